@@ -1,0 +1,25 @@
+"""Runs migrations in the caller's transaction, or on LIMESWEEP_DB for the `alembic` command."""
+
+from alembic import context
+from sqlalchemy import Connection
+
+from limesweep.store.address import Address
+from limesweep.store.connection import Database
+from limesweep.store.migrate import VERSION_TABLE
+from limesweep.store.tables import metadata
+
+
+def migrate(connection: Connection) -> None:
+    context.configure(
+        connection,
+        target_metadata=metadata,
+        version_table=VERSION_TABLE,
+        include_name=lambda name, kind, _parents: kind != "table" or str(name).startswith("ls_"),
+    )
+    context.run_migrations()
+
+
+if "connection" in context.config.attributes:
+    migrate(context.config.attributes["connection"])
+else:
+    Database(Address.parse(None)).write(migrate)

@@ -1,0 +1,1 @@
+"""Measure how stable LIME explanations are."""

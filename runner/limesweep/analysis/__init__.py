@@ -1,0 +1,1 @@
+"""Turns the views into answers: intervals, verdicts, recommendations and the report."""

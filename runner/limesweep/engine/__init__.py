@@ -1,0 +1,1 @@
+"""Computes explanations on arrays: the fast engine, and stock lime."""

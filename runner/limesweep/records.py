@@ -1,0 +1,111 @@
+"""Plain data that passes between the packages."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from limesweep.settings import EngineName, Seeding, Setting
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Record = dict[str, Any]
+
+# Encoded samples (n, features) in; (n, classes) probabilities or (n, 1) values out.
+Predict = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Reference:
+    setting: Setting
+    seed: int
+    against_seeds: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The jobs that a spec asks for."""
+
+    settings: tuple[Setting, ...]
+    seeds: tuple[int, ...]
+    pairs: tuple[tuple[int, int], ...]
+    row_ids: tuple[int, ...]
+    seeding: Seeding
+    reference: Reference | None
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """A model as the database holds it."""
+
+    kind: Literal["lightgbm", "xgboost", "pickle", "function"]
+    payload: bytes
+    description: str  # JSON: task, classes, and the form in which the model takes its input
+
+    @property
+    def runs_code(self) -> bool:
+        return self.kind not in ("lightgbm", "xgboost")
+
+    @property
+    def digest(self) -> str:
+        """Always computed from the content, so a swapped model cannot keep a trusted digest."""
+        parts = (self.kind.encode(), self.payload, self.description.encode())
+        return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
+
+
+class Quality(IntEnum):
+    OK = 0
+    STARVED = 1
+    EMPTY = 2
+
+
+DIAGNOSTICS = ("intercept", "r2", "local_prediction", "neighbour_mass", "effective_samples")
+
+
+@dataclass(frozen=True)
+class Explanations:
+    """The ranked lists of one setting and seed, for some rows."""
+
+    positions: Ints  # (rows,) each row's place in the sweep's order
+    lengths: Ints  # (rows,) how much of `features` and `weights` is used
+    features: Ints  # (rows, longest) column numbers by rank
+    weights: Floats  # (rows, longest)
+    diagnostics: Floats  # (rows, DIAGNOSTICS)
+    quality: Ints  # (rows,) of Quality
+
+
+class Checkpoint(NamedTuple):
+    """A sequential explainer's random state just before the row at `position`."""
+
+    position: int
+    state: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Jobs that share their samples: one seed, settings with one draw, and consecutive rows."""
+
+    settings: tuple[Setting, ...]
+    seed: int
+    positions: range
+    checkpoint: Checkpoint | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.settings) * len(self.positions)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of a batch. `explanations` and `errors` follow the order of its settings."""
+
+    engine: EngineName
+    explanations: list[Explanations]
+    errors: list[dict[int, str]]  # by position
+    checkpoint: Checkpoint | None = None
+    seconds: float = 0.0
+    shared_seconds: float = 0.0  # the part of `seconds` that more rows would not have added to

@@ -1,0 +1,1 @@
+"""The results database. The only package that uses SQLAlchemy."""

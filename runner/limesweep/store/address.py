@@ -1,0 +1,63 @@
+"""Where a database is, and how to name it without giving away a password."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+import sqlalchemy as sa
+
+from limesweep.errors import InputError
+
+DEFAULT_FILE = "limesweep.db"
+
+
+@dataclass(frozen=True, repr=False)
+class Address:
+    url: sa.URL
+    path: Path | None  # for SQLite
+
+    @classmethod
+    def parse(cls, given: str | os.PathLike[str] | None) -> "Address":
+        text = os.fspath(given or os.environ.get("LIMESWEEP_DB") or DEFAULT_FILE)
+        # The text may hold a password, so no message repeats it.
+        if "://" not in text:
+            if re.search(r"password\s*=|:.*@", text, re.IGNORECASE):
+                raise InputError("a Postgres database is given as a URL: postgresql://USER@HOST/DATABASE")
+            return cls._file(text)
+        try:
+            url = sa.make_url(text)
+        except (sa.exc.ArgumentError, ValueError):
+            url = None
+        if url is None or "@" in f"{url.host}{url.database}":
+            raise InputError("the database URL cannot be read; in a password, write @ as %40 and / as %2F")
+        if url.get_backend_name() == "sqlite":
+            return cls._file(url.database or ":memory:")
+        if url.get_backend_name() not in ("postgresql", "postgres"):
+            raise InputError(f"{url.get_backend_name()} is not supported: use a SQLite file or postgresql://")
+        return cls(url.set(drivername="postgresql+psycopg"), None)
+
+    @classmethod
+    def _file(cls, name: str) -> "Address":
+        if name == ":memory:":
+            raise InputError("an in-memory database would lose the results: give a file")
+        path = Path(name).expanduser().resolve()
+        if not path.parent.is_dir():
+            raise InputError(f"{path}: the folder does not exist")
+        return cls(sa.URL.create("sqlite", database=str(path)), path)
+
+    def __repr__(self) -> str:
+        if self.path:
+            return str(self.path)
+        url = self.url
+        return str(sa.URL.create("postgresql", url.username, None, url.host, url.port, url.database))
+
+    def scrub(self, text: str) -> str:
+        """`text` without any password that this address holds."""
+        secrets = [self.url.password or ""]
+        for key, values in self.url.normalized_query.items():
+            secrets += values if "password" in key.lower() else ()
+        for secret in filter(None, secrets):
+            text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
+        return text

@@ -1,0 +1,222 @@
+"""The base tables. Users query the views in schema/, so these may change between releases.
+
+Times are seconds since 1970 by the database's clock. A `position` is a row's place in the order in
+which its sweep explains rows; a `feature` is a column number.
+"""
+
+from typing import Any, get_type_hints
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
+
+from limesweep.records import DIAGNOSTICS
+from limesweep.settings import Setting
+
+# A ranked list is text with one character for each feature: this code point plus its column number.
+FIRST_FEATURE_CHARACTER = 48
+
+metadata = sa.MetaData()
+_SQL_TYPES = {float: sa.Double, int: sa.Integer, bool: sa.Boolean}
+
+
+def _key(name: str, kind: Any = sa.Integer) -> sa.Column[Any]:
+    return sa.Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, kind: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False)
+
+
+def _numbered(name: str, *items: Any) -> sa.Table:
+    """A table whose ids are never reused, so a worker of a deleted sweep cannot touch a new one."""
+    identifier = sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True)
+    return sa.Table(name, metadata, identifier, *items, sqlite_autoincrement=True)
+
+
+def _keyed(name: str, *items: Any) -> sa.Table:
+    """A table that SQLite keeps in the order of its primary key."""
+    return sa.Table(name, metadata, *items, sqlite_with_rowid=False)
+
+
+sweeps = _numbered(
+    "ls_sweeps",
+    _required("name", sa.Text),
+    _required("task", sa.Text),
+    _required("seeding", sa.Text),
+    sa.Column("label", sa.Text),  # the class explained for every row; null if it varies, or for regression
+    _required("spec", sa.Text),  # JSON, of the latest spec
+    _required("data_fingerprint", sa.Text),
+    _required("model_fingerprint", sa.Text),
+    _required("model_name", sa.Text),
+    _required("model_kind", sa.Text),
+    _required("model_description", sa.Text),
+    sa.Column("model_recipe", sa.Text),  # how it was trained, if it was trained here
+    _required("n_rows", sa.Integer),
+    _required("n_features", sa.Integer),
+    _required("longest_list", sa.Integer),  # of the explanations stored so far: the views' largest k
+    sa.Column("reference_series_id", sa.BigInteger),
+    _required("revision", sa.Integer),  # grows with each enqueue that adds jobs
+    _required("host", sa.Text),
+    _required("versions", sa.Text),  # JSON
+    _required("created_at", sa.Double),
+    sa.UniqueConstraint("name", name="ls_sweeps_name"),
+)
+
+# Training data, explained rows, the model and its probes, cut into parts that any driver can carry.
+blobs = sa.Table(
+    "ls_blobs",
+    metadata,
+    _key("sweep_id", sa.BigInteger),
+    _key("name", sa.Text),
+    _key("part"),
+    _required("content", sa.LargeBinary),
+)
+
+features = _keyed(
+    "ls_features",
+    _key("sweep_id", sa.BigInteger),
+    _key("feature"),
+    _required("name", sa.Text),
+    _required("categorical", sa.Boolean),
+    _required("commonest_share", sa.Double),  # of the training rows that hold its commonest value
+)
+
+# A numeric feature's bins: low < value <= high. An open end is null, as are both for the missing bin.
+bins = _keyed(
+    "ls_bins",
+    _key("sweep_id", sa.BigInteger),
+    _key("discretizer", sa.Text),
+    _key("feature"),
+    _key("bin"),
+    sa.Column("low", sa.Double),
+    sa.Column("high", sa.Double),
+    _required("condition", sa.Text),
+    _required("sampled_as_zero", sa.Boolean),  # its ends are equal, so lime draws 0 instead of its value
+)
+
+rows = _keyed(
+    "ls_rows",
+    _key("sweep_id", sa.BigInteger),
+    _key("position"),
+    _required("row_id", sa.Integer),
+    sa.Column("row_key", sa.Text),
+    sa.Column("target", sa.Text),
+    sa.Column("target_number", sa.Double),
+    sa.Column("label", sa.Text),
+    sa.Column("prediction", sa.Double),  # the model's output for `label`; null if it failed on this row
+    sa.Column("predicted_class", sa.Text),
+    sa.Column("margin", sa.Double),
+    sa.Index("ls_rows_row_id", "sweep_id", "row_id", unique=True),
+)
+
+# A category has only text. A number has only a number. A missing cell has neither.
+cells = _keyed(
+    "ls_cells",
+    _key("sweep_id", sa.BigInteger),
+    _key("position"),
+    _key("feature"),
+    sa.Column("value_text", sa.Text),
+    sa.Column("value_number", sa.Double),
+)
+
+settings = _numbered(
+    "ls_settings",
+    _required("sweep_id", sa.BigInteger),
+    *(_required(key, _SQL_TYPES.get(kind, sa.Text)) for key, kind in get_type_hints(Setting).items()),
+    _required("in_grid", sa.Boolean),  # false for a setting that only a reference uses
+    sa.Index("ls_settings_sweep", "sweep_id"),
+)
+
+# Every seed that the sweep's grid gets. A reference's seed is not among them.
+seeds = _keyed(
+    "ls_seeds",
+    _key("sweep_id", sa.BigInteger),
+    _key("seed", sa.BigInteger),
+    _required("against_reference", sa.Boolean),
+)
+
+pairs = _keyed(
+    "ls_pairs",
+    _key("sweep_id", sa.BigInteger),
+    _key("seed_a", sa.BigInteger),
+    _key("seed_b", sa.BigInteger),
+)
+
+# The numbers from 1 to the most features of any sweep, for ranks and for k.
+ranks = sa.Table("ls_ranks", metadata, _key("rank"))
+
+# One sequence of random samples: a seed and a draw. All of its series share it.
+streams = _numbered(
+    "ls_streams",
+    _required("sweep_id", sa.BigInteger),
+    sa.Index("ls_streams_sweep", "sweep_id"),
+)
+
+checkpoints = sa.Table(
+    "ls_checkpoints",
+    metadata,
+    _key("stream_id", sa.BigInteger),
+    _key("position"),
+    _required("state", sa.Text),
+)
+
+# One setting and seed. Its jobs are the positions below `n_rows`: each is in the queue or has a result.
+series = _numbered(
+    "ls_series",
+    _required("sweep_id", sa.BigInteger),
+    _required("setting_id", sa.BigInteger),
+    _required("seed", sa.BigInteger),
+    _required("stream_id", sa.BigInteger),
+    _required("n_rows", sa.Integer),
+    sa.Index("ls_series_setting_seed", "setting_id", "seed", unique=True),
+    sa.Index("ls_series_sweep", "sweep_id"),
+)
+
+# One `run` or `work` command. Its jobs are leased to it until `expires_at`, which heartbeats move.
+workers = _numbered(
+    "ls_workers",
+    _required("sweep_id", sa.BigInteger),
+    _required("host", sa.Text),
+    _required("machine", sa.Text),  # process ids can be compared where this is equal
+    _required("pid", sa.Integer),
+    _required("process_started", sa.Double),
+    _required("engine", sa.Text),
+    _required("versions", sa.Text),  # JSON
+    _required("started_at", sa.Double),
+    _required("seen_at", sa.Double),
+    _required("expires_at", sa.Double),
+    _required("jobs_done", sa.BigInteger),
+)
+
+# Jobs that are not done, as ranges start <= position < stop. A range is cut up as it is leased.
+queue = _numbered(
+    "ls_queue",
+    _required("sweep_id", sa.BigInteger),
+    _required("stream_id", sa.BigInteger),
+    _required("series_id", sa.BigInteger),
+    _required("start", sa.Integer),
+    _required("stop", sa.Integer),
+    _required("state", sa.Text),  # pending, running or failed
+    _required("turn", sa.BigInteger),  # lowest first
+    _required("attempts", sa.Integer),  # that failed; pre-emption is not counted
+    _required("crashes", sa.Integer),  # processes that died while they held these jobs
+    sa.Column("error", sa.Text),
+    sa.Column("worker_id", sa.BigInteger),  # with `lane`, the lease's token
+    sa.Column("lane", sa.Integer),
+    sa.Index("ls_queue_next", "sweep_id", "state", "turn", "id"),
+    sa.Index("ls_queue_stream", "stream_id", "state", "start"),
+    sa.Index("ls_queue_series", "series_id"),
+)
+
+# One explanation. The columns that agreement reads come first, where they are cheapest to reach.
+results = _keyed(
+    "ls_results",
+    _key("series_id", sa.BigInteger),
+    _key("position"),
+    _required("quality", sa.SmallInteger),  # a records.Quality
+    _required("features", sa.Text().with_variant(sa.Text(collation="C"), "postgresql")),
+    _required("attempts", sa.SmallInteger),
+    _required("by_stock_lime", sa.Boolean),
+    *(_required(name, sa.Double) for name in DIAGNOSTICS),
+    _required("weights", sa.Text().with_variant(postgresql.ARRAY(sa.Double), "postgresql")),  # JSON on SQLite
+)

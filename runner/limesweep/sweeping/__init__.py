@@ -1,0 +1,1 @@
+"""Turns specs into queued jobs, and queued jobs into stored explanations."""
