@@ -2,7 +2,6 @@
 
 import lightgbm as lgb
 import numpy as np
-import pandas as pd
 import pytest
 import xgboost as xgb
 from sklearn import ensemble, tree

@@ -8,13 +8,13 @@ from limesweep.records import Floats
 
 
 @njit(cache=True, nogil=True)
-def find_bins(by_feature: Floats, first: int, count: int, bins: Bins, found: np.ndarray) -> None:
-    """Fill `found` (slots, count or more) for `count` rows of `by_feature` (features, rows) from `first`."""
-    tops = bins.tops
+def find_bins(by_feature: Floats, bins: Bins, found: np.ndarray) -> None:
+    """Fill `found` (slots, rows or more) from `by_feature` (features, rows). Spare rows get the first bin."""
+    count, tops = by_feature.shape[1], bins.tops
     for slot in range(len(bins.features)):
-        values, places = by_feature[bins.features[slot], first : first + count], found[slot]
+        values, places = by_feature[bins.features[slot]], found[slot]
         missing_bin = bins.starts[slot + 1] - 1
-        places[:count] = bins.starts[slot]
+        places[:] = bins.starts[slot]
         # Each step of the binary search is taken for all rows, so none waits for another or branches.
         remaining = missing_bin - bins.starts[slot]
         while remaining > 1:

@@ -14,7 +14,6 @@ from limesweep.records import Ints
 @njit(cache=True, nogil=True)
 def add_by_partition(
     found: np.ndarray,
-    count: int,
     bin_starts: Ints,
     nodes: Nodes,
     roots: Ints,
@@ -22,8 +21,8 @@ def add_by_partition(
     first_sums: Ints,
     sums: Reals,
 ) -> None:
-    """Add each row's leaves to `sums` (sums, count or more), given `found` bins (slots, count or more)."""
-    one = uint64(1)
+    """Add each row's leaves to `sums` (sums, rows), given `found` bins (slots, rows)."""
+    count, one = found.shape[1], uint64(1)
     # A split reads its rows from one half of `lists` and writes them to the same places in the other.
     lists = np.empty(2 * count, np.uint32)
     # Waiting lists are disjoint and not empty, so there are at most `count`.

@@ -5,6 +5,8 @@ import numpy as np
 from limesweep.engine.trees.binning import find_bins
 from limesweep.engine.trees.forest import Forest
 from limesweep.engine.trees.links import apply_link
+from limesweep.engine.trees.mask_tables import build_tables
+from limesweep.engine.trees.masks import ROW_GROUP, add_by_masks
 from limesweep.engine.trees.partition import add_by_partition
 from limesweep.records import Floats
 
@@ -17,6 +19,7 @@ class TreeScorer:
 
     def __init__(self, forest: Forest) -> None:
         self._forest = forest
+        self._tables = build_tables(forest)
 
     def __call__(self, samples: Floats) -> Floats:
         forest = self._forest
@@ -34,17 +37,14 @@ class TreeScorer:
             raise ValueError(
                 f"expected samples of {forest.feature_count} features, got shape {samples.shape}"
             )
-        found = np.empty((len(forest.bins.features), count), np.uint32)
-        find_bins(np.require(samples.T, np.float64, "CAW"), 0, count, forest.bins, found)
-        sums = np.repeat(forest.base[:, None], count, axis=1)
-        add_by_partition(
-            found,
-            count,
-            forest.bins.starts,
-            forest.nodes,
-            forest.roots,
-            forest.values,
-            forest.first_sums,
-            sums,
-        )
+        padded = count + -count % ROW_GROUP
+        found = np.empty((len(forest.bins.features), padded), np.uint32)
+        find_bins(np.require(samples.T, np.float64, "CAW"), forest.bins, found)
+        sums = np.repeat(forest.base[:, None], padded, axis=1)
+        if self._tables:
+            add_by_masks(found, self._tables, sums)
+        else:
+            add_by_partition(
+                found, forest.bins.starts, forest.nodes, forest.roots, forest.values, forest.first_sums, sums
+            )
         apply_link(sums, int(forest.link), forest.scale, forest.divisor, outputs)
