@@ -1,0 +1,53 @@
+"""Running long queries so that Ctrl-C stops them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+T = TypeVar("T")
+
+
+class QueryThreads:
+    """Python handles no signal while SQLite computes, so queries run on threads while the caller waits."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._busy: set[Any] = set()  # the drivers' own connections
+
+    @contextmanager
+    def watching(self, connection: sa.Connection) -> Iterator[None]:
+        """Mark a connection as one whose query is to be cancelled if `run` is interrupted."""
+        driver = connection.connection.driver_connection
+        self._busy.add(driver)
+        try:
+            yield
+        finally:
+            self._busy.discard(driver)
+
+    def run(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        with ThreadPoolExecutor(self._count, "limesweep-query") as pool:
+            futures = []
+            try:
+                for call in calls:
+                    futures.append(pool.submit(call))
+                for future in futures:
+                    # On Windows, a wait without a timeout cannot be interrupted.
+                    while wait([future], timeout=0.1).not_done:
+                        pass
+                    future.result()
+                return [future.result() for future in futures]
+            except BaseException:
+                pool.shutdown(wait=False, cancel_futures=True)
+                # Repeated, since a request to cancel is lost if it comes just before its query.
+                while running := [future for future in futures if not future.done()]:
+                    self._cancel_queries()
+                    wait(running, timeout=0.05)
+                raise
+
+    def _cancel_queries(self) -> None:
+        for driver in self._busy.copy():
+            with suppress(Exception):  # the connection may just have closed
+                (getattr(driver, "interrupt", None) or driver.cancel_safe)()

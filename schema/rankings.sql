@@ -1,0 +1,26 @@
+-- One row for each entry of each explanation's list, ranked by absolute weight.
+{% import "macros/dialect.jinja" as sql %}
+SELECT
+  {{ sql.setting_columns("s") }}, e.seed, r.row_id,
+  {{ sql.entry_rank }} AS rank, f.name AS feature, {{ sql.entry_weight }} AS weight,
+  (
+    SELECT CASE
+      WHEN f.categorical THEN f.name || '=' || coalesce(c.value_text, 'missing')
+      WHEN s.discretizer = 'none' THEN f.name
+      ELSE (
+        SELECT b.condition FROM ls_bins AS b
+        WHERE b.sweep_id = c.sweep_id AND b.discretizer = s.discretizer AND b.feature = c.feature
+          AND (b.low IS NULL AND b.high IS NULL) = (c.value_number IS NULL)
+          AND (b.low IS NULL OR b.low < c.value_number)
+          AND (b.high IS NULL OR c.value_number <= b.high)
+      )
+    END
+    FROM ls_cells AS c
+    WHERE c.sweep_id = r.sweep_id AND c.position = r.position AND c.feature = f.feature
+  ) AS condition
+FROM ls_sweep_settings AS s
+{{ sql.JOIN }} ls_series AS e ON e.setting_id = s.setting_id
+{{ sql.JOIN }} ls_rows AS r ON r.sweep_id = s.sweep_id
+{{ sql.JOIN }} ls_results AS x ON x.series_id = e.id AND x.position = r.position
+{{ sql.entries("x") }}
+{{ sql.JOIN }} ls_features AS f ON f.sweep_id = s.sweep_id AND f.feature = {{ sql.entry_feature("x") }}

@@ -1,0 +1,56 @@
+-- One row for each setting and k: the mean and the least of its pairs' means, and the health of its fits.
+{% import "macros/dialect.jinja" as sql %}
+{% import "macros/overlap.jinja" as overlap %}
+{% set jaccard, top1, n_rows = sql.field("means", "jaccard"), sql.field("means", "top1"), sql.field("means", "n_rows") %}
+{% set parts = {
+  "pairs": ["n_pairs", "n_rows_min", "jaccard_mean", "jaccard_min", "top1_mean", "top1_min"]
+    + (["pair_jaccards"] if with_pair_jaccards else []),
+  "reference": ["reference_jaccard", "reference_top1"],
+  "fits": ["r2_mean", "starved_share", "empty_share"],
+} %}
+SELECT
+  {{ sql.setting_columns("s") }}, s.k,
+  {%- for part, columns in parts.items() %}{% for name in columns %}
+  {{ sql.field(part, name) }} AS {{ name }},
+  {%- endfor %}{% endfor %}
+  NOT EXISTS (SELECT 1 FROM ls_queue AS q WHERE q.series_id = s.reference_series_id) AND NOT EXISTS (
+    SELECT 1 FROM ls_grid_series AS e
+    {{ sql.JOIN }} ls_queue AS q ON q.series_id = e.series_id
+    WHERE e.setting_id = s.setting_id
+  ) AS complete
+FROM ls_setting_depths AS s
+{% call sql.lateral("pairs", parts.pairs) %}
+  SELECT
+    count({{ jaccard }}) AS n_pairs, min({{ n_rows }}) AS n_rows_min,
+    avg({{ jaccard }}) AS jaccard_mean, min({{ jaccard }}) AS jaccard_min,
+    avg({{ top1 }}) AS top1_mean, min({{ top1 }}) AS top1_min
+    {%- if with_pair_jaccards %},
+    {{ sql.joined_text }}(p.seed_a || ' ' || p.seed_b || ' ' || {{ jaccard }}, ',') AS pair_jaccards
+    {%- endif %}
+  FROM ls_series_pairs AS p
+  {{ overlap.means("p.series_a", "p.series_b") }}
+  WHERE p.setting_id = s.setting_id
+{% endcall %}
+{% call sql.lateral("reference", parts.reference) %}
+  SELECT avg({{ jaccard }}) AS reference_jaccard, avg({{ top1 }}) AS reference_top1
+  FROM ls_grid_series AS e
+  {{ overlap.means("e.series_id", "s.reference_series_id") }}
+  WHERE e.setting_id = s.setting_id AND e.against_reference AND s.reference_series_id IS NOT NULL
+{% endcall %}
+{% call sql.lateral("fits", parts.fits) %}
+  SELECT
+    sum({{ sql.field("totals", "r2") }}) / sum({{ sql.field("totals", "n") }}) AS r2_mean,
+    sum({{ sql.field("totals", "starved") }}) / sum({{ sql.field("totals", "n") }}) AS starved_share,
+    sum({{ sql.field("totals", "empty") }}) / sum({{ sql.field("totals", "n") }}) AS empty_share
+  FROM ls_grid_series AS e
+  {#- Series by series, since Postgres without statistics would join them by reading every sweep's results. #}
+  {% call sql.lateral("totals", ["n", "r2", "starved", "empty"]) %}
+    SELECT
+      {{ sql.real("nullif(count(*), 0)") }} AS n, sum(x.r2) AS r2,
+      {{ sql.real("count(*) FILTER (WHERE x.quality = %d)" % quality.STARVED) }} AS starved,
+      {{ sql.real("count(*) FILTER (WHERE x.quality = %d)" % quality.EMPTY) }} AS empty
+    FROM ls_results AS x
+    WHERE x.series_id = e.series_id AND {{ sql.in_slice("x") }}
+  {% endcall %}
+  WHERE e.setting_id = s.setting_id
+{% endcall %}
