@@ -1,0 +1,233 @@
+"""Taking on a fitted model: how to call it, what it predicts, and whether that can be explained."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from limesweep.errors import InputError, describe, missing_extra
+from limesweep.inputs import boosters, matching
+from limesweep.inputs.dataset import Dataset, text_of
+from limesweep.inputs.encoding import Target, refuse_unstorable
+from limesweep.inputs.model_input import Decoder, InputForm
+from limesweep.inputs.models import Model, is_estimator, raw_outputs
+from limesweep.inputs.probes import probe_samples
+from limesweep.inputs.user_code import Folder, SpecFunction, pickle_with_code
+from limesweep.settings import Task
+
+_NATIVE_FILES = {".txt": "lightgbm", ".json": "xgboost", ".ubj": "xgboost"}
+_PICKLES = (".joblib", ".pkl", ".pickle")
+_ROUNDING = 1e-6
+_GIVES_LABELS = (
+    "The model gives labels instead of probabilities. Give one with predict_proba, or a function that "
+    'returns a column for each class. If these are quantities, set task = "regression".'
+)
+
+
+def read_model_file(path: Path, folder: Path) -> Any:
+    suffix = path.suffix.lower()
+    if suffix not in (*_NATIVE_FILES, *_PICKLES):
+        raise InputError(f"model.path: {path.name} should end in {', '.join([*_PICKLES, *_NATIVE_FILES])}.")
+    if not path.is_file():
+        raise InputError(f"model.path: there is no file at {path}.")
+    try:
+        if suffix in _NATIVE_FILES:
+            return boosters.from_native(_NATIVE_FILES[suffix], path.read_bytes(), as_estimator_saved=True)
+        import joblib
+
+        with Folder(folder).importable():
+            return joblib.load(path)
+    except InputError:
+        raise
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "xgboost":
+            raise missing_extra("An XGBoost model", "xgboost") from None
+        raise InputError(f"model.path: cannot load {path}. {describe(error).splitlines()[0]}") from error
+
+
+def adopt(
+    given: Any, dataset: Dataset, target: Target | None, task: Task | None, labels: list[Any] | None
+) -> Model:
+    """`labels` are the data's column labels, or None if it came as an array."""
+    source = _owner_of(given)
+    if is_estimator(source):
+        _check_fitted(source)
+        forms = matching.input_forms(source, dataset.columns, labels)
+        source = pickle.loads(pickle_with_code(source))  # the user's own object keeps its threads
+        use_one_thread(source)
+    elif callable(source):
+        forms = [matching.own_form(dataset.columns, labels)]
+    else:
+        raise InputError(
+            f"The model should be a fitted estimator or a function, not a {type(given).__name__}."
+        )
+    return examine(source, forms, dataset, target, task)
+
+
+def examine(
+    source: Any, forms: list[InputForm], dataset: Dataset, target: Target | None, task: Task | None
+) -> Model:
+    """Calls the model on probes only: a real row might crash the process."""
+    probes = probe_samples(dataset)
+    form, outputs = _first_answer(source, forms, dataset, probes)
+    float32 = outputs.dtype == np.float32
+    outputs = _as_numbers(outputs)
+    task = _task(source, outputs, target, task)
+    classes = _classes(source, outputs, target) if task == "classification" else ()
+    if task == "regression" and outputs.shape[1] != 1:
+        raise InputError(
+            f"A regression should give one value for a row, and the model gives {outputs.shape[1]}."
+        )
+    return Model(_name(source), task, classes, float32, source, form, dataset.columns, probes)
+
+
+def use_one_thread(part: Any, seen: set[int] | None = None) -> None:
+    """Also silences it. Walks attributes, since set_params does not reach fitted inner estimators."""
+    seen = set() if seen is None else seen
+    if id(part) in seen:
+        return
+    seen.add(id(part))
+    if isinstance(part, list | tuple):
+        for item in part:
+            use_one_thread(item, seen)
+    elif boosters.is_booster(part):
+        if boosters.library_of(part) == "xgboost":
+            part.set_param("nthread", 1)
+    elif hasattr(part, "get_params") and not isinstance(part, type):
+        attributes = vars(part)
+        if "n_jobs" in attributes:
+            part.n_jobs = 1
+        if "verbose" in attributes and boosters.library_of(part) is None:
+            part.verbose = False
+        for value in attributes.values():
+            use_one_thread(value, seen)
+
+
+def declared_task(estimator: Any) -> Task | None:
+    from sklearn.base import is_classifier, is_regressor
+
+    if hasattr(estimator, "__sklearn_tags__") and (is_classifier(estimator) or is_regressor(estimator)):
+        return "classification" if is_classifier(estimator) else "regression"
+    return "classification" if hasattr(estimator, "predict_proba") else None
+
+
+def check_estimator_task(estimator: Any, asked: Task | None) -> Task | None:
+    own, name = declared_task(estimator), type(estimator).__name__
+    if own == "classification" and not hasattr(estimator, "predict_proba"):
+        raise InputError(
+            f"{name} gives labels instead of probabilities, as it has no predict_proba. "
+            "scikit-learn's CalibratedClassifierCV adds one."
+        )
+    if own and asked and own != asked:
+        raise InputError(f"model.task is {asked!r}, but {name} is a model for {own}.")
+    return own or asked
+
+
+def _owner_of(given: Any) -> Any:
+    """lime's users pass `model.predict_proba`, and the model itself says more about its columns."""
+    owner = getattr(given, "__self__", None)
+    if not hasattr(owner, "get_params") and not boosters.is_booster(owner):
+        return given
+    if given.__name__ == "predict" and hasattr(owner, "predict_proba"):
+        raise InputError("The model's predict gives labels instead of probabilities. Pass the model itself.")
+    return owner if given.__name__ in ("predict", "predict_proba") else given
+
+
+def _check_fitted(estimator: Any) -> None:
+    if isinstance(estimator, type):
+        raise InputError(f"The model should be a fitted {estimator.__name__}, not the class itself.")
+    if boosters.library_of(estimator) and not getattr(estimator, "__sklearn_is_fitted__", lambda: True)():
+        raise InputError(f"This {type(estimator).__name__} is not fitted yet.")
+
+
+def _first_answer(
+    source: Any, forms: list[InputForm], dataset: Dataset, probes: Any
+) -> tuple[InputForm, Any]:
+    """The first form in which the model answers any probe, and its answers."""
+    errors: list[BaseException] = []
+    for form in forms:
+        decode = Decoder(form, dataset.columns)
+        for batches in ([probes], np.split(probes, len(probes))):
+            answers = []
+            for batch in batches:
+                try:
+                    answer = raw_outputs(source, decode(batch))
+                except (Exception, SystemExit) as error:
+                    errors.append(error)
+                    continue
+                if answer.ndim not in (1, 2) or len(answer) != len(batch) or answer.size == 0:
+                    raise InputError(
+                        f"The model returned shape {answer.shape} for {len(batch)} rows. "
+                        "It should return a value, or a row of probabilities, for each."
+                    )
+                answers.append(answer.reshape(len(batch), -1))
+            if answers:
+                return form, np.vstack(answers)
+    absent = matching.absent_columns(source, forms[0])
+    cause = matching.mismatch(absent, []) if absent else "The model failed on every trial sample."
+    raise InputError(f"{cause} {describe(errors[0])}") from errors[0]
+
+
+def _as_numbers(outputs: Any) -> Any:
+    """The rows that are finite."""
+    if outputs.dtype.kind in "US" or any(isinstance(value, str) for value in outputs.flat):
+        raise InputError(_GIVES_LABELS)
+    try:
+        numbers = outputs.astype(np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"The model should return numbers, not {outputs.flat[0]!r:.60}.") from None
+    if not (finite := np.isfinite(numbers).all(axis=1)).any():
+        raise InputError("The model returned NaN or infinity for every trial sample.")
+    return numbers[finite]
+
+
+def _are_probabilities(outputs: Any) -> bool:
+    return bool(outputs.min() >= -_ROUNDING and outputs.max() <= 1 + _ROUNDING)
+
+
+def _task(source: Any, outputs: Any, target: Target | None, asked: Task | None) -> Task:
+    if boosters.is_booster(source):
+        return asked or boosters.booster_task(source)
+    if known := (check_estimator_task(source, asked) if is_estimator(source) else asked):
+        return known
+    if outputs.shape[1] > 1:
+        return "classification"
+    if target is None:
+        return "classification" if _are_probabilities(outputs) else "regression"
+    # A score on a scale of 1 to 10 looks like classes, but a model that gives 5.3 is a regression.
+    between_classes = target.is_numeric and len(target.values) > 2 and (outputs % 1 != 0).any()
+    return "regression" if between_classes else target.likely_task
+
+
+def _classes(source: Any, outputs: Any, target: Target | None) -> tuple[str, ...]:
+    own = tuple(map(text_of, getattr(source, "classes_", ())))
+    if len(own) == 1:
+        raise InputError(f"The model knows a single class, {own[0]!r}, so there is nothing to explain.")
+    if outputs.shape[1] == 1 and (outputs % 1 == 0).all():
+        raise InputError(_GIVES_LABELS)
+    if not _are_probabilities(outputs):
+        raise InputError(
+            f"The model's outputs run from {outputs.min():.4g} to {outputs.max():.4g}, so they are not "
+            'probabilities. To explain one score for each row, set task = "regression".'
+        )
+    count = max(2, outputs.shape[1])
+    numbered = tuple(map(str, range(count)))
+    if target is not None and len(target.values) > count == 2 and outputs.shape[1] == 1:
+        raise InputError(
+            f"The model gives one value for a row, and {target.name!r} has {len(target.values)} classes. "
+            'Return a column for each class, or set task = "regression".'
+        )
+    # XGBoost and boosters know classes only by number, which stand for the target's sorted values.
+    if own in ((), numbered) and target is not None and len(target.values) == count:
+        return target.classes
+    refuse_unstorable(own, "A class of the model")
+    return own if len(own) == count else numbered
+
+
+def _name(source: Any) -> str:
+    if isinstance(source, SpecFunction):
+        return source.reference
+    if is_estimator(source):
+        return f"{type(source).__module__.partition('.')[0]}.{type(source).__name__}"
+    return getattr(source, "__name__", type(source).__name__)

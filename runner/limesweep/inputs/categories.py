@@ -1,0 +1,35 @@
+"""The values of categories as JSON and back, so that stored data never needs a pickle."""
+
+import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def to_json(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    match value:
+        case None | str() | bool() | int() | float():
+            return value
+        case pd.Interval():
+            return {"interval": [to_json(value.left), to_json(value.right), value.closed]}
+        case datetime.datetime():
+            return {"time": value.isoformat()}
+        case datetime.date():
+            return {"date": value.isoformat()}
+    return str(value)
+
+
+def from_json(value: Any) -> Any:
+    match value:
+        case None:
+            return np.nan
+        case {"interval": [left, right, closed]}:
+            return pd.Interval(from_json(left), from_json(right), closed)
+        case {"time": text}:
+            return pd.Timestamp(text)
+        case {"date": text}:
+            return datetime.date.fromisoformat(text)
+    return value

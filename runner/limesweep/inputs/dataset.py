@@ -1,0 +1,128 @@
+"""A sweep's data as lime takes it: numbers, with codes for categories."""
+
+import datetime
+import hashlib
+import io
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from limesweep.records import Floats, Ints
+
+SECONDS_A_DAY = 86_400
+_ROWS_HASHED_AT_ONCE = 4096
+
+
+def text_of(value: Any) -> str:
+    """A category, class or key as it is shown. 3 and 3.0 are the same, as a gap makes integers floats."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
+        return str(int(value))
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    categories: tuple[str | None, ...] | None = None  # shown text by code; None is the missing category
+    dtype: str = "float64"  # pandas' name for the type in which a ready model gets the column
+    values: tuple[Any, ...] = ()  # the value behind each code, as JSON
+    levels: tuple[Any, ...] = ()  # a `category` dtype's own categories, as JSON
+    ordered: bool = False
+
+    @property
+    def is_date(self) -> bool:
+        """Such a column holds days since 1970-01-01."""
+        return self.categories is None and self.dtype.startswith("datetime")
+
+    @property
+    def holds_text(self) -> bool:
+        return any(isinstance(value, str) for value in self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    columns: tuple[Column, ...]
+    train: Floats  # (n, features)
+    train_classes: Ints | None  # (n,) the target's codes, in sorted order
+    target_digest: str  # of the values behind those codes
+    rows: Floats  # (m, features) the rows to explain
+    row_ids: tuple[int, ...]
+    row_keys: list[str | None]
+    targets: list[str | None]
+    target_numbers: list[float | None]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the training part alone, whatever its file format and dtypes."""
+        seen = self.train.max(axis=0)
+        kinds = [
+            (column.name, column.is_date, column.categories and column.categories[: int(highest) + 1])
+            for column, highest in zip(self.columns, seen, strict=True)
+        ]
+        digest = hashlib.sha256(json.dumps([kinds, self.target_digest]).encode())
+        for start in range(0, len(self.train), _ROWS_HASHED_AT_ONCE):
+            block = self.train[start : start + _ROWS_HASHED_AT_ONCE]
+            digest.update(np.where(np.isnan(block), np.nan, block + 0.0).tobytes())  # one NaN, one zero
+        if self.train_classes is not None:
+            digest.update(self.train_classes.tobytes())
+        return digest.hexdigest()
+
+    def cells(self) -> list[list[str | float | None]]:
+        """The rows to explain, decoded: text for a category, a float for a number, None if missing."""
+        cells = self.rows.astype(object)
+        cells[np.isnan(self.rows)] = None
+        for j, column in enumerate(self.columns):
+            if column.categories is not None:
+                cells[:, j] = np.array(column.categories, dtype=object)[self.rows[:, j].astype(np.intp)]
+        return cells.tolist()
+
+    def to_blobs(self) -> dict[str, bytes]:
+        classes = {} if self.train_classes is None else {"classes": self.train_classes}
+        about_rows = {
+            "columns": [asdict(column) for column in self.columns],
+            "row_ids": self.row_ids,
+            "row_keys": self.row_keys,
+            "targets": self.targets,
+            "target_numbers": self.target_numbers,
+        }
+        return {
+            "train": _pack({"target_digest": self.target_digest}, values=self.train, **classes),
+            "rows": _pack(about_rows, values=self.rows),
+        }
+
+    @classmethod
+    def from_blobs(cls, blobs: dict[str, bytes]) -> Self:
+        about_train, train = _unpack(blobs["train"])
+        about_rows, rows = _unpack(blobs["rows"])
+        columns = tuple(
+            Column(**{key: tuple(value) if isinstance(value, list) else value for key, value in keys.items()})
+            for keys in about_rows.pop("columns")
+        )
+        return cls(
+            columns=columns,
+            train=train["values"],
+            train_classes=train.get("classes"),
+            rows=rows["values"],
+            row_ids=tuple(about_rows.pop("row_ids")),
+            **about_train,
+            **about_rows,
+        )
+
+
+def _pack(about: dict[str, Any], **arrays: Any) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, about=np.frombuffer(json.dumps(about).encode(), dtype=np.uint8), **arrays)
+    return buffer.getvalue()
+
+
+def _unpack(blob: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
+    with np.load(io.BytesIO(blob), allow_pickle=False) as archive:
+        arrays = dict(archive)
+    return json.loads(arrays.pop("about").tobytes()), arrays

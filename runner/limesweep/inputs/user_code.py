@@ -1,0 +1,136 @@
+"""Importing the user's own modules, and carrying their code to other processes."""
+
+import importlib
+import sys
+import sysconfig
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import reduce
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+from limesweep.errors import InputError, describe, missing_extra
+
+_IMPORT_STATE = threading.RLock()
+
+
+class Folder:
+    """Modules beside a spec. They are importable only inside `importable`, so two folders never clash.
+
+    Outside it cloudpickle cannot find them by name, and so pickles their code by value.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._modules: dict[str, ModuleType] = {}
+
+    @contextmanager
+    def importable(self, wanted: str = "") -> Iterator[None]:
+        with _IMPORT_STATE:
+            names = set(self._modules)
+            if wanted:
+                importlib.invalidate_caches()
+                if (self.path / f"{wanted}.py").exists() or (self.path / wanted / "__init__.py").exists():
+                    names.update(name for name in sys.modules if name.partition(".")[0] == wanted)
+            hidden = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+            before = set(sys.modules)
+            sys.modules.update(self._modules)
+            sys.path.insert(0, str(self.path))
+            # Cached bytecode misses an edit of the same length within the same second.
+            caching, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+            try:
+                yield
+            finally:
+                sys.dont_write_bytecode = caching
+                own = [name for name in sys.modules.keys() - before if self._holds(name)]
+                self._modules = {name: sys.modules.pop(name) for name in own}
+                sys.path.remove(str(self.path))
+                sys.modules.update(hidden)
+
+    def find(self, module: str, name: str, key: str) -> Any:
+        try:
+            with self.importable(module.partition(".")[0]):
+                return reduce(getattr, name.split("."), importlib.import_module(module))
+        except (Exception, SystemExit) as error:
+            if isinstance(error, ModuleNotFoundError) and error.name == "xgboost":
+                raise missing_extra("An XGBoost model", "xgboost") from None
+            raise InputError(
+                f"{key}: cannot import {name} from {module} (looked in {self.path}, then among installed "
+                f"packages). {describe(error)}"
+            ) from error
+
+    def _holds(self, name: str) -> bool:
+        if name in self._modules:
+            return True
+        top = name.partition(".")[0]
+        spec = getattr(sys.modules.get(top), "__spec__", None)
+        places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []
+        return not {str(self.path / f"{top}.py"), str(self.path / top)}.isdisjoint(places)
+
+
+class SpecFunction:
+    """A spec's `module:name`."""
+
+    def __init__(self, reference: str, folder: Path) -> None:
+        self.reference = reference
+        module, _, name = reference.partition(":")
+        top = module.partition(".")[0]
+        homes = [
+            home for home in (folder, Path.cwd()) if (home / f"{top}.py").exists() or (home / top).is_dir()
+        ]
+        self.folder = Folder(homes[0] if homes else folder)
+        self._function = self.folder.find(module, name, "model.function")
+        if not callable(self._function):
+            raise InputError(f"model.function: {reference} is not a function.")
+
+    def __call__(self, table: Any) -> Any:
+        with self.folder.importable():  # it may import a sibling only when it is called
+            return self._function(table)
+
+
+class ImportedOnArrival:
+    """Unpickles as a SpecFunction that is imported afresh."""
+
+    def __init__(self, function: SpecFunction) -> None:
+        self._arguments = (function.reference, function.folder.path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SpecFunction, self._arguments
+
+
+def pickle_with_code(model: object) -> bytes:
+    """Includes the code of modules that are not installed, which another machine would not have."""
+    with _IMPORT_STATE:
+        registered = cloudpickle.list_registry_pickle_by_value()
+        modules = [module for module in _uninstalled_modules() if module.__name__ not in registered]
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            return cloudpickle.dumps(model)
+        except Exception:  # such a module holds a lock or a connection; its name may still do
+            pass
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(model)
+    except Exception as error:
+        raise InputError(f"The model cannot be pickled, which workers need. {describe(error)}") from error
+
+
+def _uninstalled_modules() -> list[ModuleType]:
+    standard_library = sysconfig.get_path("stdlib")
+    return [
+        module
+        for name, module in list(sys.modules.items())
+        if type(module) is ModuleType
+        and module.__name__ == name
+        and name.partition(".")[0] not in ("limesweep", "__main__")
+        and (file := str(vars(module).get("__file__"))).endswith(".py")
+        and not file.startswith(standard_library)
+        and "-packages" not in file
+    ]
