@@ -1,6 +1,8 @@
 """Flatten a treelite model into arrays, still in the terms of the estimator's own columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import treelite
@@ -56,7 +58,7 @@ class Ensemble:
 
 
 def flatten(model: treelite.Model) -> Ensemble:
-    header = model.get_header_accessor().get_field
+    header: Callable[[str], Any] = model.get_header_accessor().get_field
     trees = [model.get_tree_accessor(index) for index in range(model.num_tree)]
     if header("num_target")[0] != 1 or header("postprocessor") not in _LINKS:
         raise UnsupportedModelError("several targets, or an unknown link")

@@ -2,14 +2,16 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
-from limesweep.engine.trees.columns import Column, trace_columns
-from limesweep.engine.trees.ensemble import UnsupportedModelError
+from limesweep.engine.trees.columns import Column, Route, trace_columns
+from limesweep.engine.trees.ensemble import Ensemble, UnsupportedModelError
 from limesweep.engine.trees.forest import NONE, Forest
-from limesweep.engine.trees.libraries import is_exactly, read_estimator
+from limesweep.engine.trees.libraries import Step, is_exactly, read_estimator
 from limesweep.engine.trees.splits import bin_splits
 from limesweep.records import Floats
 
@@ -21,6 +23,9 @@ def import_forest(
 
     `model_input` turns encoded samples into the argument of the estimator's predict.
     `category_counts` gives each feature's number of codes, and 0 for a numeric one.
+
+    A Pipeline's encoders, imputers and scalers are folded into the splits. Only steps that do more
+    are kept, as the Forest's `transform`.
     """
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
@@ -30,30 +35,53 @@ def import_forest(
         return None
 
 
-def _import(estimator: Any, model_input: Callable[[Floats], Any], category_counts: Sequence[int]) -> Forest:
+def _import(estimator: Any, model_input: Step, category_counts: Sequence[int]) -> Forest:
     preprocessors = []
     while is_exactly(estimator, "sklearn", "Pipeline"):
-        if len(estimator) > 1:
-            preprocessors.append(estimator[:-1])
+        preprocessors += [
+            step.transform for _, step in estimator.steps[:-1] if step not in (None, "passthrough")
+        ]
         estimator = estimator[-1]
-    ensemble, prepare = read_estimator(estimator)
-
-    def route(samples: Floats) -> Floats:
-        table = model_input(samples)
-        for preprocessor in preprocessors:
-            table = preprocessor.transform(table)
-        return prepare(table)
-
+    reading = read_estimator(estimator)
+    ensemble = reading.ensemble
+    if reading.encoder:
+        preprocessors.append(reading.encoder)
+    route = partial(_through, [model_input, *preprocessors, reading.as_numbers])
     used = np.unique(ensemble.column[ensemble.column != NONE])
+    feature_count = len(category_counts)
+    if not preprocessors:
+        return _assemble(ensemble, trace_columns(route, category_counts, used), route, feature_count)
+
     try:
-        columns, transform = trace_columns(route, category_counts, used), None
-    except UnsupportedModelError:
-        if not preprocessors:
-            raise
-        columns, transform = {index: Column(index) for index in used.tolist()}, route
-    bins, nodes = bin_splits(ensemble, columns)
+        if reading.on_sparse and issparse(
+            _through([model_input, *preprocessors], np.zeros((1, feature_count)))
+        ):
+            ensemble = reading.on_sparse
+        columns = trace_columns(route, category_counts, used)
+        if any(column.is_constant for column in columns.values()):
+            raise UnsupportedModelError("an encoder may know numbers that the probes did not hit")
+        return _assemble(ensemble, columns, route, feature_count)
+    except (UnsupportedModelError, ValueError):  # ValueError: a step refused the probes' odd values
+        columns = {index: Column(index) for index in used.tolist()}
+        return _assemble(ensemble, columns, route, ensemble.column_count, transform=route)
+
+
+def _through(steps: list[Step], table: Any) -> Any:
+    for step in steps:
+        table = step(table)
+    return table
+
+
+def _assemble(
+    ensemble: Ensemble,
+    columns: dict[int, Column],
+    route: Route,
+    feature_count: int,
+    transform: Route | None = None,
+) -> Forest:
+    bins, nodes = bin_splits(ensemble, columns, route, feature_count)
     return Forest(
-        feature_count=ensemble.column_count if transform else len(category_counts),
+        feature_count=feature_count,
         bins=bins,
         nodes=nodes,
         roots=ensemble.roots,

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,14 +19,22 @@ Step = Callable[[Any], Any]
 
 # LightGBM reads anything this close to 0 as 0.
 _LIGHTGBM_ZERO = float(np.float32(1e-35))
+_BINARY_OBJECTIVE = re.compile(r"\nobjective=(binary|cross_entropy)\s")
 # Bits of LightGBM's `decision_type`.
 _MISSING_KIND, _MISSING_ZERO, _MISSING_NAN = 0b1100, 0b0100, 0b1000
 
 
+def _as_numbers(table: Any) -> Floats:
+    if isinstance(table, pd.DataFrame):
+        return table.to_numpy(dtype=np.float64, na_value=np.nan)
+    return np.asarray(table.toarray() if hasattr(table, "toarray") else table, dtype=np.float64)
+
+
 class Reading(NamedTuple):
     ensemble: Ensemble
-    # From the argument of the estimator's predict to the numbers that its trees compare.
-    prepare: Step
+    as_numbers: Step = _as_numbers  # from the estimator's input to what its trees compare
+    encoder: Step | None = None  # a preprocessor built into the estimator
+    on_sparse: Ensemble | None = None  # the trees, if they act otherwise on a sparse matrix
 
 
 def is_exactly(thing: object, library: str, *names: str) -> bool:
@@ -49,26 +58,16 @@ def _is_binary(estimator: Any) -> bool:
     return len(getattr(estimator, "classes_", ())) == 2
 
 
-def _as_numbers(table: Any) -> Floats:
-    if isinstance(table, pd.DataFrame):
-        return table.to_numpy(dtype=np.float64, na_value=np.nan)
-    return np.asarray(table.toarray() if hasattr(table, "toarray") else table, dtype=np.float64)
-
-
-def _as_codes(trained_categories: list[list[Any]] | None) -> Step:
+def _as_codes(trained_categories: list[list[Any]] | None, table: Any) -> Floats:
     """Replace `category` columns by their places among the categories that training saw."""
-
-    def prepare(table: Any) -> Floats:
-        if isinstance(table, pd.DataFrame):
-            table = table.copy(deep=False)
-            for index, name in enumerate(table.select_dtypes("category")):
-                column = table[name].cat
-                if trained_categories:
-                    column = column.set_categories(trained_categories[index]).cat
-                table[name] = np.where(column.codes < 0, np.nan, column.codes)
-        return _as_numbers(table)
-
-    return prepare
+    if isinstance(table, pd.DataFrame):
+        table = table.copy(deep=False)
+        for index, name in enumerate(table.select_dtypes("category")):
+            column = table[name].cat
+            if trained_categories:
+                column = column.set_categories(trained_categories[index]).cat
+            table[name] = np.where(column.codes < 0, np.nan, column.codes)
+    return _as_numbers(table)
 
 
 def _read_lightgbm(estimator: Any) -> Reading:
@@ -89,9 +88,11 @@ def _read_lightgbm(estimator: Any) -> Reading:
         ensemble,
         threshold=np.where(np.abs(threshold) <= _LIGHTGBM_ZERO, near_zero, threshold),
         missing_ranges=dict.fromkeys(zero_is_missing, (-_LIGHTGBM_ZERO, _LIGHTGBM_ZERO)),
-        binary=_is_binary(estimator) if hasattr(estimator, "booster_") else "\nobjective=binary" in text,
+        binary=_is_binary(estimator)
+        if hasattr(estimator, "booster_")
+        else bool(_BINARY_OBJECTIVE.search(text)),
     )
-    return Reading(ensemble, _as_codes(booster.pandas_categorical))
+    return Reading(ensemble, partial(_as_codes, booster.pandas_categorical))
 
 
 def _lightgbm_zero_columns(text: str) -> set[int]:
@@ -111,28 +112,38 @@ def _with_nan_as_missing(line: re.Match[str]) -> str:
 def _read_xgboost(estimator: Any) -> Reading:
     is_wrapper = hasattr(estimator, "get_booster")
     booster = estimator.get_booster() if is_wrapper else estimator
-    prepare = _as_codes(_xgboost_categories(booster))
+    categories = _xgboost_categories(booster)
     # The scikit-learn wrappers stop at the best iteration; a bare Booster uses every tree.
     if is_wrapper and hasattr(booster, "best_iteration"):
         booster = booster[: booster.best_iteration + 1]
-    ensemble = flatten(treelite.frontend.from_xgboost(booster))
+    ensemble = flatten(_without_recoder(booster) if categories else treelite.frontend.from_xgboost(booster))
     learner = json.loads(booster.save_config())["learner"]
     objective = learner["objective"]["name"]
     if objective in ("binary:logistic", "reg:logistic"):
         # treelite takes the logit in float64; XGBoost rounds each step to float32.
         prior = np.array(json.loads(learner["learner_model_param"]["base_score"]), np.float32, ndmin=1)
         ensemble = replace(ensemble, base=-np.log(1 / prior - 1, dtype=np.float64).astype(np.float32))
-    missing = np.float32(estimator.missing if is_wrapper else np.nan).item()
+    if is_wrapper and estimator.missing is not None and not np.isnan(estimator.missing):
+        ensemble = _with_missing(ensemble, float(np.float32(estimator.missing)))
     ensemble = replace(
         ensemble,
         float32_input=True,
         below_categories=np.nextafter(0, -1),
-        missing_ranges={}
-        if np.isnan(missing)
-        else dict.fromkeys(range(ensemble.column_count), (missing,) * 2),
         binary=_is_binary(estimator) if is_wrapper else objective == "binary:logistic",
     )
-    return Reading(ensemble, prepare)
+    # The zeros that a sparse matrix leaves out are missing values to XGBoost.
+    return Reading(ensemble, partial(_as_codes, categories), on_sparse=_with_missing(ensemble, 0.0))
+
+
+def _without_recoder(booster: Any) -> treelite.Model:
+    """treelite refuses a model that remembers its categories, so it gets the trees alone."""
+    document = json.loads(booster.save_raw("json"))
+    document["learner"]["gradient_booster"]["model"].pop("cats", None)
+    return treelite.frontend.from_xgboost_json(json.dumps(document))
+
+
+def _with_missing(ensemble: Ensemble, value: float) -> Ensemble:
+    return replace(ensemble, missing_ranges=dict.fromkeys(range(ensemble.column_count), (value, value)))
 
 
 def _xgboost_categories(booster: Any) -> list[list[Any]] | None:
@@ -151,7 +162,7 @@ def _read_random_forest(estimator: Any) -> Reading:
         ensemble = replace(
             ensemble, values=ensemble.values[:, 1:].copy(), base=ensemble.base[1:], binary=True
         )
-    return Reading(ensemble, _as_numbers)
+    return Reading(ensemble)
 
 
 def _read_decision_tree(estimator: Any) -> Reading:
@@ -173,7 +184,7 @@ def _read_gradient_boosting(estimator: Any) -> Reading:
         scale=2.0 if estimator.loss == "exponential" else 1.0,
         binary=_is_binary(estimator),
     )
-    return Reading(ensemble, _as_numbers)
+    return Reading(ensemble)
 
 
 def _read_histogram_boosting(estimator: Any) -> Reading:
@@ -181,9 +192,7 @@ def _read_histogram_boosting(estimator: Any) -> Reading:
     bare = copy.copy(estimator)
     encoder, bare._preprocessor = bare._preprocessor, None
     ensemble = replace(flatten(treelite.sklearn.import_model(bare)), binary=_is_binary(estimator))
-    if encoder is None:
-        return Reading(ensemble, _as_numbers)
-    return Reading(ensemble, lambda table: _as_numbers(encoder.transform(table)))
+    return Reading(ensemble, encoder=None if encoder is None else encoder.transform)
 
 
 _SKLEARN_READERS = {

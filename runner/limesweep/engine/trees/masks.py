@@ -18,7 +18,7 @@ from limesweep.engine.trees.forest import Reals
 from limesweep.records import Ints
 
 LINE_BYTES = 64
-ROW_GROUP = 8  # rows in flight at once
+ROW_GROUP = 8  # rows in flight at once, to hide the latency of loads and additions
 
 Generated = tuple[Any, Callable[..., Any]]  # an intrinsic's signature and code generator
 
@@ -42,7 +42,7 @@ def add_by_masks(found: np.ndarray, tables: MaskTables, sums: Reals) -> None:
     """
     rows = found.shape[1]
     lines = tables.lines
-    reachable = np.empty((2, ROW_GROUP, lines.shape[1]), lines.dtype)
+    reachable = np.empty((ROW_GROUP, lines.shape[1]), lines.dtype)
     for block in range(len(tables.sum_of)):
         slot_offsets = tables.slots[tables.slot_starts[block] : tables.slot_starts[block + 1]] * rows
         line_of, leaves, totals = tables.line_of[block], tables.leaves[block], sums[tables.sum_of[block]]
@@ -95,7 +95,10 @@ def _intersect(
 
 @intrinsic
 def _add_leaves(_: Any, reachable: Any, leaves: Any, totals: Any, row: Any) -> Generated:
-    """`totals[row + r] += leaves[lane, lowest bit of reachable[r, lane]]`, lane after lane."""
+    """`totals[row + r] += leaves[lane, lowest bit of reachable[r, lane]]`, lane after lane.
+
+    That is the libraries' order of addition. Written here because the number of lanes is then a constant.
+    """
     bits = reachable.dtype.bitwidth
     lanes = LINE_BYTES * 8 // bits
 

@@ -12,6 +12,7 @@ from limesweep.records import Floats
 
 # Rows are scored in chunks, so that memory is bounded and their bins stay in cache.
 _CHUNK_ROWS = 8192
+_CHUNK_CELLS = 1 << 23
 
 
 class TreeScorer:
@@ -20,15 +21,14 @@ class TreeScorer:
     def __init__(self, forest: Forest) -> None:
         self._forest = forest
         self._tables = build_tables(forest)
+        self._chunk_rows = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // forest.feature_count))
 
     def __call__(self, samples: Floats) -> Floats:
         forest = self._forest
         outputs = np.empty((len(samples), 2 if forest.binary else len(forest.base)))
-        for start in range(0, len(samples), _CHUNK_ROWS):
-            chunk = samples[start : start + _CHUNK_ROWS]
-            self._score(
-                forest.transform(chunk) if forest.transform else chunk, outputs[start : start + _CHUNK_ROWS]
-            )
+        for start in range(0, len(samples), self._chunk_rows):
+            rows = slice(start, start + self._chunk_rows)
+            self._score(forest.transform(samples[rows]) if forest.transform else samples[rows], outputs[rows])
         return outputs
 
     def _score(self, samples: Floats, outputs: Floats) -> None:
@@ -39,7 +39,7 @@ class TreeScorer:
             )
         padded = count + -count % ROW_GROUP
         found = np.empty((len(forest.bins.features), padded), np.uint32)
-        find_bins(np.require(samples.T, np.float64, "CAW"), forest.bins, found)
+        find_bins(np.require(samples.T, np.float64, ["C", "A", "W"]), forest.bins, found)
         sums = np.repeat(forest.base[:, None], padded, axis=1)
         if self._tables:
             add_by_masks(found, self._tables, sums)

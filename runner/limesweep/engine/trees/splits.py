@@ -7,18 +7,28 @@ from collections import defaultdict
 
 import numpy as np
 
-from limesweep.engine.trees.columns import Column
+from limesweep.engine.trees.columns import Column, Route
 from limesweep.engine.trees.ensemble import Ensemble, UnsupportedModelError
 from limesweep.engine.trees.forest import NONE, Bins, Bools, Nodes
+from limesweep.engine.trees.scaling import unscale
 from limesweep.records import Floats, Ints
 
 _MAX_SET_BYTES = 1 << 27
 
 
-def bin_splits(ensemble: Ensemble, columns: dict[int, Column]) -> tuple[Bins, Nodes]:
+def bin_splits(
+    ensemble: Ensemble, columns: dict[int, Column], route: Route, feature_count: int
+) -> tuple[Bins, Nodes]:
     order = np.argsort(ensemble.column, kind="stable")
     bounds = np.searchsorted(ensemble.column[order], np.arange(ensemble.column_count + 1))
     splits_of = {index: order[bounds[index] : bounds[index + 1]] for index in columns}
+    edges = {index: _edges(ensemble, index, column, splits_of[index]) for index, column in columns.items()}
+    if scaled := {index: column for index, column in columns.items() if column.line}:
+        if not all(
+            _is_ordered(ensemble, index, column, splits_of[index]) for index, column in scaled.items()
+        ):
+            raise UnsupportedModelError("single values of a scaled column are special")
+        edges |= unscale(route, feature_count, scaled, edges)
     readers = defaultdict(list)
     for index, column in columns.items():
         readers[column.feature].append(index)
@@ -29,8 +39,7 @@ def bin_splits(ensemble: Ensemble, columns: dict[int, Column]) -> tuple[Bins, No
     set_offset = np.zeros(len(order), np.int64)
     starts, all_tops, sets, set_bytes = [0], [np.empty(0)], [np.empty(0, bool)], 0
     for number, indices in enumerate(readers.values()):
-        edges = {index: _edges(ensemble, index, columns[index], splits_of[index]) for index in indices}
-        tops = np.append(np.unique(np.concatenate([*edges.values(), [np.inf]])), np.nan)
+        tops = np.append(np.unique(np.concatenate([*(edges[index] for index in indices), [np.inf]])), np.nan)
         for index in indices:
             column, splits = columns[index], splits_of[index]
             slot[splits] = number
@@ -61,9 +70,9 @@ def _is_ordered(ensemble: Ensemble, index: int, column: Column, splits: Ints) ->
 
 
 def _edges(ensemble: Ensemble, index: int, column: Column, splits: Ints) -> Floats:
-    """The feature's values just above which a split may decide otherwise; one a split, if ordered."""
+    """The values just above which a split may decide otherwise; one a split, if ordered."""
     if column.by_code is not None:
-        return np.arange(len(column.by_code) - 1) + 0.5
+        return np.arange(0.5, len(column.by_code) - 1, dtype=np.float64)
     categorical = ensemble.categorical[splits]
     parts = [ensemble.threshold[splits[~categorical]]]
     if categorical.any():
