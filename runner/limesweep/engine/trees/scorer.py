@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from limesweep.engine.trees.binning import find_bins
+from limesweep.engine.trees.binning import build_search_trees, find_bins
 from limesweep.engine.trees.forest import Forest
 from limesweep.engine.trees.links import apply_link
 from limesweep.engine.trees.mask_tables import build_tables
@@ -20,6 +20,7 @@ class TreeScorer:
 
     def __init__(self, forest: Forest) -> None:
         self._forest = forest
+        self._search = build_search_trees(forest.bins)
         self._tables = build_tables(forest)
         self._chunk_rows = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // forest.feature_count))
 
@@ -39,7 +40,7 @@ class TreeScorer:
             )
         padded = count + -count % ROW_GROUP
         found = np.empty((len(forest.bins.features), padded), np.uint32)
-        find_bins(np.require(samples.T, np.float64, ["C", "A", "W"]), forest.bins, found)
+        find_bins(np.require(samples.T, np.float64, ["C", "A", "W"]), forest.bins, self._search, found)
         sums = np.repeat(forest.base[:, None], padded, axis=1)
         if self._tables:
             add_by_masks(found, self._tables, sums)
