@@ -127,7 +127,7 @@ MODELS = {
     "multiclass": CLASSIFIERS
     | {
         "lightgbm one against all": lightgbm(objective="multiclassova"),
-        "xgboost forest": xgboost(num_parallel_tree=3, subsample=0.5, n_estimators=3),
+        "xgboost forest": xgboost(xgb.XGBRFClassifier, n_estimators=3),
     },
     "regression": REGRESSORS,
 }

@@ -46,7 +46,9 @@ def is_exactly(thing: object, library: str, *names: str) -> bool:
 def read_estimator(estimator: Any) -> Reading:
     if is_exactly(estimator, "lightgbm", "LGBMClassifier", "LGBMRegressor", "Booster"):
         return _read_lightgbm(estimator)
-    if is_exactly(estimator, "xgboost", "XGBClassifier", "XGBRegressor", "Booster"):
+    if is_exactly(
+        estimator, "xgboost", "XGBClassifier", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor", "Booster"
+    ):
         return _read_xgboost(estimator)
     for family, read in _SKLEARN_READERS.items():
         if is_exactly(estimator, "sklearn", f"{family}Classifier", f"{family}Regressor"):
