@@ -1,1 +1,34 @@
 """Measure how stable LIME explanations are."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from limesweep.errors import DatabaseError, InputError, JobsFailedError, LimesweepError, LimesweepWarning
+
+if TYPE_CHECKING:
+    from limesweep.api.notebook import Results, connect, run, run_spec
+    from limesweep.api.sweep import Sweep
+
+__all__ = [
+    "DatabaseError",
+    "InputError",
+    "JobsFailedError",
+    "LimesweepError",
+    "LimesweepWarning",
+    "Results",
+    "Sweep",
+    "connect",
+    "run",
+    "run_spec",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The API is imported on first use, so that `--help` and worker processes start quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module 'limesweep' has no attribute {name!r}")
+    return getattr(import_module("limesweep.api.notebook"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

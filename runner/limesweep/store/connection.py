@@ -1,10 +1,10 @@
 """Opening a database, and the transactions that everything else in the store runs in."""
 
-import logging
 import os
 import sqlite3
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -13,12 +13,11 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
-from limesweep.errors import DatabaseError, InputError, LimesweepError, missing_extra
+from limesweep.errors import DatabaseError, InputError, LimesweepError, LimesweepWarning, missing_extra
 from limesweep.store.address import Address
 
 P = ParamSpec("P")
 T = TypeVar("T")
-log = logging.getLogger(__name__)
 
 RECONNECT_SECONDS = 300
 QUIET_WAIT_SECONDS = 5
@@ -79,7 +78,7 @@ class Database:
 
         A checkpoint follows a commit, outside SQLite's own write lock but inside this one.
         """
-        with self._turn, FileLock(f"{self.address.path}-lock").acquire(QUIET_WAIT_SECONDS, 0.005):
+        with self._turn, FileLock(f"{self.address.path}-lock").acquire(timeout=0.5, poll_interval=0.005):
             yield
 
     def _persist(
@@ -98,7 +97,7 @@ class Database:
                     raise self.explain(cause) from None
                 if waited > QUIET_WAIT_SECONDS and not warned:
                     what = "it to come back" if self.is_postgres else "another program to finish writing"
-                    log.warning("%s: waiting for %s", self.address, what)
+                    warnings.warn(f"{self.address}: waiting for {what}", LimesweepWarning, stacklevel=1)
                     warned = True
 
     def _may_pass(self, cause: BaseException, waited: float) -> bool:

@@ -1,0 +1,3 @@
+from limesweep.cli import main
+
+main()

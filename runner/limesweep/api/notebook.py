@@ -1,0 +1,130 @@
+"""Running sweeps and opening databases from Python."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from limesweep.api import actions, overview
+from limesweep.api.actions import Location, Workforce
+from limesweep.api.frames import frame
+from limesweep.api.sweep import Sweep
+from limesweep.inputs.study import study_from_objects, study_from_spec
+from limesweep.settings import EngineName, Seeding, Task
+from limesweep.store.migrate import open_database
+from limesweep.store.sweeps import choose_sweep
+from limesweep.store.user_sql import stream_query
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from numpy.typing import ArrayLike
+
+
+def run(
+    model: Any,
+    X_train: "pd.DataFrame | ArrayLike",
+    X_explain: "pd.DataFrame | ArrayLike | None" = None,
+    *,
+    name: str = "sweep",
+    db: Location = None,
+    grid: Mapping[str, Any] | None = None,
+    seeds: int | Iterable[int] = 10,
+    pairs: Literal["all", "disjoint"] | Iterable[Sequence[int]] = "all",
+    rows: int | Literal["all"] | Iterable[int] | None = None,
+    seeding: Seeding = "per_row",
+    reference: Mapping[str, Any] | None = None,
+    task: Task | None = None,
+    label: object = None,
+    categorical: Iterable[str | int] | None = None,
+    feature_names: Iterable[str] | None = None,
+    y_train: "ArrayLike | None" = None,
+    y_explain: "ArrayLike | None" = None,
+    row_keys: "ArrayLike | None" = None,
+    jobs: int | None = None,
+    engine: EngineName = "fast",
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> Sweep:
+    """Explain rows under every setting and seed, doing only the jobs that the database doesn't have.
+
+    `model` is a fitted estimator or a function. `grid` and `reference` take the keys of the spec's
+    tables of those names, and `seeds`, `pairs`, `rows` and `seeding` are those of its `[repeat]`.
+    Without `X_explain`, rows of `X_train` are explained. `y_train` is for the entropy discretizer;
+    `y_explain` and `row_keys` are for slicing. `jobs` is the number of processes: all cores by default.
+    """
+    database, enqueued = actions.run(
+        lambda: study_from_objects(
+            model,
+            X_train,
+            X_explain,
+            name=name,
+            grid=grid,
+            seeds=seeds,
+            pairs=pairs,
+            rows=rows,
+            seeding=seeding,
+            reference=reference,
+            task=task,
+            label=label,
+            categorical=categorical,
+            feature_names=feature_names,
+            y_train=y_train,
+            y_explain=y_explain,
+            row_keys=row_keys,
+        ),
+        db,
+        Workforce(jobs, engine, scheduler, progress),
+    )
+    return Sweep(database, enqueued.sweep.name, enqueued.subject.model)
+
+
+def run_spec(
+    spec: str | os.PathLike[str],
+    *,
+    db: Location = None,
+    jobs: int | None = None,
+    engine: EngineName = "fast",
+    scheduler: str | None = None,
+    progress: bool = True,
+    trust: str | None = None,
+) -> Sweep:
+    """Run a TOML spec, as `limesweep run` does."""
+    workforce = Workforce(jobs, engine, scheduler, progress)
+    database, enqueued = actions.run(lambda: study_from_spec(Path(spec)), db, workforce, trust)
+    return Sweep(database, enqueued.sweep.name, enqueued.subject.model)
+
+
+def connect(db: Location = None) -> "Results":
+    """Open a database: a SQLite file or a Postgres URL. By default LIMESWEEP_DB, else ./limesweep.db."""
+    return Results(db)
+
+
+class Results:
+    """A database of sweeps."""
+
+    def __init__(self, db: Location = None) -> None:
+        self._database = open_database(db, create=False)
+
+    def sql(self, query: str, parameters: Mapping[str, Any] | None = None) -> "pd.DataFrame":
+        """The result of a read-only query. `parameters` fill in its `:name` placeholders."""
+        with stream_query(self._database, query, parameters) as (columns, chunks):
+            return frame([row for chunk in chunks for row in chunk], columns)
+
+    def status(self) -> "pd.DataFrame":
+        return frame(overview.status(self._database), overview.STATUS_COLUMNS)
+
+    def sweep(self, name: str | None = None) -> Sweep:
+        """The sweep with this name, which may be left out when there is only one."""
+        return Sweep(self._database, self._database.read(choose_sweep, name).name)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Results({str(self._database.address)!r})"

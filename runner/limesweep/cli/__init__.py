@@ -1,0 +1,34 @@
+"""The `limesweep` command. Each subcommand imports what it needs when it runs, so `--help` is quick."""
+
+import gc
+
+import click
+
+from limesweep.cli import answers, reading, starting, working
+from limesweep.cli.endings import HandlingGroup
+
+
+@click.group(cls=HandlingGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="limesweep")
+def limesweep() -> None:
+    """Measure how stable LIME explanations are, across seeds and settings.
+
+    \b
+      limesweep init data.csv --target y
+      limesweep run sweep.toml
+      limesweep report --html report.html
+    """
+
+
+for module in (starting, working, reading, answers):
+    for command in module.COMMANDS:
+        limesweep.add_command(command)
+
+
+def main() -> None:
+    # The libraries' millions of long-lived objects would be scanned over and over: at start-up and at exit.
+    gc.set_threshold(500_000, 10, 100)
+    try:
+        limesweep(prog_name="limesweep")
+    finally:
+        gc.freeze()

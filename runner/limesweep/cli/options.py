@@ -1,0 +1,59 @@
+"""The arguments and options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from limesweep.settings import EngineName
+
+if TYPE_CHECKING:
+    from limesweep.store.connection import Database
+    from limesweep.store.sweeps import StoredSweep
+
+Command = Callable[..., Any]
+
+db = click.option(
+    "--db",
+    metavar="PATH_OR_URL",
+    help="A SQLite file or a Postgres URL. [default: LIMESWEEP_DB, else ./limesweep.db]",
+)
+sweep = click.argument("name", metavar="[SWEEP]", required=False)
+spec = click.argument("spec", type=click.Path(path_type=Path))
+output_format = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "csv", "json"]),
+    default="table",
+    show_default=True,
+)
+trust = click.option(
+    "--trust", metavar="DIGEST", help="Load the stored pickle or function that has this digest."
+)
+
+
+def workforce(command: Command) -> Command:
+    for option in (
+        click.option("--scheduler", metavar="ADDR", help="Run the batches on this Dask cluster."),
+        click.option("--engine", type=click.Choice(get_args(EngineName)), default="fast", show_default=True),
+        click.option("-j", "--jobs", type=int, metavar="N", help="Worker processes. [default: all cores]"),
+    ):
+        command = option(command)
+    return command
+
+
+def opened(location: str | None) -> "Database":
+    """The database, until the command ends."""
+    from limesweep.store.migrate import open_database
+
+    database = open_database(location, create=False)
+    click.get_current_context().call_on_close(database.close)
+    return database
+
+
+def opened_sweep(location: str | None, name: str | None) -> tuple["Database", "StoredSweep"]:
+    from limesweep.store.sweeps import choose_sweep
+
+    database = opened(location)
+    return database, database.read(choose_sweep, name)

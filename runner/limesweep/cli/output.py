@@ -1,0 +1,89 @@
+"""Printing rows as a table, CSV or JSON, a chunk at a time."""
+
+import csv
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, TextIO
+
+from limesweep.text import printable
+
+Chunks = Iterable[Sequence[Sequence[Any]]]
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def print_records(records: Sequence[dict[str, Any]], output_format: str, columns: Sequence[str] = ()) -> None:
+    columns = columns or list(records[0] if records else ())
+    print_rows(columns, [[[record[column] for column in columns] for record in records]], output_format)
+
+
+def print_rows(columns: Sequence[str], chunks: Chunks, output_format: str) -> None:
+    if output_format == "table":
+        sys.stdout.writelines(f"{line}\n" for line in table_lines(columns, chunks))
+    else:
+        (write_csv if output_format == "csv" else write_json)(sys.stdout, columns, chunks)
+
+
+def table_lines(columns: Sequence[str], chunks: Chunks, number_format: str = ".8g") -> Iterator[str]:
+    """The first chunk sets the widths. A heading may have line breaks. Numbers stand to the right."""
+    from rich.cells import cell_len
+
+    def texts(row: Sequence[Any]) -> list[str]:
+        return [
+            ""
+            if cell is None
+            else format(cell, number_format)
+            if isinstance(cell, float)
+            else printable(str(cell))
+            for cell in row
+        ]
+
+    def line(cells: Sequence[str]) -> str:
+        padding = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
+        sides = zip(cells, padding, to_the_left, strict=True)
+        return "  ".join(cell + pad if left else pad + cell for cell, pad, left in sides).rstrip()
+
+    remaining = iter(chunks)
+    first = next(remaining, [])
+    headings = [texts(column.split("\n")) for column in columns]
+    height = max(map(len, headings), default=0)
+    heading_rows = list(zip(*([""] * (height - len(lines)) + lines for lines in headings), strict=True))
+    widths = [max(map(cell_len, cells)) for cells in zip(*heading_rows, *map(texts, first), strict=True)]
+    to_the_left = [any(isinstance(row[index], str) for row in first) for index in range(len(columns))]
+    yield from map(line, heading_rows)
+    yield line(["-" * width for width in widths])
+    yield from (line(texts(row)) for row in chain(first, chain.from_iterable(remaining)))
+
+
+def write_csv(stream: TextIO, columns: Sequence[str], chunks: Chunks) -> None:
+    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    writer = csv.writer(stream, lineterminator="\n")
+    for chunk in chain([[columns]], chunks):
+        escaped = [
+            [f"'{cell}" if type(cell) is str and cell.startswith(_FORMULA_STARTS) else cell for cell in row]
+            for row in chunk
+        ]
+        writer.writerows(escaped)
+
+
+def write_json(stream: TextIO, columns: Sequence[str], chunks: Chunks) -> None:
+    import orjson
+
+    keys, opening = distinct_names(columns), "["
+    for chunk in filter(None, chunks):
+        objects = orjson.dumps([dict(zip(keys, row, strict=True)) for row in chunk], default=str)
+        stream.write(opening + objects.decode()[1:-1])
+        opening = ",\n"
+    stream.write("[]\n" if opening == "[" else "]\n")
+
+
+def distinct_names(columns: Sequence[str]) -> list[str]:
+    """A join can repeat a name, and a keyed format would keep only one of the columns."""
+    names: list[str] = []
+    for column in columns:
+        name, copy = column, 1
+        while name in names or (copy > 1 and name in columns):
+            copy += 1
+            name = f"{column}_{copy}"
+        names.append(name)
+    return names

@@ -1,0 +1,120 @@
+"""Finding, reading and deleting sweeps."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Any
+
+import sqlalchemy as sa
+
+from limesweep.errors import InputError
+from limesweep.records import Record, StoredModel
+from limesweep.settings import GRID_KEYS, Seeding, Setting, Task
+from limesweep.store import tables as t
+from limesweep.store.connection import take_turn
+
+
+@dataclass(frozen=True)
+class StoredSweep:
+    """A row of ls_sweeps."""
+
+    id: int
+    name: str
+    task: Task
+    seeding: Seeding
+    label: str | None
+    spec: str
+    data_fingerprint: str
+    model_fingerprint: str
+    model_name: str
+    model_kind: Any
+    model_description: str
+    model_recipe: str | None
+    n_rows: int
+    n_features: int
+    longest_list: int
+    reference_series_id: int | None
+    revision: int
+    host: str
+    versions: str
+    created_at: float
+
+
+def all_sweeps(connection: sa.Connection) -> list[StoredSweep]:
+    columns = [t.sweeps.c[field.name] for field in fields(StoredSweep)]
+    return [StoredSweep(*row) for row in connection.execute(sa.select(*columns).order_by(t.sweeps.c.id))]
+
+
+def find_sweep(connection: sa.Connection, name: str) -> StoredSweep | None:
+    return next((sweep for sweep in all_sweeps(connection) if sweep.name == name), None)
+
+
+def choose_sweep(connection: sa.Connection, name: str | None) -> StoredSweep:
+    """The sweep with this name or, given none, the only one."""
+    sweeps = all_sweeps(connection)
+    matches = [sweep for sweep in sweeps if name in (None, sweep.name)]
+    if len(matches) == 1:
+        return matches[0]
+    names = ", ".join(repr(sweep.name) for sweep in sweeps)
+    if matches:
+        raise InputError(f"this database holds several sweeps, so name one: {names}")
+    if not sweeps:
+        raise InputError("this database holds no sweep. Start one with `limesweep run SPEC`")
+    raise InputError(f"there is no sweep {name!r}. This database holds {names}")
+
+
+def read_blobs(connection: sa.Connection, sweep_id: int, *names: str) -> dict[str, bytes]:
+    parts = sa.select(t.blobs.c.content).where(t.blobs.c.sweep_id == sweep_id).order_by(t.blobs.c.part)
+    return {name: b"".join(connection.scalars(parts.where(t.blobs.c.name == name))) for name in names}
+
+
+def read_model(connection: sa.Connection, sweep: StoredSweep) -> StoredModel:
+    return StoredModel(
+        sweep.model_kind, read_blobs(connection, sweep.id, "model")["model"], sweep.model_description
+    )
+
+
+def read_settings(connection: sa.Connection, sweep_id: int, *, grid_only: bool = False) -> dict[int, Setting]:
+    query = sa.select(t.settings).where(t.settings.c.sweep_id == sweep_id).order_by(t.settings.c.id)
+    found = connection.execute(query.where(t.settings.c.in_grid) if grid_only else query)
+    return {row.id: setting_of(row) for row in found}
+
+
+def setting_of(row: sa.Row[Any]) -> Setting:
+    return Setting(**{key: getattr(row, key) for key in GRID_KEYS})
+
+
+def read_seeds(connection: sa.Connection, sweep_id: int) -> list[int]:
+    query = sa.select(t.seeds.c.seed).where(t.seeds.c.sweep_id == sweep_id)
+    return list(connection.scalars(query.order_by(t.seeds.c.seed)))
+
+
+def read_predictions(connection: sa.Connection, sweep_id: int) -> dict[int, tuple[str | None, float]]:
+    """The explained class and its output by position, for the rows that the model has predicted."""
+    query = sa.select(t.rows.c.position, t.rows.c.label, t.rows.c.prediction)
+    found = connection.execute(query.where(t.rows.c.sweep_id == sweep_id, t.rows.c.prediction.is_not(None)))
+    return {row.position: (row.label, row.prediction) for row in found}
+
+
+def fill_in_predictions(connection: sa.Connection, sweep_id: int, rows: Iterable[Record]) -> None:
+    """For rows on which the model failed when they were enqueued."""
+    for row in rows:
+        same_row = (t.rows.c.sweep_id == sweep_id, t.rows.c.position == row["position"])
+        connection.execute(t.rows.update().where(*same_row).values(row))
+
+
+def lock_sweep(connection: sa.Connection, name: str) -> None:
+    """Hold off any other enqueue or delete of this name until the transaction ends."""
+    take_turn(connection, f"sweep {name}")
+
+
+def delete_sweep(connection: sa.Connection, sweep: StoredSweep) -> None:
+    lock_sweep(connection, sweep.name)
+    # Every lease and commit holds its worker's row, so once these are gone nothing more is written.
+    connection.execute(t.workers.delete().where(t.workers.c.sweep_id == sweep.id))
+    for table, column, owner in ((t.results, "series_id", t.series), (t.checkpoints, "stream_id", t.streams)):
+        owned = sa.select(owner.c.id).where(owner.c.sweep_id == sweep.id)
+        connection.execute(table.delete().where(table.c[column].in_(owned)))
+    for table in t.metadata.tables.values():
+        if "sweep_id" in table.c:
+            connection.execute(table.delete().where(table.c.sweep_id == sweep.id))
+    connection.execute(t.sweeps.delete().where(t.sweeps.c.id == sweep.id))

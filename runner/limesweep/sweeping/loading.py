@@ -1,0 +1,28 @@
+"""Getting a stored sweep's model and data back."""
+
+
+from limesweep.errors import InputError
+from limesweep.inputs.dataset import Dataset
+from limesweep.inputs.models import load_model
+from limesweep.store import sweeps
+from limesweep.store.connection import Database
+from limesweep.store.sweeps import StoredSweep
+from limesweep.sweeping.pool import Lane
+from limesweep.sweeping.probes import Probes
+from limesweep.sweeping.subject import Subject
+from limesweep.sweeping.trust import Permission, is_trusted, refusal
+
+
+def load_subject(database: Database, sweep: StoredSweep, permission: Permission, lane: Lane) -> Subject:
+    stored = None if permission.model else database.read(sweeps.read_model, sweep)
+    if stored and not is_trusted(stored, permission.trust):
+        raise refusal(sweep, stored, permission.trust)
+    blobs = database.read(sweeps.read_blobs, sweep.id, "train", "rows", "probes")
+    if not blobs["train"]:
+        raise InputError(f"sweep {sweep.name!r} has been deleted")
+    dataset = Dataset.from_blobs(blobs)
+    model = load_model(stored, dataset.columns) if stored else permission.model
+    assert model is not None
+    predicted = database.read(sweeps.read_predictions, sweep.id)
+    probes = Probes.from_bytes(blobs["probes"])
+    return Subject(model, dataset, probes, lane, seeding=sweep.seeding, label=sweep.label, stored=predicted)

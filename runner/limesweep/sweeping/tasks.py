@@ -1,0 +1,72 @@
+"""The functions that run in a worker process. Importing this file loads nothing heavy."""
+
+import os
+import signal
+import threading
+import time
+from typing import Any
+
+_local = threading.local()  # a Dask worker runs tasks on several threads
+
+
+class MissingPartError(Exception):
+    """The worker has not been sent this part yet."""
+
+
+def run_task(key: str, sent: dict[str, bytes] | None, method: str, *arguments: Any) -> Any:
+    """Call a method of the workbench for `key`. `sent` adds to its parts, and is None on Dask."""
+    from limesweep.sweeping.workbench import Workbench, unpack
+
+    if getattr(_local, "key", None) != key:
+        _local.key, _local.parts = key, {}
+        _local.bench = Workbench(lambda name: unpack(name, _packed(name)))
+    _local.on_dask = sent is None
+    _local.parts.update(sent or {})
+    return getattr(_local.bench, method)(*arguments)
+
+
+def plugin_name(key: str, part: str) -> str:
+    return f"limesweep-{key}-{part}"
+
+
+def _packed(name: str) -> bytes:
+    if _local.on_dask:
+        from distributed import get_worker
+
+        if plugin := get_worker().plugins.get(plugin_name(_local.key, name)):
+            return bytes(plugin.packed)
+    elif name in _local.parts:
+        return bytes(_local.parts.pop(name))
+    raise MissingPartError(name)
+
+
+def start_worker(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and don't outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(2, 1)  # whatever a model prints must not land among the command's results
+    threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
+
+
+def warm_up() -> None:
+    """Load numba while the parent is busy with its own imports."""
+    import gc
+
+    gc.disable()
+    import limesweep.engine.trees.scorer
+    import limesweep.sweeping.workbench  # noqa: F401
+    from limesweep.engine.fast import load_kernels
+
+    load_kernels()
+    gc.freeze()
+    gc.enable()
+
+
+def _exit_after(parent: int) -> None:
+    import psutil
+
+    try:
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.25)
+    finally:
+        os._exit(1)
