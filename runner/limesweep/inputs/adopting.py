@@ -1,6 +1,6 @@
 """Taking on a fitted model: how to call it, what it predicts, and whether that can be explained."""
 
-import pickle
+import copy
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,11 @@ from limesweep.errors import InputError, describe, missing_extra
 from limesweep.inputs import boosters, matching
 from limesweep.inputs.dataset import Dataset, text_of
 from limesweep.inputs.encoding import Target, refuse_unstorable
+from limesweep.inputs.estimators import check_estimator_task, is_estimator, use_one_thread
 from limesweep.inputs.model_input import Decoder, InputForm
-from limesweep.inputs.models import Model, is_estimator, raw_outputs
+from limesweep.inputs.models import Model, raw_outputs
 from limesweep.inputs.probes import probe_samples
-from limesweep.inputs.user_code import Folder, SpecFunction, pickle_with_code
+from limesweep.inputs.user_code import Folder, SpecFunction
 from limesweep.settings import Task
 
 _NATIVE_FILES = {".txt": "lightgbm", ".json": "xgboost", ".ubj": "xgboost"}
@@ -54,8 +55,7 @@ def adopt(
     if is_estimator(source):
         _check_fitted(source)
         forms = matching.input_forms(source, dataset.columns, labels)
-        source = pickle.loads(pickle_with_code(source))  # the user's own object keeps its threads
-        use_one_thread(source)
+        source = _on_one_thread(source)
     elif callable(source):
         forms = [matching.own_form(dataset.columns, labels)]
     else:
@@ -82,48 +82,6 @@ def examine(
     return Model(_name(source), task, classes, float32, source, form, dataset.columns, probes)
 
 
-def use_one_thread(part: Any, seen: set[int] | None = None) -> None:
-    """Also silences it. Walks attributes, since set_params does not reach fitted inner estimators."""
-    seen = set() if seen is None else seen
-    if id(part) in seen:
-        return
-    seen.add(id(part))
-    if isinstance(part, list | tuple):
-        for item in part:
-            use_one_thread(item, seen)
-    elif boosters.is_booster(part):
-        if boosters.library_of(part) == "xgboost":
-            part.set_param("nthread", 1)
-    elif hasattr(part, "get_params") and not isinstance(part, type):
-        attributes = vars(part)
-        if "n_jobs" in attributes:
-            part.n_jobs = 1
-        if "verbose" in attributes and boosters.library_of(part) is None:
-            part.verbose = False
-        for value in attributes.values():
-            use_one_thread(value, seen)
-
-
-def declared_task(estimator: Any) -> Task | None:
-    from sklearn.base import is_classifier, is_regressor
-
-    if hasattr(estimator, "__sklearn_tags__") and (is_classifier(estimator) or is_regressor(estimator)):
-        return "classification" if is_classifier(estimator) else "regression"
-    return "classification" if hasattr(estimator, "predict_proba") else None
-
-
-def check_estimator_task(estimator: Any, asked: Task | None) -> Task | None:
-    own, name = declared_task(estimator), type(estimator).__name__
-    if own == "classification" and not hasattr(estimator, "predict_proba"):
-        raise InputError(
-            f"{name} gives labels instead of probabilities, as it has no predict_proba. "
-            "scikit-learn's CalibratedClassifierCV adds one."
-        )
-    if own and asked and own != asked:
-        raise InputError(f"model.task is {asked!r}, but {name} is a model for {own}.")
-    return own or asked
-
-
 def _owner_of(given: Any) -> Any:
     """lime's users pass `model.predict_proba`, and the model itself says more about its columns."""
     owner = getattr(given, "__self__", None)
@@ -132,6 +90,18 @@ def _owner_of(given: Any) -> Any:
     if given.__name__ == "predict" and hasattr(owner, "predict_proba"):
         raise InputError("The model's predict gives labels instead of probabilities. Pass the model itself.")
     return owner if given.__name__ in ("predict", "predict_proba") else given
+
+
+def _on_one_thread(estimator: Any) -> Any:
+    """A copy, so that the user's own object keeps its threads."""
+    if boosters.library_of(estimator) == "lightgbm" and boosters.is_booster(estimator):
+        return estimator  # it is told at each call, and a copy would forget best_iteration
+    try:
+        estimator = copy.deepcopy(estimator)
+    except Exception as error:
+        raise InputError(f"The model cannot be copied, which workers need. {describe(error)}") from error
+    use_one_thread(estimator)
+    return estimator
 
 
 def _check_fitted(estimator: Any) -> None:

@@ -13,7 +13,7 @@ Library = Literal["lightgbm", "xgboost"]
 class Schema(NamedTuple):
     """What a model remembers of its training columns."""
 
-    count: int | None
+    n_columns: int | None
     names: list[str] | None  # None if it was fitted on an array
     categorical: frozenset[int] = frozenset()
     levels: list[list[Any]] | None = None  # of each `category` column in order; None if not recorded
@@ -91,7 +91,7 @@ def from_native(library: str, content: bytes, *, as_estimator_saved: bool = Fals
     booster = xgboost.Booster(model_file=bytearray(content))
     if as_estimator_saved and booster.attr("scikit_learn"):
         booster = _up_to_best(booster)
-    booster.set_param("nthread", 1)
+    booster.set_param({"nthread": 1})
     return booster
 
 

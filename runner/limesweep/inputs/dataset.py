@@ -4,7 +4,8 @@ import datetime
 import hashlib
 import io
 import json
-from dataclasses import asdict, dataclass
+import unicodedata
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -25,6 +26,11 @@ def text_of(value: Any) -> str:
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return str(value)
+
+
+def tidy(text: str) -> str:
+    """Text as it is read from a file: without spaces around it, and with accents in one form."""
+    return unicodedata.normalize("NFC", text.strip())
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,7 @@ class Dataset:
     def to_blobs(self) -> dict[str, bytes]:
         classes = {} if self.train_classes is None else {"classes": self.train_classes}
         about_rows = {
-            "columns": [asdict(column) for column in self.columns],
+            "columns": [astuple(column) for column in self.columns],
             "row_ids": self.row_ids,
             "row_keys": self.row_keys,
             "targets": self.targets,
@@ -101,12 +107,8 @@ class Dataset:
     def from_blobs(cls, blobs: dict[str, bytes]) -> Self:
         about_train, train = _unpack(blobs["train"])
         about_rows, rows = _unpack(blobs["rows"])
-        columns = tuple(
-            Column(**{key: tuple(value) if isinstance(value, list) else value for key, value in keys.items()})
-            for keys in about_rows.pop("columns")
-        )
         return cls(
-            columns=columns,
+            columns=tuple(Column(*map(_frozen, fields)) for fields in about_rows.pop("columns")),
             train=train["values"],
             train_classes=train.get("classes"),
             rows=rows["values"],
@@ -114,6 +116,10 @@ class Dataset:
             **about_train,
             **about_rows,
         )
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
 
 
 def _pack(about: dict[str, Any], **arrays: Any) -> bytes:

@@ -44,23 +44,23 @@ class TypedSource:
 class TextSource(TypedSource):
     """Columns of text, each parsed only when it is asked for: a dropped column may hold anything."""
 
-    def __init__(self, title: str, columns: dict[str, Any], data: DataSpec, mark: Any) -> None:
+    def __init__(self, title: str, columns: dict[str, Any], data: DataSpec) -> None:
         super().__init__(title, columns)
         self._day_first = data.day_first
-        self._known_mark = data.decimal or mark
+        self._decimal = data.decimal
 
     @cached_property
-    def _mark(self) -> Any:
-        from limesweep.inputs.parsing import decimal_mark
+    def _marks(self) -> Any:
+        from limesweep.inputs.parsing import decimal_marks
 
-        return self._known_mark or decimal_mark(self.columns.values())
+        return {self._decimal} if self._decimal else decimal_marks(self.columns.values())
 
     def typed(self, name: str, categorical: bool = False) -> pd.Series:
         from limesweep.inputs.parsing import as_typed
 
         where = f"Column {name!r} of {self.title}"
         texts = self.columns[name]
-        return as_typed(texts, where, categorical=categorical, mark=self._mark, day_first=self._day_first)
+        return as_typed(texts, where, categorical=categorical, marks=self._marks, day_first=self._day_first)
 
     def verbatim(self, name: str) -> pd.Series:
         from limesweep.inputs.parsing import as_text
@@ -80,7 +80,7 @@ def open_file(path: Path, data: DataSpec) -> TypedSource:
         workbook = suffix in _WORKBOOKS
         lines = sheets.workbook_lines(path, data.sheet) if workbook else sheets.delimited_lines(path)
         columns = sheets.text_columns(lines, path.name, data.header)
-        return TextSource(path.name, columns, data, "." if workbook else None)
+        return TextSource(path.name, columns, data)
     except InputError:
         raise
     except Exception as error:  # each reader has errors of its own for a damaged file
@@ -108,7 +108,7 @@ def read_tables(data: DataSpec, folder: Path) -> tuple[Table, Table | None]:
     if explain is None:
         return table, None
     # "1" stays text in the rows to explain if the training data also has "3+".
-    parsed = [*table.features.items(), *([] if table.target is None else [(target, table.target)])]
+    parsed = [*table.features.items(), *([] if table.target is None else [(str(target), table.target)])]
     text = [
         name for name, series in parsed if pd.api.types.infer_dtype(series) == "string" and series.count()
     ]

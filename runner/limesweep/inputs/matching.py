@@ -7,7 +7,8 @@ from limesweep.errors import InputError
 from limesweep.inputs import boosters
 from limesweep.inputs.boosters import Schema
 from limesweep.inputs.categories import from_json, to_json
-from limesweep.inputs.dataset import Column, text_of
+from limesweep.inputs.dataset import Column, text_of, tidy
+from limesweep.inputs.estimators import parts_of
 from limesweep.inputs.model_input import InputForm
 from limesweep.inputs.wording import listed
 
@@ -32,17 +33,19 @@ def input_forms(estimator: Any, columns: tuple[Column, ...], labels: list[Any] |
     schema = schema_of(estimator)
     if schema.names is not None and (labels is not None or not _unnamed(columns)):
         form = _by_name(schema.names, columns, strict=boosters.library_of(estimator) is not None)
-    elif schema.count in (None, len(columns)):
+    elif schema.n_columns in (None, len(columns)):
         # An estimator that records nothing is the user's own, and is treated like a function.
-        form = own_form(columns, list(schema.names or ()) or (labels if schema.count is None else None))
+        form = own_form(columns, list(schema.names or ()) or (labels if schema.n_columns is None else None))
     else:
         raise InputError(
-            f"The model takes {schema.count} columns and the data has {len(columns)} features: "
-            f"{listed(column.name for column in columns)}. Name the others in data.target, data.id or data.drop."
+            f"The model takes {schema.n_columns} columns and the data has {len(columns)} features: "
+            f"{listed(column.name for column in columns)}. "
+            "Name any others in data.target, data.id or data.drop."
         )
     ordered = [columns[j] for j in form.order]
     if boosters.library_of(estimator):
-        return [_with_booster_levels(form, ordered, schema)]
+        return [replace(_with_booster_levels(form, ordered, schema), numeric=True)]
+    form = replace(form, spellings=_spellings(estimator, ordered))
     if form.container == "array" or not any(column.holds_text for column in ordered):
         return [form]
     # A file does not say which text was `category`, which a Pipeline that ends in a booster needs.
@@ -56,6 +59,19 @@ def absent_columns(estimator: Any, form: InputForm) -> list[str]:
     return [name for name in schema_of(estimator).names or () if name not in form.labels]
 
 
+def _spellings(estimator: Any, columns: list[Column]) -> dict[str, str]:
+    """An encoder that learnt " Private" would take the file's tidied "Private" for an unknown category."""
+    known = {
+        value
+        for part in parts_of(estimator)
+        for values in getattr(part, "categories_", ())
+        for value in values
+        if isinstance(value, str)
+    }
+    unknown = {text for column in columns for text in column.categories or ()} - known
+    return {tidy(value): value for value in sorted(known) if tidy(value) in unknown}
+
+
 def _unnamed(columns: tuple[Column, ...]) -> bool:
     return all(column.name == f"c{j}" for j, column in enumerate(columns))
 
@@ -64,7 +80,8 @@ def _by_name(names: list[str], columns: tuple[Column, ...], strict: bool) -> Inp
     """Unless `strict`, columns may be absent: a Pipeline need not be given those that it drops."""
     place = {column.name.replace(" ", "_"): j for j, column in enumerate(columns)}  # as LightGBM spells them
     place |= {column.name: j for j, column in enumerate(columns)}
-    found = {name: j for name in names if (j := place.get(name, place.get(name.strip()))) is not None}
+    place = {f"_{name}": j for name, j in place.items()} | place  # LightGBM's spelling of " age"
+    found = {name: j for name in names if (j := place.get(name, place.get(tidy(name)))) is not None}
     absent = [name for name in names if name not in found]
     used = set(found.values())
     extra = [column.name for j, column in enumerate(columns) if j not in used]
@@ -119,8 +136,8 @@ def _with_booster_levels(form: InputForm, columns: list[Column], schema: Schema)
         raise InputError(f"The model was trained on numbers in {listed(text)}, where the data has text.")
     known = {i: list(map(to_json, values)) for i, values in zip(chosen, schema.levels, strict=True)}
     for i, values in known.items():
-        texts = {text_of(from_json(value)).strip() for value in values}
-        seen = [text.strip() for text in columns[i].categories or () if text is not None]
+        texts = {tidy(text_of(from_json(value))) for value in values}
+        seen = [tidy(text) for text in columns[i].categories or () if text is not None]
         if seen and texts.isdisjoint(seen):
             raise InputError(
                 f"Column {columns[i].name!r} has none of the model's categories: {listed(values)}."

@@ -1,6 +1,6 @@
 """From lime's numbers and codes back to the table that a model was trained on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from limesweep.inputs.categories import from_json
-from limesweep.inputs.dataset import SECONDS_A_DAY, Column, text_of
+from limesweep.inputs.dataset import SECONDS_A_DAY, Column, text_of, tidy
 from limesweep.records import Floats
 
 
@@ -20,6 +20,8 @@ class InputForm:
     order: list[int]  # the data's column for each of the model's
     labels: list[str | int] = field(default_factory=list)  # a frame's column labels
     levels: list[list[Any] | None] = field(default_factory=list)  # the `category` dtypes that the model knows
+    spellings: dict[str, str] = field(default_factory=dict)  # its own, where they differ from the data's
+    numeric: bool = False  # it takes only numbers and `category` columns
 
 
 class Decoder:
@@ -28,9 +30,10 @@ class Decoder:
     def __init__(self, form: InputForm, columns: tuple[Column, ...]) -> None:
         self._form = form
         levels = form.levels or [None] * len(form.order)
-        self._lookups = [_lookup(columns[j], known) for j, known in zip(form.order, levels, strict=True)]
+        decoded = () if form.container == "codes" else zip(form.order, levels, strict=True)
+        self._lookups = [_lookup(columns[j], known, form) for j, known in decoded]
         self._labels = pd.Index(form.labels)
-        self._as_is = form.container == "codes" or not any(self._lookups)
+        self._as_is = not any(self._lookups)
         self._reordered = form.order != list(range(len(columns)))
 
     def __call__(self, samples: Floats) -> Any:
@@ -55,10 +58,12 @@ class Decoder:
         return np.column_stack([array.astype(np.float64 if numeric else object) for array in arrays])
 
 
-def _lookup(column: Column, known_levels: list[Any] | None) -> Callable[[Floats], Any] | None:
+def _lookup(
+    column: Column, known_levels: list[Any] | None, form: InputForm
+) -> Callable[[Floats], Any] | None:
     """Decodes one column. None if its numbers are already what the model takes."""
     if column.categories is not None:
-        values = _category_values(column, known_levels)
+        values = _category_values(column, known_levels, form)
         # A Series keeps the object dtype, which a DataFrame would otherwise infer away.
         return lambda codes: pd.Series(values.take(codes.astype(np.intp)), dtype=values.dtype, copy=False)
     if column.dtype == "float64":
@@ -66,12 +71,14 @@ def _lookup(column: Column, known_levels: list[Any] | None) -> Callable[[Floats]
     return lambda days: _times(days, column)
 
 
-def _category_values(column: Column, known_levels: list[Any] | None) -> Any:
-    if known_levels is None and column.dtype != "category":
-        return pd.Series([from_json(value) for value in column.values], dtype=column.dtype).array
-    levels = [from_json(level) for level in (column.levels if known_levels is None else known_levels)]
-    # Files are read without the spaces around a value, which the model may have been trained with.
-    code_of = {text_of(level).strip(): i for i, level in enumerate(levels)}
+def _category_values(column: Column, known_levels: list[Any] | None, form: InputForm) -> Any:
+    def spelt(values: Iterable[Any]) -> list[Any]:
+        return [form.spellings.get(value, value) for value in map(from_json, values)]
+
+    if known_levels is None and (form.numeric or column.dtype != "category"):
+        return pd.Series(spelt(column.values), dtype="float64" if form.numeric else column.dtype).array
+    levels = spelt(column.levels if known_levels is None else known_levels)
+    code_of = {tidy(text_of(level)): i for i, level in enumerate(levels)}
     code_of |= {text_of(level): i for i, level in enumerate(levels)}
     codes = [-1 if text is None else code_of.get(text, -1) for text in column.categories or ()]
     return pd.Categorical.from_codes(codes, categories=pd.Index(levels), ordered=column.ordered)

@@ -13,16 +13,13 @@ import numpy as np
 from limesweep.errors import InputError, describe
 from limesweep.inputs import boosters, limits
 from limesweep.inputs.dataset import Column
+from limesweep.inputs.estimators import is_estimator
 from limesweep.inputs.model_input import Decoder, InputForm
 from limesweep.inputs.probes import probe_outputs
 from limesweep.inputs.user_code import ImportedOnArrival, SpecFunction, pickle_with_code
 from limesweep.inputs.wording import listed
 from limesweep.records import Floats, StoredModel
 from limesweep.settings import Task
-
-
-def is_estimator(source: object) -> bool:
-    return hasattr(source, "predict") or hasattr(source, "predict_proba")
 
 
 def raw_outputs(source: Any, table: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +12,7 @@ from pandas.tseries.api import guess_datetime_format
 from limesweep.errors import InputError
 
 Mark = Literal[".", ","]
-Texts = pa.ChunkedArray
+Texts: TypeAlias = pa.ChunkedArray
 
 # The same as pandas.read_csv's, since that is how a ready model's training data was probably read.
 _MISSING = [
@@ -39,17 +39,17 @@ def as_text(texts: Texts) -> pd.Series:
     return _without_gaps(texts).to_pandas()
 
 
-def decimal_mark(columns: Iterable[Texts]) -> Mark | None:
-    """The mark that the file's unambiguous numbers use, if they agree."""
-    marks = set()
+def decimal_marks(columns: Iterable[Texts]) -> set[Mark]:
+    """The marks that a file's unambiguous numbers use."""
+    marks: set[Mark] = set()
     for texts in columns:
         if len(fitting := _fitting_marks(_undecorated(_present(texts[:1000])))) == 1:
             marks.update(fitting)
-    return marks.pop() if len(marks) == 1 else None
+    return marks
 
 
 def as_typed(
-    texts: Texts, where: str, *, categorical: bool, mark: Mark | None, day_first: bool | None
+    texts: Texts, where: str, *, categorical: bool, marks: set[Mark], day_first: bool | None
 ) -> pd.Series:
     """Numbers, booleans or dates if every cell is one, else text."""
     given = _without_gaps(texts)
@@ -66,7 +66,7 @@ def as_typed(
         return given.to_pandas()
     numbers = _undecorated(values)
     if fitting := _fitting_marks(numbers):
-        return _as_numbers(numbers, fitting, mark, where)
+        return _as_numbers(numbers, fitting, marks, where)
     if categorical:
         return given.to_pandas()
     if _share(values, _DATE_LIKE) >= _MOSTLY and (dates := _as_dates(values, day_first, where)) is not None:
@@ -115,13 +115,15 @@ def _fitting_marks(numbers: Texts) -> list[Mark]:
     return [mark for mark in marks if _all(numbers, _NUMBER[mark])]
 
 
-def _as_numbers(numbers: Texts, fitting: list[Mark], preferred: Mark | None, where: str) -> pd.Series:
-    mark = preferred if preferred in fitting else fitting[0]
-    if preferred is None and len(fitting) == 2 and _has(numbers, ","):
-        row_id = pc.index(pc.match_substring(numbers, ","), True).as_py()
+def _as_numbers(numbers: Texts, fitting: list[Mark], used: set[Mark], where: str) -> pd.Series:
+    mark = min(fitting, key=lambda candidate: candidate not in used)
+    # 1.234 is in doubt only in a file that has decimal commas somewhere.
+    doubtful = "[.,]" if "," in used else ","
+    if len(fitting) == 2 and len(used) != 1 and _has(numbers, doubtful):
+        row_id = pc.index(pc.match_substring_regex(numbers, doubtful), True).as_py()
         raise InputError(
-            f"{where} has {numbers[row_id].as_py()!r} at row_id {row_id}, where the comma could mark decimals "
-            'or thousands. Set data.decimal = "," or ".".'
+            f"{where} has {numbers[row_id].as_py()!r} at row_id {row_id}, where the mark could be for "
+            'decimals or thousands. Set data.decimal = "," or ".".'
         )
     plain = pc.replace_substring(pc.replace_substring_regex(numbers, _GROUPING[mark], ""), ",", ".")
     return pc.cast(plain, pa.float64()).to_pandas()

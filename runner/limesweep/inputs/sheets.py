@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from limesweep.errors import InputError
-from limesweep.inputs.dataset import text_of
+from limesweep.inputs.dataset import text_of, tidy
 from limesweep.inputs.wording import listed, warn
 
 Line = tuple[int, list[str]]  # its number from 1, and its cells
@@ -22,6 +22,7 @@ Line = tuple[int, list[str]]  # its number from 1, and its cells
 _LINES_SAMPLED = 60
 _CELLS_AT_ONCE = 500_000
 _LONGEST_FOOTER = 10
+_UNIT = re.compile(r"[(\[]\D.*[)\]]|-")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
@@ -54,7 +55,13 @@ def workbook_lines(path: Path, sheet: str | None) -> Iterator[Line]:
     if sum(candidate.height > 0 for candidate in sheets) > 1:
         warn(f"{path.name}: read the largest sheet, {chosen.name!r}. data.sheet chooses another.")
     for number, cells in enumerate(chosen.to_python(skip_empty_area=False), 1):
-        yield number, [text_of(cell) for cell in cells]
+        yield number, [_cell_text(cell) for cell in cells]
+
+
+def _cell_text(cell: object) -> str:
+    text = text_of(cell)
+    # A number is never in doubt, though the text 1.234 could be a thousand and more.
+    return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
 
 
 def text_columns(lines: Iterator[Line], title: str, header: bool) -> dict[str, pa.ChunkedArray]:
@@ -67,10 +74,12 @@ def text_columns(lines: Iterator[Line], title: str, header: bool) -> dict[str, p
     least = max(min(2, usual), min(usual - 1, usual * 3 // 4) if header else 0)
     start = next(i for i, (_, cells) in enumerate(top) if len(_filled(cells)) >= least)
     first = top[start][1]
-    body = itertools.chain(top[start + header :], lines)
+    skipped, top = top[:start], top[start + header :]
+    if header and top and all(map(_UNIT.fullmatch, _filled(top[0][1]))):
+        skipped.append(top.pop(0))
+    body: Iterator[Line] = itertools.chain(top, lines)
     if header:
         body = (line for line in body if line[1] != first)  # repeated where files were joined
-    skipped = top[:start]
     columns = _transposed(_without_footer(body, usual, skipped), first, title)
     if skipped:
         numbers = listed(number for number, _ in skipped)
@@ -107,12 +116,12 @@ def _transposed(lines: Iterator[Line], first: list[str], title: str) -> list[pa.
             if len(cells) != width:
                 if len(cells) < needed or _filled(cells[width:]):
                     raise InputError(
-                        f"Line {number} of {title} has {len(cells)} cells where the table has {width} columns. "
+                        f"Line {number} of {title} has {len(cells)} cells, and the table {width} columns. "
                         "Look for a cut-off line, a stray quote, or a separator inside an unquoted value."
                     )
                 cells[:] = (cells + [""] * width)[:width]
         for column, texts in zip(chunks, zip(*(cells for _, cells in block), strict=True), strict=True):
-            column.append(pc.utf8_trim_whitespace(pa.array(texts, pa.string())))
+            column.append(pa.array(list(map(tidy, texts)), pa.string()))
     if not chunks[0]:
         raise InputError(f"{title} has a header but no rows.")
     return [pa.chunked_array(column) for column in chunks]
@@ -121,7 +130,7 @@ def _transposed(lines: Iterator[Line], first: list[str], title: str) -> list[pa.
 def _named(
     columns: list[pa.ChunkedArray], header: list[str] | None, title: str
 ) -> dict[str, pa.ChunkedArray]:
-    labels = [cell.strip() for cell in header] if header else [""] * len(columns)
+    labels = list(map(tidy, header)) if header else [""] * len(columns)
     kept = [
         (label or (f"Unnamed: {i}" if header else f"c{i}"), column)
         for i, (label, column) in enumerate(zip(labels, columns, strict=True))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -21,7 +22,8 @@ from pydantic import (
 
 from limesweep.errors import InputError
 from limesweep.inputs import limits
-from limesweep.inputs.wording import listed, nearest
+from limesweep.inputs.complaints import complaint
+from limesweep.inputs.wording import listed
 from limesweep.settings import Seeding, Setting, Task
 
 WIDTH_KEYS = ("kernel_multiplier", "kernel_width")
@@ -51,7 +53,7 @@ def _no_repeats(value: Any) -> Any:
 
 
 def _printable(name: str) -> str:
-    if not name.strip() or not name.isprintable():
+    if not name.strip() or re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name):
         raise ValueError(f"should be one line of printable text, not {name!r}")
     return name
 
@@ -219,6 +221,7 @@ class Spec(Experiment):
 
 AnyExperiment = TypeVar("AnyExperiment", bound=Experiment)
 _SECTIONS: dict[str, type[Section]] = {
+    "": Spec,
     "data": DataSpec,
     "model": ModelSpec,
     "grid": GridSpec,
@@ -243,9 +246,8 @@ def validated(kind: type[AnyExperiment], keys: dict[str, Any]) -> AnyExperiment:
     try:
         experiment = kind.model_validate(keys)
     except ValidationError as error:
-        # A misspelt key also counts as a missing one, and the spelling is the cause.
-        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        raise InputError(_complaint(dict(first))) from None
+        layout = {name: list(section.model_fields) for name, section in _SECTIONS.items()}
+        raise InputError(complaint(error, layout)) from None
     _check_seeds(experiment)
     return experiment
 
@@ -270,36 +272,3 @@ def _check_seeds(experiment: Experiment) -> None:
             raise InputError(f"reference.seed: {reference.seed} is among repeat.seeds. Choose another.")
         if unknown := [seed for seed in reference.against_seeds or [] if seed not in seeds]:
             raise InputError(f"reference.against_seeds: {listed(unknown)} is not among repeat.seeds.")
-
-
-def _complaint(problem: dict[str, Any]) -> str:
-    location = [part for part in problem["loc"] if isinstance(part, str)]
-    key = ".".join(location)
-    subject = f"[{key}]" if key in _SECTIONS else key
-    match problem["type"]:
-        case "extra_forbidden":
-            return f"Unknown key {key!r}. Did you mean {_nearest_key(location)!r}?"
-        case "missing":
-            return f"The spec needs {subject}."
-        case "model_type" | "dict_type":
-            return f"{subject} should be a table of keys and values, not {problem['input']!r:.80}."
-        case "too_short":
-            return f"{subject} should not be empty."
-        case "value_error":
-            return f"{subject} {problem['ctx']['error']}."
-        case "greater_than_equal" if problem["ctx"]["ge"] == 1e-100:
-            return f"{subject} should be above 0 (at least 1e-100), not {problem['input']!r}."
-        case "less_than_equal":
-            return f"{subject}: {problem['input']!r} is over the limit of {problem['ctx']['le']:,}."
-    return f"{subject} {problem['msg'].partition(' ')[2]}, not {problem['input']!r:.80}."
-
-
-def _nearest_key(location: list[str]) -> str:
-    """Prefers the key's own section, unless the key is spelt right and belongs in another."""
-    *section, key = location
-    own = _SECTIONS[section[0]].model_fields if section else Spec.model_fields
-    homes = {name: f"{home}.{name}" for home in reversed(_SECTIONS) for name in _SECTIONS[home].model_fields}
-    homes |= {name: name for name in Spec.model_fields} | {name: ".".join([*section, name]) for name in own}
-    return homes[
-        key if key in homes else nearest(key, own) or nearest(key, homes) or nearest(key, own, 0) or key
-    ]

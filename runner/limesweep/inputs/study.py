@@ -173,6 +173,6 @@ def _require_targets(table: "Table") -> None:
     assert table.target is not None
     if (gaps := table.target.isna()).any():
         raise InputError(
-            f"The target {table.target.name!r} is missing in {gaps.sum():,} of the rows of {table.title}, first "
-            f"at row_id {gaps.idxmax()}. Fill in or remove those rows, or move them to a data.explain file."
+            f"The target {table.target.name!r} is missing in {gaps.sum():,} rows of {table.title}, "
+            f"first at row_id {gaps.idxmax()}. Fill in or remove them, or move them to a data.explain file."
         )

@@ -15,6 +15,7 @@ from limesweep.errors import InputError, describe
 from limesweep.inputs import adopting, boosters
 from limesweep.inputs.dataset import Dataset
 from limesweep.inputs.encoding import Target
+from limesweep.inputs.estimators import check_estimator_task, use_one_thread
 from limesweep.inputs.model_input import InputForm
 from limesweep.inputs.models import Model
 from limesweep.inputs.spec import ModelSpec
@@ -48,7 +49,7 @@ class Recipe:
 
     def train(self, dataset: Dataset, rows_have_gaps: bool) -> Model:
         estimator = _construct(self._name, self._params, self._folder)
-        adopting.check_estimator_task(estimator, self.task)
+        check_estimator_task(estimator, self.task)
         small = dataset.train.size <= _MOST_VALUES_FOR_ONE_THREAD
         library = boosters.library_of(estimator)
         categorical = [j for j, column in enumerate(dataset.columns) if column.categories is not None]
@@ -73,7 +74,7 @@ class Recipe:
             raise InputError(f"Training {self._name} failed. {describe(error)}") from error
         for message in {str(w.message) for w in caught if w.category.__name__ == "ConvergenceWarning"}:
             warn(f"Training {self._name}: {message.splitlines()[0]}")
-        adopting.use_one_thread(estimator)
+        use_one_thread(estimator)
         form = InputForm("codes", list(range(len(dataset.columns))))
         return replace(adopting.examine(estimator, [form], dataset, self._target, self.task), name=self._name)
 
@@ -86,7 +87,7 @@ class Recipe:
                 if name == spec.estimator:  # known without the second that importing it takes
                     return task
         estimator = _construct(spec.estimator, spec.params, self._folder)
-        return adopting.check_estimator_task(estimator, spec.task) or self._target.likely_task
+        return check_estimator_task(estimator, spec.task) or self._target.likely_task
 
     def _answers(self, library: str | None) -> Any:
         target = self._target
@@ -118,7 +119,7 @@ def _construct(name: str, params: dict[str, Any], folder: Path) -> Any:
     try:
         return kind(**params)
     except Exception as error:
-        known = getattr(kind, "_get_param_names", list)()
+        known: list[str] = getattr(kind, "_get_param_names", list)()
         guesses = [close for key in params if key not in known and (close := nearest(key, known))]
         hint = f" Did you mean {guesses[0]!r}?" if guesses else ""
         raise InputError(f"model.params: {describe(error)}.{hint}") from error

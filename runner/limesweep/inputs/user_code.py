@@ -5,7 +5,7 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
@@ -34,26 +34,28 @@ class Folder:
             names = set(self._modules)
             if wanted:
                 importlib.invalidate_caches()
-                if (self.path / f"{wanted}.py").exists() or (self.path / wanted / "__init__.py").exists():
-                    names.update(name for name in sys.modules if name.partition(".")[0] == wanted)
+                names.update(name for name in sys.modules if name.partition(".")[0] == wanted)
             hidden = {name: sys.modules.pop(name) for name in names if name in sys.modules}
             before = set(sys.modules)
             sys.modules.update(self._modules)
             sys.path.insert(0, str(self.path))
-            # Cached bytecode misses an edit of the same length within the same second.
-            caching, sys.dont_write_bytecode = sys.dont_write_bytecode, True
             try:
                 yield
             finally:
-                sys.dont_write_bytecode = caching
                 own = [name for name in sys.modules.keys() - before if self._holds(name)]
+                for name in set(own) - self._modules.keys():
+                    _forget_bytecode(sys.modules[name])
                 self._modules = {name: sys.modules.pop(name) for name in own}
                 sys.path.remove(str(self.path))
                 sys.modules.update(hidden)
 
+    def has(self, module: str) -> bool:
+        path = self.path.joinpath(*module.split("."))
+        return path.with_suffix(".py").is_file() or (path / "__init__.py").is_file()
+
     def find(self, module: str, name: str, key: str) -> Any:
         try:
-            with self.importable(module.partition(".")[0]):
+            with self.importable(module.partition(".")[0]) if self.has(module) else nullcontext():
                 return reduce(getattr, name.split("."), importlib.import_module(module))
         except (Exception, SystemExit) as error:
             if isinstance(error, ModuleNotFoundError) and error.name == "xgboost":
@@ -72,17 +74,21 @@ class Folder:
         return not {str(self.path / f"{top}.py"), str(self.path / top)}.isdisjoint(places)
 
 
+def _forget_bytecode(module: ModuleType) -> None:
+    """Python's cache misses an edit of the same length within the same second."""
+    if cached := getattr(module.__spec__, "cached", None):
+        with suppress(OSError):
+            Path(cached).unlink()
+
+
 class SpecFunction:
     """A spec's `module:name`."""
 
     def __init__(self, reference: str, folder: Path) -> None:
         self.reference = reference
         module, _, name = reference.partition(":")
-        top = module.partition(".")[0]
-        homes = [
-            home for home in (folder, Path.cwd()) if (home / f"{top}.py").exists() or (home / top).is_dir()
-        ]
-        self.folder = Folder(homes[0] if homes else folder)
+        homes = (Folder(folder), Folder(Path.cwd()))
+        self.folder = next((home for home in homes if home.has(module)), homes[0])
         self._function = self.folder.find(module, name, "model.function")
         if not callable(self._function):
             raise InputError(f"model.function: {reference} is not a function.")
