@@ -188,8 +188,9 @@ def _classes(source: Any, outputs: Any, target: Target | None) -> tuple[str, ...
             f"The model gives one value for a row, and {target.name!r} has {len(target.values)} classes. "
             'Return a column for each class, or set task = "regression".'
         )
-    # XGBoost and boosters know classes only by number, which stand for the target's sorted values.
-    if own in ((), numbered) and target is not None and len(target.values) == count:
+    # XGBoost, boosters and functions know classes only by number, which stand for the target's sorted values.
+    by_number = not own or boosters.library_of(source) == "xgboost"
+    if by_number and target is not None and len(target.values) == count:
         return target.classes
     refuse_unstorable(own, "A class of the model")
     return own if len(own) == count else numbered

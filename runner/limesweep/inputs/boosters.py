@@ -1,5 +1,6 @@
 """What is particular to LightGBM and XGBoost. Neither is imported until a model of its own turns up."""
 
+import io
 import json
 import math
 from typing import Any, Literal, NamedTuple
@@ -114,4 +115,18 @@ def _xgboost_levels(booster: Any, flagged: frozenset[int]) -> list[list[Any]] | 
     categories = booster.get_categories(export_to_arrow=True)
     if categories.empty():
         return None
-    return [levels.to_pylist() for _, levels in categories.to_arrow() if levels is not None]
+    return [_readable(levels) for _, levels in categories.to_arrow() if levels is not None]
+
+
+def _readable(levels: Any) -> list[Any]:
+    """Text that XGBoost has garbled stays bytes."""
+    if levels.type != "string":
+        return list(levels.to_numpy())
+    pieces = levels.cast("binary").to_pylist()
+    return [piece.decode() for piece in pieces] if all(map(bytes.isascii, pieces)) else pieces
+
+
+def garbled_by_xgboost(levels: list[Any]) -> list[bytes]:
+    """XGBoost cuts the UTF-8 bytes of its categories at their lengths in characters."""
+    stream = io.BytesIO("".join(map(str, levels)).encode())
+    return [stream.read(len(str(level))) for level in levels]

@@ -22,12 +22,20 @@ def to_json(value: Any) -> Any:
     return str(value)
 
 
+def level_to_json(value: Any) -> Any:
+    """Keeps an integer's width, which XGBoost checks in a `category` dtype."""
+    narrow = isinstance(value, np.integer) and value.dtype != np.int64
+    return {"integer": [value.dtype.name, int(value)]} if narrow else to_json(value)
+
+
 def from_json(value: Any) -> Any:
     match value:
         case None:
             return np.nan
         case {"interval": [left, right, closed]}:
             return pd.Interval(from_json(left), from_json(right), closed)
+        case {"integer": [dtype, number]}:
+            return np.dtype(dtype).type(number)
         case {"time": text}:
             return pd.Timestamp(text)
         case {"date": text}:

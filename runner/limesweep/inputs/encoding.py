@@ -11,7 +11,7 @@ import pandas as pd
 
 from limesweep.errors import InputError
 from limesweep.inputs import limits
-from limesweep.inputs.categories import to_json
+from limesweep.inputs.categories import level_to_json, to_json
 from limesweep.inputs.dataset import SECONDS_A_DAY, Column, Dataset, text_of
 from limesweep.inputs.wording import listed
 from limesweep.records import Floats, Ints
@@ -206,13 +206,13 @@ def _encode_categories(name: str, known: pd.Series, others: pd.Series) -> tuple[
     row_codes = encode(others)
     dtype, levels, ordered = str(known.dtype), [], False
     if dtype == "category":
-        levels, ordered = list(known.cat.categories), bool(known.cat.ordered)
+        levels, ordered = list(known.cat.categories.array), bool(known.cat.ordered)
         present = set(map(text_of, levels))
         levels += [value for value in values if value is not None and text_of(value) not in present]
     elif len(values) > n_known and others.dtype != known.dtype:
         dtype = str(pd.Series(values).dtype)
     as_json = tuple(map(to_json, values))
-    column = Column(name, tuple(code_of), dtype, as_json, tuple(map(to_json, levels)), ordered)
+    column = Column(name, tuple(code_of), dtype, as_json, tuple(map(level_to_json, levels)), ordered)
     return column, train_codes, row_codes
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from limesweep.errors import InputError
 from limesweep.inputs import boosters
 from limesweep.inputs.boosters import Schema
-from limesweep.inputs.categories import from_json, to_json
+from limesweep.inputs.categories import from_json, level_to_json
 from limesweep.inputs.dataset import Column, text_of, tidy
 from limesweep.inputs.estimators import parts_of
 from limesweep.inputs.model_input import InputForm
@@ -107,6 +107,18 @@ def _own_levels(column: Column) -> list[Any]:
     return list(column.levels) or [value for value in column.values if value is not None]
 
 
+def _as_trained(column: Column, recorded: list[Any]) -> list[Any]:
+    if not any(isinstance(level, bytes) for level in recorded):
+        return list(map(level_to_json, recorded))
+    own = _own_levels(column)
+    if recorded not in (boosters.garbled_by_xgboost(own), [str(level).encode() for level in own]):
+        raise InputError(
+            f"XGBoost does not keep the names of non-ASCII categories, so column {column.name!r} must "
+            "have the very categories that it was trained on, in order. Parquet and DataFrames keep them."
+        )
+    return own
+
+
 def _with_booster_levels(form: InputForm, columns: list[Column], schema: Schema) -> InputForm:
     if numeric := [columns[i].name for i in sorted(schema.categorical) if columns[i].categories is None]:
         raise InputError(
@@ -134,12 +146,12 @@ def _with_booster_levels(form: InputForm, columns: list[Column], schema: Schema)
         )
     if text := [column.name for i, column in enumerate(columns) if column.holds_text and i not in chosen]:
         raise InputError(f"The model was trained on numbers in {listed(text)}, where the data has text.")
-    known = {i: list(map(to_json, values)) for i, values in zip(chosen, schema.levels, strict=True)}
+    known = {i: _as_trained(columns[i], values) for i, values in zip(chosen, schema.levels, strict=True)}
     for i, values in known.items():
-        texts = {tidy(text_of(from_json(value))) for value in values}
+        texts = [tidy(text_of(from_json(value))) for value in values]
         seen = [tidy(text) for text in columns[i].categories or () if text is not None]
-        if seen and texts.isdisjoint(seen):
+        if seen and set(texts).isdisjoint(seen):
             raise InputError(
-                f"Column {columns[i].name!r} has none of the model's categories: {listed(values)}."
+                f"Column {columns[i].name!r} has none of the model's categories: {listed(texts)}."
             )
     return replace(form, levels=[known.get(i) for i in range(len(columns))])

@@ -50,7 +50,10 @@ def workbook_lines(path: Path, sheet: str | None) -> Iterator[Line]:
             raise InputError(
                 f"data.sheet: {path.name} has no {sheet!r}, only {listed(workbook.sheet_names)}."
             )
-        sheets = [workbook.get_sheet_by_name(name) for name in ([sheet] if sheet else workbook.sheet_names)]
+        sheets = [
+            workbook.get_sheet_by_name(name, load_merged_cells=False)
+            for name in ([sheet] if sheet else workbook.sheet_names)
+        ]
     chosen = max(sheets, key=lambda candidate: candidate.height * candidate.width)
     if sum(candidate.height > 0 for candidate in sheets) > 1:
         warn(f"{path.name}: read the largest sheet, {chosen.name!r}. data.sheet chooses another.")
