@@ -19,7 +19,7 @@ FROM ls_setting_depths AS s
     {{ sql.real("count(*) FILTER (WHERE in_top)") }} / max(n_seeds) AS inclusion_rate,
     avg(weight) AS weight_mean,
     {#- Postgres treats a product that underflows as an error. #}
-    sum(CASE WHEN abs(weight - mean) > 1e-150 THEN (weight - mean) * (weight - mean) ELSE 0 END)
+    sum(CASE WHEN abs(weight - mean) > 1e-150 THEN (weight - mean) * (weight - mean) ELSE 0.0 END)
       / nullif(count(*) - 1, 0) AS weight_variance,
     {{ sql.greatest }}(
       count(*) FILTER (WHERE weight > 0), count(*) FILTER (WHERE weight < 0), count(*) FILTER (WHERE weight = 0)

@@ -5,8 +5,6 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
-import sqlalchemy as sa
-
 T = TypeVar("T")
 
 
@@ -15,12 +13,11 @@ class QueryThreads:
 
     def __init__(self, count: int) -> None:
         self._count = count
-        self._busy: set[Any] = set()  # the drivers' own connections
+        self._busy: set[Any] = set()
 
     @contextmanager
-    def watching(self, connection: sa.Connection) -> Iterator[None]:
-        """Mark a connection as one whose query is to be cancelled if `run` is interrupted."""
-        driver = connection.connection.driver_connection
+    def watching(self, driver: Any) -> Iterator[None]:
+        """Mark a driver's connection as one whose query is to be cancelled if `run` is interrupted."""
         self._busy.add(driver)
         try:
             yield

@@ -54,19 +54,19 @@ class SweepColumns:
         }
 
     def get(self, name: str) -> Column | None:
-        for spelling in (name, unquoted(name)):
-            if spelling in self._built_in:
-                return self._built_in[spelling]
-            bare = spelling.removeprefix(FEATURE_PREFIX)
-            for candidate in (bare, unquoted(bare), spelling):
-                if candidate in self._features:
-                    return self._feature(candidate)
-        return None
+        plain = unquoted(name)
+        if plain in self._built_in:
+            return self._built_in[plain]
+        bare = plain.removeprefix(FEATURE_PREFIX)
+        # A feature's own name may have the spaces, quotes or prefix that are otherwise taken off.
+        spellings = (bare, unquoted(bare), name, name.strip(), plain)
+        return next((self._feature(each) for each in spellings if each in self._features), None)
 
     def find(self, name: str) -> Column:
         if column := self.get(name):
             return column
         known = [*self._built_in, *self._features]
+        name = name.strip()
         if name.startswith(FEATURE_PREFIX):
             known = [FEATURE_PREFIX + feature for feature in self._features]
         by_folded = {each.casefold(): each for each in known}

@@ -133,10 +133,10 @@ def _parse(text: str, columns: SweepColumns) -> Condition:
     splits = [
         (text[: found.start()], found[1], text[found.end(1) :]) for found in _EVERY_OPERATOR.finditer(text)
     ]
-    if not splits or not text.strip(" =!<>"):
+    if not splits:
         raise InputError(f"{text!r} is not COLUMN OP VALUE, as in 'age < 30'. OP is one of = != < <= > >=")
     name, symbol, given = next((split for split in reversed(splits) if columns.get(split[0])), splits[0])
-    column, compare = columns.find(name.strip() if not columns.get(name) else name), _OPERATORS[symbol]
+    column, compare = columns.find(name), _OPERATORS[symbol]
     try:
         value = _value(column, given.strip(), is_ordering=compare not in (operator.eq, operator.ne))
     except ValueError as error:

@@ -1,7 +1,6 @@
 """The stability table of a sweep, or of any slice of it."""
 
 import json
-import os
 from collections.abc import Sequence
 from functools import partial
 
@@ -17,7 +16,8 @@ from limesweep.store.slice_columns import SweepColumns
 from limesweep.store.slices import select_rows, select_settings
 from limesweep.store.views import view_query
 
-MOST_THREADS = 4
+# As many as the pool keeps connections. More threads than cores share a few settings out evenly.
+THREADS = 5
 _LAST_KEYS = ("kernel_width", "num_samples")
 _ORDER = (*(key for key in GRID_KEYS if key not in ("kernel_multiplier", *_LAST_KEYS)), *_LAST_KEYS)
 
@@ -38,19 +38,21 @@ def stability_table(
     )
     query = sa.text(f"SELECT * FROM ({view}) AS stability WHERE k = :k AND setting_id IN :settings")
     query = query.bindparams(sa.bindparam("settings", expanding=True), k=int(k))
-    n_threads = min(os.cpu_count() or 1, MOST_THREADS)
-    threads = QueryThreads(n_threads)
+    threads = QueryThreads(THREADS)
 
     def measure(connection: sa.Connection, settings: list[int], group: Group) -> list[Record]:
         parameters: Record = {"settings": settings}
+        if database.is_postgres:
+            # Statistics taken early in a run would have it read the whole table for each pair.
+            connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
         if sliced:
             positions = json.dumps(group.positions)
             parameters["positions"] = f"{{{positions[1:-1]}}}" if database.is_postgres else positions
-        with threads.watching(connection):
+        with threads.watching(connection.connection.driver_connection):
             return [_record(row, group) for row in connection.execute(query, parameters).mappings()]
 
     # Enough parts to keep the threads busy to the end, but few, since each one is planned anew.
-    n_parts = min(len(setting_ids), -(-4 * n_threads // len(groups)))
+    n_parts = min(len(setting_ids), -(-2 * THREADS // len(groups)))
     parts = [setting_ids[start::n_parts] for start in range(n_parts)]
     found = threads.run([partial(database.read, measure, part, group) for group in groups for part in parts])
     place = {setting_id: index for index, setting_id in enumerate(setting_ids)}
