@@ -11,6 +11,8 @@ Seeding = Literal["per_row", "sequential"]
 Task = Literal["classification", "regression"]
 EngineName = Literal["fast", "lime"]
 
+SCREENING_ALPHA = 0.01  # lime's penalty in the fit that finds the highest weights
+
 
 def default_width(n_features: int) -> float:
     return math.sqrt(n_features) * 0.75

@@ -1,22 +1,16 @@
 """Deciding whether explanations are the same as stock lime's."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
-from sklearn.linear_model import Ridge
 
 from limesweep.engine.collecting import NEGLIGIBLE
 from limesweep.engine.stock import StockEngine, StockExplanation
+from limesweep.engine.ties import WEIGHT_TOLERANCE, is_tie, refit
 from limesweep.records import DIAGNOSTICS, Batch, Explanations, Floats
 from limesweep.settings import Setting
 
-WEIGHT_TOLERANCE = 1e-9  # of the largest weight
 FLOAT32_TOLERANCE = 1e-6  # of the largest model output, where the model computes in float32
-
-
-def output_tolerance(float32: bool) -> float:
-    return FLOAT32_TOLERANCE if float32 else NEGLIGIBLE
 
 
 def audit(
@@ -51,7 +45,7 @@ def _difference(
     length = given.lengths[index]
     features, weights = given.features[index, :length].tolist(), given.weights[index, :length]
     largest = max(map(abs, expected.ranking.values()))
-    noise = output_tolerance(float32) * expected.largest_output
+    noise = (FLOAT32_TOLERANCE if float32 else NEGLIGIBLE) * expected.largest_output
     tolerance = WEIGHT_TOLERANCE * largest + noise
     if max(largest, np.abs(weights).max()) <= 2 * noise:
         return None  # empty, or as good as: the order is only rounding
@@ -60,8 +54,8 @@ def _difference(
 
     if sorted(features) == sorted(expected.ranking):
         expected_weights = np.array([expected.ranking[feature] for feature in features])
-    elif _is_tie(setting, features, expected, noise):
-        expected_weights = _refit(expected, features, setting.ridge_alpha).coef_
+    elif is_tie(setting, features, expected, noise):
+        expected_weights = refit(expected, features, setting.ridge_alpha).coef_
     else:
         return f"columns {features} were selected; stock lime selects {list(expected.ranking)}"
     if not (gap := np.abs(weights - expected_weights).max()) <= tolerance:
@@ -77,36 +71,3 @@ def _difference(
             if not np.isclose(value, stock_value, rtol=1e-6, atol=room):
                 return f"{name} is {value:.9g}; stock lime gives {stock_value:.9g}"
     return None
-
-
-def _is_tie(setting: Setting, features: list[int], expected: StockExplanation, noise: float) -> bool:
-    """Whether lime's own criterion cannot tell this selection from the one that it made."""
-    stock_features = list(expected.ranking)
-    if len(set(features)) != len(features) or setting.selection == "none":
-        return False
-    if setting.selection != "lasso_path" and len(features) != len(stock_features):
-        return False
-    if setting.selection == "highest_weights":
-        screening_alpha = 0.01
-        everything = list(range(expected.design.shape[1]))
-        scores = np.abs(_refit(expected, everything, screening_alpha).coef_ * expected.design[0])
-        disputed = scores[list(set(features) ^ set(stock_features))]
-        return bool(np.ptp(disputed) <= WEIGHT_TOLERANCE * scores.max() + noise)
-    unexplained, stock_unexplained, total = (
-        _residual(expected, some) for some in (features, stock_features, [])
-    )
-    return bool(abs(unexplained - stock_unexplained) <= WEIGHT_TOLERANCE * total + noise * np.sqrt(total))
-
-
-def _refit(expected: StockExplanation, features: list[int], alpha: float) -> Ridge:
-    with warnings.catch_warnings(action="ignore"):
-        return Ridge(alpha=alpha).fit(expected.design[:, features], expected.outputs, expected.kernel_weights)
-
-
-def _residual(expected: StockExplanation, features: list[int]) -> float:
-    """The weighted sum of squares that an unpenalised fit on `features` leaves."""
-    table = np.column_stack([expected.design[:, features], expected.outputs])
-    table -= np.average(table, axis=0, weights=expected.kernel_weights)
-    table *= np.sqrt(expected.kernel_weights)[:, None]
-    solution = np.linalg.lstsq(table[:, :-1], table[:, -1])[0]
-    return float(np.sum((table[:, -1] - table[:, :-1] @ solution) ** 2))

@@ -37,7 +37,7 @@ class Collector:
 
     def slots(self, positions: range) -> Slots:
         block = slice(positions.start - self.positions.start, positions.stop - self.positions.start)
-        return Slots(*[array[block] for array in self._slots])
+        return Slots._make([array[block] for array in self._slots])
 
     def finish(self) -> Explanations:
         """The explanations of the rows that have no error."""

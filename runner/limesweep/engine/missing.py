@@ -5,6 +5,8 @@ from lime.discretize import BaseDiscretizer
 
 from limesweep.records import Floats, Ints
 
+_STATISTICS = ("means", "stds", "mins", "maxs")
+
 
 def missing_condition(name: str) -> str:
     return f"{name} is missing"
@@ -23,12 +25,12 @@ class MissingAwareDiscretizer(BaseDiscretizer):
         random_state: np.random.RandomState,
     ) -> None:
         self.random_state = random_state
-        self.names, self.lambdas, self.means, self.stds, self.mins, self.maxs = {}, {}, {}, {}, {}, {}
+        vars(self).update({name: {} for name in ("names", "lambdas", *_STATISTICS)})
         for feature in numeric:
             present = ~np.isnan(train[:, feature])
             labels = None if classes is None else classes[present]
             column = kind(train[present, feature, None], [], [names[feature]], labels, random_state)
-            for statistic in ("means", "stds", "mins", "maxs"):
+            for statistic in _STATISTICS:
                 getattr(self, statistic)[feature] = getattr(column, statistic)[0]
             self.names[feature] = [*column.names[0], missing_condition(names[feature])]
             self.lambdas[feature] = lambda values, column=column: np.where(

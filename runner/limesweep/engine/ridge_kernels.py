@@ -10,8 +10,8 @@ import numpy as np
 from numba import njit
 
 from limesweep.records import Floats, Ints
+from limesweep.settings import SCREENING_ALPHA
 
-_SCREENING_ALPHA = 0.01  # lime's penalty for the fit that finds the highest weights
 _DEPENDENT = 1e-13  # a column with less than this share of its variance left is rounding noise
 
 
@@ -21,7 +21,7 @@ def select_highest_weights(scatter: Floats, points: Floats, chosen: Ints) -> Non
     everything, order = np.arange(n_features), np.zeros(n_features, np.int64)
     factor, weights = np.empty((n_features, n_features)), np.empty(n_features)
     for row in range(len(scatter)):
-        _solve(scatter[row], everything, _SCREENING_ALPHA, factor, weights)
+        _solve(scatter[row], everything, SCREENING_ALPHA, factor, weights)
         for feature in range(n_features):
             weights[feature] *= points[row, feature]
         _order_by_size(weights, order)

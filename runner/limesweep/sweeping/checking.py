@@ -54,14 +54,14 @@ def _differences(subject: Subject, settings: Iterable[Setting], seed: int) -> di
     by_draw: dict[Draw, list[Setting]] = defaultdict(list)
     for setting in settings:
         by_draw[setting.draw].append(setting)
-    differences = {}
+    differences: dict[Setting, str] = {}
     for group in by_draw.values():
         batch = Batch(tuple(group), seed, positions)
         try:
             outcome: Outcome = despite_deaths(subject.lane.call, subject, "explain", batch, "fast")
-            found = despite_deaths(subject.ask, "audit", batch, outcome.explanations)
         except WorkerDiedError:
             continue  # the model crashes on these samples under either engine, and their jobs will say so
+        found = subject.audit(batch, outcome.explanations)
         differences |= {setting: each[min(each)] for setting, each in zip(group, found, strict=True) if each}
     return differences
 
@@ -93,7 +93,7 @@ def verify(database: Database, sweep: StoredSweep, subject: Subject, count: int)
         position = int(stored.positions[0])
         checkpoint = database.read(nearest_checkpoint, chosen.stream_id, position)
         batch = Batch((settings[chosen.setting_id],), chosen.seed, range(position, position + 1), checkpoint)
-        [found] = despite_deaths(subject.ask, "audit", batch, [stored])
+        [found] = subject.audit(batch, [stored])
         if found:
             job_key = {
                 "setting_id": chosen.setting_id,

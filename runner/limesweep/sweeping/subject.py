@@ -9,6 +9,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from limesweep.engine.audit import audit
 from limesweep.engine.explainers import Explainers
 from limesweep.engine.rows import Rows
 from limesweep.engine.stock import StockEngine
@@ -18,7 +19,7 @@ from limesweep.errors import InputError, LimesweepError
 from limesweep.inputs.dataset import Dataset
 from limesweep.inputs.models import Model
 from limesweep.inputs.probes import probe_outputs
-from limesweep.records import Floats, Record
+from limesweep.records import Batch, Explanations, Floats, Record
 from limesweep.settings import Discretizer, Seeding, Setting
 from limesweep.sweeping.pool import Lane, WorkerDiedError
 from limesweep.sweeping.probes import Probes
@@ -40,7 +41,9 @@ class Subject:
         label: str | None,
         stored: dict[int, tuple[str | None, float]],
     ) -> None:
-        self.model, self.dataset, self.probes, self.lane = model, dataset, probes, lane
+        # Rows that joined the sweep later may have brought categories of their own.
+        self.model = replace(model, columns=dataset.columns)
+        self.dataset, self.probes, self.lane = dataset, probes, lane
         self.seeding = seeding
         self.stored = {position: known for position, known in stored.items() if position < len(dataset.rows)}
         self.label_index = model.label_index(label)
@@ -58,11 +61,16 @@ class Subject:
             self.key = uuid.uuid4().hex
             vars(self).pop("_fast_part", None)
 
-    def ask(self, method: str, *arguments: Any) -> Any:
-        """Call the model's workbench where it is safe: here for a library's trees, else in a worker."""
-        if self.forest and not self.forest.transform:
-            return getattr(self._bench, method)(*arguments)
-        return self.lane.call(self, method, *arguments)
+    def audit(self, batch: Batch, explanations: list[Explanations]) -> list[dict[int, str]]:
+        """For each of the batch's settings, the positions at which stock lime differs, and how."""
+
+        def predict(samples: Floats) -> Floats:
+            outputs: Floats | str = despite_deaths(self._ask, "predict", samples)
+            if isinstance(outputs, str):
+                raise LimesweepError(outputs)
+            return outputs
+
+        return audit(StockEngine(self.explainers, self.rows, predict), batch, explanations, self.probes.float32)
 
     def pack(self, name: str, *, remote: bool) -> bytes:
         return self.model.portable(remote) if name == "model" else bytes(cloudpickle.dumps(self._part(name)))
@@ -127,12 +135,18 @@ class Subject:
     def _screened_rows(self) -> tuple[Floats, dict[int, str]]:
         return self._screen(self.dataset.rows)
 
+    def _ask(self, method: str, *arguments: Any) -> Any:
+        """Call the model where that is safe: here for a library's trees, else in a worker, which it may crash."""
+        if self.forest and not self.forest.transform:
+            return getattr(self._bench, method)(*arguments)
+        return self.lane.call(self, method, *arguments)
+
     def _screen(self, rows: Floats) -> tuple[Floats, dict[int, str]]:
         try:
-            despite_deaths(self.ask, "check_model")
+            despite_deaths(self._ask, "check_model")
         except WorkerDiedError as death:
             raise LimesweepError(f"the model fails on the probe samples: {death}") from None
-        return screen_rows(lambda block: self.ask("predict", block), rows, max(len(self.model.classes), 1))
+        return screen_rows(lambda block: self._ask("predict", block), rows, max(len(self.model.classes), 1))
 
     @cached_property
     def _fast_part(self) -> FastPart:

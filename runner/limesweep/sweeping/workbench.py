@@ -58,11 +58,6 @@ class Workbench:
     def explain(self, batch: Batch, engine: EngineName) -> Outcome:
         return (self._fast if engine == "fast" else self._stock).explain(batch)
 
-    def audit(self, batch: Batch, explanations: list[Explanations]) -> list[dict[int, str]]:
-        from limesweep.engine.audit import audit
-
-        return audit(self._stock, batch, explanations, self._part("probes").float32)
-
     def uses_kernel(self) -> bool:
         return self._kernel is not None
 
