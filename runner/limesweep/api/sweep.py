@@ -1,24 +1,34 @@
 """One sweep, from Python."""
 
+import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from limesweep.api import actions, overview
+from limesweep.analysis import USUAL_TARGET
+from limesweep.analysis.brackets import BRACKET_COLUMNS
+from limesweep.analysis.findings import Findings
+from limesweep.analysis.inspection import INSPECTION_COLUMNS, inspect_row
+from limesweep.analysis.measuring import columns_of
+from limesweep.analysis.recommendation import Recommendation, recommend
+from limesweep.api import actions, locating, overview
 from limesweep.api.actions import Workforce
 from limesweep.api.frames import frame
 from limesweep.records import Record
 from limesweep.settings import EngineName
 from limesweep.store.connection import Database
 from limesweep.store.queue import retry_failed
-from limesweep.store.stability import stability_table
 from limesweep.store.sweeps import StoredSweep, choose_sweep, delete_sweep
 from limesweep.sweeping.trust import Permission
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
     from limesweep.inputs.models import Model
     from limesweep.sweeping.checking import Verification
+
+Where = str | Sequence[str]  # conditions such as "age < 30"
 
 
 class Sweep:
@@ -31,12 +41,79 @@ class Sweep:
         self.name = name
         self._database, self._model = database, model
 
-    def stability(self, k: int = 3, where: str | Sequence[str] = (), by: str | None = None) -> "pd.DataFrame":
-        """The `setting_stability` view, for any slice."""
-        where = [where] if isinstance(where, str) else where
-        return frame(stability_table(self._database, self.name, k, where, by)).drop(
-            columns="pair_jaccards", errors="ignore"
-        )
+    def stability(self, k: int | None = None, where: Where = (), by: str | None = None) -> "pd.DataFrame":
+        """The `setting_stability` view for any slice, with a 95% interval: `jaccard_low`, `jaccard_high`.
+
+        Here and below, `k` is 3 by default, or less if the lists are shorter.
+        """
+        table = self._findings(k, where, by=by).table
+        return frame(table, columns_of(table))
+
+    def inspect(self, row: int | str, k: int | None = None, where: Where = ()) -> "pd.DataFrame":
+        """One row's features across seeds, with a verdict under each setting that meets `where`.
+
+        `row` is a row_id, else a row_key.
+        """
+        inspection = inspect_row(self._database, self.name, str(row), k, _conditions(where))
+        return frame(inspection.records, INSPECTION_COLUMNS)
+
+    def recommend(
+        self,
+        k: int | None = None,
+        jaccard: float = USUAL_TARGET,
+        *,
+        allow_wider: bool = False,
+        where: Where = (),
+    ) -> Recommendation:
+        """The cheapest setting whose interval reaches `jaccard`. The result is false if there is none."""
+        return recommend(self._findings(k, where, target=jaccard, allow_wider=allow_wider))
+
+    def locate(
+        self,
+        k: int | None = None,
+        jaccard: float = USUAL_TARGET,
+        *,
+        jobs: int | None = None,
+        engine: EngineName = "fast",
+        scheduler: str | None = None,
+        progress: bool = True,
+        trust: str | None = None,
+    ) -> "pd.DataFrame":
+        """Add and run widths until the last crossing of `jaccard` is bracketed to within 5%."""
+        permission, workforce = Permission(self._model, trust), Workforce(jobs, engine, scheduler, progress)
+        found = locating.locate(self._database, self.name, k, jaccard, permission, workforce)
+        return frame(found, BRACKET_COLUMNS)
+
+    def html(
+        self,
+        path: str | os.PathLike[str],
+        k: int | None = None,
+        where: Where = (),
+        by: str | None = None,
+        *,
+        jaccard: float = USUAL_TARGET,
+        allow_wider: bool = False,
+    ) -> Path:
+        """Write the report as one self-contained file."""
+        from limesweep.analysis.html_report import write_html
+
+        write_html(self._findings(k, where, by=by, target=jaccard, allow_wider=allow_wider), Path(path))
+        return Path(path)
+
+    def figures(
+        self,
+        k: int | None = None,
+        where: Where = (),
+        *,
+        jaccard: float = USUAL_TARGET,
+        allow_wider: bool = False,
+    ) -> "dict[str, Figure]":
+        """Those of the report's figures that there are results for: width, heat_map, fit, margin, rows."""
+        from limesweep.analysis.close_up import CloseUp
+        from limesweep.analysis.figures import draw_figures
+
+        findings = self._findings(k, where, target=jaccard, allow_wider=allow_wider)
+        return draw_figures(CloseUp(findings)) if findings.featured else {}
 
     def status(self) -> Record:
         """The jobs that are pending, running, done and failed."""
@@ -67,8 +144,15 @@ class Sweep:
         """Remove the sweep, with its results, data and model."""
         self._database.write(delete_sweep, self._stored())
 
+    def _findings(self, k: int | None, where: Where, **question: Any) -> Findings:
+        return Findings(self._database, self.name, k, where=_conditions(where), **question)
+
     def _stored(self) -> StoredSweep:
         return self._database.read(choose_sweep, self.name)
 
     def __repr__(self) -> str:
         return f"Sweep({self.name!r}, db={str(self._database.address)!r})"
+
+
+def _conditions(where: Where) -> Sequence[str]:
+    return [where] if isinstance(where, str) else where

@@ -1,0 +1,61 @@
+"""The stability table with its intervals, and the checks on what is asked of it."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+
+from limesweep.analysis.intervals import seed_interval
+from limesweep.errors import InputError
+from limesweep.records import Record
+from limesweep.settings import GRID_KEYS
+from limesweep.store.connection import Database
+from limesweep.store.stability import stability_table
+from limesweep.store.sweeps import StoredSweep
+
+USUAL_K = 3
+COLUMNS = (
+    *("sweep", "setting_id", *GRID_KEYS, "k", "n_pairs", "n_rows_min"),
+    *("jaccard_mean", "jaccard_low", "jaccard_high", "jaccard_min", "top1_mean", "top1_min"),
+    *("reference_jaccard", "reference_top1", "r2_mean", "starved_share", "empty_share", "complete"),
+)
+
+
+def measure(
+    database: Database, sweep: StoredSweep, k: int, where: Sequence[str] = (), by: str | None = None
+) -> list[Record]:
+    """Rows of `setting_stability`, with `jaccard_low` and `jaccard_high`."""
+    records = stability_table(database, sweep.name, k, where, by)
+    for record in records:
+        interval = seed_interval(record.pop("pair_jaccards"), record["n_rows_min"])
+        record["jaccard_low"], record["jaccard_high"] = interval or (None, None)
+    return records
+
+
+def columns_of(records: list[Record]) -> list[str]:
+    return [*COLUMNS, *(["group"] if records and "group" in records[0] else [])]
+
+
+def choose_k(sweep: StoredSweep, k: int | None) -> int:
+    """By default 3, or less if the lists are shorter."""
+    deepest = sweep.longest_list or sweep.n_features
+    if k is None:
+        return min(USUAL_K, deepest)
+    if not isinstance(k, Integral) or not 1 <= int(k) <= deepest:
+        raise InputError(
+            f"k is {k!r}, but must be from 1 to {deepest}, the length of the sweep's longest list"
+        )
+    return int(k)
+
+
+def is_trivial(sweep: StoredSweep, k: int) -> bool:
+    return k >= sweep.n_features
+
+
+def refuse_trivial(sweep: StoredSweep, k: int) -> None:
+    if is_trivial(sweep, k):
+        remedy = f". Choose a k below {k}" if k > 1 else ""
+        raise InputError(f"at k = {k} a list can hold all of the features, so agreement is trivial{remedy}")
+
+
+def check_target(jaccard: float) -> None:
+    if not isinstance(jaccard, Real) or not 0 < float(jaccard) <= 1:
+        raise InputError(f"the Jaccard target must be above 0 and at most 1, not {jaccard!r}")

@@ -1,0 +1,58 @@
+"""Numbers and names as they appear in sentences."""
+
+from collections.abc import Sequence
+from math import ceil, floor
+
+from limesweep.records import Record
+from limesweep.text import printable
+
+WIDTH = 100  # of a terminal
+_MOST_NAMES = 6
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% unless it is exactly that."""
+    return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def joined(names: Sequence[str]) -> str:
+    shown = [printable(name) for name in names[:_MOST_NAMES]]
+    if len(names) > _MOST_NAMES:
+        shown.append(f"{len(names) - _MOST_NAMES:,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def interval_text(record: Record, between: str = " to ") -> str | None:
+    """Rounded outwards, so that an end that misses a target is never shown as meeting it."""
+    if record["jaccard_low"] is None:
+        return None
+    low, high = floor(record["jaccard_low"] * 1000), ceil(record["jaccard_high"] * 1000)
+    return f"{low / 1000:.3f}{between}{high / 1000:.3f}"
+
+
+def agreement_text(record: Record) -> str:
+    interval = interval_text(record)
+    return f"{record['jaccard_mean']:.3f}" + (f" (95% interval {interval})" if interval else "")
+
+
+def flags(record: Record) -> str:
+    """What is wrong with a row of the stability table, in a word or two."""
+    quality = "empty" if record["empty_share"] else "starved" if record["starved_share"] else ""
+    return f"{'' if record['complete'] else 'partial'} {quality}".strip()
+
+
+def row_text(row: Record) -> str:
+    key = f" ({printable(row['row_key'])})" if row["row_key"] not in (None, str(row["row_id"])) else ""
+    return f"Row {row['row_id']}{key}"
+
+
+def prediction_text(row: Record) -> str:
+    if row["prediction"] is None:
+        return "the model failed on it"
+    if row["label"] is None:
+        return f"the model predicts {row['prediction']:.4g}"
+    return f"the model gives class {printable(row['label'])} a probability of {row['prediction']:.3g}"
