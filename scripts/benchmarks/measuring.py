@@ -1,0 +1,49 @@
+"""Timing a whole command."""
+
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import psutil
+
+
+class Measurement(NamedTuple):
+    seconds: float
+    peak_bytes: int  # of its largest process, if asked for
+
+
+def limesweep(*arguments: Any, memory: bool = False) -> Measurement:
+    return python("-m", "limesweep", *arguments, memory=memory)
+
+
+def python(*arguments: Any, memory: bool = False) -> Measurement:
+    peak = 0
+
+    def watch() -> None:
+        nonlocal peak
+        while process.returncode is None:
+            with suppress(psutil.Error):
+                peak = max(
+                    peak, *(each.memory_info().rss for each in (process, *process.children(recursive=True)))
+                )
+            time.sleep(0.1)
+
+    with tempfile.TemporaryFile("w+") as errors:
+        started = time.perf_counter()
+        process = psutil.Popen(
+            [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=errors
+        )
+        if memory:
+            threading.Thread(target=watch, daemon=True).start()
+        status = process.wait()
+        seconds = time.perf_counter() - started
+        errors.seek(0)
+        text = errors.read()
+    # Falling back to stock lime would be right, but not what is being timed.
+    if status or "differs from stock lime" in text:
+        raise SystemExit(f"{arguments} ended with status {status}:\n{text}")
+    return Measurement(seconds, peak)

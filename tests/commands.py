@@ -1,0 +1,92 @@
+"""Running limesweep's commands, in this process or as a process of their own."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+from click.testing import CliRunner
+
+from limesweep.cli import limesweep
+from limesweep.errors import InputError
+from limesweep.store.migrate import open_database
+from limesweep.store.status import Counts, count_jobs
+from limesweep.store.sweeps import all_sweeps
+
+
+def invoke(*arguments, status=0, **options):
+    result = CliRunner().invoke(limesweep, list(map(str, arguments)), catch_exceptions=False, **options)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def query(db, sql):
+    return json.loads(invoke("sql", sql, "--db", db, "--format", "json").stdout)
+
+
+def rankings(db):
+    """Everything that a sweep computed, in an order that doesn't depend on how it was run."""
+    columns = "kernel_multiplier, num_samples, discretizer, seed, row_id, rank"
+    return query(db, f"SELECT {columns}, feature, weight FROM rankings ORDER BY {columns}")
+
+
+def counts(db):
+    try:
+        database = open_database(db, create=False)
+    except InputError:
+        return Counts()
+    try:
+        return next((database.read(count_jobs, sweep.id) for sweep in database.read(all_sweeps)), Counts())
+    finally:
+        database.close()
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return result
+
+
+class Command(subprocess.Popen):
+    """A command in a process group of its own, which is killed on leaving the `with` block."""
+
+    def __init__(self, *arguments, env=(), **options):
+        super().__init__(
+            [sys.executable, "-m", "limesweep", *map(str, arguments)],
+            env={**os.environ, **dict(env)},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            **options,
+        )
+
+    def workers(self):
+        found = []
+        for child in psutil.Process(self.pid).children():
+            with suppress(psutil.Error):
+                if "popen_loky" in " ".join(child.cmdline()):
+                    found.append(child)
+        return found
+
+    def signal_group(self, number):
+        os.killpg(self.pid, number)
+
+    def finish(self, status=0):
+        """Its stderr, once it has ended with this status."""
+        errors = self.communicate(timeout=180)[1]
+        assert self.returncode == status, errors
+        assert "Traceback" not in errors
+        assert "database is locked" not in errors
+        return errors
+
+    def __exit__(self, *error):
+        with suppress(ProcessLookupError):
+            self.signal_group(signal.SIGKILL)
+        super().__exit__(*error)
