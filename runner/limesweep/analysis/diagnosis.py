@@ -30,9 +30,12 @@ def diagnose(family: list[Record], k: int) -> list[Diagnosis]:
     most samples shows the weights best, so it speaks for those below it.
     """
     found: list[Diagnosis] = []
-    outlook = None
+    outlook, n_seeds = None, 0
     for setting in reversed(family):
         evident = _evident(setting)
+        if len(setting["qualities"]) > n_seeds:
+            outlook = None  # it came from a setting that is only partly done
+        n_seeds = len(setting["qualities"])
         if evident is None:
             outlook = outlook or _extrapolate(setting, k)
         elif evident.verdict == "stable" and (outlook is None or found[-1].verdict == "stable"):
@@ -87,9 +90,13 @@ def _extrapolate(setting: Record, k: int) -> Diagnosis:
         cautious = np.maximum(leads - doubt / 2, doubt)
         for needed in SAMPLE_STEPS:
             if needed > samples and ndtr(-cautious * sqrt(needed / samples)).sum() <= 1 - SETTLED:
-                amount = "about" if leads.min() >= 2 * doubt else "at least"
+                amount = "about" if leads.min() >= 2 * doubt else "perhaps"
                 return Diagnosis("noisy", f"{amount} {needed:,} samples would settle it", needed)
         tied = leads == leads.min()
     rivals = [*inside[tied.any(axis=1), 0], *outside[0, tied.any(axis=0)]]
     names = tuple(features[number]["feature"] for number in rivals)
-    return Diagnosis("tied", f"{joined(names)} weigh about the same", tied_features=names)
+    return Diagnosis(
+        "tied",
+        f"{joined(names)} are so close that more samples are unlikely to separate them",
+        tied_features=names,
+    )

@@ -1,6 +1,7 @@
 """What is known about a sweep, or a slice of it, at one k. Each part is read when it is first needed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from limesweep.analysis import USUAL_TARGET
@@ -100,7 +101,8 @@ class Findings:
     def lists(self) -> TopLists:
         """Of the featured setting."""
         assert self.featured is not None
-        return self.database.read(top_lists, self.featured["setting_id"], self.k, self.positions)
+        lists = self.database.read(top_lists, self.featured["setting_id"], self.k, self.positions)
+        return lists if self.featured["complete"] else replace(lists, unanimous_share=None)
 
     @property
     def nearly_constant(self) -> dict[str, float]:

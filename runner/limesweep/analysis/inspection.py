@@ -7,7 +7,7 @@ from math import sqrt
 
 from limesweep.analysis.diagnosis import diagnose
 from limesweep.analysis.grid import OPTIONS, families
-from limesweep.analysis.measuring import choose_k
+from limesweep.analysis.measuring import choose_k, is_trivial
 from limesweep.records import Record
 from limesweep.settings import GRID_KEYS
 from limesweep.store import row_details
@@ -34,6 +34,7 @@ INSPECTION_COLUMNS = (
 class Inspection:
     row: Record  # of ls_rows
     k: int
+    is_trivial: bool
     settings: list[Record]  # each with its verdict, and its `features` in order of inclusion
 
     @property
@@ -52,7 +53,8 @@ def inspect_row(
     sweep, k = outline.sweep, choose_k(outline.sweep, k)
     row = database.read(row_details.find_row, sweep, row_name)
     chosen = database.read(row_details.read_chosen_settings, sweep, where)
-    return Inspection(row, k, judge_row(database, outline, row, k, {each["setting_id"] for each in chosen}))
+    settings = judge_row(database, outline, row, k, {setting["setting_id"] for setting in chosen})
+    return Inspection(row, k, is_trivial(sweep, k), settings)
 
 
 def judge_row(database: Database, outline: Outline, row: Record, k: int, chosen: set[int]) -> list[Record]:

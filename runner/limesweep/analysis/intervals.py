@@ -10,6 +10,7 @@ from limesweep.records import Floats, Ints
 
 CONFIDENCE = 0.95
 _TAIL = (1 - CONFIDENCE) / 2
+_MOST_INDEPENDENT_ROWS = 20  # rows that share a draw tend to change together
 
 
 def seed_interval(pairs: Sequence[tuple[int, int, float]], n_rows: int) -> tuple[float, float] | None:
@@ -27,7 +28,7 @@ def seed_interval(pairs: Sequence[tuple[int, int, float]], n_rows: int) -> tuple
     centre = (mean + stretch / 2) / (1 + stretch)
     reach = sqrt(stretch * mean * (1 - mean) + stretch**2 / 4) / (1 + stretch)
     # Seeds that happen to agree show no variance. So many explanations can miss a disagreement this rare.
-    unseen = 1 - _TAIL ** (1 / (n_seeds * max(n_rows, 1)))
+    unseen = 1 - _TAIL ** (1 / (n_seeds * min(max(n_rows, 1), _MOST_INDEPENDENT_ROWS)))
     low, high = min(centre - reach, mean * (1 - unseen)), max(centre + reach, mean + (1 - mean) * unseen)
     return max(low, 0.0), min(high, 1.0)
 

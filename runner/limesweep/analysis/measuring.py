@@ -50,10 +50,14 @@ def is_trivial(sweep: StoredSweep, k: int) -> bool:
     return k >= sweep.n_features
 
 
+def triviality(k: int) -> str:
+    remedy = ". Choose a smaller k" if k > 1 else ""
+    return f"At k = {k} a list can hold all of the features, so agreement is trivial{remedy}"
+
+
 def refuse_trivial(sweep: StoredSweep, k: int) -> None:
     if is_trivial(sweep, k):
-        remedy = f". Choose a k below {k}" if k > 1 else ""
-        raise InputError(f"at k = {k} a list can hold all of the features, so agreement is trivial{remedy}")
+        raise InputError(triviality(k))
 
 
 def check_target(jaccard: float) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from limesweep.analysis.findings import FEWEST_SEEDS, TOO_WIDE, Findings
 from limesweep.analysis.grid import gap_from_defaults, setting_text
-from limesweep.analysis.measuring import is_trivial
+from limesweep.analysis.measuring import is_trivial, triviality
 from limesweep.analysis.phrases import agreement_text, counted, joined, percent
 from limesweep.records import Record
 from limesweep.store.status import Counts
@@ -32,12 +32,8 @@ def verdict(findings: Findings) -> Verdict:
     cautions = [*_quality_cautions(findings.settings), *_column_cautions(findings)]
     if obstacle := _obstacle(findings, featured):
         return Verdict(partial, obstacle, [], cautions)
-    between_rows = findings.lists.between_rows_jaccard
-    if between_rows is not None and between_rows >= ALIKE_BETWEEN_ROWS:
-        cautions.insert(
-            0, f"Nearly every row gets the same top {findings.k}, so it says little about any one."
-        )
-    return Verdict(partial, _headline(findings, featured), _details(findings, featured), cautions)
+    headline, details = _headline(findings, featured), _details(findings, featured)
+    return Verdict(partial, headline, details, [*_sameness_caution(findings), *cautions])
 
 
 def group_sentences(findings: Findings) -> list[str]:
@@ -68,8 +64,7 @@ def _obstacle(findings: Findings, featured: Record) -> str | None:
     if featured["jaccard_mean"] is None:
         return "Stability cannot be measured: no row has two explanations that are not empty."
     if is_trivial(findings.sweep, findings.k):
-        remedy = " Choose a smaller k." if findings.k > 1 else ""
-        return f"At k = {findings.k} a list can hold all of the features, so agreement is trivial.{remedy}"
+        return f"{triviality(findings.k)}."
     return None
 
 
@@ -89,10 +84,14 @@ def _details(findings: Findings, featured: Record) -> list[str]:
     else:
         but = f" It {joined(objections)}." if objections else ""
         opening = f"The nearest miss is {setting_text(featured)}, at {agreement_text(featured)}.{but}"
-    agreement = f"All seeds give the same top {findings.k} for {percent(lists.unanimous_share or 0)} of rows."
+    agreement = []
+    if lists.unanimous_share is not None:
+        agreement.append(
+            f"All seeds give the same top {findings.k} for {percent(lists.unanimous_share)} of rows."
+        )
     if lists.between_rows_jaccard is not None:
-        agreement += f" Different rows agree at {lists.between_rows_jaccard:.2f}."
-    details = [opening, agreement]
+        agreement.append(f"Different rows agree at {lists.between_rows_jaccard:.2f}.")
+    details = [opening, *filter(None, [" ".join(agreement)])]
     usual = min(findings.settings, key=gap_from_defaults)
     if usual is not featured and not any(gap_from_defaults(usual)) and usual["jaccard_mean"] is not None:
         details.append(f"Lime's defaults give {agreement_text(usual)}.")
@@ -110,6 +109,15 @@ def _advice(findings: Findings, featured: Record) -> list[str]:
     if featured["jaccard_mean"] >= findings.target and not findings.reaches_target(featured):
         return ["The mean reaches the target but its interval doesn't. More seeds or rows would narrow it."]
     return []
+
+
+def _sameness_caution(findings: Findings) -> list[str]:
+    if (findings.lists.between_rows_jaccard or 0) < ALIKE_BETWEEN_ROWS:
+        return []
+    caution = f"Nearly every row gets the same top {findings.k}, so it says little about any one."
+    if findings.sweep.seeding == "per_row":
+        caution += " A rare seed could change all rows at once, which the interval cannot foresee."
+    return [caution]
 
 
 def _quality_cautions(settings: list[Record]) -> list[str]:
@@ -134,6 +142,6 @@ def _column_cautions(findings: Findings) -> list[str]:
     if flat := findings.sampled_as_zero:
         cautions.append(
             f"Lime samples a bin of {joined(flat)} as 0 instead of its value. "
-            "Consider listing such columns under `categorical`."
+            "Consider listing such columns as categorical."
         )
     return cautions

@@ -10,7 +10,7 @@ from limesweep.analysis.brackets import BRACKET_COLUMNS
 from limesweep.analysis.findings import Findings
 from limesweep.analysis.grid import OTHER_OPTIONS, gap_from_defaults, setting_text, varying_options
 from limesweep.analysis.inspection import INSPECTION_COLUMNS, Inspection
-from limesweep.analysis.measuring import columns_of
+from limesweep.analysis.measuring import columns_of, triviality
 from limesweep.analysis.phrases import WIDTH, counted, prediction_text, row_text
 from limesweep.analysis.verdict import group_sentences, partial_notice, verdict
 from limesweep.cli.output import print_records, table_lines
@@ -39,6 +39,8 @@ def print_inspection(inspection: Inspection, output_format: str) -> None:
         click.echo("\n".join(_inspection_lines(inspection)))
     else:
         print_records(inspection.records, output_format, INSPECTION_COLUMNS)
+    if inspection.is_trivial:
+        _print_words([f"{triviality(inspection.k)}."], output_format)
     if not all(setting["complete"] for setting in inspection.settings):
         _print_words(["Partial results: some of this row's jobs are not done."], output_format)
 

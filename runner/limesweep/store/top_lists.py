@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -13,7 +14,7 @@ from limesweep.store import tables as t
 from limesweep.store.views import view_query
 
 MOST_EXPLANATIONS = 10_000
-MOST_COUPLES = 2_000  # of different rows: their mean's standard error is then about 0.01 at most
+MOST_COUPLES = 1_000  # of different rows: their mean's standard error is then under 0.016
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def top_lists(connection: sa.Connection, setting_id: int, k: int, positions: Seq
     series = list(connection.scalars(grid_series, {"setting": setting_id}))
     sample = at_most(positions, max(MOST_EXPLANATIONS // len(series), 1))
 
-    def ask(query: str, **variables: object) -> float | None:
+    def ask(query: str, **variables: Any) -> float | None:
         postgres = connection.dialect.name == "postgresql"
         sql = sa.text(view_query(f"queries/{query}", postgres=postgres, **variables))
         return connection.scalar(sql, {"k": k})
