@@ -13,7 +13,7 @@ from limesweep.inputs.study import study_from_objects, study_from_spec
 from limesweep.settings import EngineName, Seeding, Task
 from limesweep.store.migrate import open_database
 from limesweep.store.sweeps import choose_sweep
-from limesweep.store.user_sql import stream_query
+from limesweep.store.user_sql import Parameters, stream_query
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,8 +105,8 @@ class Results:
     def __init__(self, db: Location = None) -> None:
         self._database = open_database(db, create=False)
 
-    def sql(self, query: str, parameters: Mapping[str, Any] | None = None) -> "pd.DataFrame":
-        """The result of a read-only query. `parameters` fill in its `:name` placeholders."""
+    def sql(self, query: str, parameters: Parameters = None) -> "pd.DataFrame":
+        """The result of a read-only query. Placeholders are `?` on SQLite and `%s` on Postgres."""
         with stream_query(self._database, query, parameters) as (columns, chunks):
             return frame([row for chunk in chunks for row in chunk], columns)
 

@@ -1,12 +1,14 @@
 """Whether a selection of features other than stock lime's is only the other side of a tie."""
 
 import warnings
+from collections.abc import Iterable
 
 import numpy as np
 from lime.lime_base import LimeBase
 from sklearn.linear_model import Ridge
 
 from limesweep.engine.stock import StockExplanation
+from limesweep.records import Floats
 from limesweep.settings import SCREENING_ALPHA, Setting
 
 WEIGHT_TOLERANCE = 1e-9  # of the largest weight
@@ -50,15 +52,25 @@ def _greedy_order_exists(stock: StockExplanation, taken: list[int], left: list[i
 
 def _residual(stock: StockExplanation, features: list[int]) -> float:
     """The weighted sum of squares that an unpenalised fit on `features` leaves."""
-    table = np.column_stack([stock.design[:, features], stock.outputs])
-    table -= np.average(table, axis=0, weights=stock.kernel_weights)
-    table *= np.sqrt(stock.kernel_weights)[:, None]
+    table = _weighted_table(stock, features)
     solution = np.linalg.lstsq(table[:, :-1], table[:, -1])[0]
     return float(np.sum((table[:, -1] - table[:, :-1] @ solution) ** 2))
 
 
+def _weighted_table(stock: StockExplanation, features: Iterable[int]) -> Floats:
+    """These columns and the outputs, scaled and centred so that plain least squares is the weighted fit."""
+    table = np.column_stack([stock.design[:, list(features)], stock.outputs])
+    table -= np.average(table, axis=0, weights=stock.kernel_weights)
+    return table * np.sqrt(stock.kernel_weights)[:, None]
+
+
 def _lasso_turns_on_rounding(setting: Setting, stock: StockExplanation, noise: float) -> bool:
     """At a tie, scikit-learn's path drops a feature or stops early, so it is tried on jittered inputs."""
+    table = _weighted_table(stock, range(stock.design.shape[1]))
+    with warnings.catch_warnings(action="ignore"):
+        knots, _ = LimeBase.generate_lars_path(table[:, :-1], table[:, -1])
+    if np.isclose(knots[1:], knots[:-1], rtol=1e-12, atol=0).any():
+        return True  # two features entered at once
     rng = np.random.default_rng(0)
     for _ in range(_JITTERS):
         design = stock.design * rng.normal(1, 1e-15, stock.design.shape)

@@ -102,14 +102,14 @@ class Database:
 
     def _may_pass(self, cause: BaseException, waited: float) -> bool:
         if not self.is_postgres:
-            return _is_busy(cause)
+            return is_busy(cause)
         state = getattr(cause, "sqlstate", None)
         lost = state is None and isinstance(cause, self.engine.dialect.loaded_dbapi.OperationalError)
         return self._reached and waited < RECONNECT_SECONDS and (lost or state in _PASSING_STATES)
 
     def explain(self, cause: BaseException) -> LimesweepError:
         """A driver's error as the user should see it."""
-        text = "another program is writing to it" if _is_busy(cause) else str(cause).strip()
+        text = "another program is writing to it" if is_busy(cause) else str(cause).strip()
         message = self.address.scrub(f"{self.address}: {text}")
         unusable = getattr(cause, "sqlite_errorcode", 0) in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN)
         return InputError(message) if unusable or not self._reached else DatabaseError(message)
@@ -128,7 +128,7 @@ def take_turn(connection: sa.Connection, topic: str) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"limesweep {topic}"))))
 
 
-def _is_busy(cause: BaseException) -> bool:
+def is_busy(cause: BaseException) -> bool:
     code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
     return isinstance(cause, Timeout) or code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
 

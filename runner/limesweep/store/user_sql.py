@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from limesweep.errors import InputError
-from limesweep.store.connection import Database
+from limesweep.store.connection import Database, is_busy
 from limesweep.store.interrupts import QueryThreads
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ def stream_query(
             try:
                 return threads.run([call])[0]
             except (database.engine.dialect.loaded_dbapi.Error, UnicodeError, OverflowError) as error:
-                if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
+                if not is_busy(error):
                     raise InputError(database.address.scrub(_message(error))) from None
 
     with ExitStack() as stack:

@@ -1,0 +1,51 @@
+"""Adds the current schema's half-finished databases to tests/frozen. Run it once for each new migration:
+
+PYTHONPATH=tests .venv/bin/python scripts/freeze.py
+"""
+
+import gzip
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from commands import invoke
+from limesweep.store.migrate import open_database, revisions
+from postgres_server import PostgresServer
+
+FROZEN = Path(__file__).parents[1] / "tests" / "frozen"
+
+
+def half_finish(db: str, folder: Path) -> None:
+    spec = (FROZEN / "frozen.toml").read_text()
+    (folder / "frozen.toml").write_text(spec.replace("rows = 4", "rows = 2"))
+    invoke("run", folder / "frozen.toml", "--db", db, "-j", 1)
+    invoke("enqueue", FROZEN / "frozen.toml", "--db", db)
+    with closing(open_database(db, create=False)) as database:
+        for statement in (
+            "UPDATE ls_sweeps SET host = 'frozen'",
+            "UPDATE ls_workers SET host = 'frozen', machine = 'frozen'",
+            # As a crash leaves it: jobs leased to a worker that is gone.
+            "UPDATE ls_queue SET state = 'running', worker_id = 1, lane = 0 WHERE series_id = 1",
+        ):
+            database.write(lambda connection, sql=statement: connection.exec_driver_sql(sql))
+
+
+def main() -> None:
+    stem = FROZEN / revisions()[-1]
+    with tempfile.TemporaryDirectory() as name, PostgresServer() as server:
+        half_finish(f"{name}/live.db", Path(name))
+        with closing(sqlite3.connect(f"{name}/live.db")) as connection:
+            connection.execute("VACUUM INTO ?", [f"{name}/frozen.db"])
+        stem.with_suffix(".db.gz").write_bytes(gzip.compress(Path(name, "frozen.db").read_bytes(), mtime=0))
+        half_finish(url := server.new_database(), Path(name))
+        dump = subprocess.check_output([server.binaries / "pg_dump", "--no-owner", "--inserts", url])
+        plain = b"\n".join(
+            line for line in dump.split(b"\n") if not line.startswith(b"\\")
+        )  # psql's own commands
+        stem.with_suffix(".sql.gz").write_bytes(gzip.compress(plain, mtime=0))
+
+
+if __name__ == "__main__":
+    main()

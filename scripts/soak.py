@@ -1,0 +1,107 @@
+"""Kills sweeps at random moments, and compares each finished one with an undisturbed run."""
+
+import hashlib
+import random
+import signal
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+import click
+import psutil
+
+from commands import Command, counts, wait_until
+from limesweep.store.migrate import open_database
+from limesweep.store.user_sql import stream_query
+from postgres_server import PostgresServer
+
+SPEC = """
+[data]
+builtin = "synthetic"
+[grid]
+kernel_multiplier = [0.25, 0.5, 1, 2, 4]
+num_samples = [300, 1000]
+[repeat]
+seeds = 10
+rows = 1500
+seeding = "{seeding}"
+"""
+EVERYTHING = """
+SELECT kernel_multiplier, num_samples, s.seed, position, quality, features, weights, intercept, r2, attempts
+FROM ls_results JOIN ls_series s ON s.id = series_id JOIN ls_settings g ON g.id = setting_id ORDER BY 1, 2, 3, 4
+"""
+
+
+def digest(db: str) -> str:
+    result = hashlib.sha256()
+    with (
+        closing(open_database(db, create=False)) as database,
+        stream_query(database, EVERYTHING) as (_, chunks),
+    ):
+        for chunk in chunks:
+            result.update(repr(chunk).encode())
+    return result.hexdigest()
+
+
+def disturb(run: Command, db: str, chooser: random.Random, kills: Counter[str]) -> None:
+    """Mostly while it works, but also while it starts, creates the tables and enqueues."""
+    if chooser.random() < 0.15:
+        time.sleep(chooser.uniform(0, 3))
+    else:
+        done = counts(db).done
+        wait_until(lambda: run.poll() is not None or counts(db).done > done)
+    while True:
+        time.sleep(chooser.uniform(0, 0.5))
+        if run.poll() is not None:
+            return
+        whom = chooser.choice(["group", "parent", "worker"])
+        with suppress(psutil.Error, IndexError):
+            workers = run.workers()
+            if whom == "group":
+                run.signal_group(signal.SIGKILL)
+            else:
+                (run if whom == "parent" else chooser.choice(workers)).kill()
+            kills[whom] += 1
+        if whom != "worker":
+            run.wait()
+            return
+
+
+def soak(new_db: Callable[[], str], folder: Path, wanted: int) -> str:
+    chooser, kills, clean, sweeps = random.Random(0), Counter[str](), {}, 0
+    while kills.total() < wanted:
+        seeding = ("sequential", "per_row")[sweeps % 2]
+        (spec := folder / f"{seeding}.toml").write_text(SPEC.format(seeding=seeding))
+        if seeding not in clean:
+            with Command("run", spec, "--db", db := new_db(), "-j", 2) as run:
+                run.finish()
+            clean[seeding] = digest(db)
+        db, status = new_db(), None
+        while status != 0:
+            with Command("run", spec, "--db", db, "-j", 2) as run:
+                if kills.total() < wanted:
+                    disturb(run, db, chooser, kills)
+                if (status := run.poll()) != -signal.SIGKILL:
+                    run.finish()
+                    status = 0
+        if digest(db) != clean[seeding] or counts(db).done != counts(db).total:
+            raise SystemExit(
+                f"after {kills.total()} kills, a {seeding} sweep differs from the undisturbed one"
+            )
+        sweeps += 1
+    return f"{kills.total()} kills {dict(kills)} over {sweeps} sweeps, each the same to the bit as an undisturbed run"
+
+
+@click.command()
+@click.argument("kills", default=200)
+def main(kills: int) -> None:
+    with tempfile.TemporaryDirectory() as name, PostgresServer(durable=True) as server:
+        click.echo(f"SQLite: {soak(lambda: tempfile.mkdtemp(dir=name) + '/soak.db', Path(name), kills)}")
+        click.echo(f"Postgres: {soak(server.new_database, Path(name), kills)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,132 @@
+import gzip
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import psycopg
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from commands import counts, invoke, query, rankings
+from limesweep.errors import InputError
+from limesweep.store import migrate, tables
+from limesweep.store.address import Address
+from limesweep.store.connection import Database
+
+FROZEN = Path(__file__).parents[1] / "frozen"
+
+
+def execute(db, *statements):
+    with closing(Database(Address.parse(db))) as database:
+        for statement in statements:
+            database.write(lambda connection, sql=statement: connection.exec_driver_sql(sql))
+
+
+def names_in(db):
+    def read(connection):
+        return {*sa.inspect(connection).get_table_names(), *sa.inspect(connection).get_view_names()}
+
+    with closing(Database(Address.parse(db))) as database:
+        return database.read(read)
+
+
+def assert_matches_the_tables(db):
+    def differences(connection):
+        context = MigrationContext.configure(connection, opts={"version_table": migrate.VERSION_TABLE})
+        keys = {
+            name: sa.inspect(connection).get_pk_constraint(name)["constrained_columns"]
+            for name in tables.metadata.tables
+        }
+        assert keys == {
+            name: table.primary_key.columns.keys() for name, table in tables.metadata.tables.items()
+        }
+        return compare_metadata(context, tables.metadata)
+
+    with closing(migrate.open_database(db, create=True)) as database:
+        assert database.read(differences) == []
+
+
+def test_the_migrations_make_the_tables_that_the_code_defines(db):
+    assert_matches_the_tables(db)
+
+
+def test_users_own_tables_and_views_are_kept(db):
+    execute(
+        db,
+        "CREATE TABLE alembic_version AS SELECT 'theirs' AS v",
+        "CREATE VIEW mine AS SELECT v FROM alembic_version",
+    )
+
+    migrate.open_database(db, create=True).close()
+
+    assert query(db, "SELECT v FROM mine") == [{"v": "theirs"}]
+
+
+def test_a_table_with_the_name_of_a_view_is_refused_and_kept(db):
+    execute(db, "CREATE TABLE jobs (title TEXT)")
+
+    with pytest.raises(InputError, match="'jobs'"):
+        migrate.open_database(db, create=True)
+
+    assert names_in(db) == {"jobs"}
+
+
+def test_a_migration_that_fails_leaves_nothing(db, monkeypatch):
+    def fail(_connection):
+        raise RuntimeError("after the tables")
+
+    monkeypatch.setattr(migrate, "create_views", fail)
+    with pytest.raises(RuntimeError):
+        migrate.open_database(db, create=True)
+
+    assert names_in(db) == set()
+
+
+@pytest.mark.parametrize("command", [["status"], ["run", FROZEN / "frozen.toml", "-j", 1]])
+def test_a_database_from_a_newer_release_is_refused_untouched(db, command):
+    execute(db, "CREATE TABLE ls_version AS SELECT '9999' AS version_num")
+    before = None if "://" in db else Path(db).read_bytes()
+
+    assert "newer limesweep" in invoke(*command, "--db", db, status=2).stderr
+
+    assert names_in(db) == {"ls_version"}
+    assert before is None or Path(db).read_bytes() == before
+
+
+def test_a_file_that_is_no_database_is_refused_untouched(tmp_path):
+    (path := tmp_path / "data.csv").write_text("a,b\n1,2\n" * 100)
+
+    assert "not a database" in invoke("enqueue", FROZEN / "frozen.toml", "--db", path, status=2).stderr
+
+    assert path.read_text() == "a,b\n1,2\n" * 100
+
+
+@pytest.mark.parametrize("revision", migrate.revisions())
+def test_every_released_schema_opens_reads_and_resumes(db, revision):
+    if "://" in db:
+        with psycopg.connect(db) as connection:
+            connection.execute(gzip.decompress((FROZEN / f"{revision}.sql.gz").read_bytes()))
+    else:
+        Path(db).write_bytes(gzip.decompress((FROZEN / f"{revision}.db.gz").read_bytes()))
+
+    assert (counts(db).done, counts(db).pending) == (8, 8)
+    assert_matches_the_tables(db)
+    before = rankings(db)
+    invoke("work", "--db", db, "-j", 1)
+    assert "0 new jobs" in invoke("enqueue", FROZEN / "frozen.toml", "--db", db).stdout
+
+    after = rankings(db)
+    assert len(after) == 2 * len(before) == 160
+    assert all(row in after for row in before)
+    invoke("verify", "--db", db)
+
+
+def test_sqlite_commits_reach_the_disk(tmp_path):
+    with closing(migrate.open_database(tmp_path / "results.db", create=True)) as database:
+        assert (
+            database.write(lambda connection: connection.exec_driver_sql("PRAGMA synchronous").scalar()) == 2
+        )
+    with closing(sqlite3.connect(tmp_path / "results.db")) as connection:
+        assert connection.execute("PRAGMA journal_mode").fetchone() == ("wal",)

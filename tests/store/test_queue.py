@@ -1,0 +1,174 @@
+"""Leases, on both databases, with made-up explanations."""
+
+import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from commands import counts, invoke, query, wait_until
+from limesweep.errors import LimesweepError
+from limesweep.records import Explanations, Outcome
+from limesweep.store import queue, workers
+from limesweep.store.migrate import open_database
+from limesweep.store.results import read_result
+from limesweep.store.sweeps import choose_sweep, delete_sweep
+
+SPEC = Path(__file__).parents[1] / "frozen" / "frozen.toml"  # 2 settings × 2 seeds × 4 rows
+
+
+class Worker:
+    def __init__(self, database, lease_seconds=600):
+        self.database, self.sweep = database, database.read(choose_sweep, None)
+        who = {"host": "", "machine": "", "pid": 0, "process_started": 0, "engine": "fast", "versions": "{}"}
+        self.id = database.write(workers.register, lease_seconds, sweep_id=self.sweep.id, **who)
+
+    def claim(self, rows=1):
+        return self.database.write(
+            queue.claim, self.sweep, queue.Token(self.id, 0), lambda _draw, n: (n, rows)
+        )
+
+    def finish(self, lease):
+        self.database.write(queue.finish, self.sweep, lease, outcomes(lease))
+
+
+def outcomes(lease):
+    positions, settings = np.array(lease.batch.positions), lease.batch.settings
+    features, weights = (
+        np.tile([44, 300, 0], (len(positions), 1)),
+        np.tile([1 / 3, -1e-300, 0.0], (len(positions), 1)),
+    )
+    lists = Explanations(
+        positions, 3 - positions % 2, features, weights, np.ones((len(positions), 5)), positions * 0
+    )
+    return {settings: Outcome("fast", [lists] * len(settings), [{}] * len(settings))}
+
+
+@pytest.fixture
+def database(db):
+    invoke("enqueue", SPEC, "--db", db)
+    with closing(open_database(db, create=False)) as database:
+        yield database
+
+
+def test_a_batch_is_every_setting_of_one_seed_for_some_rows(db, database):
+    lease = Worker(database).claim(rows=3)
+
+    assert (len(lease.batch.settings), lease.batch.positions) == (2, range(3))
+    running = query(db, "SELECT seed, count(*) AS n FROM jobs WHERE state = 'running' GROUP BY seed")
+    assert running == [{"seed": lease.batch.seed, "n": 6}]
+
+
+def test_lists_of_any_length_are_read_back_exactly(database):
+    worker = Worker(database)
+    worker.finish(lease := worker.claim(rows=2))
+
+    series_id = next(iter(lease.ranges.values())).series_id
+    stored = [database.read(read_result, series_id, index) for index in (0, 1)]
+    assert [each.features.tolist() for each in stored] == [[[44, 300, 0]], [[44, 300]]]
+    assert [each.weights.tolist() for each in stored] == [[[1 / 3, -1e-300, 0.0]], [[1 / 3, -1e-300]]]
+
+
+def test_racing_workers_do_each_job_once(db, database):
+    def drain(worker):
+        while counts(db).pending:
+            if lease := worker.claim():
+                worker.finish(lease)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(drain, [Worker(database) for _ in range(4)]))
+
+    assert counts(db).done == len(query(db, "SELECT * FROM explanations")) == 16
+    assert sum(row["jobs_done"] for row in query(db, "SELECT jobs_done FROM ls_workers")) == 16
+
+
+def test_an_expired_lease_is_taken_over_and_its_holder_fenced_out(db, database):
+    slow, other = Worker(database, lease_seconds=-1), Worker(database)
+    stale = slow.claim()
+    [holder] = database.read(workers.holders, slow.sweep.id)
+    assert holder.expired
+
+    database.write(workers.reclaim, slow.sweep.id, slow.id)
+    fresh = other.claim()
+    slow.finish(stale)
+
+    assert fresh.batch == stale.batch
+    assert (counts(db).done, counts(db).running) == (0, 2)
+
+
+def test_a_lost_reply_neither_strands_nor_doubles_jobs(db, database):
+    worker = Worker(database)
+    worker.claim()
+    lease = worker.claim()
+    assert counts(db).running == 2
+
+    worker.finish(lease)
+    worker.finish(lease)
+    assert (counts(db).done, counts(db).running) == (2, 0)
+
+
+def test_results_and_completion_commit_together(db, database):
+    worker = Worker(database)
+    lease = worker.claim()
+
+    def finish_and_fail(connection):
+        queue.finish(connection, worker.sweep, lease, outcomes(lease))
+        raise RuntimeError
+
+    with pytest.raises(RuntimeError):
+        database.write(finish_and_fail)
+    assert (query(db, "SELECT * FROM explanations"), counts(db).running) == ([], 2)
+
+
+def test_a_worker_of_a_deleted_sweep_leaves_nothing_behind(db, database):
+    worker = Worker(database)
+    worker.finish(worker.claim())
+    lease = worker.claim()
+
+    database.write(delete_sweep, worker.sweep)
+
+    with pytest.raises(LimesweepError, match="deleted"):
+        worker.finish(lease)
+    for table in ("ls_results", "ls_queue", "ls_blobs", "ls_cells", "ls_series", "ls_sweeps"):
+        assert query(db, f"SELECT count(*) AS n FROM {table}") == [{"n": 0}]
+
+
+def test_a_host_frozen_inside_a_postgres_commit_loses_its_locks(postgres):
+    invoke("enqueue", SPEC, "--db", db := postgres.new_database())
+    inside, wake = threading.Event(), threading.Event()
+    with closing(open_database(db, create=False)) as database, ThreadPoolExecutor(1) as pool:
+        frozen = Worker(database, lease_seconds=-1)
+        lease = frozen.claim()
+
+        def freeze(connection):
+            queue.finish(connection, frozen.sweep, lease, outcomes(lease))
+            inside.set()
+            wake.wait(60)
+
+        commit = pool.submit(database.write, freeze)
+        inside.wait(60)
+        wait_until(
+            lambda: (
+                database.write(workers.reclaim, frozen.sweep.id, frozen.id)
+                or not database.read(workers.holders, frozen.sweep.id)
+            ),
+            seconds=20,
+        )
+        wake.set()
+        commit.result()
+    assert (counts(db).done, counts(db).pending) == (0, 16)
+
+
+def test_a_writer_waits_for_another_program_s_sqlite_lock(tmp_path):
+    invoke("enqueue", SPEC, "--db", db := tmp_path / "results.db")
+    with (
+        closing(sqlite3.connect(db, check_same_thread=False)) as other,
+        closing(open_database(db, create=False)) as database,
+    ):
+        other.execute("BEGIN IMMEDIATE")
+        threading.Timer(1.2, other.rollback).start()
+
+        assert Worker(database).claim()
