@@ -1,17 +1,22 @@
 """Lanes that run their batches on a Dask cluster, through joblib."""
 
 import threading
+import uuid
+from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any
 
 import joblib
+from joblib.parallel import ParallelBackendBase
 
-from limesweep.errors import InputError, describe, missing_extra
+from limesweep.errors import InputError, LimesweepError, describe, missing_extra
 from limesweep.sweeping import tasks
 from limesweep.sweeping.pool import Lane, Parts, WorkerDiedError
 
 try:
     import distributed
+    from distributed.client import ClosedClientError
 except ImportError:
     raise missing_extra("--scheduler", "dask") from None
 
@@ -32,6 +37,27 @@ class _Shipment(distributed.WorkerPlugin):
         self.packed = packed
 
 
+class _DaskBackend(ParallelBackendBase):
+    """joblib's own Dask backend hangs when a task kills its workers, and runs it here if only one is left."""
+
+    supports_retrieve_callback = True
+
+    def __init__(self, client: distributed.Client) -> None:
+        super().__init__(nesting_level=0)
+        self._client = client
+
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        return n_jobs
+
+    def submit(self, func: Callable[[], Any], callback: Callable[[Any], None]) -> distributed.Future:
+        future = self._client.submit(func, key=f"limesweep-{uuid.uuid4().hex}")
+        future.add_done_callback(callback)
+        return future
+
+    def retrieve_result_callback(self, future: distributed.Future) -> Any:
+        return future.result()
+
+
 class Cluster:
     """Serves as any number of lanes at once."""
 
@@ -44,12 +70,13 @@ class Cluster:
         task = joblib.delayed(tasks.run_task)(parts.key, None, method, *arguments)
         while True:
             try:
-                with joblib.parallel_config("dask", client=self._client, wait_for_workers_timeout=0):
-                    return joblib.Parallel(n_jobs=2, batch_size=1)([task])[0]  # one job would run here
+                return joblib.Parallel(backend=_DaskBackend(self._client), n_jobs=2)([task])[0]
             except tasks.MissingPartError as missing:
                 self._ship(parts, str(missing))
             except distributed.KilledWorker:
                 raise WorkerDiedError("the worker process died") from None
+            except (CancelledError, ClosedClientError, OSError) as error:
+                raise LimesweepError(f"the Dask scheduler was lost: {describe(error)}") from None
 
     def close(self) -> None:
         with suppress(Exception):  # the scheduler may be gone
