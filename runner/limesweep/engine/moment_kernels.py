@@ -14,7 +14,7 @@ from limesweep.records import Floats, Ints
 
 EUCLIDEAN, MANHATTAN, COSINE, CHEBYSHEV = range(4)
 
-_CHUNK = 1024  # samples at a time, to stay in cache
+_CHUNK = 512  # samples at a time, to stay in cache
 _SUMS = {"reassoc", "contract", "nsz"}  # lets sums vectorise, and keeps NaN
 _Four = tuple[float, float, float, float]
 _NOTHING = (0.0, 0.0, 0.0, 0.0)
@@ -47,14 +47,13 @@ def weighted_moments(
     offsets = np.empty((len(widths), len(labels), size))
     masses = np.empty((len(widths), len(labels), 2))
 
-    # Rows of `design`: the features, the output, ones, and zeros up to a multiple of four. Each is
+    # Rows of `design`: the features, the output, and zeros up to a multiple of four. Each is
     # measured from a point near the weighted mean, so that centring later cancels few digits.
-    design = _aligned(size // 4 * 4 + 4)
-    design[size] = 1.0
-    scratch = _aligned(4)
+    design = _aligned((size + 3) // 4 * 4)
+    scratch = _aligned(3)
     distances, weights = scratch[0], scratch[1]
-    sums = np.empty((len(widths), len(design), len(design)))
-    squared_weights = np.empty(len(widths))
+    sums = np.empty((len(widths), len(design) + 1, len(design)))  # of products, and last of single values
+    weight_sums = np.empty((len(widths), 2))  # of the weights, and of their squares
     origin, point = np.empty(n_features), np.zeros(size)
 
     for row in range(len(labels)):
@@ -63,7 +62,7 @@ def weighted_moments(
             origin[feature] = 1.0 if indicator[feature] else code if around_row else 0.0
             point[feature] = 0.0 if indicator[feature] else code - origin[feature]
         sums[:] = 0.0
-        squared_weights[:] = 0.0
+        weight_sums[:] = 0.0
         for start in range(0, n_samples, _CHUNK):
             count = min(_CHUNK, n_samples - start)
             for feature in range(n_features):
@@ -79,15 +78,15 @@ def weighted_moments(
                 _squared_distances(design, point[:n_features], metric, count, distances)
             for slot in range(len(widths)):
                 _exp(distances, -0.5 / widths[slot] ** 2, count, weights, scratch[2])
-                squared_weights[slot] += _add_products(design, weights, count, sums[slot])
+                _add_products(design, weights, count, sums[slot], weight_sums[slot])
         # To scikit-learn, a row of zeros is at cosine distance 1 from everything, itself included.
         own_distance = 1.0 if metric == COSINE and _norm(origin, point) == 0 else 0.0
         for slot in range(len(widths)):
             own_weight = math.exp(-0.5 * own_distance / widths[slot] ** 2)
-            _centre_with_row(sums[slot], point, own_weight, scatter[slot, row], offsets[slot, row])
-            mass = sums[slot, size, size]
+            mass = weight_sums[slot, 0]
+            _centre_with_row(sums[slot], mass, point, own_weight, scatter[slot, row], offsets[slot, row])
             masses[slot, row, 0] = mass
-            masses[slot, row, 1] = (mass + own_weight) ** 2 / (squared_weights[slot] + own_weight**2)
+            masses[slot, row, 1] = (mass + own_weight) ** 2 / (weight_sums[slot, 1] + own_weight**2)
     return scatter, offsets, masses
 
 
@@ -174,17 +173,20 @@ def _exp(distances: Floats, factor: float, count: int, weights: Floats, scratch:
 
 
 @njit(cache=True, fastmath=_SUMS)
-def _add_products(design: Floats, weights: Floats, count: int, sums: Floats) -> float:
-    """Add to the upper triangle of `sums`, a 4 × 4 tile in registers at a time. Returns Σ weight²."""
+def _add_products(design: Floats, weights: Floats, count: int, sums: Floats, weight_sums: Floats) -> None:
+    """Add to the upper triangle of `sums` and to its last row, a 4 × 4 tile in registers at a time."""
     for top in range(0, len(design), 4):
         a0, a1, a2, a3 = design[top], design[top + 1], design[top + 2], design[top + 3]
-        s0 = s1 = s2 = s3 = _NOTHING
+        singles = s0 = s1 = s2 = s3 = _NOTHING
         for i in range(count):
             weight = weights[i]
+            singles = _plus(singles, weight, (a0[i], a1[i], a2[i], a3[i]))
             s0 = _plus(s0, weight * a0[i], (a0[i], a1[i], a2[i], a3[i]))
             s1 = _plus(s1, weight * a1[i], (a0[i], a1[i], a2[i], a3[i]))
             s2 = _plus(s2, weight * a2[i], (a0[i], a1[i], a2[i], a3[i]))
             s3 = _plus(s3, weight * a3[i], (a0[i], a1[i], a2[i], a3[i]))
+        for across in range(4):
+            sums[len(design), top + across] += singles[across]
         # Only the upper triangle is kept, so the compiler drops the other products.
         _add_tile(sums, top, top, (s0, (0.0, *s1[1:]), (0.0, 0.0, *s2[2:]), (0.0, 0.0, 0.0, s3[3])))
         for left in range(top + 4, len(design), 4):
@@ -197,10 +199,12 @@ def _add_products(design: Floats, weights: Floats, count: int, sums: Floats) -> 
                 s2 = _plus(s2, weight * a2[i], others)
                 s3 = _plus(s3, weight * a3[i], others)
             _add_tile(sums, top, left, (s0, s1, s2, s3))
-    total = 0.0
+    mass = squares = 0.0
     for i in range(count):
-        total += weights[i] * weights[i]
-    return total
+        mass += weights[i]
+        squares += weights[i] * weights[i]
+    weight_sums[0] += mass
+    weight_sums[1] += squares
 
 
 @njit(inline="always")
@@ -221,21 +225,20 @@ def _add_tile(sums: Floats, top: int, left: int, tile: tuple[_Four, _Four, _Four
 
 
 @njit(cache=True, error_model="numpy")
-def _centre_with_row(sums: Floats, point: Floats, own_weight: float, scatter: Floats, offset: Floats) -> None:
+def _centre_with_row(sums: Floats, mass: float, point: Floats, own_weight: float, scatter: Floats, offset: Floats) -> None:
     """Centre the neighbours' sums, then add the row as a rank-one term.
 
     Under a narrow kernel the row outweighs all of its neighbours by many orders of magnitude, and a
     sum that included it would round them away.
     """
-    size = len(point)
-    mass = sums[size, size]
+    size, singles = len(point), sums[len(sums) - 1]
     own_share = own_weight / (own_weight + mass)
     for j in range(size):
-        offset[j] = sums[j, size] / mass if mass > 0 else 0.0  # for now, the neighbours' mean
+        offset[j] = singles[j] / mass if mass > 0 else 0.0  # for now, the neighbours' mean
     for j in range(size):
         pull = mass * own_share * (point[j] - offset[j])
         for k in range(j, size):
-            about_mean = sums[j, k] - sums[j, size] * offset[k]
+            about_mean = sums[j, k] - singles[j] * offset[k]
             scatter[j, k] = scatter[k, j] = about_mean + pull * (point[k] - offset[k])
     for j in range(size):
         offset[j] = (point[j] - offset[j]) * mass / (own_weight + mass)

@@ -28,7 +28,10 @@ def raw_outputs(source: Any, table: Any) -> Any:
         if boosters.is_booster(source):
             return boosters.booster_outputs(source, table)
         method = getattr(source, "predict_proba", None) or getattr(source, "predict", source)
-        return np.asarray(method(table))
+        try:
+            return np.asarray(method(table))
+        except SystemExit as ending:  # it would end the command with the model's status, even 0
+            raise RuntimeError(f"the model called exit({ending.code!r})") from None
 
 
 @dataclass(frozen=True, eq=False)
