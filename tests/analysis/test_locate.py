@@ -19,9 +19,6 @@ def test_locate_brackets_each_collapse_with_ordinary_jobs(db, project, tmp_path,
     assert counts(db) == before
 
     monkeypatch.chdir(tmp_path)
-    with monkeypatch.context() as patch:  # stops it after its first round
-        patch.setattr(limits, "MAX_SETTINGS", 8)
-        assert "over the limit" in invoke(*locate, "--trust", digest, status=2).stderr
     found = json.loads(invoke(*locate, "--trust", digest).stdout)
 
     assert [row["num_samples"] for row in found] == [1000, 2000]
@@ -42,6 +39,14 @@ def test_locate_brackets_each_collapse_with_ordinary_jobs(db, project, tmp_path,
         again = results.sweep().locate(2, jobs=1, progress=False, trust=digest)
     assert again.multiplier_low.tolist() == [row["multiplier_low"] for row in found]
     assert counts(db) == after
+
+
+def test_the_size_limit_holds(grid_file, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_SETTINGS", 10)
+    before = counts(grid_file.db)
+    with pytest.raises(limesweep.InputError, match="over the limit"):
+        grid_file.sweep.locate(2, jobs=1, progress=False)
+    assert counts(grid_file.db) == before
 
 
 def test_no_crossing_is_status_1_and_adds_nothing(single, monkeypatch):

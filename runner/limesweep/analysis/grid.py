@@ -45,7 +45,7 @@ def option_text(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def setting_text(record: Record, options: Sequence[str] = OPTIONS) -> str:
+def setting_text(record: Record) -> str:
     """The width and the samples, and whichever other options are not lime's defaults."""
-    shown = [key for key in options if key in MAIN_OPTIONS or record[key] != getattr(Setting, key)]
+    shown = [key for key in OPTIONS if key in MAIN_OPTIONS or record[key] != getattr(Setting, key)]
     return ", ".join(f"{key}={option_text(record[key])}" for key in shown)

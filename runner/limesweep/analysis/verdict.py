@@ -48,7 +48,9 @@ def group_sentences(findings: Findings) -> list[str]:
         f"{printable(group['group'])}, {agreement_text(group)} on {counted(group['n_rows_min'], 'row')}"
         for group in (groups[0], groups[-1])
     )
-    return [f"At {setting_text(groups[0])}, the least stable group is {least}. The most stable is {most}."]
+    contrast = f"At {setting_text(groups[0])}, the least stable group is {least}. The most stable is {most}."
+    apart = (groups[0]["jaccard_high"] or 1) < (groups[-1]["jaccard_low"] or 0)
+    return [contrast] if apart else [contrast, "The difference may be chance."]
 
 
 def partial_notice(counts: Counts) -> str | None:
