@@ -25,7 +25,7 @@ class MissingAwareDiscretizer(BaseDiscretizer):
         random_state: np.random.RandomState,
     ) -> None:
         self.random_state = random_state
-        vars(self).update({name: {} for name in ("names", "lambdas", *_STATISTICS)})
+        self.__dict__.update({name: {} for name in ("names", "lambdas", *_STATISTICS)})
         for feature in numeric:
             present = ~np.isnan(train[:, feature])
             labels = None if classes is None else classes[present]
