@@ -92,7 +92,7 @@ def read_tables(data: DataSpec, folder: Path) -> tuple[Table, Table | None]:
     if data.path is not None:
         source, target = open_file(folder / Path(data.path).expanduser(), data), data.target
     else:
-        source, own_target = _builtin(str(data.builtin))
+        source, own_target = _builtin(str(data.builtin), data.features)
         target = data.target or own_target
     explain = None if data.explain is None else open_file(folder / Path(data.explain).expanduser(), data)
     if target is not None:
@@ -136,7 +136,7 @@ def _from_frame(title: str, frame: pd.DataFrame, id_column: str | None = None) -
     return TypedSource(title, {str(name): series for name, series in frame.items()})
 
 
-def _builtin(name: str) -> tuple[TypedSource, str]:
+def _builtin(name: str, n_features: int | None) -> tuple[TypedSource, str]:
     title = f"the {name} data"
     if name != "synthetic":
         from sklearn import datasets
@@ -145,5 +145,7 @@ def _builtin(name: str) -> tuple[TypedSource, str]:
     random = np.random.default_rng(0)
     x = random.standard_normal((5000, 10))
     logit = 1.6 * x[:, 0] + 1.1 * x[:, 1] - 0.9 * x[:, 2] + 0.6 * x[:, 3] + 0.8 * x[:, 0] * x[:, 1]
-    frame = pd.DataFrame(x).add_prefix("x").assign(y=random.binomial(1, 1 / (1 + np.exp(-logit))))
-    return _from_frame(title, frame), "y"
+    target = random.binomial(1, 1 / (1 + np.exp(-logit)))
+    if n_features is not None:  # drawn last and column by column, so that more features change no other
+        x = np.hstack([x, random.standard_normal((n_features - x.shape[1], len(x))).T])
+    return _from_frame(title, pd.DataFrame(x).add_prefix("x").assign(y=target)), "y"

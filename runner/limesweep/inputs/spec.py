@@ -78,6 +78,7 @@ class Section(BaseModel):
 class DataSpec(Section):
     path: FileName | None = None
     builtin: Literal["synthetic", "breast_cancer", "wine", "diabetes", "digits"] | None = None
+    features: Annotated[int, Field(ge=10, le=limits.MAX_FEATURES)] | None = None
     target: str | None = None
     explain: FileName | None = None
     id: str | None = None
@@ -95,6 +96,8 @@ class DataSpec(Section):
         self._at_most_one_of("path", "builtin")
         if self.path is None and self.builtin is None:
             raise ValueError('needs a file, as path = "data.csv", or a builtin')
+        if self.features is not None and self.builtin != "synthetic":
+            raise ValueError('has features, which is only for builtin = "synthetic"')
         return self
 
 
