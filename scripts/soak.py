@@ -31,7 +31,8 @@ seeding = "{seeding}"
 """
 EVERYTHING = """
 SELECT kernel_multiplier, num_samples, s.seed, position, quality, features, weights, intercept, r2, attempts
-FROM ls_results JOIN ls_series s ON s.id = series_id JOIN ls_settings g ON g.id = setting_id ORDER BY 1, 2, 3, 4
+FROM ls_results JOIN ls_series s ON s.id = series_id JOIN ls_settings g ON g.id = setting_id
+ORDER BY 1, 2, 3, 4
 """
 
 
@@ -92,7 +93,7 @@ def soak(new_db: Callable[[], str], folder: Path, wanted: int) -> str:
                 f"after {kills.total()} kills, a {seeding} sweep differs from the undisturbed one"
             )
         sweeps += 1
-    return f"{kills.total()} kills {dict(kills)} over {sweeps} sweeps, each the same to the bit as an undisturbed run"
+    return f"{kills.total()} kills {dict(kills)} over {sweeps} sweeps, each equal to an undisturbed run"
 
 
 @click.command()

@@ -23,7 +23,10 @@ SUITES: dict[str, tuple[list[str], dict[str, Measure]]] = {
     "wide": (ratios.HEADER, _ratios(WIDE)),
     "scale": (
         scale.HEADER,
-        {each.__name__: each for each in (scale.commands, scale.growth, scale.postgres_ceiling)},
+        {
+            each.__name__: each
+            for each in (scale.commands, scale.growth, scale.extremes, scale.postgres_ceiling)
+        },
     ),
 }
 

@@ -15,6 +15,9 @@ class Measurement(NamedTuple):
     seconds: float
     peak_bytes: int  # of its largest process, if asked for
 
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, largest process {self.peak_bytes / 2**20:.0f} MiB"
+
 
 def limesweep(*arguments: Any, memory: bool = False) -> Measurement:
     return python("-m", "limesweep", *arguments, memory=memory)

@@ -13,7 +13,7 @@ import joblib
 import numpy as np
 from lime.lime_tabular import LimeTabularExplainer
 
-from benchmarks.workloads import TRAINING_ROWS, Workload, decoded
+from benchmarks.workloads import Workload, decoded
 
 SECONDS = 6  # of sampled jobs
 _SEQUENCE = 10  # rows that one sequential explainer goes through
@@ -63,8 +63,8 @@ def _explain(workload: Workload, folder: Path, options: dict[str, Any], seed: in
     codes, predict, classes = _load(folder, workload.text_columns, workload.peer)
     discretizer = options.get("discretizer", "quartile")
     explainer = LimeTabularExplainer(
-        codes[:TRAINING_ROWS],
-        training_labels=classes[:TRAINING_ROWS],
+        codes[: workload.training_rows],
+        training_labels=classes[: workload.training_rows],
         categorical_features=range(workload.text_columns),
         kernel_width=options["kernel_multiplier"] * (math.sqrt(workload.features) * 0.75),
         feature_selection=options.get("feature_selection", "auto"),
@@ -78,9 +78,9 @@ def _explain(workload: Workload, folder: Path, options: dict[str, Any], seed: in
     }
     results = []
     for row_id in rows:
-        label = 1 if workload.classes == 2 else classes[TRAINING_ROWS + row_id]
+        label = 1 if workload.classes == 2 else classes[workload.training_rows + row_id]
         ranking = explainer.explain_instance(
-            codes[TRAINING_ROWS + row_id], predict, [label], **per_call
+            codes[workload.training_rows + row_id], predict, [label], **per_call
         ).as_map()[label]
         results.append(
             Result(options, seed, row_id, [(f"x{feature}", weight) for feature, weight in ranking])

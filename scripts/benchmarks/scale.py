@@ -83,8 +83,21 @@ def growth() -> Lines:
             size = f"{db.stat().st_size / jobs:.0f} bytes an explanation"
             yield [
                 f"`run` of {jobs:,} jobs",
-                f"{run.seconds:.1f} s, largest process {run.peak_bytes / 2**20:.0f} MiB, {size}",
+                f"{run}, {size}",
             ]
+
+
+def extremes() -> Lines:
+    small = Workload("extreme", rows=5, seeds=2, features=10, grid={"kernel_multiplier": [0.5, 1]})
+    for title, changes in {
+        "1,000 features": {"features": 1000},
+        "1,000,000 training rows": {"training_rows": 1_000_000},
+        "1,000,000 samples": {"grid": {**small.grid, "num_samples": 1_000_000}},
+    }.items():
+        with tempfile.TemporaryDirectory() as name:
+            spec = prepare(replace(small, **changes), Path(name))
+            run = limesweep("run", spec, "--db", f"{name}/results.db", "-j", 2, memory=True)
+            yield [f"`run` of 20 jobs with {title}", str(run)]
 
 
 def postgres_ceiling() -> Lines:

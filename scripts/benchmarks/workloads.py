@@ -9,7 +9,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
-TRAINING_ROWS = 5000
+_MOST_LEARNED = 5000  # rows that the model learns from, which keeps the set-up short
 WIDTHS = [0.25, 0.5, 1, 2, 4]
 LEVELS = np.array(list("abcdef"))
 
@@ -19,6 +19,7 @@ class Workload:
     name: str
     must_reach: int = 1
     rows: int = 1000
+    training_rows: int = 5000
     seeds: int = 10
     seeding: str = "per_row"
     grid: dict[str, Any] = field(default_factory=dict)
@@ -99,7 +100,7 @@ def decoded(codes: np.ndarray, text_columns: int) -> pd.DataFrame:
 def prepare(workload: Workload, folder: Path) -> Path:
     """Write the files, and return the spec's path."""
     rng = np.random.default_rng(20_270_102)
-    codes = rng.normal(size=(TRAINING_ROWS + workload.rows, workload.features))
+    codes = rng.normal(size=(workload.training_rows + workload.rows, workload.features))
     codes[:, : workload.text_columns] = rng.integers(len(LEVELS), size=(len(codes), workload.text_columns))
     effects = (
         rng.normal(size=(workload.features, workload.classes))
@@ -113,18 +114,20 @@ def prepare(workload: Workload, folder: Path) -> Path:
             rng.random((len(codes), workload.features - workload.text_columns)) < 0.1
         ] = np.nan
     table = decoded(codes, workload.text_columns)
-    train = table[:TRAINING_ROWS]
+    train = table[: workload.training_rows]
     train.to_parquet(folder / "train.parquet", index=False)
-    table[TRAINING_ROWS:].to_parquet(folder / "explain.parquet", index=False)
-    inputs = train if workload.text_columns else train.to_numpy()
-    joblib.dump(
-        _estimator(workload).fit(inputs, scores.argmax(axis=1)[:TRAINING_ROWS]), folder / "model.joblib"
+    table[workload.training_rows :].to_parquet(folder / "explain.parquet", index=False)
+    learned = train[:_MOST_LEARNED]
+    model = _estimator(workload).fit(
+        learned if workload.text_columns else learned.to_numpy(), scores.argmax(axis=1)[: len(learned)]
     )
+    joblib.dump(model, folder / "model.joblib")
 
     grid = "\n".join(f"{key} = {json.dumps(values)}" for key, values in workload.options.items())
     spec = folder / f"{workload.name}.toml"
     spec.write_text(
-        f'[data]\npath = "train.parquet"\nexplain = "explain.parquet"\n[model]\npath = "model.joblib"\n[grid]\n{grid}\n'
+        f'[data]\npath = "train.parquet"\nexplain = "explain.parquet"\n'
+        f'[model]\npath = "model.joblib"\n[grid]\n{grid}\n'
         f'[repeat]\nseeds = {workload.seeds}\nseeding = "{workload.seeding}"\nrows = "all"\n'
     )
     return spec
