@@ -92,7 +92,7 @@ def test_names_reach_the_figures_as_text(grid, names, tmp_path):
     page = grid.sweep.html(tmp_path / "report.html", where="a > -0.5").read_text()
     assert "only where a &gt; -0.5" in page
     last = base64.b64decode(re.findall('base64,([^"]+)', page)[-1])
-    assert printable(names.maths)[:19] in "".join(ElementTree.fromstring(last).itertext())
+    assert printable(names.maths) in "".join(ElementTree.fromstring(last).itertext())
 
 
 def test_the_figures_in_python_show_the_tables_numbers(grid_file, partial):

@@ -89,3 +89,15 @@ def test_a_setting_that_is_barely_begun_does_not_speak_for_others():
     tie = setting(500, 10, [("a", 0.5, 1.0, 1e-4), ("b", 0.5, -1.0, 1e-4)])
     begun = setting(5000, 2, [("a", 1.0, 1.0, 1e-5)])
     assert diagnose([tie, begun], 1)[0].tied_features == ("a", "b")
+
+
+def test_a_heavy_feature_that_selection_drops_gets_no_sample_estimate():
+    rates_and_weights = {"heavy": (0.5, 0.13), "light": (0.5, 0.05)}
+    features = [
+        {"feature": name, "inclusion_rate": rate, "weight_mean": weight, "weight_variance": 1e-5}
+        for name, (rate, weight) in rates_and_weights.items()
+    ]
+    setting = {"num_samples": 5000, "num_features": 10, "feature_selection": "auto"}
+    [found] = diagnose([setting | {"features": features, "qualities": ["ok"] * 10}], 1)
+    assert (found.verdict, found.samples_needed) == ("noisy", None)
+    assert "don't select heavy" in found.reason

@@ -4,7 +4,9 @@ import json
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
+from rich.cells import cell_len
 
 import limesweep
 from commands import invoke, query
@@ -24,6 +26,9 @@ def test_json_has_the_views_columns_and_intervals(grid):
             assert row["empty_share"] == 1 and row["jaccard_low"] is None
         else:
             assert row["jaccard_low"] < row["jaccard_mean"] < row["jaccard_high"]
+            assert row["top1_low"] <= row["top1_mean"] <= row["top1_high"]
+            for mean in ("reference_jaccard", "reference_top1"):
+                assert row[f"{mean}_low"] <= row[mean] <= row[f"{mean}_high"]
     assert "No setting qualifies" in result.stderr
 
 
@@ -68,6 +73,7 @@ def test_a_list_that_every_row_shares_is_called_out(grid):
     [
         (["--where", "kernel_multiplier = 0.001"], "no row has two explanations that are not empty"),
         (["-k", 6], "agreement is trivial"),
+        (["-k", 6, "--by", "a"], "agreement is trivial"),
     ],
 )
 def test_what_cannot_be_judged_is_not(grid, options, words, tmp_path):
@@ -87,9 +93,10 @@ def test_a_sweep_with_two_features_and_one_seed_from_enqueue_to_failure(tmp_path
     db, html = ("--db", tmp_path / "results.db"), ("--html", tmp_path / "report.html")
     invoke("enqueue", spec, *db)
     assert "no explanations to judge" in invoke("report", *db, *html).stdout
-    assert json.loads(invoke("report", *db, "--format", "json").stdout) == []
+    enqueued = json.loads(invoke("report", *db, "--format", "json").stdout)
+    assert [row["complete"] for row in enqueued] == [False, False]
     with limesweep.connect(db[1]) as results:
-        assert "jaccard_low" in results.sweep().stability().columns
+        assert not results.sweep().stability().complete.all()
         assert results.sweep().figures() == {}
         row_id = results.sql("SELECT row_id FROM explained_rows").row_id[0]
     assert "unmeasured" in invoke("inspect", row_id, *db).stdout
@@ -106,6 +113,7 @@ def test_a_sweep_with_two_features_and_one_seed_from_enqueue_to_failure(tmp_path
     ("arguments", "words"),
     [
         (["report", "-k", 0], "from 1 to 6"),
+        (["report", "-k", 7], "from 1 to 6"),
         (["report", "--by", "visit"], "'visits'"),
         (["report", "--jaccard", "nan"], "at most 1"),
         (["report", "--html", "no/such/folder.html"], "no folder"),
@@ -136,3 +144,22 @@ print({{"sklearn", "lime", "numba", "pandas", "matplotlib", "scipy.stats"}} & se
 """
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert output.splitlines()[-1] == "set()"
+
+
+def test_long_names_fit_the_terminal_and_a_carriage_return_stays_in_its_cell(tmp_path):
+    name, db = "年齢 " * 40, tmp_path / "results.db"
+    data = pd.DataFrame({name: range(20), "kind": ["x\r=1+1", "long " * 30] * 10})
+    question = {"grid": {"num_samples": 100}, "seeds": 2, "task": "regression"}
+    limesweep.run(lambda rows: rows[name], data, data[:4], db=db, jobs=1, progress=False, **question)
+    for command in (["inspect", 0], ["report", "--by", "kind"], ["report", "--by", name]):
+        assert max(map(cell_len, invoke(*command, "-k", 1, "--db", db).stdout.splitlines())) <= 100
+    invoke(
+        "sql",
+        "SELECT value_text FROM row_values WHERE value_text LIKE 'x%'",
+        "-o",
+        tmp_path / "x.csv",
+        "--db",
+        db,
+    )
+    with (tmp_path / "x.csv").open(newline="") as stream:
+        assert list(csv.reader(stream))[1:] == [["x\r=1+1"]] * 2

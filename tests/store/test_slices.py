@@ -1,9 +1,11 @@
 from contextlib import closing
+from itertools import product
 
 import pytest
 
 from limesweep.errors import InputError
-from limesweep.store.slices import sliced_row_ids
+from limesweep.store.slice_columns import SweepColumns
+from limesweep.store.slices import select_rows
 from limesweep.store.stability import stability_table
 from store.made_up_sweeps import ODD_NAME, SWEEPS, filled_database
 from store.recomputed_views import assert_same_rows, series_means, setting_stability
@@ -17,14 +19,30 @@ def database(new_db):
         yield database
 
 
+def sliced(database, name, where):
+    return database.read(lambda connection: select_rows(connection, SweepColumns(connection, name), where))
+
+
 def assert_table(found, sweep, k, positions=None):
     for record in found:
         setting_id = record["setting_id"]
-        means = [
-            (a, b, series_means(sweep, (setting_id, a), (setting_id, b), k, positions)["jaccard"])
+        pairs = {
+            (a, b): series_means(sweep, (setting_id, a), (setting_id, b), k, positions)
             for a, b in sweep.pairs
-        ]
-        assert record.pop("pair_jaccards") == [pytest.approx(pair) for pair in means if pair[2] is not None]
+        }
+        against = {
+            (seed,): series_means(sweep, (setting_id, seed), reference, k, positions)
+            for seed, reference in product(sweep.against, sweep.references[-1:])
+        }
+        for (prefix, means), name in product(
+            {"pair": pairs, "reference": against}.items(), ("jaccard", "top1")
+        ):
+            expected = sorted((*seeds, mean[name]) for seeds, mean in means.items() if mean["n_rows"])
+            assert record.pop(f"{prefix}_{name}s") == [pytest.approx(each) for each in expected]
+        assert record.pop("reference_rows_min") == min(
+            (mean["n_rows"] for mean in against.values()), default=None
+        )
+        del record["leads"]
         assert type(record["complete"]) is type(record["sample_around_instance"]) is bool
     assert_same_rows(found, [row for row in setting_stability(sweep, positions) if row["k"] == k])
 
@@ -78,15 +96,16 @@ def test_options_choose_and_order_the_settings(database, where, by, setting_ids)
     ],
 )
 def test_conditions_choose_rows(database, where, positions):
-    assert sliced_row_ids(database, "bank", where) == sorted(BANK.rows[at]["row_id"] for at in positions)
+    assert sliced(database, "bank", where) == sorted(positions)
 
 
 def test_conditions_on_options_choose_no_rows(database):
-    assert sliced_row_ids(database, "bank", ["num_samples = 500"]) is None
+    assert sliced(database, "bank", ["num_samples = 500"]) is None
 
 
 def test_the_target_of_a_regression_is_a_number(database):
-    assert sliced_row_ids(database, "half", ["target >= 10"]) == [65, 72]
+    rows = SWEEPS["half"].rows
+    assert sorted(rows[at]["row_id"] for at in sliced(database, "half", ["target >= 10"])) == [65, 72]
 
 
 def test_a_slice_is_measured_on_its_own_rows(database):
@@ -126,9 +145,7 @@ def test_by_measures_each_group_within_each_setting(database, where, by, groups)
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"k": 0}, "from 1 to 7"),
-        ({"k": 8}, "from 1 to 7"),
-        ({"sweep": "bnak"}, "no sweep named 'bnak'"),
+        ({"name": "bnak"}, "no sweep 'bnak'"),
         ({"by": "jbo"}, "nearest is 'job'"),
         ({"where": ["Age < 30"]}, "no column 'Age'.*nearest is 'age'"),
         ({"where": ["feature:row_id = 1"]}, "nearest is 'feature:"),
@@ -147,8 +164,10 @@ def test_by_measures_each_group_within_each_setting(database, where, by, groups)
 )
 def test_a_bad_request_says_what_is_wrong(database, arguments, message):
     with pytest.raises(InputError, match=message):
-        stability_table(database, **{"sweep": "bank", "k": 3} | arguments)
+        stability_table(database, **{"name": "bank", "k": 3} | arguments)
 
 
-def test_a_sweep_without_explanations_has_an_empty_table(database):
-    assert stability_table(database, "fresh", 3) == []
+def test_a_sweep_without_explanations_has_its_settings_as_incomplete(database):
+    table = stability_table(database, "fresh", 3)
+    assert len(table) == len(SWEEPS["fresh"].grid)
+    assert {(row["complete"], row["n_pairs"], row["jaccard_mean"]) for row in table} == {(False, 0, None)}

@@ -132,6 +132,7 @@ def test_ctrl_c_ends_a_query(database):
 
 def test_ctrl_c_ends_the_stability_table(database, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(stability, "view_query", lambda *_args, **_kwargs: ENDLESS)
+        endless = f"SELECT * FROM ({ENDLESS}) AS x WHERE k = :k AND setting_id IN :settings"
+        patch.setattr(stability, "view_query", lambda *_args, **_kwargs: endless)
         assert_interruptible(lambda: stability.stability_table(database, "bank", 3))
     assert len(stability.stability_table(database, "bank", 3)) == 4

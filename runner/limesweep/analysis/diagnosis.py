@@ -7,11 +7,13 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from limesweep.analysis.grid import hides_runner_up
 from limesweep.analysis.phrases import joined
 from limesweep.records import Record
 
 SETTLED = 0.95  # of seeds agree on whether each feature is in the top k
 CLOSE = 0.1  # of the largest weight: two weights that are surely nearer than this can be called tied
+_NEVER = 0.001  # as a chance of a swap
 SAMPLE_STEPS = [step * 10**power for power in range(1, 6) for step in (2, 5, 10)]
 
 
@@ -40,7 +42,7 @@ def diagnose(family: list[Record], k: int) -> list[Diagnosis]:
             outlook = outlook or _extrapolate(setting, k)
         elif evident.verdict == "stable" and (outlook is None or found[-1].verdict == "stable"):
             samples = setting["num_samples"]
-            outlook = Diagnosis("noisy", f"it is stable at {samples:,} samples", samples)
+            outlook = Diagnosis("noisy", f"{samples:,} samples were seen to settle it", samples)
         diagnosis = evident or outlook
         assert diagnosis is not None
         found.append(diagnosis)
@@ -75,7 +77,7 @@ def _extrapolate(setting: Record, k: int) -> Diagnosis:
     variances = np.nan_to_num(variances, nan=known.max() if known.size else sizes.max() ** 2)
 
     # A list that ends at k shows only the winners' weights, so there the inclusion rates must tell.
-    winners_only = setting["num_features"] <= k and setting["feature_selection"] != "none"
+    winners_only = hides_runner_up(setting, k)
     order = np.lexsort((-sizes, -rates)) if winners_only else np.argsort(-sizes, kind="stable")
     inside, outside = order[:k, None], order[None, k:]
     noise = np.sqrt(variances[inside] + variances[outside]) + np.finfo(float).eps * sizes.max()
@@ -83,6 +85,11 @@ def _extrapolate(setting: Record, k: int) -> Diagnosis:
         leads = ndtri((rates[inside] + 1 - rates[outside]) / 2)
     else:
         leads = (sizes[inside] - sizes[outside]) / noise
+        # Selection can drop a feature whatever its weight, and the weights that remain don't show that.
+        dropped = inside[(rates[inside[:, 0]] < SETTLED) & (ndtr(-leads).sum(axis=1) < _NEVER), 0]
+        if dropped.size and setting["feature_selection"] != "none":
+            names = tuple(features[number]["feature"] for number in dropped)
+            return Diagnosis("noisy", f"some seeds don't select {joined(names)} at all: raise num_features")
 
     doubt = 1 / sqrt(len(setting["qualities"]))  # the standard error of a lead
     tied = (leads < 2 * doubt) & ((leads + 2 * doubt) * noise < CLOSE * sizes.max())

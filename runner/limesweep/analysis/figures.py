@@ -11,9 +11,8 @@ from matplotlib.figure import Figure
 
 from limesweep.analysis.close_up import CloseUp
 from limesweep.analysis.grid import families, option_text
-from limesweep.analysis.phrases import flags, row_text
+from limesweep.analysis.phrases import clipped, flags, row_text
 from limesweep.records import Floats, Record
-from limesweep.text import printable
 
 INK, BLUE, ORANGE, GREY = "#1f2933", "#1f5f99", "#c2570c", "#9aa5b1"
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -119,11 +118,11 @@ def _rows(close_up: CloseUp) -> Figure:
             colour = BLUE if feature["inclusion_rate"] == 1 else ORANGE
             size, spread = abs(feature["weight_mean"]), feature["weight_sd"]
             axes.errorbar(size, place, xerr=spread, fmt="o", color=colour, markersize=4)
-        labels = [f"{_clipped(each['feature'], 20)}  {each['inclusion_rate']:.0%}" for each in features]
+        labels = [f"{clipped(each['feature'], 24)}  {each['inclusion_rate']:.0%}" for each in features]
         axes.set_yticks(range(len(features)), labels, size=9, **_AS_TEXT)
         axes.set(xlim=(0, None), ylim=(len(features) - 0.5, -0.5))
         axes.locator_params("x", nbins=4)
-        axes.set_title(f"{_clipped(row_text(row), 30)}: {row['verdict']}", loc="left", size=10, **_AS_TEXT)
+        axes.set_title(f"{clipped(row_text(row), 30)}: {row['verdict']}", loc="left", size=10, **_AS_TEXT)
     for unused in panels[len(rows) :]:
         unused.remove()
     figure.supxlabel("Size of the weight: mean ± standard deviation across seeds", size=10)
@@ -179,8 +178,3 @@ def _column(records: Sequence[Record], key: str) -> Floats:
 def _spread(count: int, most: int) -> list[int]:
     """Evenly spaced indices."""
     return list(range(0, count, -(-count // most)))
-
-
-def _clipped(text: str, length: int) -> str:
-    text = printable(text)
-    return text if len(text) <= length else text[: length - 1] + "…"

@@ -41,6 +41,11 @@ def gap_from_defaults(record: Record) -> tuple[int, float, float]:
     return changed, width_gap(record), abs(log(record["num_samples"] / Setting.num_samples))
 
 
+def hides_runner_up(record: Record, k: int) -> bool:
+    """Its lists end within the top k, so the weight of the next feature is not known."""
+    return record["num_features"] <= k and record["feature_selection"] != "none"
+
+
 def option_text(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from numbers import Integral, Real
 
-from limesweep.analysis.intervals import seed_interval
+from limesweep.analysis.intervals import pairs_interval, reference_interval
 from limesweep.errors import InputError
 from limesweep.records import Record
 from limesweep.settings import GRID_KEYS
@@ -14,19 +14,27 @@ from limesweep.store.sweeps import StoredSweep
 USUAL_K = 3
 COLUMNS = (
     *("sweep", "setting_id", *GRID_KEYS, "k", "n_pairs", "n_rows_min"),
-    *("jaccard_mean", "jaccard_low", "jaccard_high", "jaccard_min", "top1_mean", "top1_min"),
-    *("reference_jaccard", "reference_top1", "r2_mean", "starved_share", "empty_share", "complete"),
+    *("jaccard_mean", "jaccard_low", "jaccard_high", "jaccard_min"),
+    *("top1_mean", "top1_low", "top1_high", "top1_min"),
+    *("reference_jaccard", "reference_jaccard_low", "reference_jaccard_high"),
+    *("reference_top1", "reference_top1_low", "reference_top1_high"),
+    *("r2_mean", "starved_share", "empty_share", "complete"),
 )
 
 
 def measure(
     database: Database, sweep: StoredSweep, k: int, where: Sequence[str] = (), by: str | None = None
 ) -> list[Record]:
-    """Rows of `setting_stability`, with `jaccard_low` and `jaccard_high`."""
+    """Rows of `setting_stability`, with an interval for each mean of agreement."""
     records = stability_table(database, sweep.name, k, where, by)
     for record in records:
-        interval = seed_interval(record.pop("pair_jaccards"), record["n_rows_min"])
-        record["jaccard_low"], record["jaccard_high"] = interval or (None, None)
+        leads, reference_rows = record.pop("leads"), record.pop("reference_rows_min")
+        for name, depth in (("jaccard", k), ("top1", 1)):
+            lead = None if is_trivial(sweep, depth) else leads.get(depth)
+            pairs = pairs_interval(record.pop(f"pair_{name}s"), record["n_rows_min"], depth, lead)
+            reference = reference_interval(record.pop(f"reference_{name}s"), reference_rows, depth, lead)
+            for prefix, interval in ((name, pairs), (f"reference_{name}", reference)):
+                record[f"{prefix}_low"], record[f"{prefix}_high"] = interval or (None, None)
     return records
 
 

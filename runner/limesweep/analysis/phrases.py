@@ -2,12 +2,21 @@
 
 from collections.abc import Sequence
 from math import ceil, floor
+from textwrap import fill
 
 from limesweep.records import Record
 from limesweep.text import printable
 
 WIDTH = 100  # of a terminal
 _MOST_NAMES = 6
+
+
+def wrapped(sentence: str) -> str:
+    """In lines that fit a terminal, where some characters take two columns."""
+    from rich.cells import cell_len
+
+    texts = (fill(sentence, width) for width in range(WIDTH, 0, -2))
+    return next(text for text in texts if all(cell_len(line) <= WIDTH for line in text.splitlines()))
 
 
 def counted(number: int, noun: str) -> str:
@@ -19,6 +28,18 @@ def percent(share: float) -> str:
     return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
+def clipped(text: str, width: int) -> str:
+    """Printable, and at most `width` columns. The middle gives way, since names often differ at the end."""
+    from rich.cells import cell_len
+
+    text = shown = printable(text)
+    kept = min(len(text), width) // 2
+    while cell_len(shown) > width:
+        shown = f"{text[:kept]}…{text[len(text) - kept :]}"
+        kept -= 1
+    return shown
+
+
 def joined(names: Sequence[str]) -> str:
     shown = [printable(name) for name in names[:_MOST_NAMES]]
     if len(names) > _MOST_NAMES:
@@ -26,17 +47,17 @@ def joined(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
-def interval_text(record: Record, between: str = " to ") -> str | None:
+def interval_text(record: Record, between: str = " to ", of: str = "jaccard") -> str | None:
     """Rounded outwards, so that an end that misses a target is never shown as meeting it."""
-    if record["jaccard_low"] is None:
+    if record[f"{of}_low"] is None:
         return None
-    low, high = floor(record["jaccard_low"] * 1000), ceil(record["jaccard_high"] * 1000)
+    low, high = floor(record[f"{of}_low"] * 1000), ceil(record[f"{of}_high"] * 1000)
     return f"{low / 1000:.3f}{between}{high / 1000:.3f}"
 
 
-def agreement_text(record: Record) -> str:
-    interval = interval_text(record)
-    return f"{record['jaccard_mean']:.3f}" + (f" (95% interval {interval})" if interval else "")
+def agreement_text(record: Record, mean: str = "jaccard_mean") -> str:
+    interval = interval_text(record, of=mean.removesuffix("_mean"))
+    return f"{record[mean]:.3f}" + (f" (95% interval {interval})" if interval else "")
 
 
 def flags(record: Record) -> str:

@@ -1,12 +1,11 @@
 """The cheapest setting that meets a target, with the evidence for it."""
 
 from dataclasses import dataclass
-from textwrap import fill
 
 from limesweep.analysis.findings import FEWEST_SEEDS, Findings
 from limesweep.analysis.lime_call import lime_call
 from limesweep.analysis.measuring import COLUMNS, refuse_trivial
-from limesweep.analysis.phrases import WIDTH, agreement_text, percent
+from limesweep.analysis.phrases import agreement_text, percent, wrapped
 from limesweep.analysis.verdict import verdict
 from limesweep.errors import InputError
 from limesweep.records import Record
@@ -28,7 +27,7 @@ class Recommendation:
         return self.setting is not None
 
     def __repr__(self) -> str:
-        parts = ["\n".join(fill(sentence, WIDTH) for sentence in self.sentences)]
+        parts = ["\n".join(wrapped(sentence) for sentence in self.sentences)]
         if shown := self.setting or self.nearest_miss:
             parts.append("\n".join(f"  {name:<32}{value}" for name, value in evidence(shown).items()))
         if self.setting:
@@ -70,8 +69,7 @@ def evidence(row: Record) -> dict[str, str]:
         "r2_mean": "Mean R² of the local models",
     }
     texts = {key: f"{row[key]:.3f}" for key in captions if row[key] is not None}
-    if "jaccard_mean" in texts:
-        texts["jaccard_mean"] = agreement_text(row)
+    texts |= {key: agreement_text(row, key) for key in ("jaccard_mean", "reference_jaccard") if key in texts}
     if "unanimous_share" in texts:
         texts["unanimous_share"] = percent(row["unanimous_share"])
     return {captions[key]: text for key, text in texts.items()}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from limesweep.analysis.findings import FEWEST_SEEDS, TOO_WIDE, Findings
-from limesweep.analysis.grid import gap_from_defaults, setting_text
+from limesweep.analysis.grid import gap_from_defaults, hides_runner_up, setting_text
 from limesweep.analysis.measuring import is_trivial, triviality
 from limesweep.analysis.phrases import agreement_text, counted, joined, percent
 from limesweep.records import Record
@@ -33,16 +33,18 @@ def verdict(findings: Findings) -> Verdict:
     if obstacle := _obstacle(findings, featured):
         return Verdict(partial, obstacle, [], cautions)
     headline, details = _headline(findings, featured), _details(findings, featured)
-    return Verdict(partial, headline, details, [*_sameness_caution(findings), *cautions])
+    return Verdict(partial, headline, details, [*_sameness_caution(findings, featured), *cautions])
 
 
 def group_sentences(findings: Findings) -> list[str]:
     """For a table that is split into groups: the two extremes, at the setting nearest lime's defaults."""
+    if is_trivial(findings.sweep, findings.k):
+        return [f"{triviality(findings.k)}."]
     scored = [record for record in findings.table if record["jaccard_mean"] is not None]
     usual = min(scored, key=gap_from_defaults, default=None)
     groups = [record for record in scored if usual and record["setting_id"] == usual["setting_id"]]
     if len(groups) < 2:
-        return []
+        return ["There are no two groups with a score to compare."]
     groups.sort(key=lambda record: record["jaccard_mean"])
     least, most = (
         f"{printable(group['group'])}, {agreement_text(group)} on {counted(group['n_rows_min'], 'row')}"
@@ -109,16 +111,19 @@ def _advice(findings: Findings, featured: Record) -> list[str]:
     ):
         return ["A kernel wider than lime's default would qualify with --allow-wider, but is less local."]
     if featured["jaccard_mean"] >= findings.target and not findings.reaches_target(featured):
-        return ["The mean reaches the target but its interval doesn't. More seeds or rows would narrow it."]
+        return ["The nearest miss has a mean at the target, but too wide an interval. Add seeds."]
     return []
 
 
-def _sameness_caution(findings: Findings) -> list[str]:
+def _sameness_caution(findings: Findings, featured: Record) -> list[str]:
     if (findings.lists.between_rows_jaccard or 0) < ALIKE_BETWEEN_ROWS:
         return []
     caution = f"Nearly every row gets the same top {findings.k}, so it says little about any one."
-    if findings.sweep.seeding == "per_row":
-        caution += " A rare seed could change all rows at once, which the interval cannot foresee."
+    if findings.sweep.seeding == "per_row" and hides_runner_up(featured, findings.k):
+        caution += (
+            " A rare seed could change all rows at once, which the interval can foresee only if"
+            f" num_features is above {findings.k}."
+        )
     return [caution]
 
 

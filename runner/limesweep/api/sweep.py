@@ -42,7 +42,7 @@ class Sweep:
         self._database, self._model = database, model
 
     def stability(self, k: int | None = None, where: Where = (), by: str | None = None) -> "pd.DataFrame":
-        """The `setting_stability` view for any slice, with a 95% interval: `jaccard_low`, `jaccard_high`.
+        """The `setting_stability` view for any slice, with 95% intervals, as in `jaccard_low`.
 
         Here and below, `k` is 3 by default, or less if the lists are shorter.
         """

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from textwrap import fill, shorten
+from textwrap import shorten
 
 import click
 
@@ -11,7 +11,7 @@ from limesweep.analysis.findings import Findings
 from limesweep.analysis.grid import OTHER_OPTIONS, gap_from_defaults, setting_text, varying_options
 from limesweep.analysis.inspection import INSPECTION_COLUMNS, Inspection
 from limesweep.analysis.measuring import columns_of, triviality
-from limesweep.analysis.phrases import WIDTH, counted, prediction_text, row_text
+from limesweep.analysis.phrases import clipped, counted, prediction_text, row_text, wrapped
 from limesweep.analysis.verdict import group_sentences, partial_notice, verdict
 from limesweep.cli.output import print_records, table_lines
 from limesweep.cli.stability_table import settings_lines, shown_options, stability_lines
@@ -19,13 +19,13 @@ from limesweep.records import Record
 
 _MOST_FEATURE_TABLES = 3
 _MOST_VERDICTS = 60
-_REASON_WIDTH = 56
+_REASON_WIDTH = _NAME_WIDTH = 54
 
 
 def print_report(findings: Findings, output_format: str) -> None:
     if output_format != "table":
         print_records(findings.table, output_format, columns_of(findings.table))
-    elif findings.table:
+    elif any(record["r2_mean"] is not None for record in findings.table):
         click.echo("\n".join(stability_lines(findings.table, findings.by)) + "\n")
     if findings.is_grouped:  # the whole verdict would take a second pass over the results
         sentences = [partial_notice(findings.outline.counts), *group_sentences(findings)]
@@ -57,12 +57,12 @@ def print_brackets(records: list[Record], output_format: str) -> None:
 
 def _print_words(sentences: Iterable[str], output_format: str) -> None:
     for sentence in sentences:
-        click.echo(fill(sentence, WIDTH), err=output_format != "table")
+        click.echo(wrapped(sentence), err=output_format != "table")
 
 
 def _inspection_lines(inspection: Inspection) -> Iterator[str]:
     settings, row = inspection.settings, inspection.row
-    yield fill(f"{row_text(row)}, top {inspection.k}: {prediction_text(row)}.", WIDTH)
+    yield wrapped(f"{row_text(row)}, top {inspection.k}: {prediction_text(row)}.")
     if len(settings) > _MOST_FEATURE_TABLES:
         tally = Counter(setting["verdict"] for setting in settings).most_common()
         yield f"Of {counted(len(settings), 'setting')}: {', '.join(f'{n:,} {word}' for word, n in tally)}."
@@ -83,7 +83,10 @@ def _verdict_lines(settings: list[Record]) -> Iterator[str]:
 
 
 def _feature_lines(setting: Record) -> Iterator[str]:
-    yield "\n" + fill(f"At {setting_text(setting)} it is {setting['verdict']}: {setting['reason']}.", WIDTH)
-    keys = ("feature", "inclusion_rate", "weight_mean", "weight_sd", "sign_agreement")
-    if rows := [[feature[key] for key in keys] for feature in setting["features"]]:
-        yield from table_lines([key.replace("_", "\n") for key in keys], [rows], "#.3g")
+    yield "\n" + wrapped(f"At {setting_text(setting)} it is {setting['verdict']}: {setting['reason']}.")
+    keys = ("inclusion_rate", "weight_mean", "weight_sd", "sign_agreement")
+    rows = [
+        [clipped(each["feature"], _NAME_WIDTH), *(each[key] for key in keys)] for each in setting["features"]
+    ]
+    if rows:
+        yield from table_lines(["feature", *(key.replace("_", "\n") for key in keys)], [rows], "#.3g")

@@ -4,6 +4,7 @@ import csv
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 from limesweep.text import printable
@@ -57,7 +58,9 @@ def table_lines(columns: Sequence[str], chunks: Chunks, number_format: str = ".8
 
 def write_csv(stream: TextIO, columns: Sequence[str], chunks: Chunks) -> None:
     """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
-    writer = csv.writer(stream, lineterminator="\n")
+    # The writer quotes a cell with a carriage return only if lines end in one.
+    lines = SimpleNamespace(write=lambda line: stream.write(f"{line[:-2]}\n"))
+    writer = csv.writer(lines, lineterminator="\r\n")
     for chunk in chain([[columns]], chunks):
         escaped = [
             [f"'{cell}" if type(cell) is str and cell.startswith(_FORMULA_STARTS) else cell for cell in row]

@@ -7,10 +7,9 @@ from typing import Any
 from rich.cells import cell_len
 
 from limesweep.analysis.grid import MAIN_OPTIONS, option_text, varying_options
-from limesweep.analysis.phrases import WIDTH, flags, interval_text
+from limesweep.analysis.phrases import WIDTH, clipped, flags, interval_text
 from limesweep.cli.output import table_lines
 from limesweep.records import Record
-from limesweep.text import printable
 
 _MEASURES = ("jaccard_mean", "jaccard_min", "top1_mean", "top1_min", "reference_jaccard", "reference_top1")
 
@@ -45,7 +44,7 @@ def settings_lines(records: list[Record], options: list[str], columns: dict[str,
     for values, part in groupby(
         zip(records, body, strict=True), lambda row: [option_text(row[0][key]) for key in headings]
     ):
-        yield from (printable(f"{key} = {value}") for key, value in zip(headings, values, strict=True))
+        yield from (clipped(f"{key} = {value}", WIDTH) for key, value in zip(headings, values, strict=True))
         yield from (line for _, line in part)
 
 

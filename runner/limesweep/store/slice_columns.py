@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from limesweep.errors import InputError
 from limesweep.settings import GRID_KEYS
 from limesweep.store import tables
+from limesweep.store.sweeps import choose_sweep
 
 FEATURE_PREFIX = "feature:"
 ROW_ATTRIBUTES = ("row_id", "row_key", "target", "prediction", "predicted_class", "margin")
@@ -28,14 +29,9 @@ class SweepColumns:
     """One sweep's columns. A feature that shares a name with another column needs `feature:` before it."""
 
     def __init__(self, connection: sa.Connection, sweep: str) -> None:
-        sweeps, features = tables.sweeps.c, tables.features.c
-        found = connection.execute(
-            sa.select(sweeps.id, sweeps.task, sweeps.longest_list).where(sweeps.name == sweep)
-        ).first()
-        if found is None:
-            raise InputError(f"there is no sweep named {sweep!r}")
-        self.sweep_id: int = found.id
-        self.longest_list: int = found.longest_list
+        features = tables.features.c
+        found = choose_sweep(connection, sweep)
+        self.sweep_id = found.id
         self._features = {
             feature.name: feature
             for feature in connection.execute(

@@ -12,7 +12,6 @@ from limesweep.errors import InputError
 from limesweep.records import Record
 from limesweep.settings import GRID_KEYS
 from limesweep.store import tables
-from limesweep.store.connection import Database
 from limesweep.store.slice_columns import Column, SweepColumns, as_number, natural_order, unquoted
 
 MISSING = "missing"
@@ -54,20 +53,6 @@ class Condition:
             return bool(self.compare(cell, value))
         number = as_number(cell)
         return number is not None and self.compare(number, float(value))
-
-
-def sliced_row_ids(database: Database, sweep: str, where: Sequence[str]) -> list[int] | None:
-    """The row_id of each row that meets `where`, in ascending order. None if no condition is on rows."""
-
-    def read(connection: sa.Connection) -> list[int] | None:
-        columns = SweepColumns(connection, sweep)
-        positions = select_rows(connection, columns, where)
-        if positions is None:
-            return None
-        row_ids = row_cells(connection, columns, columns.find("row_id"))
-        return sorted(row_ids[position] for position in positions)
-
-    return database.read(read)
 
 
 def select_settings(connection: sa.Connection, columns: SweepColumns, where: Sequence[str]) -> list[Record]:

@@ -1,6 +1,8 @@
 """Creating the views from the templates in schema/."""
 
+import json
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -57,6 +59,11 @@ def view_query(name: str, *, postgres: bool, sliced: bool = False, **variables: 
     """A view's SELECT. A `sliced` one reads only the rows in its parameter `positions`."""
     query = _templates(postgres, sliced).get_template(f"{name}.sql").render(variables)
     return re.sub(r"\n\s*\n", "\n", query)
+
+
+def slice_parameters(positions: Sequence[int], *, postgres: bool) -> dict[str, str]:
+    array = json.dumps(list(positions))
+    return {"positions": f"{{{array[1:-1]}}}" if postgres else array}
 
 
 @cache
