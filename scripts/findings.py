@@ -1,0 +1,349 @@
+"""Runs the examples behind docs/findings.md, prints that page's tables and draws its figures."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy import stats
+
+import limesweep
+from limesweep.analysis.intervals import CONFIDENCE, pairs_interval
+from limesweep.analysis.measuring import USUAL_K
+
+ROOT = Path(__file__).parents[1]
+DISCRETIZERS = ("none", "quartile")
+DATA_SETS = (
+    *(f"synthetic-{features}" for features in (10, 30, 64, 200)),
+    *("diabetes", "wine", "breast-cancer", "digits"),
+)
+SWEEPS = (
+    *("collapse", "boundary-synthetic", "boundary-breast-cancer", "ranks", "ridge", "ridge-wine"),
+    *(f"data-{name}" for name in DATA_SETS),
+)
+SETTING = ["sweep", "discretizer", "num_samples", "ridge_alpha", "kernel_multiplier"]
+PAIR = ["seed_a", "seed_b"]
+
+
+def only(table: pd.DataFrame, **values: object) -> pd.DataFrame:
+    return table[np.logical_and.reduce([table[column] == value for column, value in values.items()])]
+
+
+def with_interval(value: float, low: float, high: float, style: str = ".2f") -> str:
+    return f"{value:{style}} ({low:{style}}, {high:{style}})"
+
+
+def interval(pairs: pd.DataFrame, column: str = "jaccard") -> tuple[float, float, float]:
+    """The mean of the pairs' means, and the ends of limesweep's interval for it."""
+    scored = pairs.dropna(subset=column)
+    ends = pairs_interval(list(scored[[*PAIR, column]].itertuples(index=False)), pairs.n_rows.min(), USUAL_K)
+    return scored[column].mean(), *(ends or (np.nan, np.nan))
+
+
+def gain(before: pd.DataFrame, after: pd.DataFrame) -> str:
+    """Paired by seeds. The interval is for shares, so the difference is mapped onto 0 to 1 and back."""
+    both = after.merge(before, on=PAIR, suffixes=("", "_before"))
+    shares = both.assign(jaccard=(1 + both.jaccard - both.jaccard_before) / 2)
+    return with_interval(*(2 * share - 1 for share in interval(shares)), "+.2f")
+
+
+def jackknifed(statistic: Callable[[pd.DataFrame], float], pairs: pd.DataFrame, style: str = ".3f") -> str:
+    """For what is not a mean over pairs: each seed is left out in turn, with all of its pairs."""
+    seeds = np.unique(pairs[PAIR])
+    without = [statistic(pairs[(pairs.seed_a != seed) & (pairs.seed_b != seed)]) for seed in seeds]
+    reach = stats.t.ppf((1 + CONFIDENCE) / 2, len(seeds) - 1) * np.sqrt((len(seeds) - 1) * np.var(without))
+    value = statistic(pairs)
+    return "never" if np.isnan(value) else with_interval(value, value - reach, value + reach, style)
+
+
+def crossing(pairs: pd.DataFrame, level: float) -> float:
+    """The widest multiplier at which the mean Jaccard rises through `level`, interpolated on a log scale."""
+    curve = pairs.groupby("kernel_multiplier").jaccard.mean()
+    rising = np.flatnonzero((curve < level) & (curve.shift(-1) >= level))
+    if len(rising) == 0:
+        return np.nan
+    ends = curve.iloc[rising[-1] : rising[-1] + 2]
+    return np.exp(np.interp(level, ends, np.log(ends.index)))
+
+
+def show(title: str, rows: list[dict[str, object]]) -> None:
+    print(f"\n## {title}\n\n| {' | '.join(rows[0])} |\n{'|---' * len(rows[0])}|")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row.values()))} |")
+
+
+def collapse_points(pairs: pd.DataFrame) -> None:
+    rows = [
+        {"discretizer": discretizer, "samples": f"{samples:,}"}
+        | {
+            f"reaches {level} at": jackknifed(lambda some, at=level: crossing(some, at), curve)
+            for level in (0.4, 0.6, 0.8, 0.9)
+        }
+        for (discretizer, samples), curve in only(pairs, sweep="collapse").groupby(
+            ["discretizer", "num_samples"]
+        )
+    ]
+    show("1. Where stability collapses", rows)
+
+
+def width_or_samples(pairs: pd.DataFrame) -> None:
+    rows = []
+    for discretizer, curves in only(pairs, sweep="collapse").groupby("discretizer"):
+        for multiplier in (0.25, 0.5, 1):
+            start = only(curves, kernel_multiplier=multiplier, num_samples=500)
+            changes = {"twice the width": (2 * multiplier, 500)} | {
+                f"{samples:,} samples": (multiplier, samples) for samples in (2000, 20000)
+            }
+            rows.append(
+                {
+                    "discretizer": discretizer,
+                    "multiplier": multiplier,
+                    "at 500 samples": with_interval(*interval(start)),
+                }
+                | {
+                    change: gain(start, only(curves, kernel_multiplier=width, num_samples=samples))
+                    for change, (width, samples) in changes.items()
+                }
+            )
+    show("2. The gain from width and from samples", rows)
+
+
+def mass_at(health: pd.DataFrame, multiplier: float) -> float:
+    """A sample's log weight is linear in 1 / width², so that is the scale to interpolate on."""
+    return np.exp(
+        np.interp(-(multiplier**-2), -(health.kernel_multiplier**-2), np.log(health.neighbour_mass))
+    )
+
+
+def multiplier_at(health: pd.DataFrame, mass: float) -> float:
+    return (-np.interp(np.log(mass), np.log(health.neighbour_mass), -(health.kernel_multiplier**-2))) ** -0.5
+
+
+def prediction_errors(pairs: pd.DataFrame, health: pd.DataFrame, level: float) -> pd.DataFrame:
+    """Each data set's crossing, and its error when predicted at the others' multiplier or at their mass.
+
+    Both errors are |log(predicted / true multiplier)| × 100, about a percentage, so they can be compared.
+    """
+    masses = dict(list(health.groupby("sweep")))
+    points = pd.DataFrame(
+        {"multiplier": {sweep: crossing(curve, level) for sweep, curve in pairs.groupby("sweep")}}
+    )
+    points["mass"] = [mass_at(masses[sweep], at) for sweep, at in points.multiplier.items()]
+    for sweep, truth in points.multiplier.items():
+        multiplier, mass = stats.gmean(points.drop(sweep)[["multiplier", "mass"]])
+        predicted = np.array([multiplier, multiplier_at(masses[sweep], mass)])
+        points.loc[sweep, ["multiplier_error", "mass_error"]] = 100 * np.abs(np.log(predicted / truth))
+    return points
+
+
+def two_predictors(pairs: pd.DataFrame, health: pd.DataFrame, level: float) -> dict[str, object]:
+    def excess_error(some: pd.DataFrame) -> float:
+        points = prediction_errors(some, health, level)
+        return (points.mass_error - points.multiplier_error).mean()
+
+    points = prediction_errors(pairs, health, level)
+    return {
+        "multipliers": f"{points.multiplier.min():.2f} to {points.multiplier.max():.2f}",
+        "masses": f"{points.mass.min():.1g} to {points.mass.max():.1g}",
+        "error by multiplier": f"{points.multiplier_error.mean():.0f}%",
+        "error by mass": f"{points.mass_error.mean():.0f}%",
+        "difference": jackknifed(excess_error, pairs, "+.0f"),
+    }
+
+
+def across_data_sets(pairs: pd.DataFrame, health: pd.DataFrame) -> None:
+    rows = []
+    for name in DATA_SETS:
+        row: dict[str, object] = {"data": name}
+        for discretizer in DISCRETIZERS:
+            curve, masses = (
+                only(each, sweep=f"data-{name}", discretizer=discretizer) for each in (pairs, health)
+            )
+            row[f"{discretizer}: reaches 0.5 at"] = jackknifed(lambda some: crossing(some, 0.5), curve)
+            row[f"{discretizer}: mass there"] = f"{mass_at(masses, crossing(curve, 0.5)):.1g}"
+        rows.append(
+            row | {"Jaccard at lime's defaults": with_interval(*interval(only(curve, kernel_multiplier=1)))}
+        )
+    show("3. The collapse on each data set", rows)
+
+    rows = [
+        {"discretizer": discretizer, "Jaccard": level}
+        | two_predictors(curves, only(health, discretizer=discretizer), level)
+        for discretizer, curves in pairs[pairs.sweep.str.startswith("data-")].groupby("discretizer")
+        for level in (0.5, 0.7)
+    ]
+    show("3. Predicting the collapse from the other data sets", rows)
+
+
+def near_the_boundary(results: limesweep.Results) -> None:
+    rows = []
+    for name in ("synthetic", "breast-cancer"):
+        scores = results.sql(
+            """SELECT discretizer, kernel_multiplier, seed_a, seed_b, row_id, margin, jaccard
+            FROM row_agreement JOIN explained_rows USING (sweep, row_id) WHERE sweep = ? AND k = 3""",
+            [f"boundary-{name}"],
+        )
+        near_cut, far_cut = scores.groupby("row_id").margin.first().quantile([0.25, 0.75])
+        print(f"\n{name}: near is a margin up to {near_cut:.5f}, and far is one over {far_cut:.5f}")
+        for (discretizer, multiplier), setting in scores.groupby(["discretizer", "kernel_multiplier"]):
+            groups = setting[setting.margin <= near_cut], setting[setting.margin > far_cut]
+            near, far = (
+                group.groupby(PAIR, as_index=False).jaccard.agg(jaccard="mean", n_rows="count")
+                for group in groups
+            )
+            near_rows, far_rows = (group.groupby("row_id").jaccard.mean().dropna() for group in groups)
+            low, high = 0, 0
+            if near_rows.var() + far_rows.var() > 0:
+                low, high = stats.ttest_ind(near_rows, far_rows, equal_var=False).confidence_interval(
+                    CONFIDENCE
+                )
+            rows.append(
+                {
+                    "data": name,
+                    "discretizer": discretizer,
+                    "multiplier": f"{multiplier:g}",
+                    "near": f"{near.jaccard.mean():.2f}",
+                    "far": f"{far.jaccard.mean():.2f}",
+                    "near minus far": gain(far, near),
+                    "interval over rows": f"({low:+.2f}, {high:+.2f})",
+                }
+            )
+    show("4. The quarters of the rows with the least and the most margin", rows)
+
+
+def below_the_top(results: limesweep.Results) -> None:
+    rows = []
+    for sweep in ("ranks", "boundary-breast-cancer"):
+        means = results.sql(
+            """SELECT discretizer, num_samples, k, seed_a, seed_b, count(*) AS n_rows,
+              avg(rank_agreement) * k AS same_ranks, avg(weight_distance) AS weight_distance
+            FROM row_agreement
+            WHERE sweep = ? AND kernel_multiplier = 1 AND (setting_id, row_id) IN (
+              SELECT setting_id, row_id FROM row_stability WHERE sweep = ? AND k = 3 AND jaccard_min = 1)
+            GROUP BY discretizer, num_samples, k, seed_a, seed_b ORDER BY k""",
+            [sweep, sweep],
+        )
+        for (discretizer, samples), setting in means.groupby(["discretizer", "num_samples"]):
+            setting = setting.assign(same_at_rank=setting.groupby(PAIR).same_ranks.diff().clip(0, 1))
+            rows.append(
+                {
+                    "sweep": sweep,
+                    "discretizer": discretizer,
+                    "samples": f"{samples:,}",
+                    "rows": setting.n_rows.min(),
+                }
+                | {
+                    f"rank {k}": with_interval(*interval(only(setting, k=k), "same_at_rank"))
+                    for k in (3, 4, 5, 8)
+                }
+                | {
+                    "top-3 `weight_distance`": with_interval(
+                        *interval(only(setting, k=3), "weight_distance"), ".3f"
+                    )
+                }
+            )
+    show("5. The same feature at a rank, in rows whose top 3 never change", rows)
+
+
+def penalty_or_samples(pairs: pd.DataFrame, health: pd.DataFrame) -> None:
+    rows = []
+    varied = ["sweep", "discretizer", "num_samples"]
+    for key, curves in pairs[pairs.sweep.str.startswith("ridge")].groupby(varied):
+        setting = dict(zip(varied, key, strict=True))
+        narrow = only(curves, kernel_multiplier=0.25)
+        fit = only(health, **setting, kernel_multiplier=0.25, ridge_alpha=1).iloc[0]
+        rows.append(
+            {
+                "sweep": key[0],
+                "discretizer": key[1],
+                "samples": f"{key[2]:,}",
+                "mass": f"{fit.neighbour_mass:.2g}",
+                "effective samples": f"{fit.effective_samples:.1f}",
+            }
+            | {
+                f"α = {alpha:g}": f"{only(narrow, ridge_alpha=alpha).jaccard.mean():.2f}"
+                for alpha in (1e3, 1, 1e-3, 1e-12)
+            }
+            | {
+                "gain, α = 1 to 1e-12": gain(only(narrow, ridge_alpha=1), only(narrow, ridge_alpha=1e-12)),
+                "further gain at 1×": gain(
+                    only(narrow, ridge_alpha=1e-12), only(curves, ridge_alpha=1e-12, kernel_multiplier=1)
+                ),
+            }
+        )
+    show("6. The penalty at a multiplier of 0.25", rows)
+
+
+def draw(pairs: pd.DataFrame, health: pd.DataFrame, folder: Path) -> None:
+    """Leaves out settings that are mostly empty, since their few scored rows are not typical."""
+    curves = pd.DataFrame(
+        [(*key, *interval(setting)) for key, setting in pairs.groupby(SETTING)],
+        columns=[*SETTING, "jaccard", "low", "high"],
+    ).merge(health[health.empty_share < 0.5])
+
+    def plot(axes, some: pd.DataFrame, x: str, lines: str) -> None:
+        for label, line in some.groupby(lines):
+            axes.plot(line[x], line.jaccard, marker=".", label=str(label).removeprefix("data-"))
+            axes.fill_between(line[x], line.low, line.high, alpha=0.15)
+        axes.set(xscale="log", ylim=(0, 1.02), xlabel=x, title=f"discretizer = {some.discretizer.iloc[0]}")
+        axes.grid(alpha=0.3)
+        if x == "kernel_multiplier":
+            ticks = [tick for tick in (0.1, 0.25, 0.5, 1, 2) if tick <= some[x].max()]
+            axes.set_xticks(ticks, map(str, ticks))
+            axes.minorticks_off()
+
+    for name, shown, lines, scales in (
+        ("collapse", only(curves, sweep="collapse"), "num_samples", ["kernel_multiplier"]),
+        (
+            "data-sets",
+            curves[curves.sweep.str.startswith("data-")],
+            "sweep",
+            ["kernel_multiplier", "neighbour_mass"],
+        ),
+        ("ridge", only(curves, sweep="ridge", num_samples=2000), "ridge_alpha", ["kernel_multiplier"]),
+    ):
+        figure = Figure(figsize=(9, 3.2 * len(scales)), layout="constrained")
+        grid = figure.subplots(len(scales), len(DISCRETIZERS), sharex="row", sharey=True, squeeze=False)
+        for x, row in zip(scales, grid, strict=True):
+            for discretizer, axes in zip(DISCRETIZERS, row, strict=True):
+                plot(axes, only(shown, discretizer=discretizer), x, lines)
+            row[0].set_ylabel("mean top-3 Jaccard")
+        grid[0, 0].legend(title=lines, fontsize="small", loc="upper left")
+        figure.savefig(folder / f"findings-{name}.png", dpi=100)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--db", help="by default, the commands' database")
+    parser.add_argument("--examples", type=Path, default=ROOT / "examples", help="the folder of specs")
+    parser.add_argument("--figures", type=Path, help="a folder to draw the figures in")
+    parser.add_argument("-j", "--jobs", type=int, help="worker processes")
+    options = parser.parse_args(arguments)
+    for name in SWEEPS:
+        limesweep.run_spec(options.examples / f"{name}.toml", db=options.db, jobs=options.jobs)
+
+    with limesweep.connect(options.db) as results:
+        setting = ", ".join(SETTING)
+        pairs = results.sql(
+            f"SELECT {setting}, seed_a, seed_b, n_rows, jaccard FROM pair_agreement WHERE k = 3"
+        )
+        fits = results.sql(f"SELECT {setting}, neighbour_mass, effective_samples, quality FROM explanations")
+        health = fits.groupby(SETTING, as_index=False).agg(
+            neighbour_mass=("neighbour_mass", "median"),
+            effective_samples=("effective_samples", "median"),
+            empty_share=("quality", lambda quality: (quality == "empty").mean()),
+        )
+        collapse_points(pairs)
+        width_or_samples(pairs)
+        across_data_sets(pairs, health)
+        near_the_boundary(results)
+        below_the_top(results)
+        penalty_or_samples(pairs, health)
+    if options.figures:
+        draw(pairs, health, options.figures)
+
+
+if __name__ == "__main__":
+    main()
