@@ -1,3 +1,4 @@
+import gzip
 import re
 import tomllib
 from pathlib import Path
@@ -168,3 +169,30 @@ def test_public_files_run_from_init(tmp_path, name, target, n_features, n_text, 
     columns = found.dataset.columns
     assert (len(columns), sum(column.holds_text for column in columns)) == (n_features, n_text)
     assert found.build_model().predict(found.dataset.rows).shape == (100, n_classes)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("1/15/1970 6:00 PM", "1/16/1970 12:00 AM"),
+        ("1/15/70 18:00", "1/16/70 0:00"),
+        ("15.01.1970 18:00:00", "16.01.1970"),
+        ("15 Jan 1970 19:00 +01:00", "16 Jan 1970"),
+    ],
+)
+def test_times_of_day_as_spreadsheets_write_them(study, texts):
+    content = "a,y\n" + "".join(f"{text},0\n" for text in (*texts, ""))
+    assert study(content, READY).dataset.cells() == [[14.75], [15.0], [None]]
+
+
+@pytest.mark.parametrize("codes", [("001", "01"), ("1.1", "1.10"), (str(2**60 + 1), str(2**60 + 2))])
+def test_codes_that_are_one_number_stay_two_categories(study, codes):
+    content = "a,y\n" + "".join(f"{code},0\n" for code in (*codes, ""))
+    made = study(content, READY, data='target = "y"\ncategorical = "a"')
+    assert made.dataset.columns[0].categories == (*codes, None)
+
+
+def test_a_packed_file_with_a_long_cell_and_a_nearly_empty_last_row(study):
+    content = f"a,b,y\n{'x' * 200_000},1,0\nz,2,1\n,3,\n"
+    made = study(gzip.compress(content.encode()), READY, file="data.csv.gz", data='drop = ["a", "y"]')
+    assert made.dataset.cells() == [[1.0], [2.0], [3.0]]

@@ -1,3 +1,4 @@
+import datetime
 import pickle
 from dataclasses import replace
 
@@ -5,15 +6,17 @@ import joblib
 import lightgbm
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import xgboost
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
-from limesweep.errors import InputError
+from limesweep.errors import InputError, LimesweepWarning
 from limesweep.inputs.models import load_model
 from limesweep.inputs.probes import probe_outputs, probe_samples
 from limesweep.inputs.study import study_from_objects
@@ -213,3 +216,82 @@ def test_numpy_values_ranges_and_an_index_are_accepted():
     assert (len(study.plan.settings), study.plan.seeds, study.plan.pairs) == (4, (0, 1, 2), ((0, 2),))
     assert (study.dataset.row_keys, study.dataset.target_numbers) == (["k5", "k3"], [Y[5], Y[3]])
     assert [column.categories is None for column in study.dataset.columns] == [True, False, True]
+
+
+def coded(codes, library):
+    """A table whose target follows a column of codes, and a model that takes them as categories."""
+    table = pd.DataFrame(
+        {"code": pd.Series(np.resize(np.array(codes, object), 200), dtype=object), "x": X[:, 0]}
+    )
+    answers = (np.arange(200) % len(codes) == 0).astype(int)
+    if library in BOOSTED:
+        table = table.astype({"code": "category"})
+        return table, BOOSTED[library](n_estimators=3).fit(table, answers)
+    encoder = make_pipeline(SimpleImputer(strategy="constant"), OneHotEncoder(handle_unknown="ignore"))
+    steps = make_column_transformer((encoder, ["code"]), remainder="passthrough")
+    return table, make_pipeline(steps, LogisticRegression()).fit(table, answers)
+
+
+@pytest.mark.parametrize("library", [*BOOSTED, "sklearn"])
+@pytest.mark.parametrize("codes", [("01234", "10001"), ("true", "false"), ("1.50", "2"), (None, "a")])
+def test_text_that_a_file_makes_numbers_of_reaches_the_model_as_text(study, tmp_path, library, codes):
+    table, fitted = coded(codes, library)
+    joblib.dump(fitted, tmp_path / "m.joblib")
+    made = study(table, '[model]\npath = "m.joblib"' + ALL_ROWS, data='categorical = "code"')
+    model = load_model(made.build_model().stored(), made.dataset.columns)
+    assert np.allclose(model.predict(made.dataset.rows), fitted.predict_proba(table), rtol=0, atol=1e-7)
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "sklearn"])
+def test_a_category_that_a_file_makes_missing_is_named(study, tmp_path, library):
+    table, fitted = coded(("NA", "EU"), library)
+    joblib.dump(fitted, tmp_path / "m.joblib")
+    with pytest.warns(LimesweepWarning, match="knows 'NA' as categories of 'code'"):
+        study(table, '[model]\npath = "m.joblib"', data="").build_model()
+
+
+def test_numbers_that_an_encoder_takes_as_categories_must_be_listed():
+    table = pd.DataFrame({"day": np.arange(200) % 7})
+    fitted = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression()).fit(table, Y)
+    with pytest.raises(InputError, match="takes 'day' as categories"):
+        built(fitted, table)
+    assert built(fitted, table, categorical="day").classes == ("0", "1")
+    rounding = make_pipeline(FunctionTransformer(np.round), *fitted).fit(table, Y)
+    assert built(rounding, table).classes == ("0", "1")
+
+
+@pytest.mark.parametrize(("error", "float32"), [(0, False), (1e-15, False), (1e-7, True), (1e-2, False)])
+def test_float32_rounding_is_noticed_behind_float64_outputs(error, float32):
+    assert built(lambda x: x[:, 0] * (5 + error * (len(x) == 1))).float32 == float32
+
+
+def test_a_function_may_squeeze_a_lone_row():
+    assert built(lambda x: (x[:, :1] * 5).squeeze()).predict(X[:1]).tolist() == [[X[0, 0] * 5]]
+
+
+def test_times_of_every_type_reach_a_function_as_times():
+    days = pd.Series(pd.date_range("2024-01-30", periods=4, freq="25h"))
+    table = pd.DataFrame(
+        {
+            "arrow": days.astype("timestamp[ns][pyarrow]"),
+            "zoned": days.dt.tz_localize("Europe/Oslo").convert_dtypes(dtype_backend="pyarrow"),
+            "span": (days - days[0]).astype("duration[ns][pyarrow]"),
+            "month": days.dt.to_period("M").astype("category"),
+            "clock": [datetime.time(hour) for hour in range(4)],
+        }
+    )
+    made = study_from_objects(lambda given: given.zoned.dt.hour * 2.5, table, table, name="m")
+    given = made.build_model().model_input(made.dataset.rows)
+    assert given.to_dict("list") == table.to_dict("list")
+    assert made.dataset.rows[0, 0] == 19752
+
+
+def test_one_row_an_arrow_table_and_any_iterable_are_accepted(loans):
+    options = {"name": "m", "seeds": iter([4, 2]), "categorical": {"zip": 0}.keys()}
+    made = study_from_objects(len, pa.table(loans), loans.iloc[1], **options)
+    assert made.plan.seeds == (4, 2)
+    assert (
+        made.dataset.cells()
+        == study_from_objects(len, loans, loans[1:2], name="m", categorical="zip").dataset.cells()
+    )
+    assert study_from_objects(len, X, X[3], name="m").dataset.cells() == [X[3].tolist()]

@@ -87,3 +87,14 @@ def test_a_target_that_cannot_be_learnt_is_refused(study, loans):
         study(loans.assign(y=loans.y.mask(loans.index == 5)))
     with pytest.raises(InputError, match=r"data\.target is needed"):
         study(loans, data="")
+
+
+@pytest.mark.parametrize("classes", [("1", "2"), ("-1", "1"), ("2", "10"), ("False", "True"), ("no", "yes")])
+def test_classes_keep_their_names_as_labels_and_in_class_weight(study, loans, classes):
+    first, second = classes
+    table = loans.assign(y=loans.y.map({"no": first, "yes": second}))
+    keys = f'[model]\nparams = {{ n_estimators = 2, class_weight = {{ "{first.lower()}" = 1000 }} }}'
+    made = study(table, keys)
+    model = made.build_model()
+    assert (model.classes, model.label_index(first)) == (classes, 0)
+    assert model.predict(made.dataset.rows)[:, 0].min() > 0.9

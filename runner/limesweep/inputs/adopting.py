@@ -1,6 +1,7 @@
 """Taking on a fitted model: how to call it, what it predicts, and whether that can be explained."""
 
 import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,16 @@ from limesweep.inputs.encoding import Target, refuse_unstorable
 from limesweep.inputs.estimators import check_estimator_task, is_estimator, use_one_thread
 from limesweep.inputs.model_input import Decoder, InputForm
 from limesweep.inputs.models import Model, raw_outputs
-from limesweep.inputs.probes import probe_samples
+from limesweep.inputs.probes import probe_outputs, probe_samples
 from limesweep.inputs.user_code import Folder, SpecFunction
+from limesweep.records import Floats
 from limesweep.settings import Task
 
 _NATIVE_FILES = {".txt": "lightgbm", ".json": "xgboost", ".ubj": "xgboost"}
 _PICKLES = (".joblib", ".pkl", ".pickle")
 _ROUNDING = 1e-6
+_FLOAT64_ROUNDING = 1e-12
+_PROBES_TRIED_ALONE = 8
 _GIVES_LABELS = (
     "The model gives labels instead of probabilities. Give one with predict_proba, or a function that "
     'returns a column for each class. If these are quantities, set task = "regression".'
@@ -79,7 +83,17 @@ def examine(
         raise InputError(
             f"A regression should give one value for a row, and the model gives {outputs.shape[1]}."
         )
-    return Model(_name(source), task, classes, float32, source, form, dataset.columns, probes)
+    model = Model(_name(source), task, classes, float32, source, form, dataset.columns, probes)
+    return replace(model, float32=True) if not float32 and _rounds_like_float32(model, probes) else model
+
+
+def _rounds_like_float32(model: Model, probes: Floats) -> bool:
+    """A network may return float64 and compute in float32. Its rounding then depends on a row's batch."""
+    together = probe_outputs(model.predict, probes)
+    alone = [probe_outputs(model.predict, probes[i : i + 1]) for i in range(_PROBES_TRIED_ALONE)]
+    gaps = np.concatenate([np.abs(one[0] - row) for one, row in zip(alone, together, strict=False)])
+    scale = np.abs(together[np.isfinite(together)]).max(initial=0)
+    return bool(_FLOAT64_ROUNDING * scale < gaps[np.isfinite(gaps)].max(initial=0) <= _ROUNDING * scale)
 
 
 def _owner_of(given: Any) -> Any:

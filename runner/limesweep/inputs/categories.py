@@ -19,6 +19,10 @@ def to_json(value: Any) -> Any:
             return {"time": value.isoformat()}
         case datetime.date():
             return {"date": value.isoformat()}
+        case datetime.time():
+            return {"clock": value.isoformat()}
+        case pd.Period():
+            return {"period": [str(value), value.freqstr]}
     return str(value)
 
 
@@ -40,4 +44,8 @@ def from_json(value: Any) -> Any:
             return pd.Timestamp(text)
         case {"date": text}:
             return datetime.date.fromisoformat(text)
+        case {"clock": text}:
+            return datetime.time.fromisoformat(text)
+        case {"period": [text, frequency]}:
+            return pd.Period(text, frequency)
     return value

@@ -4,6 +4,7 @@ import datetime
 import hashlib
 import io
 import json
+import re
 import unicodedata
 from dataclasses import astuple, dataclass
 from functools import cached_property
@@ -14,6 +15,11 @@ import numpy as np
 from limesweep.records import Floats, Ints
 
 SECONDS_A_DAY = 86_400
+# The same as pandas.read_csv's, since that is how a ready model's training data was probably read.
+MISSING_TEXTS = [
+    *("", "NA", "N/A", "n/a", "NaN", "nan", "-NaN", "-nan", "NULL", "null", "None", "<NA>"),
+    *("#N/A", "#N/A N/A", "#NA", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
+]
 _ROWS_HASHED_AT_ONCE = 4096
 
 
@@ -31,6 +37,16 @@ def text_of(value: Any) -> str:
 def tidy(text: str) -> str:
     """Text as it is read from a file: without spaces around it, and with accents in one form."""
     return unicodedata.normalize("NFC", text.strip())
+
+
+def as_read(text: str) -> str:
+    """How a text is shown once a file's reader has taken it for a number or a boolean, if it is one."""
+    text = tidy(text)
+    if re.fullmatch(r"[-+]?\d+", text):
+        return str(int(text))
+    if re.fullmatch(r"[-+]?\d*\.\d+", text):
+        return text_of(float(text))
+    return text.title() if text.lower() in ("true", "false") else text
 
 
 @dataclass(frozen=True)

@@ -145,7 +145,7 @@ def _encode(train: Table, candidates: Table, name: str, declared: bool) -> tuple
         return _encode_categories(name, known, others)
     dtype = "float64"
     if kind in _DATES:
-        dtype = str(known.dtype) if known.dtype.kind == "M" else "datetime64[us]"
+        dtype = str(known.dtype) if str(known.dtype).startswith("datetime64") else _date_dtype(known)
     elif kind in _DURATIONS:
         dtype = "timedelta64[us]"
     numbers = _numbers(known, dtype, train.title)
@@ -153,12 +153,18 @@ def _encode(train: Table, candidates: Table, name: str, declared: bool) -> tuple
     return Column(name, dtype=dtype), numbers, rows
 
 
+def _date_dtype(series: pd.Series) -> str:
+    """For dates that are held as objects or by Arrow."""
+    zone = getattr(series.dropna().iloc[0], "tzinfo", None) if series.dtype.kind == "M" else None
+    return "datetime64[us]" if zone is None else str(pd.DatetimeTZDtype("us", zone))
+
+
 def _numbers(series: pd.Series, dtype: str, title: str) -> Floats:
     where = f"Column {series.name!r} of {title}"
     day = pd.Timedelta(seconds=SECONDS_A_DAY)
     try:
         if dtype.startswith("datetime"):
-            times = pd.to_datetime(series, utc=True).dt.as_unit("us")
+            times = pd.to_datetime(series, utc=True).astype("datetime64[us, UTC]")
             series = (times - pd.Timestamp(0, tz="UTC").as_unit("us")) / day
         elif dtype.startswith("timedelta"):
             series = pd.to_timedelta(series) / day

@@ -29,6 +29,25 @@ def parts_of(estimator: Any) -> Iterator[Any]:
             waiting.extend(vars(part).values())
 
 
+def encoded_columns(estimator: Any) -> dict[str, list[Any]]:
+    """The categories learnt by those of its encoders that get a column as it is, by the column's name."""
+    parts = list(parts_of(estimator))
+    downstream = {id(inner) for part in parts for inner in parts_of(_steps(part)[1:])}
+    found: dict[str, list[Any]] = {}
+    for part in parts:
+        names = getattr(part, "feature_names_in_", ())
+        categories = getattr(_steps(part)[0], "categories_", ())
+        if id(part) not in downstream and len(names) == len(categories):
+            found |= dict(zip(names, map(list, categories), strict=True))
+    return found
+
+
+def _steps(part: Any) -> list[Any]:
+    """A Pipeline's steps but for imputers, which leave the values that are present as they are."""
+    steps = part.steps if type(part).__name__ == "Pipeline" else ()
+    return [step for _, step in steps if type(step).__name__ != "SimpleImputer"] or [part]
+
+
 def use_one_thread(estimator: Any) -> None:
     """Also silences it."""
     for part in parts_of(estimator):

@@ -69,7 +69,7 @@ class TextSource(TypedSource):
 
 
 def open_file(path: Path, data: DataSpec) -> TypedSource:
-    if not path.is_file():
+    if not path.exists():  # Spark writes a Parquet table as a folder
         raise InputError(f"There is no data file at {path}.")
     suffix = path.suffix.lower()
     try:

@@ -7,10 +7,10 @@ from limesweep.errors import InputError
 from limesweep.inputs import boosters
 from limesweep.inputs.boosters import Schema
 from limesweep.inputs.categories import from_json, level_to_json
-from limesweep.inputs.dataset import Column, text_of, tidy
-from limesweep.inputs.estimators import parts_of
-from limesweep.inputs.model_input import InputForm
-from limesweep.inputs.wording import listed
+from limesweep.inputs.dataset import MISSING_TEXTS, Column, text_of, tidy
+from limesweep.inputs.estimators import encoded_columns, parts_of
+from limesweep.inputs.model_input import InputForm, places_among
+from limesweep.inputs.wording import listed, warn
 
 
 def schema_of(estimator: Any) -> Schema:
@@ -45,7 +45,7 @@ def input_forms(estimator: Any, columns: tuple[Column, ...], labels: list[Any] |
     ordered = [columns[j] for j in form.order]
     if boosters.library_of(estimator):
         return [replace(_with_booster_levels(form, ordered, schema), numeric=True)]
-    form = replace(form, spellings=_spellings(estimator, ordered))
+    form = replace(form, spellings=_spellings(estimator, form, ordered))
     if form.container == "array" or not any(column.holds_text for column in ordered):
         return [form]
     # A file does not say which text was `category`, which a Pipeline that ends in a booster needs.
@@ -59,17 +59,49 @@ def absent_columns(estimator: Any, form: InputForm) -> list[str]:
     return [name for name in schema_of(estimator).names or () if name not in form.labels]
 
 
-def _spellings(estimator: Any, columns: list[Column]) -> dict[str, str]:
-    """An encoder that learnt " Private" would take the file's tidied "Private" for an unknown category."""
-    known = {
-        value
-        for part in parts_of(estimator)
-        for values in getattr(part, "categories_", ())
-        for value in values
-        if isinstance(value, str)
-    }
-    unknown = {text for column in columns for text in column.categories or ()} - known
-    return {tidy(value): value for value in sorted(known) if tidy(value) in unknown}
+def _spellings(estimator: Any, form: InputForm, columns: list[Column]) -> dict[str, list[Any]]:
+    """An encoder takes a category that is spelt otherwise for an unknown one, often in silence."""
+    by_label = encoded_columns(estimator)
+    labelled = zip(form.labels, columns, strict=False)  # an array has no labels
+    encoded = {column.name: by_label[label] for label, column in labelled if label in by_label}
+    _require_categorical([column for column in columns if column.name in encoded])
+    # Behind other steps, an encoder no longer knows its columns' names.
+    anywhere = [
+        value for part in parts_of(estimator) for each in getattr(part, "categories_", ()) for value in each
+    ]
+    spellings = {}
+    for column in columns:
+        known = encoded.get(
+            column.name, [value for value in anywhere if column.holds_text and value is not None]
+        )
+        texts = [value for value in known if value is None or isinstance(value, str)]
+        if any(texts):
+            spellings[column.name] = texts if column.name in encoded else _met_in(column, texts)
+            _warn_of_lost_categories(column, spellings[column.name])
+    return spellings
+
+
+def _met_in(column: Column, texts: list[Any]) -> list[Any]:
+    return [texts[place] for place in places_among(texts, column) if place >= 0]
+
+
+def _require_categorical(columns: list[Column]) -> None:
+    """lime would draw fractions for them, none of which is a category that the model knows."""
+    if numeric := [column.name for column in columns if column.categories is None]:
+        raise InputError(
+            f"The model takes {listed(numeric)} as categories. List them under data.categorical "
+            "(in Python, categorical=)."
+        )
+
+
+def _warn_of_lost_categories(column: Column, known: list[Any]) -> None:
+    categories = column.categories or ()
+    lost = sorted(set(known).intersection(MISSING_TEXTS).difference(categories))
+    if lost and None in categories:
+        warn(
+            f"The model knows {listed(lost)} as categories of {column.name!r}, but a CSV or a workbook gives "
+            "them as missing values, and the model gets those. Parquet and DataFrames keep them."
+        )
 
 
 def _unnamed(columns: tuple[Column, ...]) -> bool:
@@ -120,10 +152,7 @@ def _as_trained(column: Column, recorded: list[Any]) -> list[Any]:
 
 
 def _with_booster_levels(form: InputForm, columns: list[Column], schema: Schema) -> InputForm:
-    if numeric := [columns[i].name for i in sorted(schema.categorical) if columns[i].categories is None]:
-        raise InputError(
-            f"The model takes {listed(numeric)} as categories. List them under data.categorical."
-        )
+    _require_categorical([columns[i] for i in sorted(schema.categorical)])
     if schema.levels is None:
         levels = [
             _own_levels(column) if i in schema.categorical else None for i, column in enumerate(columns)
@@ -148,10 +177,10 @@ def _with_booster_levels(form: InputForm, columns: list[Column], schema: Schema)
         raise InputError(f"The model was trained on numbers in {listed(text)}, where the data has text.")
     known = {i: _as_trained(columns[i], values) for i, values in zip(chosen, schema.levels, strict=True)}
     for i, values in known.items():
-        texts = [tidy(text_of(from_json(value))) for value in values]
-        seen = [tidy(text) for text in columns[i].categories or () if text is not None]
-        if seen and set(texts).isdisjoint(seen):
+        column, levels = columns[i], list(map(from_json, values))
+        if column.categories != (None,) and max(places_among(levels, column)) < 0:
             raise InputError(
-                f"Column {columns[i].name!r} has none of the model's categories: {listed(texts)}."
+                f"Column {column.name!r} has none of the model's categories: {listed(map(text_of, levels))}."
             )
+        _warn_of_lost_categories(column, levels)
     return replace(form, levels=[known.get(i) for i in range(len(columns))])

@@ -1,6 +1,6 @@
 """From lime's numbers and codes back to the table that a model was trained on."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from limesweep.inputs.categories import from_json
-from limesweep.inputs.dataset import SECONDS_A_DAY, Column, text_of, tidy
+from limesweep.inputs.dataset import SECONDS_A_DAY, Column, as_read, text_of, tidy
 from limesweep.records import Floats
 
 
@@ -20,7 +20,7 @@ class InputForm:
     order: list[int]  # the data's column for each of the model's
     labels: list[str | int] = field(default_factory=list)  # a frame's column labels
     levels: list[list[Any] | None] = field(default_factory=list)  # the `category` dtypes that the model knows
-    spellings: dict[str, str] = field(default_factory=dict)  # its own, where they differ from the data's
+    spellings: dict[str, list[Any]] = field(default_factory=dict)  # the texts that it knows, by column name
     numeric: bool = False  # it takes only numbers and `category` columns
 
 
@@ -71,16 +71,32 @@ def _lookup(
     return lambda days: _times(days, column)
 
 
-def _category_values(column: Column, known_levels: list[Any] | None, form: InputForm) -> Any:
-    def spelt(values: Iterable[Any]) -> list[Any]:
-        return [form.spellings.get(value, value) for value in map(from_json, values)]
+def places_among(known: list[Any], column: Column) -> list[int]:
+    """Where each of the column's categories is among a model's, or -1.
 
+    A file's reader makes "Private" of " Private", and the number 1234 of the code "01234".
+    """
+    texts = [None if value is None else text_of(value) for value in known]
+    read = tidy if column.holds_text else as_read
+    place = {text and read(text): i for i, text in enumerate(texts)} | {
+        text: i for i, text in enumerate(texts)
+    }
+    return [place.get(text, -1) for text in column.categories or ()]
+
+
+def _category_values(column: Column, known_levels: list[Any] | None, form: InputForm) -> Any:
+    values = list(map(from_json, column.values))
+    levels = list(map(from_json, column.levels if known_levels is None else known_levels))
+    dtype = "float64" if form.numeric else column.dtype
+    if own := form.spellings.get(column.name):
+        places = places_among(own, column)
+        spelt = [value if place < 0 else own[place] for value, place in zip(values, places, strict=True)]
+        changes = dict(zip(column.categories or (), spelt, strict=True))
+        values, levels = spelt, [changes.get(text_of(level), level) for level in levels]
+        dtype = dtype if column.holds_text and None not in own else "object"
     if known_levels is None and (form.numeric or column.dtype != "category"):
-        return pd.Series(spelt(column.values), dtype="float64" if form.numeric else column.dtype).array
-    levels = spelt(column.levels if known_levels is None else known_levels)
-    code_of = {tidy(text_of(level)): i for i, level in enumerate(levels)}
-    code_of |= {text_of(level): i for i, level in enumerate(levels)}
-    codes = [-1 if text is None else code_of.get(text, -1) for text in column.categories or ()]
+        return pd.Series(values, dtype=dtype).array
+    codes = places_among(levels, column)
     return pd.Categorical.from_codes(codes, categories=pd.Index(levels), ordered=column.ordered)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from limesweep.errors import InputError, describe
 from limesweep.inputs import boosters, limits
-from limesweep.inputs.dataset import Column
+from limesweep.inputs.dataset import Column, as_read
 from limesweep.inputs.estimators import is_estimator
 from limesweep.inputs.model_input import Decoder, InputForm
 from limesweep.inputs.probes import probe_outputs
@@ -29,9 +29,17 @@ def raw_outputs(source: Any, table: Any) -> Any:
             return boosters.booster_outputs(source, table)
         method = getattr(source, "predict_proba", None) or getattr(source, "predict", source)
         try:
-            return np.asarray(method(table))
+            outputs = np.asarray(method(table))
         except SystemExit as ending:  # it would end the command with the model's status, even 0
             raise RuntimeError(f"the model called exit({ending.code!r})") from None
+    return outputs.reshape(1, -1) if len(table) == 1 else outputs  # squeeze() drops a lone row's axis
+
+
+def class_index(name: str, classes: tuple[str, ...], key: str) -> int:
+    for spelling in (name, as_read(name)):
+        if spelling in classes:
+            return classes.index(spelling)
+    raise InputError(f"{key}: {name!r} is not a class. The model has {listed(classes)}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +83,7 @@ class Model:
             return 0
         if label is None:
             return 1 if len(self.classes) == 2 else None
-        if label in self.classes:
-            return self.classes.index(label)
-        if label.title() in {"True", "False"}.intersection(self.classes):
-            return self.classes.index(label.title())
-        raise InputError(f"model.label: {label!r} is not a class. The model has {listed(self.classes)}.")
+        return class_index(label, self.classes, "model.label")
 
     def stored(self) -> StoredModel:
         facts = {key: getattr(self, key) for key in ("name", "task", "classes", "float32")}

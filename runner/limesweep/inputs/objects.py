@@ -1,7 +1,8 @@
 """The arguments of a call from Python, as tables and as a spec's plain values."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,37 @@ from limesweep.inputs.wording import listed
 
 
 def plain(value: Any) -> Any:
-    """numpy's values, ranges and tuples as what TOML would have given."""
+    """numpy's values and any iterable as what TOML would have given."""
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, range):
         limits.check_limit(len(value), limits.MAX_STORED_VALUES, repr(value), "values")
     if hasattr(value, "tolist"):
         value = value.tolist()
+    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+        return value
+    items = [plain(item) for item in value]
     if isinstance(value, set | frozenset):
-        value = sorted(value)
-    return [plain(item) for item in value] if isinstance(value, list | tuple | range) else value
+        with suppress(TypeError):  # items of mixed kinds, which the spec's checks will name
+            items.sort()
+    return items
+
+
+def as_list(value: Any) -> list[Any]:
+    given = plain(value)
+    return given if isinstance(given, list) else [given]
+
+
+def from_other_library(data: Any) -> Any:
+    """A Polars or Arrow table as pandas', so that it keeps its names and types."""
+    return data.to_pandas() if hasattr(data, "to_pandas") else data
+
+
+def as_rows(data: Any) -> Any:
+    """lime's users explain one row at a time, as `X.iloc[0]` or `X[0]`."""
+    if isinstance(data, pd.Series):
+        return data.to_frame().T.infer_objects()
+    return data[None] if isinstance(data, np.ndarray) and data.ndim == 1 else data
 
 
 def as_frame(data: Any, title: str, names: list[str] | None) -> pd.DataFrame:
@@ -58,9 +80,8 @@ def as_table(title: str, frame: pd.DataFrame, target: Any, target_key: str, keys
 
 def categorical_names(categorical: Any, labels: list[Any], names: list[str]) -> set[str]:
     """Each is a column's label or, as lime takes them, its position."""
-    given = plain([] if categorical is None else categorical)
     chosen = set()
-    for item in given if isinstance(given, list) else [given]:
+    for item in [] if categorical is None else as_list(categorical):
         if item in labels:
             chosen.add(names[labels.index(item)])
         elif item in names:
@@ -75,7 +96,7 @@ def categorical_names(categorical: Any, labels: list[Any], names: list[str]) -> 
 def _per_row(values: Any, key: str, n_rows: int) -> pd.Series | None:
     if values is None:
         return None
-    shape = (len(values),) if isinstance(values, pd.Index) else np.shape(values)
+    shape = (len(values),) if isinstance(values, pd.Index) else np.asarray(values, dtype=object).shape
     if shape not in ((n_rows,), (n_rows, 1)):
         raise InputError(f"{key} should have one value for each of {n_rows:,} rows, not shape {shape}.")
     series = pd.Series(np.ravel(values) if len(shape) == 2 else values)

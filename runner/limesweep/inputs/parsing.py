@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from functools import partial
 from typing import Literal, TypeAlias
 
 import pandas as pd
@@ -10,15 +11,11 @@ import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from limesweep.errors import InputError
+from limesweep.inputs.dataset import MISSING_TEXTS
 
 Mark = Literal[".", ","]
 Texts: TypeAlias = pa.ChunkedArray
 
-# The same as pandas.read_csv's, since that is how a ready model's training data was probably read.
-_MISSING = [
-    *("", "NA", "N/A", "n/a", "NaN", "nan", "-NaN", "-nan", "NULL", "null", "None", "<NA>"),
-    *("#N/A", "#N/A N/A", "#NA", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
-]
 _NO_VALUE = r"(?i)^([-–—?.]+|n\.?/?a\.?|na[nt]|null|none|\\N|#[A-Z/0]+[!?])$"  # among numbers and dates only
 _SPACES = " \u00a0\u202f\u2009"
 _DECORATION = rf"[$€£¥₹][{_SPACES}]?|[{_SPACES}]?[$€£¥₹]|^\+|^'"
@@ -31,6 +28,7 @@ _NUMBER = {
 _DATE_LIKE = (
     r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ,]+\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
 )
+_DAY_AND_TIME = r"^(.*?)(?:[ ,T]+(\d{1,2}:\d\d.*))?$"
 _MOSTLY = 0.8
 _MOST_MIXED_CATEGORIES = 12
 
@@ -53,6 +51,8 @@ def as_typed(
 ) -> pd.Series:
     """Numbers, booleans or dates if every cell is one, else text."""
     given = _without_gaps(texts)
+    if categorical and _distinct_only_as_text(given):
+        return given.to_pandas()
     try:
         if not _has(given, "^0[xX]"):  # Arrow would read codes such as 0x1F as numbers
             return pc.cast(given, pa.int64()).to_pandas()
@@ -76,7 +76,15 @@ def as_typed(
 
 
 def _without_gaps(texts: Texts) -> Texts:
-    return pc.if_else(pc.is_in(texts, pa.array(_MISSING)), None, texts)
+    return pc.if_else(pc.is_in(texts, pa.array(MISSING_TEXTS)), None, texts)
+
+
+def _distinct_only_as_text(codes: Texts) -> bool:
+    """Such as 01 and 001, 1.1 and 1.10, or two numbers with more digits than a float holds."""
+    if not _all(codes, r"^-?\d+(\.\d+)?$"):
+        return False
+    distinct = pc.unique(pc.replace_substring_regex(codes, r"\.0+$", ""))
+    return len(pc.unique(pc.cast(distinct, pa.float64()))) < len(distinct)
 
 
 def _present(texts: Texts) -> Texts:
@@ -131,11 +139,8 @@ def _as_numbers(numbers: Texts, fitting: list[Mark], used: set[Mark], where: str
 
 def _as_dates(values: Texts, day_first: bool | None, where: str) -> pd.Series | None:
     texts = values.to_pandas()
-    readings = {
-        layout: pd.to_datetime(texts, format=layout, errors="coerce", utc=True).dt.tz_localize(None)
-        for layout in _date_layouts(texts.dropna().iloc[0], day_first)
-    }
-    complete = [dates for dates in readings.values() if dates.count() == texts.count()]
+    readings = [dates.dt.tz_localize(None) for dates in _date_readings(texts, day_first)]
+    complete = [dates for dates in readings if dates.count() == texts.count()]
     if len(complete) > 1 and not complete[0].equals(complete[1]):
         row_id = ((complete[0] != complete[1]) & texts.notna()).idxmax()
         raise InputError(
@@ -144,16 +149,25 @@ def _as_dates(values: Texts, day_first: bool | None, where: str) -> pd.Series | 
         )
     if complete:
         return complete[0]
-    best = max(readings.values(), key=pd.Series.count)
+    best = max(readings, key=pd.Series.count)
     if best.count() < _MOSTLY * texts.count():
         return None
     row_id = (best.isna() & texts.notna()).idxmax()
     raise InputError(_stray(where, "dates", texts[row_id], row_id))
 
 
-def _date_layouts(example: str, day_first: bool | None) -> list[str]:
-    if example[:4].isdigit() or not example:
-        return ["ISO8601"]
+def _date_readings(texts: pd.Series, day_first: bool | None) -> list[pd.Series]:
+    read = partial(pd.to_datetime, errors="coerce", utc=True)
+    if texts.dropna().iloc[0][:4].isdigit():
+        return [read(texts, format="ISO8601")]
+    # Spreadsheets write the time of day in many ways, and leave it out at midnight.
+    parts = texts.str.extract(_DAY_AND_TIME)
+    days, (places, clocks) = parts[0], pd.factorize(parts[1].fillna(""))
+    times = (read("1970-01-01 " + clocks, format="mixed") - pd.Timestamp(0, tz="UTC").as_unit("us"))[places]
+    return [read(days, format=layout) + times for layout in _day_layouts(days.dropna().iloc[0], day_first)]
+
+
+def _day_layouts(example: str, day_first: bool | None) -> list[str]:
     orders = (False, True) if day_first is None else (day_first,)
     with warnings.catch_warnings(action="ignore"):
         guesses = [guess_datetime_format(example, dayfirst=order) for order in orders]

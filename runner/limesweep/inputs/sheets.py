@@ -23,20 +23,24 @@ _LINES_SAMPLED = 60
 _CELLS_AT_ONCE = 500_000
 _LONGEST_FOOTER = 10
 _UNIT = re.compile(r"[(\[]\D.*[)\]]|-")
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 def delimited_lines(path: Path) -> Iterator[Line]:
     import clevercsv
 
-    content = path.read_bytes()
+    with pa.input_stream(path) as stream:  # which unpacks a .gz or .bz2
+        content = stream.read()
     encoding = chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
     if encoding is None:
         raise InputError(f"{path.name} is not a text file. Data may be CSV, TSV, Parquet or xlsx.")
     text = io.TextIOWrapper(io.BytesIO(content), encoding)
     sample = "".join(itertools.islice(filter(str.strip, text), _LINES_SAMPLED))
+    sample = re.sub(r"(\w{40})\w+", r"\1", sample)  # the sniffer's time is quadratic in a word's length
     dialect = clevercsv.Sniffer().sniff(sample[:200_000], delimiters=[",", ";", "\t", "|"])
     text.seek(0)
+    csv.field_size_limit(2**31 - 1)  # a column of free text may hold whole documents
     reader = csv.reader(text, delimiter=(dialect and dialect.delimiter) or ",", skipinitialspace=True)
     for cells in reader:
         yield reader.line_num, cells
@@ -96,13 +100,19 @@ def _filled(cells: list[str]) -> list[str]:
     return list(filter(None, map(str.strip, cells)))
 
 
+def _is_note(cells: list[str]) -> bool:
+    """A lone number is a row whose other cells are missing."""
+    filled = _filled(cells)
+    return len(filled) == 1 and not _NUMBER.fullmatch(filled[0])
+
+
 def _without_footer(lines: Iterator[Line], usual: int, skipped: list[Line]) -> Iterator[Line]:
     held: list[Line] = []
     for line in lines:
         held.append(line)
         if len(held) > _LONGEST_FOOTER:
             yield held.pop(0)
-    while held and usual > 2 and len(_filled(held[-1][1])) == 1:
+    while held and usual > 2 and _is_note(held[-1][1]):
         skipped.append(held.pop())
     openings = [_filled(cells)[0] for _, cells in held]
     if held and _TOTAL.fullmatch(openings[-1]) and openings.count(openings[-1]) == 1:

@@ -100,7 +100,15 @@ def study_from_objects(
 
     from limesweep.inputs.adopting import adopt
     from limesweep.inputs.encoding import EncodedData
-    from limesweep.inputs.objects import as_frame, as_table, categorical_names, plain
+    from limesweep.inputs.objects import (
+        as_frame,
+        as_list,
+        as_rows,
+        as_table,
+        categorical_names,
+        from_other_library,
+        plain,
+    )
 
     keys = {
         "name": name,
@@ -110,7 +118,8 @@ def study_from_objects(
         "reference": reference,
     }
     experiment = validated(Experiment, plain(keys))
-    given_names = None if feature_names is None else list(map(str, feature_names))
+    given_names = None if feature_names is None else list(map(str, as_list(feature_names)))
+    train, explain = from_other_library(train), as_rows(from_other_library(explain))
     frame = as_frame(train, "the training data", given_names)
     names, labels = list(frame.columns), None
     if isinstance(train, pd.DataFrame):
@@ -118,6 +127,10 @@ def study_from_objects(
         if given_names not in (None, names):
             raise InputError("feature_names is for arrays. To rename a DataFrame's columns, use its rename.")
     if explain is None:
+        if y_explain is not None:
+            raise InputError(
+                "y_explain needs X_explain. Rows of the training data take their target from y_train."
+            )
         table = candidates = as_table("the training data", frame, y_train, "y_train", row_keys)
     else:
         table = as_table("the training data", frame, y_train, "y_train")

@@ -15,9 +15,9 @@ from limesweep.errors import InputError, describe
 from limesweep.inputs import adopting, boosters
 from limesweep.inputs.dataset import Dataset
 from limesweep.inputs.encoding import Target
-from limesweep.inputs.estimators import check_estimator_task, use_one_thread
+from limesweep.inputs.estimators import check_estimator_task, is_estimator, use_one_thread
 from limesweep.inputs.model_input import InputForm
-from limesweep.inputs.models import Model
+from limesweep.inputs.models import Model, class_index
 from limesweep.inputs.spec import ModelSpec
 from limesweep.inputs.user_code import Folder
 from limesweep.inputs.wording import nearest, warn
@@ -48,14 +48,15 @@ class Recipe:
         return json.dumps(recipe, sort_keys=True, default=str)
 
     def train(self, dataset: Dataset, rows_have_gaps: bool) -> Model:
-        estimator = _construct(self._name, self._params, self._folder)
+        params = self._params_by_code()
+        estimator = _construct(self._name, params, self._folder)
         check_estimator_task(estimator, self.task)
         small = dataset.train.size <= _MOST_VALUES_FOR_ONE_THREAD
         library = boosters.library_of(estimator)
         categorical = [j for j, column in enumerate(dataset.columns) if column.categories is not None]
         options: dict[str, Any] = {}
         try:
-            _fill_in_params(estimator, self._params, small)
+            _fill_in_params(estimator, params, small)
             if library is None:
                 has_gaps = rows_have_gaps or bool(np.isnan(dataset.train).any())
                 estimator = _with_preparation(estimator, categorical, has_gaps)
@@ -69,14 +70,16 @@ class Recipe:
                 redirect_stdout(StringIO()),  # stdout is for results
                 threadpool_limits(1 if small and library is None else None),
             ):
-                estimator.fit(dataset.train.copy(), self._answers(library), **options)
+                estimator.fit(dataset.train.copy(), self._answers(), **options)
         except Exception as error:
             raise InputError(f"Training {self._name} failed. {describe(error)}") from error
         for message in {str(w.message) for w in caught if w.category.__name__ == "ConvergenceWarning"}:
             warn(f"Training {self._name}: {message.splitlines()[0]}")
         use_one_thread(estimator)
         form = InputForm("codes", list(range(len(dataset.columns))))
-        return replace(adopting.examine(estimator, [form], dataset, self._target, self.task), name=self._name)
+        model = adopting.examine(estimator, [form], dataset, self._target, self.task)
+        # It learnt the classes' codes, as XGBoost takes only 0, 1, ...
+        return replace(model, name=self._name, classes=model.classes and self._target.classes)
 
     def _find_task(self) -> Task:
         spec = self._spec
@@ -89,13 +92,17 @@ class Recipe:
         estimator = _construct(spec.estimator, spec.params, self._folder)
         return check_estimator_task(estimator, spec.task) or self._target.likely_task
 
-    def _answers(self, library: str | None) -> Any:
+    def _answers(self) -> Any:
         target = self._target
-        if self.task == "regression":
-            return target.values.to_numpy(np.float64)[target.codes]
-        # Text stays text, so that class_weight can name it. XGBoost takes only 0, 1, ...
-        as_text = target.values.inferred_type == "string" and library != "xgboost"
-        return target.values.to_numpy(object)[target.codes] if as_text else target.codes
+        return target.values.to_numpy(np.float64)[target.codes] if self.task == "regression" else target.codes
+
+    def _params_by_code(self) -> dict[str, Any]:
+        weights = self._params.get("class_weight")
+        if not isinstance(weights, dict):
+            return self._params
+        classes, key = self._target.classes, "model.params.class_weight"
+        by_code = {class_index(name, classes, key): weight for name, weight in weights.items()}
+        return self._params | {"class_weight": by_code}
 
 
 def _check_target(target: Target, task: Task) -> None:
@@ -114,7 +121,7 @@ def _check_target(target: Target, task: Task) -> None:
 def _construct(name: str, params: dict[str, Any], folder: Path) -> Any:
     module, _, class_name = name.rpartition(".")
     kind = Folder(folder).find(module, class_name, "model.estimator")
-    if not isinstance(kind, type) or not hasattr(kind, "fit"):
+    if not isinstance(kind, type) or not hasattr(kind, "fit") or not is_estimator(kind):
         raise InputError(f"model.estimator: {name} is not an estimator class.")
     try:
         return kind(**params)
