@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import ndtri
 from scipy.stats import truncnorm
 
 from limesweep.engine.audit import audit
+from limesweep.engine.normal_kernels import normal_quantiles
 from limesweep.records import Batch, Quality
 from limesweep.settings import Discretizer, Metric, Seeding, Selection
 from random_problems import Problem, random_problem
@@ -72,6 +74,13 @@ def test_either_engine_goes_on_from_the_other_s_checkpoint(discretizer):
         checkpoint = first.explain(Batch(setting, 7, range(1))).checkpoint
         [rest] = second.explain(Batch(setting, 7, range(2, 3), checkpoint)).explanations
         np.testing.assert_allclose(rest.weights[0], whole.weights[2], atol=1e-9)
+
+
+def test_normal_quantiles_are_scipy_s_far_into_the_tails():
+    tails = np.geomspace(1e-200, 0.5, 2000)
+    shares = np.concatenate([np.random.default_rng(0).random(20_000), tails, 1 - tails[tails > 1e-16]])
+
+    np.testing.assert_allclose(normal_quantiles(shares), ndtri(shares), rtol=4e-15)
 
 
 def linear_problem(coefficients):

@@ -225,7 +225,9 @@ def _add_tile(sums: Floats, top: int, left: int, tile: tuple[_Four, _Four, _Four
 
 
 @njit(cache=True, error_model="numpy")
-def _centre_with_row(sums: Floats, mass: float, point: Floats, own_weight: float, scatter: Floats, offset: Floats) -> None:
+def _centre_with_row(
+    sums: Floats, mass: float, point: Floats, own_weight: float, scatter: Floats, offset: Floats
+) -> None:
     """Centre the neighbours' sums, then add the row as a rank-one term.
 
     Under a narrow kernel the row outweighs all of its neighbours by many orders of magnitude, and a

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limesweep.engine import sampling_kernels as kernels
+from limesweep.engine.normal_kernels import normal_quantiles
 from limesweep.engine.population import Population
 from limesweep.records import Floats
 
@@ -52,14 +53,9 @@ def _draw_indicators(
         population.cumulative_share,
         population.spread,
     )
-    deviates = random_state.random_sample(further)
-    if further:
-        from scipy.special import ndtri  # slow to import, and only bins need it
-
-        kernels.confine_to_bins(
-            deviates, levels, population.spread, population.mass_below, population.mass_within
-        )
-        ndtri(deviates, out=deviates)
+    shares = random_state.random_sample(further)
+    kernels.confine_to_bins(shares, levels, population.spread, population.mass_below, population.mass_within)
+    deviates = normal_quantiles(shares)
     kernels.place_levels(
         levels, features, deviates, population.code, population.value, population.spread, *samples
     )
