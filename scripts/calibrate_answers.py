@@ -40,7 +40,7 @@ def pools(folder):
     for data, seeding in [*((data, "per_row") for data in DATA), (DATA[0], "sequential")]:
         repeat = f'seeds = {POOL}\nseeding = "{seeding}"\n[reference]\nseed = 1000'
         yield run(folder, f"{data}-{seeding}", data, grid, repeat).name, seeding == "per_row"
-    # The hard case: all rows have one list, which from one seed in 4 to none at all changes in every row.
+    # The hard case: all rows have one list, and a rare seed changes it in all of them.
     train = np.random.default_rng(0).normal(size=(2000, 6))
     options = {"discretizer": "none", "num_samples": [500, 1000, 2000, 3000, 5000, 8000, 12_000, 20_000]}
     yield (
