@@ -1,12 +1,14 @@
 """Running limesweep's commands, in this process or as a process of their own."""
 
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing, suppress
 
 import psutil
 from click.testing import CliRunner
@@ -17,11 +19,25 @@ from limesweep.store.migrate import open_database
 from limesweep.store.status import Counts, count_jobs
 from limesweep.store.sweeps import all_sweeps
 
+_SLOW_IMPORTS = ["alembic.command", "lime.lime_tabular", "limesweep.sweeping.work", "psycopg"]
+
 
 def invoke(*arguments, status=0, **options):
     result = CliRunner().invoke(limesweep, list(map(str, arguments)), catch_exceptions=False, **options)
     assert result.exit_code == status, result.output
     return result
+
+
+def race(count, *arguments):
+    """The stderr of each of `count` processes that start a command at the same instant."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(_SLOW_IMPORTS)
+    with ProcessPoolExecutor(count, context, initializer=context.Barrier(count).wait) as pool:
+        return list(pool.map(_stderr_of, [arguments] * count))
+
+
+def _stderr_of(arguments):
+    return invoke(*arguments).stderr
 
 
 def query(db, sql):
@@ -35,14 +51,10 @@ def rankings(db):
 
 
 def counts(db):
-    try:
-        database = open_database(db, create=False)
-    except InputError:
-        return Counts()
-    try:
-        return next((database.read(count_jobs, sweep.id) for sweep in database.read(all_sweeps)), Counts())
-    finally:
-        database.close()
+    with suppress(InputError), closing(open_database(db, create=False)) as database:
+        for sweep in database.read(all_sweeps):
+            return database.read(count_jobs, sweep.id)
+    return Counts()
 
 
 def wait_until(condition, seconds=120):
@@ -51,6 +63,15 @@ def wait_until(condition, seconds=120):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.05)
     return result
+
+
+def workers_of(pid):
+    found = []
+    for child in psutil.Process(pid).children():
+        with suppress(psutil.Error):
+            if "popen_loky" in " ".join(child.cmdline()):
+                found.append(child)
+    return found
 
 
 class Command(subprocess.Popen):
@@ -68,12 +89,7 @@ class Command(subprocess.Popen):
         )
 
     def workers(self):
-        found = []
-        for child in psutil.Process(self.pid).children():
-            with suppress(psutil.Error):
-                if "popen_loky" in " ".join(child.cmdline()):
-                    found.append(child)
-        return found
+        return workers_of(self.pid)
 
     def signal_group(self, number):
         os.killpg(self.pid, number)
@@ -84,6 +100,7 @@ class Command(subprocess.Popen):
         assert self.returncode == status, errors
         assert "Traceback" not in errors
         assert "database is locked" not in errors
+        assert "resource_tracker" not in errors
         return errors
 
     def __exit__(self, *error):

@@ -3,10 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from commands import invoke, rankings
+
 MARK = 1000.0  # a value of `a` that no sample comes near
 
 SCORING = f"""
+import ctypes
 import os
+import signal
 import time
 from pathlib import Path
 
@@ -15,13 +19,33 @@ import numpy as np
 HERE = Path(__file__).parent
 
 
+def read_switches():
+    return {{path.stem: path.read_text() for path in HERE.glob("*.switch")}}
+
+
 def predict(frame):
-    switches = {{path.stem: path.read_text() for path in HERE.glob("*.switch")}}
+    switches, started = read_switches(), time.monotonic()
     scores = 1 / (1 + np.exp(-np.clip(frame.a - 2 * frame.b + frame.a * frame.c, -30, 30).to_numpy()))
     is_neighbourhood = len(frame) > 100
-    if is_neighbourhood and "delay" in switches:
-        time.sleep(float(switches["delay"]))
-    hit = {{"marked": (frame.a == {MARK}).any(), "neighbourhoods": is_neighbourhood, "large": len(frame) > 250}}
+    is_slow = is_neighbourhood and int(switches.get("slow_process", os.getpid())) == os.getpid()
+    while is_slow and time.monotonic() - started < float(switches.get("delay", 0)):
+        time.sleep(0.02)
+        switches = read_switches()  # so that a test can cut a delay short
+    hit = {{
+        "marked": (frame.a == {MARK}).any(),
+        "neighbourhoods": is_neighbourhood,
+        "large": len(frame) > 250,
+        "everything": True,
+    }}
+    if hit.get(switches.get("stick")):
+        (HERE / "stuck").touch()
+        signal.pthread_sigmask(signal.SIG_BLOCK, {{signal.SIGINT}})
+        (ctypes.PyDLL if is_neighbourhood else ctypes.CDLL)(None).sleep(1000)  # PyDLL keeps the GIL
+    if "flaky" in switches and (hit["marked"] or is_neighbourhood):
+        with (HERE / "calls").open("a") as calls:
+            calls.write(".")
+            if str(calls.tell()) in switches["flaky"].split():
+                raise ConnectionError("try again")
     if hit.get(switches.get("raise")):
         raise RuntimeError("cannot score this")
     if hit.get(switches.get("crash")):
@@ -57,6 +81,10 @@ class Project:
             seeds = {seeds}
             seeding = "{seeding}"
         """)
+
+    def clean_results(self, *options):
+        invoke("run", self.spec, "--db", self.folder / "clean.db", "-j", 1, *options)
+        return rankings(self.folder / "clean.db")
 
     def switch(self, name, value):
         draft = self.folder / "draft"

@@ -1,5 +1,8 @@
 import gzip
+import os
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -121,6 +124,26 @@ def test_every_released_schema_opens_reads_and_resumes(db, revision):
     assert len(after) == 2 * len(before) == 160
     assert all(row in after for row in before)
     invoke("verify", "--db", db)
+
+
+@pytest.mark.parametrize("protected", ["results.db", "."])
+def test_a_read_only_database_can_be_read_and_is_left_as_it_is(tmp_path, protected):
+    def command(name):
+        # Root ignores permissions, unless it gives that right up.
+        plain = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+        arguments = [*plain, sys.executable, "-m", "limesweep", name, "--db", db]
+        return subprocess.run(arguments, capture_output=True, text=True, check=False)
+
+    (db := tmp_path / "results.db").write_bytes(gzip.decompress((FROZEN / "0001.db.gz").read_bytes()))
+    invoke("retry", "--db", db)  # migrates it, and turns on the write-ahead log
+    files = set(tmp_path.iterdir())
+    (tmp_path / protected).chmod(0o555)
+
+    status, retry = command("status"), command("retry")
+
+    assert (status.returncode, retry.returncode) == (0, 2), status.stderr
+    assert "read-only" in retry.stderr
+    assert set(tmp_path.iterdir()) == files
 
 
 def test_sqlite_commits_reach_the_disk(tmp_path):

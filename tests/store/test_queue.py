@@ -3,10 +3,11 @@
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
+import psycopg
 import pytest
 
 from commands import counts, invoke, query, wait_until
@@ -136,20 +137,25 @@ def test_a_worker_of_a_deleted_sweep_leaves_nothing_behind(db, database):
         assert query(db, f"SELECT count(*) AS n FROM {table}") == [{"n": 0}]
 
 
-def test_a_host_frozen_inside_a_postgres_commit_loses_its_locks(postgres):
+@pytest.mark.parametrize("step", ["claim", "commit"])
+def test_a_host_frozen_inside_a_postgres_transaction_loses_its_locks(postgres, step):
     invoke("enqueue", SPEC, "--db", db := postgres.new_database())
     inside, wake = threading.Event(), threading.Event()
     with closing(open_database(db, create=False)) as database, ThreadPoolExecutor(1) as pool:
         frozen = Worker(database, lease_seconds=-1)
-        lease = frozen.claim()
+        lease = frozen.claim() if step == "commit" else None
 
         def freeze(connection):
-            queue.finish(connection, frozen.sweep, lease, outcomes(lease))
+            if lease:
+                queue.finish(connection, frozen.sweep, lease, outcomes(lease))
+            elif not wake.is_set():
+                queue.claim(connection, frozen.sweep, queue.Token(frozen.id, 0), lambda _draw, n: (n, 1))
             inside.set()
             wake.wait(60)
 
         commit = pool.submit(database.write, freeze)
         inside.wait(60)
+        assert [holder.expired for holder in database.read(workers.holders, frozen.sweep.id)] == [True]
         wait_until(
             lambda: (
                 database.write(workers.reclaim, frozen.sweep.id, frozen.id)
@@ -160,6 +166,17 @@ def test_a_host_frozen_inside_a_postgres_commit_loses_its_locks(postgres):
         wake.set()
         commit.result()
     assert (counts(db).done, counts(db).pending) == (0, 16)
+
+
+def test_a_command_waits_for_a_postgres_that_has_no_connection_to_spare(postgres):
+    invoke("enqueue", SPEC, "--db", db := postgres.new_database())
+    with ExitStack() as others:
+        with pytest.raises(psycopg.OperationalError, match="too many clients"):
+            while True:
+                last = others.enter_context(closing(psycopg.connect(db)))
+        threading.Timer(0.5, last.close).start()
+
+        assert counts(db).pending == 16
 
 
 def test_a_writer_waits_for_another_program_s_sqlite_lock(tmp_path):

@@ -9,17 +9,28 @@ from distributed import Client, LocalCluster
 from commands import Command, counts, invoke, rankings, wait_until
 from projects import Project
 
+ROWS = 40
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "silence_logs": 50,
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+}
+
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+    with LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster, Client(cluster) as client:
         yield client
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, client):
-    project, db = Project(tmp_path, rows=30), tmp_path / "results.db"
-    invoke("run", project.spec, "--db", tmp_path / "clean.db", "-j", 1)
+@pytest.fixture(scope="module")
+def local_results(tmp_path_factory):
+    return Project(tmp_path_factory.mktemp("clean"), rows=ROWS).clean_results()
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, client, local_results):
+    project, db = Project(tmp_path, rows=ROWS), tmp_path / "results.db"
     project.switch("delay", 0.2)
 
     with Command("run", project.spec, "--db", db, "--scheduler", client.scheduler.address) as run:
@@ -29,7 +40,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(tmp_path, client):
         project.switch("delay", 0)
         run.finish()
 
-    assert rankings(db) == rankings(tmp_path / "clean.db")
+    assert rankings(db) == local_results
     assert not [name for name in client.cluster.scheduler.worker_plugins if name.startswith("limesweep")]
 
 
@@ -41,3 +52,25 @@ def test_a_row_that_crashes_dask_workers_fails_only_its_jobs(tmp_path, client, m
     invoke("run", project.spec, "--db", db, "--scheduler", client.scheduler.address, status=1)
 
     assert (counts(db).done, counts(db).failed) == (6, 6)
+
+
+def test_ctrl_c_and_a_lost_scheduler_on_one_worker_with_threads(tmp_path, local_results):
+    project, db = Project(tmp_path, rows=ROWS), tmp_path / "results.db"
+    project.switch("delay", 0.1)
+    with LocalCluster(
+        n_workers=1, threads_per_worker=3, processes=False, protocol="tcp", **LOOPBACK
+    ) as cluster:
+        arguments = ("run", project.spec, "--db", db, "--scheduler", cluster.scheduler_address)
+        with Command(*arguments) as run:
+            wait_until(lambda: counts(db).done)
+            run.signal_group(signal.SIGINT)
+            run.finish(130)
+        with Command(*arguments) as run:
+            project.switch("delay", 0.3)
+            wait_until(lambda: counts(db).running)
+            cluster.close()
+            assert "scheduler was lost" in run.finish(1)
+
+    project.switch("delay", 0)
+    invoke("run", project.spec, "--db", db, "-j", 1)
+    assert rankings(db) == local_results

@@ -31,20 +31,21 @@ def test_a_model_that_fails_on_a_row_fails_only_its_jobs_until_retried(tmp_path,
     project.switch(fault, "never")
     assert "6 failed jobs requeued" in invoke("retry", "--db", db).stdout
     invoke("run", project.spec, "--db", db, "-j", 1)
-    invoke("run", project.spec, "--db", tmp_path / "clean.db", "-j", 1)
-    assert rankings(db) == rankings(tmp_path / "clean.db")
+    assert rankings(db) == project.clean_results()
     assert query(db, "SELECT row_id FROM explained_rows WHERE prediction IS NULL") == []
 
 
-@pytest.mark.parametrize("engine", ["fast", "lime"])
-def test_a_model_that_fails_on_one_setting_s_samples_fails_only_that_setting(tmp_path, db, engine):
-    project = Project(tmp_path, rows=3, num_samples=[200, 300])
+@pytest.mark.parametrize(
+    ("engine", "seeds"), [("fast", 12), ("lime", 1)]
+)  # 12 make a long streak of failures
+def test_a_model_that_fails_on_one_setting_s_samples_fails_only_that_setting(tmp_path, db, engine, seeds):
+    project = Project(tmp_path, rows=3, seeds=seeds, num_samples=[200, 300])
     project.switch("raise", "large")
 
     invoke("run", project.spec, "--db", db, "-j", 1, "--engine", engine, status=1)
 
     assert {(job["num_samples"], job["attempts"]) for job in query(db, FAILED)} == {(300, 3)}
-    assert (counts(db).done, counts(db).failed) == (18, 18)
+    assert (counts(db).done, counts(db).failed) == (6 * seeds, 6 * seeds)
     invoke("run", project.spec, "--db", db, "-j", 1, status=1)  # failed jobs wait for `retry`
 
 
@@ -52,10 +53,32 @@ def test_samples_that_crash_the_worker_fail_after_bounded_retries(tmp_path):
     project, db = Project(tmp_path, rows=1, seeds=1, num_samples=[200, 300]), tmp_path / "results.db"
     project.switch("crash", "large")
 
-    invoke("run", project.spec, "--db", db, "-j", 2, status=1)
+    invoke("run", project.spec, "--db", db, "-j", 1, status=1)
 
     [failed] = query(db, FAILED)
     assert (failed["num_samples"], failed["attempts"], counts(db).done) == (300, 3, 2)
+
+
+def test_a_flaky_model_fails_no_job(tmp_path):
+    project, db = Project(tmp_path, rows=3, marked=[1]), tmp_path / "results.db"
+    clean = project.clean_results("--engine", "lime")
+    project.switch("flaky", "1 2 3 6 9")  # the first calls predict the marked row, and the others samples
+
+    invoke("run", project.spec, "--db", db, "-j", 1, "--engine", "lime")
+
+    assert rankings(db) == clean
+    assert query(db, "SELECT count(*) AS n FROM jobs WHERE attempts = 2") == [{"n": 2}]
+
+
+def test_a_model_that_breaks_down_later_stops_the_run_early(tmp_path):
+    db = tmp_path / "results.db"
+    invoke("run", Project(tmp_path, rows=1, seeds=1).spec, "--db", db, "-j", 1)
+    project = Project(tmp_path, rows=1, seeds=100)
+    project.switch("raise", "neighbourhoods")
+
+    assert "jobs that worked now fail" in invoke("run", project.spec, "--db", db, "-j", 1, status=1).stderr
+
+    assert (counts(db).done, counts(db).failed) == (2, 0)
 
 
 def test_a_run_in_which_everything_fails_alike_stops_early(tmp_path, db):

@@ -1,16 +1,21 @@
 """Whatever stops a run, running it again ends with the results of an undisturbed one."""
 
+import os
 import resource
 import signal
 import sqlite3
-from contextlib import ExitStack, closing
+import threading
+from concurrent.futures import BrokenExecutor
+from contextlib import closing
 
 import psutil
 import pytest
 
-from commands import Command, counts, invoke, query, rankings, wait_until
+import limesweep
+from commands import Command, counts, invoke, query, race, rankings, wait_until, workers_of
 from limesweep.store.migrate import open_database
 from limesweep.store.user_sql import stream_query
+from limesweep.sweeping.process import WorkerProcess
 from postgres_server import PostgresServer
 from projects import Project
 
@@ -19,16 +24,20 @@ ROWS, JOBS = 40, 240
 
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("clean"), rows=ROWS)
-    invoke("run", project.spec, "--db", project.folder / "clean.db", "-j", 1)
-    return rankings(project.folder / "clean.db")
+    return Project(tmp_path_factory.mktemp("clean"), rows=ROWS).clean_results()
 
 
 @pytest.fixture
 def project(tmp_path):
     project = Project(tmp_path, rows=ROWS)
-    project.switch("delay", 0.3)
+    project.switch("delay", 0.1)
     return project
+
+
+@pytest.fixture
+def file(tmp_path):
+    """For faults in which the kind of database plays no part."""
+    return tmp_path / "results.db"
 
 
 def wait_for_midway(db):
@@ -57,38 +66,109 @@ def is_gone(process):
         return True
 
 
-@pytest.mark.parametrize("whom", ["group", "parent"])
-def test_sigkill(project, db, undisturbed, whom):
+def test_sigkill_of_the_group(project, db, undisturbed):
     with Command("run", project.spec, "--db", db, "-j", 2, env={"LIMESWEEP_LEASE_SECONDS": "600"}) as run:
         wait_for_midway(db)
-        workers = run.workers()
-        run.signal_group(signal.SIGKILL) if whom == "group" else run.kill()
-        assert len(workers) == 2
-        wait_until(lambda: all(map(is_gone, workers)), seconds=5)
-        resume(project, db)
-    assert_as_undisturbed(db, undisturbed)
-
-
-@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_run_outlasts_a_worker_that_is_killed_or_frozen(project, db, undisturbed, fate):
-    with Command("run", project.spec, "--db", db, "-j", 2, env={"LIMESWEEP_LEASE_SECONDS": "1"}) as run:
-        wait_for_midway(db)
-        run.workers()[0].send_signal(fate)
-        project.switch("delay", 0)
-        run.finish()
-    assert_as_undisturbed(db, undisturbed)
-
-
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
-def test_ctrl_c_and_sigterm_hand_the_jobs_back(project, db, undisturbed, number, status):
-    with Command("run", project.spec, "--db", db, "-j", 2) as run:
-        wait_for_midway(db)
-        project.switch("delay", 1000)  # the command must not wait for its batches
-        run.signal_group(number)
-        assert "run the same command again" in run.finish(status)
-    assert counts(db).running == 0
+        run.signal_group(signal.SIGKILL)
+        run.finish(-signal.SIGKILL)
     resume(project, db)
     assert_as_undisturbed(db, undisturbed)
+
+
+def test_no_worker_outlives_a_killed_parent_even_in_c_code(project, file, undisturbed):
+    with Command("run", project.spec, "--db", file, "-j", 2, env={"LIMESWEEP_LEASE_SECONDS": "600"}) as run:
+        wait_for_midway(file)
+        project.switch("stick", "neighbourhoods")
+        wait_until((project.folder / "stuck").exists)
+        workers = run.workers()
+        run.kill()
+        assert len(workers) == 2
+        wait_until(lambda: all(map(is_gone, workers)), seconds=5)
+        project.switch("stick", "never")
+        resume(project, file)  # while the parent is still a zombie
+        run.finish(-signal.SIGKILL)
+    assert_as_undisturbed(file, undisturbed)
+
+
+def test_a_run_outlasts_workers_that_are_killed_or_frozen(project, file, undisturbed):
+    with Command("run", project.spec, "--db", file, "-j", 2, env={"LIMESWEEP_LEASE_SECONDS": "1"}) as run:
+        wait_until(lambda: len(run.workers()) == 2)
+        starting = run.workers()
+        starting[0].suspend()
+        starting[1].kill()
+        wait_until(lambda: all(map(is_gone, starting)))
+        wait_for_midway(file)
+        wait_until(lambda: len(run.workers()) == 2)
+        working = run.workers()
+        working[0].suspend()
+        working[1].kill()
+        project.switch("delay", 0)
+        run.finish()
+    assert_as_undisturbed(file, undisturbed)
+
+
+def test_a_worker_that_dies_halfway_through_its_reply_is_noticed():
+    half_a_reply = """if True:
+        import os, sys
+        frame = sys._getframe()
+        while "result_queue" not in frame.f_locals:
+            frame = frame.f_back
+        os.write(frame.f_locals["result_queue"]._writer.fileno(), (1000).to_bytes(4) + b"half")
+        os._exit(7)
+    """
+    worker = WorkerProcess()
+    worker.start(warm=False)
+    with pytest.raises(BrokenExecutor):
+        worker.call(exec, half_a_reply)
+    assert worker.stop() == "status 7"
+
+
+def test_ctrl_c_or_sigterm_hands_the_jobs_back(project, db, undisturbed):
+    for number in (signal.SIGINT, signal.SIGTERM):
+        project.switch("delay", 0.1)
+        with Command("run", project.spec, "--db", db, "-j", 1) as run:
+            wait_for_midway(db)
+            project.switch("delay", 1000)  # the command must not wait for its batches
+            run.signal_group(number)
+            assert "run the same command again" in run.finish(128 + number)
+        assert counts(db).running == 0
+    resume(project, db)
+    assert_as_undisturbed(db, undisturbed)
+
+
+def test_ctrl_c_ends_a_command_that_is_stuck_in_c_code(project, file):
+    project.switch("stick", "everything")
+    with Command("run", project.spec, "--db", file, "-j", 1) as run:
+        wait_until((project.folder / "stuck").exists)
+        run.send_signal(signal.SIGINT)
+        assert "run the same command again" in run.finish(130)
+
+
+def test_python_can_run_again_after_a_keyboard_interrupt(project, file, undisturbed):
+    def interrupt():
+        wait_for_midway(file)
+        workers.extend(workers_of(os.getpid()))
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    workers, before = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        limesweep.run_spec(project.spec, db=file, jobs=1)
+    signal.signal(signal.SIGINT, before)
+    assert workers
+    assert all(map(is_gone, workers))
+
+    project.switch("delay", 0)
+    limesweep.run_spec(project.spec, db=file, jobs=1)
+    assert_as_undisturbed(file, undisturbed)
+
+
+def test_a_run_whose_sweep_is_deleted_says_so(project, file):
+    with Command("run", project.spec, "--db", file, "-j", 1) as run:
+        wait_for_midway(file)
+        invoke("delete", "sweep", "--yes", "--db", file)
+        assert "was deleted" in run.finish(status=1)
+    assert query(file, "SELECT count(*) AS n FROM ls_results") == [{"n": 0}]
 
 
 def test_a_frozen_run_loses_its_lease_and_cannot_write_when_it_wakes(project, db, undisturbed):
@@ -105,20 +185,25 @@ def test_a_frozen_run_loses_its_lease_and_cannot_write_when_it_wakes(project, db
     assert query(db, "SELECT sum(jobs_done) AS n FROM ls_workers") == [{"n": JOBS}]
 
 
-def test_a_batch_that_outlasts_a_lease_keeps_it(tmp_path, db):
-    project = Project(tmp_path, rows=1, seeds=1)
-    invoke("enqueue", project.spec, "--db", db)
-    project.switch("delay", 0)
-    with Command(
-        "run", project.spec, "--db", db, "-j", 1, "--engine", "lime", env={"LIMESWEEP_LEASE_SECONDS": "2"}
-    ) as run:
-        project.switch("delay", 5)
+def test_a_batch_that_outlasts_a_lease_keeps_it_from_a_second_worker(tmp_path, db):
+    project, lease = Project(tmp_path, rows=1, seeds=1), 2
+    project.switch("delay", 1000)
+    # One job for each of two commands. Whichever is done first would take over the other's, if it could.
+    run = ("run", project.spec, "--db", db, "-j", 1, "--engine", "lime")
+    leases = "SELECT id, worker_id FROM ls_queue WHERE state = 'running'"
+    with Command(*run, env={"LIMESWEEP_LEASE_SECONDS": str(lease)}) as slow:
         wait_until(lambda: counts(db).running)
-        project_clock = "SELECT seen_at - started_at AS age FROM ls_workers"
-        while query(db, project_clock)[0]["age"] < 3:
-            assert counts(db).running or counts(db).done
-        project.switch("delay", 0)
-        run.finish()
+        [held] = query(db, leases)
+        [process] = slow.workers()
+        project.switch("slow_process", process.pid)
+        with Command(*run, env={"LIMESWEEP_LEASE_SECONDS": str(lease)}) as idle:
+            ages = "SELECT seen_at - started_at AS age FROM ls_workers ORDER BY id"
+            wait_until(lambda: counts(db).done and query(db, ages)[1]["age"] > 1.5 * lease)
+            assert query(db, leases) == [held]
+            project.switch("delay", 0)
+            slow.finish()
+            idle.finish()
+    assert query(db, "SELECT jobs_done FROM ls_workers") == [{"jobs_done": 1}] * 2
 
 
 def test_a_run_waits_out_a_postgres_restart(project, postgres, undisturbed):
@@ -139,7 +224,7 @@ def test_a_full_disk_under_sqlite(project, tmp_path, undisturbed):
         wait_for_midway(db)
         size = (tmp_path / "results.db-wal").stat().st_size
         resource.prlimit(run.pid, resource.RLIMIT_FSIZE, (size, size))
-        assert "disk" in run.finish(status=1)
+        assert "make room" in run.finish(status=1)
     resume(project, db)
     assert_as_undisturbed(db, undisturbed)
     with closing(sqlite3.connect(db)) as connection:
@@ -165,9 +250,7 @@ def test_a_full_disk_under_postgres(project, postgres, undisturbed):
 
 def test_eight_runs_racing_on_a_new_database(project, db, undisturbed):
     project.switch("delay", 0.02)
-    with ExitStack() as stack:
-        runs = [stack.enter_context(Command("run", project.spec, "--db", db, "-j", 1)) for _ in range(8)]
-        news = [run.finish() for run in runs]
+    news = race(8, "run", project.spec, "--db", db, "-j", 1)
     assert sum(f"{JOBS} new jobs" in errors for errors in news) == 1
     assert_as_undisturbed(db, undisturbed)
 

@@ -109,6 +109,11 @@ def test_a_password_is_neither_shown_nor_stored(tmp_path, postgres):
         invoke("status", "--db", db.replace(PASSWORD, f"x@{PASSWORD}"), status=2),
         invoke("status", "--db", db.replace("://", ":/"), status=2),
         invoke("status", "--db", f"host=127.0.0.1 password={PASSWORD}", status=2),
+        invoke("status", "--db", db.replace(PASSWORD, f"x@{PASSWORD}.invalid?"), status=2),
+        invoke("status", "--db", in_query.replace(PASSWORD, f"x@{PASSWORD}.invalid"), status=2),
+        invoke("status", db, "--db", db, status=2),
+        invoke("run", "wine.toml", in_query, status=2),
+        invoke("run", db, "-j", 1, status=2),
         invoke("sql", "SELECT * FROM ls_sweeps, ls_workers", "--db", db),
     ]
 

@@ -1,58 +1,75 @@
 """How a command ends when something goes wrong: one message, no traceback, and the right status."""
 
 import errno
-import signal
-import threading
+import re
 import warnings
-from types import FrameType
 from typing import Any
 
 import click
 
+from limesweep.cli.interruption import Interruption
 from limesweep.errors import LimesweepError, LimesweepWarning
 from limesweep.text import printable
 
 _RESUMABLE = ("run", "work", "locate")
-
-
-class _Terminated(KeyboardInterrupt):
-    """SIGTERM, which is how schedulers pre-empt a job."""
+_PASSWORD = re.compile(r"(:/+[^\s:/]*:)\S+(?=@)|(password=)[^\s&]+")
 
 
 class HandlingGroup(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Run as the program, which may take charge of the process's signals."""
+        interruption = Interruption()
+        try:
+            interruption.listen()
+            return super().__call__(*arguments, obj=interruption, **options)
+        except BaseException:
+            interruption.may_raise = False
+            if interruption.signal:  # a library may have turned the KeyboardInterrupt into another error
+                raise SystemExit(interruption.announce()) from None
+            raise
+
     def invoke(self, ctx: click.Context) -> Any:
-        if threading.current_thread() is threading.main_thread():
-            before = signal.signal(signal.SIGTERM, _terminate)
-            ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, before))
+        interruption = ctx.ensure_object(Interruption)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("default", LimesweepWarning)
                 warnings.showwarning = _show_warning
                 return super().invoke(ctx)
-        except LimesweepError as error:
-            say(f"Error: {error}")
-            ctx.exit(error.exit_status)
-        except MemoryError:
-            say("Error: out of memory. Try fewer workers (-j), samples or features")
-            ctx.exit(1)
-        except OSError as error:
-            if error.errno == errno.EPIPE:
-                raise  # as in `| head`, which Click ends quietly
-            say(f"Error: {error}")
-            ctx.exit(1 if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EIO) else 2)
-        except KeyboardInterrupt as interrupt:
-            resume = " What is done is saved: run the same command again to resume."
-            say(f"\nInterrupted.{resume if ctx.invoked_subcommand in _RESUMABLE else ''}")
-            ctx.exit(128 + (signal.SIGTERM if isinstance(interrupt, _Terminated) else signal.SIGINT))
+        except click.UsageError as error:
+            error.message = _without_passwords(error.message)  # type: ignore[misc]
+            raise
+        except KeyboardInterrupt:
+            ctx.exit(interruption.announce())
+        except (LimesweepError, MemoryError, OSError) as error:
+            if interruption.signal or getattr(error, "errno", None) == errno.EPIPE:
+                raise  # Click ends a broken pipe quietly, as in `| head`
+            message, status = _ending(error)
+            say(f"Error: {message}")
+            ctx.exit(status)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] in _RESUMABLE:
+            advice = " What is done is saved: run the same command again to resume."
+            ctx.ensure_object(Interruption).advice = advice
+        return super().resolve_command(ctx, args)
 
 
 def say(message: str) -> None:
     """A message for the user, on stderr."""
-    click.echo("\n".join(map(printable, message.split("\n"))), err=True)
+    click.echo("\n".join(map(printable, _without_passwords(message).split("\n"))), err=True)
 
 
-def _terminate(_signal: int, _frame: FrameType | None) -> None:
-    raise _Terminated
+def _ending(error: LimesweepError | MemoryError | OSError) -> tuple[str, int]:
+    if isinstance(error, LimesweepError):
+        return str(error), error.exit_status
+    if isinstance(error, MemoryError):
+        return "out of memory. Try fewer workers (-j), samples or features", 1
+    return str(error), 1 if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO) else 2
+
+
+def _without_passwords(message: str) -> str:
+    """A URL given without `--db` is taken for a sweep or a spec, whose name a message would repeat."""
+    return _PASSWORD.sub(r"\1\2***", message)
 
 
 def _show_warning(message: Warning | str, *_where: Any, **_options: Any) -> None:

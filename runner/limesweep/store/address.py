@@ -30,7 +30,7 @@ class Address:
             url = sa.make_url(text)
         except (sa.exc.ArgumentError, ValueError):
             url = None
-        if url is None or "@" in f"{url.host}{url.database}":
+        if url is None or _splits_a_password(url, text):
             raise InputError("the database URL cannot be read; in a password, write @ as %40 and / as %2F")
         if url.get_backend_name() == "sqlite":
             return cls._file(url.database or ":memory:")
@@ -61,3 +61,11 @@ class Address:
         for secret in filter(None, secrets):
             text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
         return text
+
+
+def _splits_a_password(url: sa.URL, text: str) -> bool:
+    """After an unescaped @, the rest of a password would be read, and shown, as the host."""
+    ends_too_soon = url.password is not None and text.count("@") > 1 + (url.username or "").count("@")
+    return (
+        ends_too_soon or "password=" in f"{url.username}{url.password}" or "@" in f"{url.host}{url.database}"
+    )

@@ -26,6 +26,7 @@ MOST_SETTINGS = 256  # in one batch
 # and only then does a death count as an attempt.
 CRASHES_BEFORE_SUSPICION = 2
 _LAST = 2**40  # a turn after every first attempt
+_LATER = 2**32  # a turn after every stream that has not failed
 
 queue = t.queue.c
 
@@ -38,6 +39,7 @@ class Token(NamedTuple):
 @dataclass(frozen=True)
 class Lease:
     token: Token
+    stream_id: int
     batch: Batch
     ranges: dict[Setting, sa.Row[Any]]  # its rows of the queue
 
@@ -100,9 +102,8 @@ def claim(connection: sa.Connection, sweep: StoredSweep, token: Token, shape: Ba
 
     by_setting = {setting_of(row): row for row in ranges}
     checkpoint = nearest_checkpoint(connection, first.stream_id, first.start)
-    return Lease(
-        token, Batch(tuple(by_setting), ranges[0].seed, range(first.start, stop), checkpoint), by_setting
-    )
+    batch = Batch(tuple(by_setting), ranges[0].seed, range(first.start, stop), checkpoint)
+    return Lease(token, first.stream_id, batch, by_setting)
 
 
 def nearest_checkpoint(connection: sa.Connection, stream_id: int, position: int) -> Checkpoint | None:
@@ -120,7 +121,6 @@ def finish(
     """Store a batch's results and requeue its failures, unless the lease has been taken away."""
     if not _take_out(connection, lease):
         return
-    stream_id = next(iter(lease.ranges.values())).stream_id
     done = 0
     for settings, outcome in outcomes.items():
         ranges = [lease.ranges[setting] for setting in settings]
@@ -133,7 +133,7 @@ def finish(
         insert_records(connection, t.queue, failures)
         if outcome.checkpoint:
             insert = (postgresql if connection.dialect.name == "postgresql" else sqlite).insert(t.checkpoints)
-            saving = insert.values(stream_id=stream_id, **outcome.checkpoint._asdict())
+            saving = insert.values(stream_id=lease.stream_id, **outcome.checkpoint._asdict())
             connection.execute(saving.on_conflict_do_nothing())
     longest = max(lists.features.shape[1] for outcome in outcomes.values() for lists in outcome.explanations)
     if longest > sweep.longest_list:
@@ -161,9 +161,8 @@ def crashed(connection: sa.Connection, sweep: StoredSweep, lease: Lease, error: 
 
 def postpone(connection: sa.Connection, lease: Lease) -> None:
     """Put the rest of a failing stream behind the others, to learn whether they fail too."""
-    stream_id = next(iter(lease.ranges.values())).stream_id
-    waiting = t.queue.update().where(queue.stream_id == stream_id, queue.state == "pending")
-    connection.execute(waiting.values(turn=queue.turn + _LAST // 2**8))
+    waiting = t.queue.update().where(queue.stream_id == lease.stream_id, queue.state == "pending")
+    connection.execute(waiting.values(turn=queue.turn + _LATER))
 
 
 def retry_failed(connection: sa.Connection, sweep_id: int) -> int:

@@ -6,11 +6,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from limesweep.errors import InputError
+from limesweep.errors import InputError, LimesweepError
 from limesweep.records import Record, StoredModel
 from limesweep.settings import GRID_KEYS, Seeding, Setting, Task
 from limesweep.store import tables as t
 from limesweep.store.connection import take_turn
+
+
+class SweepDeletedError(LimesweepError):
+    def __str__(self) -> str:
+        return "the sweep was deleted while it was being worked on"
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,10 @@ def choose_sweep(connection: sa.Connection, name: str | None) -> StoredSweep:
 
 def read_blobs(connection: sa.Connection, sweep_id: int, *names: str) -> dict[str, bytes]:
     parts = sa.select(t.blobs.c.content).where(t.blobs.c.sweep_id == sweep_id).order_by(t.blobs.c.part)
-    return {name: b"".join(connection.scalars(parts.where(t.blobs.c.name == name))) for name in names}
+    blobs = {name: b"".join(connection.scalars(parts.where(t.blobs.c.name == name))) for name in names}
+    if not all(blobs.values()):
+        raise SweepDeletedError
+    return blobs
 
 
 def read_model(connection: sa.Connection, sweep: StoredSweep) -> StoredModel:

@@ -4,15 +4,17 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from limesweep.errors import LimesweepError
 from limesweep.store import tables as t
 from limesweep.store.connection import now
+from limesweep.store.sweeps import SweepDeletedError
 
 workers, queue = t.workers.c, t.queue.c
+_APPLICATION = "limesweep worker "
+_sessions = sa.table("pg_stat_activity", sa.column("application_name"), sa.column("datname")).c
 
 
 class Holder(NamedTuple):
-    """A worker that has jobs leased."""
+    """A worker that has jobs leased, or may hold locks on some."""
 
     worker_id: int
     expired: bool
@@ -44,7 +46,7 @@ def hold_worker(connection: sa.Connection, worker_id: int) -> None:
     if connection.dialect.name == "postgresql":
         query = query.add_columns(sa.func.set_config("application_name", _application_name(worker_id), True))
     if connection.execute(query).first() is None:
-        raise LimesweepError("the sweep was deleted while it was being worked on")
+        raise SweepDeletedError
 
 
 def count_done(connection: sa.Connection, worker_id: int, jobs: int) -> None:
@@ -53,10 +55,15 @@ def count_done(connection: sa.Connection, worker_id: int, jobs: int) -> None:
 
 
 def holders(connection: sa.Connection, sweep_id: int) -> list[Holder]:
-    busy = sa.select(queue.worker_id).where(queue.sweep_id == sweep_id, queue.state == "running")
+    leased = sa.select(queue.worker_id).where(queue.sweep_id == sweep_id, queue.state == "running")
+    busy: sa.ColumnElement[bool] = workers.id.in_(leased)
+    if connection.dialect.name == "postgresql":
+        # One that froze in the middle of a claim has locked a stream, with no lease to show for it.
+        writing = sa.select(_sessions.application_name).where(_sessions.datname == sa.func.current_database())
+        busy |= sa.func.concat(sa.cast(_APPLICATION, sa.Text), workers.id).in_(writing)
     expired = workers.expires_at < now(connection)
     query = sa.select(workers.id, expired, workers.machine, workers.pid, workers.process_started)
-    return [Holder(*row) for row in connection.execute(query.where(workers.id.in_(busy)))]
+    return [Holder(*row) for row in connection.execute(query.where(workers.sweep_id == sweep_id, busy))]
 
 
 def reclaim(connection: sa.Connection, sweep_id: int, worker_id: int) -> None:
@@ -86,4 +93,4 @@ def _lease(connection: sa.Connection, seconds: float) -> dict[str, Any]:
 
 
 def _application_name(worker_id: int) -> str:
-    return f"limesweep worker {worker_id}"
+    return f"{_APPLICATION}{worker_id}"

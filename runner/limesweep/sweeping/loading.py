@@ -1,7 +1,5 @@
 """Getting a stored sweep's model and data back."""
 
-
-from limesweep.errors import InputError
 from limesweep.inputs.dataset import Dataset
 from limesweep.inputs.models import load_model
 from limesweep.store import sweeps
@@ -18,8 +16,6 @@ def load_subject(database: Database, sweep: StoredSweep, permission: Permission,
     if stored and not is_trusted(stored, permission.trust):
         raise refusal(sweep, stored, permission.trust)
     blobs = database.read(sweeps.read_blobs, sweep.id, "train", "rows", "probes")
-    if not blobs["train"]:
-        raise InputError(f"sweep {sweep.name!r} has been deleted")
     dataset = Dataset.from_blobs(blobs)
     model = load_model(stored, dataset.columns) if stored else permission.model
     assert model is not None

@@ -5,7 +5,7 @@ from typing import Any
 
 from limesweep.analysis.brackets import brackets
 from limesweep.analysis.measuring import choose_k, measure, refuse_trivial
-from limesweep.errors import InputError, LimesweepError
+from limesweep.errors import InputError
 from limesweep.inputs.limits import check_sweep_size
 from limesweep.records import Record
 from limesweep.settings import EngineName, Setting
@@ -69,5 +69,5 @@ def _add_settings(connection: Any, sweep: StoredSweep, settings: list[Setting]) 
 def _current(connection: Any, sweep: StoredSweep) -> StoredSweep:
     current = sweeps.find_sweep(connection, sweep.name)
     if current is None or current.id != sweep.id:
-        raise LimesweepError("the sweep was deleted while it was being worked on")
+        raise sweeps.SweepDeletedError
     return current

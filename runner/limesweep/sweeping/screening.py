@@ -1,6 +1,7 @@
 """Predicting real rows, and finding those on which the model raises, gives NaN or crashes."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ def screen_rows(
         block = blocks.pop()
         samples = rows[block.start : block.stop]
         try:
-            result = predict(samples) if len(block) > 1 else despite_deaths(predict, samples)
+            result = predict(samples) if len(block) > 1 else _insist(predict, samples)
         except WorkerDiedError as death:
             result, crashes = str(death), crashes + (len(block) == 1)
             if crashes >= _HOPELESS and np.isnan(outputs).all():
@@ -54,6 +55,15 @@ def screen_rows(
     if len(errors) == len(rows):
         raise LimesweepError(f"the model fails on every row: {errors[0]}")
     return outputs, errors
+
+
+def _insist(predict: Callable[[Floats], Floats | str], row: Floats) -> Floats | str:
+    """A row that fails here fails all of its jobs, so it gets as many attempts as a job would."""
+    for _ in range(MAX_ATTEMPTS - 1):
+        with suppress(WorkerDiedError):
+            if not isinstance(outputs := predict(row), str):
+                return outputs
+    return predict(row)
 
 
 def _cut(whole: range, size: int) -> list[range]:

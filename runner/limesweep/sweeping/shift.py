@@ -13,13 +13,14 @@ from contextlib import suppress
 
 import psutil
 
-from limesweep.errors import JobsFailedError, LimesweepError
+from limesweep.errors import LimesweepError
 from limesweep.records import Batch, Outcome
 from limesweep.settings import EngineName, Setting
 from limesweep.store import queue, workers
 from limesweep.store.connection import Database
 from limesweep.store.status import Counts, count_jobs
-from limesweep.store.sweeps import StoredSweep
+from limesweep.store.sweeps import StoredSweep, SweepDeletedError
+from limesweep.sweeping.failures import FailureStreak
 from limesweep.sweeping.leases import is_running, lease_seconds, this_machine
 from limesweep.sweeping.pacing import Pace
 from limesweep.sweeping.pool import Lane, WorkerDiedError
@@ -27,7 +28,7 @@ from limesweep.sweeping.provenance import library_versions
 from limesweep.sweeping.subject import Subject
 
 _TICK_SECONDS = 0.25
-_HOPELESS_BATCHES = 20  # that fail alike, in a sweep where no job has ever worked
+_SIGNAL_SECONDS = 0.1  # for a SIGTERM that has killed a worker to reach this process too
 
 
 class SweepGrewError(Exception):
@@ -43,18 +44,13 @@ class Shift:
         engine: EngineName,
         engines: dict[Setting, EngineName],
     ) -> None:
-        self.database, self.sweep, self.subject, self.engine, self.engines = (
-            database,
-            sweep,
-            subject,
-            engine,
-            engines,
-        )
+        self.database, self.sweep, self.subject = database, sweep, subject
+        self.engine, self.engines = engine, engines
         self.pace = Pace(sweep.n_features, settings_share_work="lime" not in engines.values())
         self.worker_id = 0
         self.ending, self.lane_is_idle, self.jobs_are_pending = (threading.Event() for _ in range(3))
         self.faults: list[BaseException] = []
-        self.batch_errors: list[str] | None = []  # None once any job has worked
+        self.failures = FailureStreak(database, sweep, subject)
 
     def work(self, lanes: Sequence[Lane], show: Callable[[Counts], None]) -> Counts:
         """Until no job is pending or running, here or anywhere else."""
@@ -101,12 +97,10 @@ class Shift:
             self._reclaim_abandoned_jobs()
             counts = self.database.read(count_jobs, self.sweep.id)
             if not counts.total:
-                raise LimesweepError("the sweep was deleted while it was being worked on")
+                raise SweepDeletedError
             show(counts)
             if not counts.left:
                 return counts
-            if counts.done:
-                self.batch_errors = None
             if counts.pending:
                 self.jobs_are_pending.set()
             self.lane_is_idle.wait(_TICK_SECONDS)
@@ -140,13 +134,15 @@ class Shift:
         try:
             outcomes = self._explain(lease.batch, lane)
         except WorkerDiedError as death:
-            if not self.ending.is_set() and self.database.write(queue.crashed, self.sweep, lease, str(death)):
-                self._note_failure(lease, str(death))
+            if self.ending.wait(_SIGNAL_SECONDS):
+                return
+            if self.database.write(queue.crashed, self.sweep, lease, str(death)):
+                self._note_failure(lease, lane, str(death))
             return
         self.database.write(queue.finish, self.sweep, lease, outcomes)
         results = outcomes.values()
         if any(len(lists.positions) for outcome in results for lists in outcome.explanations):
-            self.batch_errors = None
+            self.failures.end()
             self.pace.learn(
                 lease.batch,
                 sum(each.seconds for each in results),
@@ -154,7 +150,7 @@ class Shift:
             )
         elif any(position not in self.subject.rows.errors for position in lease.batch.positions):
             self.pace.learn(lease.batch, sum(each.seconds for each in results), 0.0)
-            self._note_failure(lease, next(iter(results)).errors[0][lease.batch.positions[-1]])
+            self._note_failure(lease, lane, next(iter(results)).errors[0][lease.batch.positions[-1]])
 
     def _explain(self, batch: Batch, lane: Lane) -> dict[tuple[Setting, ...], Outcome]:
         if batch.positions.stop > len(self.subject.dataset.rows) or not self.engines.keys() >= set(
@@ -168,13 +164,9 @@ class Shift:
             outcomes[settings] = lane.call(self.subject, "explain", part, engine)
         return outcomes
 
-    def _note_failure(self, lease: queue.Lease, error: str) -> None:
-        if (errors := self.batch_errors) is not None:
-            errors.append(error)
-            kind = error.split(":")[0]
-            if sum(earlier.split(":")[0] == kind for earlier in errors) >= _HOPELESS_BATCHES:
-                raise JobsFailedError(f"stopped early, because every job so far has failed: {error}")
-            self.database.write(queue.postpone, lease)
+    def _note_failure(self, lease: queue.Lease, lane: Lane, error: str) -> None:
+        self.failures.add(error, lane)
+        self.database.write(queue.postpone, lease)
 
     def _end(self) -> None:
         self.ending.set()

@@ -70,7 +70,9 @@ class Subject:
                 raise LimesweepError(outputs)
             return outputs
 
-        return audit(StockEngine(self.explainers, self.rows, predict), batch, explanations, self.probes.float32)
+        return audit(
+            StockEngine(self.explainers, self.rows, predict), batch, explanations, self.probes.float32
+        )
 
     def pack(self, name: str, *, remote: bool) -> bytes:
         return self.model.portable(remote) if name == "model" else bytes(cloudpickle.dumps(self._part(name)))
@@ -136,7 +138,7 @@ class Subject:
         return self._screen(self.dataset.rows)
 
     def _ask(self, method: str, *arguments: Any) -> Any:
-        """Call the model where that is safe: here for a library's trees, else in a worker, which it may crash."""
+        """Call the model here if it is a library's trees, and else in a worker, which it may crash."""
         if self.forest and not self.forest.transform:
             return getattr(self._bench, method)(*arguments)
         return self.lane.call(self, method, *arguments)

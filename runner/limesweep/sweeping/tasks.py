@@ -1,11 +1,15 @@
 """The functions that run in a worker process. Importing this file loads nothing heavy."""
 
+import ctypes
+import math
 import os
 import signal
+import sys
 import threading
 import time
 from typing import Any
 
+_PR_SET_PDEATHSIG = 1
 _local = threading.local()  # a Dask worker runs tasks on several threads
 
 
@@ -42,7 +46,13 @@ def _packed(name: str) -> bytes:
 
 def start_worker(parent: int) -> None:
     """Leave Ctrl-C to the parent, and don't outlive it."""
+    from joblib.externals.loky import process_executor
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # loky would take a large model for a leak, and replace the process each time that it had loaded it.
+    process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
+    if sys.platform == "linux":  # the thread below cannot run while a model's C code holds the GIL
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     os.dup2(2, 1)  # whatever a model prints must not land among the command's results
     threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
 

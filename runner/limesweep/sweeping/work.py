@@ -34,6 +34,8 @@ def work(
             counts = _work_one_shift(database, sweep, subject, lanes, engine, progress)
         except SweepGrewError:
             source = Permission(subject.model)
+    if not counts.total:
+        raise sweeps.SweepDeletedError
     if counts.failed:
         error = database.read(commonest_error, sweep.id)
         raise JobsFailedError(

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from limesweep.errors import InputError, LimesweepError, describe
-from limesweep.records import Batch, Explanations, Floats, Outcome, Predict
+from limesweep.records import Batch, Floats, Outcome, Predict
 from limesweep.settings import Discretizer, EngineName
 from limesweep.sweeping.probes import Probes
 
