@@ -7,7 +7,7 @@
     + (["pair_jaccards", "pair_top1s"] if in_report else []),
   "reference": ["reference_jaccard", "reference_top1"]
     + (["reference_jaccards", "reference_top1s", "reference_rows_min"] if in_report else []),
-  "fits": ["r2_mean", "starved_share", "empty_share"],
+  "fits": ["r2_mean", "neighbour_mass_mean", "starved_share", "empty_share"],
 } %}
 SELECT
   {{ sql.setting_columns("s") }}, s.k,
@@ -52,13 +52,14 @@ FROM ls_setting_depths AS s
 {% call sql.lateral("fits", parts.fits) %}
   SELECT
     sum({{ sql.field("totals", "r2") }}) / sum({{ sql.field("totals", "n") }}) AS r2_mean,
+    sum({{ sql.field("totals", "mass") }}) / sum({{ sql.field("totals", "n") }}) AS neighbour_mass_mean,
     sum({{ sql.field("totals", "starved") }}) / sum({{ sql.field("totals", "n") }}) AS starved_share,
     sum({{ sql.field("totals", "empty") }}) / sum({{ sql.field("totals", "n") }}) AS empty_share
   FROM ls_grid_series AS e
   {#- Series by series, since Postgres without statistics would join them by reading every sweep's results. #}
-  {% call sql.lateral("totals", ["n", "r2", "starved", "empty"]) %}
+  {% call sql.lateral("totals", ["n", "r2", "mass", "starved", "empty"]) %}
     SELECT
-      {{ sql.real("nullif(count(*), 0)") }} AS n, sum(x.r2) AS r2,
+      {{ sql.real("nullif(count(*), 0)") }} AS n, sum(x.r2) AS r2, sum(x.neighbour_mass) AS mass,
       {{ sql.real("count(*) FILTER (WHERE x.quality = %d)" % quality.STARVED) }} AS starved,
       {{ sql.real("count(*) FILTER (WHERE x.quality = %d)" % quality.EMPTY) }} AS empty
     FROM ls_results AS x

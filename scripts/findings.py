@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import limesweep
-from limesweep.analysis.intervals import CONFIDENCE, pairs_interval
-from limesweep.analysis.measuring import USUAL_K
+from limesweep import interval
 
 ROOT = Path(__file__).parents[1]
+CONFIDENCE = 0.95
 DISCRETIZERS = ("none", "quartile")
 DATA_SETS = (
     *(f"synthetic-{features}" for features in (10, 30, 64, 200)),
@@ -35,18 +35,8 @@ def with_interval(value: float, low: float, high: float, style: str = ".2f") -> 
     return f"{value:{style}} ({low:{style}}, {high:{style}})"
 
 
-def interval(pairs: pd.DataFrame, column: str = "jaccard") -> tuple[float, float, float]:
-    """The mean of the pairs' means, and the ends of limesweep's interval for it."""
-    scored = pairs.dropna(subset=column)
-    ends = pairs_interval(list(scored[[*PAIR, column]].itertuples(index=False)), pairs.n_rows.min(), USUAL_K)
-    return scored[column].mean(), *(ends or (np.nan, np.nan))
-
-
 def gain(before: pd.DataFrame, after: pd.DataFrame) -> str:
-    """Paired by seeds. The interval is for shares, so the difference is mapped onto 0 to 1 and back."""
-    both = after.merge(before, on=PAIR, suffixes=("", "_before"))
-    shares = both.assign(jaccard=(1 + both.jaccard - both.jaccard_before) / 2)
-    return with_interval(*(2 * share - 1 for share in interval(shares)), "+.2f")
+    return with_interval(*interval(after, minus=before), "+.2f")
 
 
 def jackknifed(statistic: Callable[[pd.DataFrame], float], pairs: pd.DataFrame, style: str = ".3f") -> str:

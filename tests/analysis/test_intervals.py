@@ -2,6 +2,7 @@ from contextlib import closing
 from itertools import combinations, pairwise, product
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -128,3 +129,17 @@ def test_leads_against_the_raw_lists(grid, k):
 def test_seeds_that_split_evenly_between_two_lists_leave_doubt_above_the_mean():
     pairs = [(a, b, 1.0 if a % 2 == b % 2 else 0.5) for a, b in combinations(range(10), 2)]
     assert pairs_interval(pairs, 100, 3)[1] > 0.75  # the mean of endless seeds
+
+
+def test_any_measure_and_any_paired_difference_has_an_interval():
+    pairs = pd.DataFrame(combinations(range(6), 2), columns=["seed_a", "seed_b"]).assign(n_rows=20)
+    noisy = pairs.assign(jaccard=0.3 + (pairs.seed_a + pairs.seed_b) / 20, weight_distance=0.003)
+    better = noisy.assign(jaccard=noisy.jaccard + 0.1)[::-1]
+
+    alone, gain = limesweep.interval(better), limesweep.interval(better, minus=noisy)
+
+    assert alone.low < noisy.jaccard.mean() < alone.mean < alone.high  # unpaired, the gain would not show
+    assert 0 < gain.low < gain.mean == pytest.approx(0.1)
+    assert limesweep.interval(noisy, "weight_distance") == pytest.approx((0.003,) * 3)
+    with pytest.raises(limesweep.InputError, match="one setting"):
+        limesweep.interval(pd.concat([noisy, better]))

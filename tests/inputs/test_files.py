@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import train_test_split
 
+from commands import invoke
 from limesweep.errors import InputError, LimesweepWarning
 from limesweep.inputs.dataset import Dataset
 from limesweep.inputs.study import study_from_spec
-from limesweep.inputs.template import example_spec, spec_for_data
+from limesweep.inputs.template import spec_for_data
 
 CLEAN = "city,amount,y\nZürich,1234.5,a\nSão Paulo,-0.25,b\nMálaga,,a\nZürich,7,b\n"
 CELLS = [["Zürich", 1234.5], ["São Paulo", -0.25], ["Málaga", None], ["Zürich", 7.0]]
@@ -146,8 +147,7 @@ def test_init_drops_ids_and_keeps_text_as_text(tmp_path, loans):
 
 
 def test_an_unknown_example_lists_the_known():
-    with pytest.raises(InputError, match="kernel-width"):
-        example_spec("../pyproject")
+    assert "kernel-width" in invoke("init", "--example", "../pyproject", status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
 from limesweep.errors import InputError
+from limesweep.folders import examples
 from limesweep.inputs.models import load_model
 from limesweep.inputs.study import study_from_spec
-from limesweep.inputs.template import example_spec
 
 
 def test_the_example_trains_what_plain_lightgbm_does(tmp_path, capfd):
-    (tmp_path / "s.toml").write_text(example_spec("kernel-width"))
+    (tmp_path / "s.toml").write_text(examples()["kernel-width"].read_text())
     study = study_from_spec(tmp_path / "s.toml")
     model = study.build_model()
     assert capfd.readouterr() == ("", "")

@@ -190,6 +190,7 @@ def setting_stability(sweep, positions=None):
             "reference_jaccard": _mean(seed["jaccard"] for seed in against),
             "reference_top1": _mean(seed["top1"] for seed in against),
             "r2_mean": _mean(fit["r2"] for fit in fits),
+            "neighbour_mass_mean": _mean(fit["neighbour_mass"] for fit in fits),
             "starved_share": _mean(fit["quality"] == "starved" for fit in fits),
             "empty_share": _mean(fit["quality"] == "empty" for fit in fits),
             "complete": not any(job[:2] in own + sweep.references[-1:] for job in sweep.open_jobs),

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from limesweep.folders import shipped_folder
 from limesweep.store import tables
-from limesweep.store.folders import shipped_folder
 from limesweep.store.migrate import open_database
 from limesweep.store.stability import stability_table
 from limesweep.store.views import create_views, view_names

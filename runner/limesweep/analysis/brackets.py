@@ -14,7 +14,7 @@ _ENDS = {"multiplier": "kernel_multiplier", "width": "kernel_width", "jaccard_at
 BRACKET_COLUMNS = (
     *("sweep", *_KEPT_OPTIONS, "k"),
     *(f"{name}_{side}" for name in _ENDS for side in ("low", "high")),
-    "crossing",
+    *("crossing", "n_crossings"),
 )
 
 
@@ -24,9 +24,12 @@ class Bracket:
     target: float
 
     @property
+    def crossings(self) -> list[tuple[Record, Record]]:
+        return [(a, b) for a, b in pairwise(self.widths) if self._meets(a) != self._meets(b)]
+
+    @property
     def ends(self) -> tuple[Record, Record] | None:
-        crossings = [(a, b) for a, b in pairwise(self.widths) if self._meets(a) != self._meets(b)]
-        return crossings[-1] if crossings else None
+        return self.crossings[-1] if self.crossings else None
 
     def next_setting(self, n_features: int) -> Setting | None:
         """Halfway between the ends on a log scale, unless they are close enough."""
@@ -43,6 +46,7 @@ class Bracket:
     def record(self) -> Record:
         ends, ends_above = self.ends, self._meets(self.widths[-1])
         record = {column: self.widths[0].get(column) for column in BRACKET_COLUMNS}
+        record["n_crossings"] = len(self.crossings)
         if ends is None:
             return record | {"crossing": "always above" if ends_above else "always below"}
         for side, end in zip(("low", "high"), ends, strict=True):

@@ -18,9 +18,12 @@ Interval = tuple[float, float]
 
 
 def pairs_interval(
-    pairs: Sequence[tuple[int, int, float]], n_rows: int, k: int, leads: Leads | None = None
+    pairs: Sequence[tuple[int, int, float]], n_rows: int | None, k: int = 1, leads: Leads | None = None
 ) -> Interval | None:
-    """For the mean of `pairs`, each (seed, seed, agreement over `n_rows` rows). One pair gives none."""
+    """For the mean of `pairs`, each (seed, seed, agreement over `n_rows` rows). One pair gives none.
+
+    With no `n_rows`, nothing is allowed for disagreements too rare to have been seen.
+    """
     if len(pairs) < 2:
         return None
     seeds_a, seeds_b, agreements = zip(*pairs, strict=True)
@@ -46,14 +49,16 @@ def reference_interval(
     return max(min(low, mean - shift), 0.0), min(max(high, mean + shift), 1.0)
 
 
-def _interval(mean: float, variance: float, freedom: int, n_seeds: int, n_rows: int) -> Interval:
+def _interval(mean: float, variance: float, freedom: int, n_seeds: int, n_rows: int | None) -> Interval:
     t = float(stdtrit(freedom, 1 - _TAIL))
     # Wilson's interval for a share with this variance, which leans away from 0 and 1 as the truth does.
     stretch = t * t * variance / (mean * (1 - mean)) if 0 < mean < 1 else 0.0
     centre = (mean + stretch / 2) / (1 + stretch)
     reach = sqrt(stretch * mean * (1 - mean) + stretch**2 / 4) / (1 + stretch)
     # Seeds that happen to agree show no variance. So many explanations can miss a disagreement this rare.
-    unseen = 1 - _TAIL ** (1 / (n_seeds * min(max(n_rows, 1), _MOST_INDEPENDENT_ROWS)))
+    unseen = (
+        0 if n_rows is None else 1 - _TAIL ** (1 / (n_seeds * min(max(n_rows, 1), _MOST_INDEPENDENT_ROWS)))
+    )
     low, high = min(centre - reach, mean * (1 - unseen)), max(centre + reach, mean + (1 - mean) * unseen)
     return max(low, 0.0), min(high, 1.0)
 

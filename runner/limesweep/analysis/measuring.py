@@ -18,7 +18,7 @@ COLUMNS = (
     *("top1_mean", "top1_low", "top1_high", "top1_min"),
     *("reference_jaccard", "reference_jaccard_low", "reference_jaccard_high"),
     *("reference_top1", "reference_top1_low", "reference_top1_high"),
-    *("r2_mean", "starved_share", "empty_share", "complete"),
+    *("r2_mean", "neighbour_mass_mean", "starved_share", "empty_share", "complete"),
 )
 
 

@@ -62,7 +62,9 @@ def agreement_text(record: Record, mean: str = "jaccard_mean") -> str:
 
 def flags(record: Record) -> str:
     """What is wrong with a row of the stability table, in a word or two."""
-    quality = "empty" if record["empty_share"] else "starved" if record["starved_share"] else ""
+    quality = "starved" if record["starved_share"] else ""
+    if record["empty_share"]:  # these are not scored, so it matters how many they are
+        quality = f"{percent(record['empty_share'])} empty"
     return f"{'' if record['complete'] else 'partial'} {quality}".strip()
 
 

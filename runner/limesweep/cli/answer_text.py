@@ -53,6 +53,11 @@ def print_brackets(records: list[Record], output_format: str) -> None:
     columns = {key: [record[key] for record in records] for key in shown}
     options = [*varying_options(records, OTHER_OPTIONS), "num_samples"]
     click.echo("\n".join(settings_lines(records, options, columns)))
+    if several := sum(record["n_crossings"] > 1 for record in records):
+        others = (
+            f"In {counted(several, 'line')}, narrower kernels cross the target too: see `limesweep report`."
+        )
+        _print_words([others], output_format)
 
 
 def _print_words(sentences: Iterable[str], output_format: str) -> None:

@@ -23,6 +23,7 @@ def stability_lines(records: list[Record], by: str | None = None) -> Iterator[st
     if any(notes := [flags(record) for record in records]):
         columns["note"] = notes
     if "group" in records[0]:
+        columns = {"rows": [record["n_rows_min"] for record in records], **columns}
         return settings_lines(records, [*varying_options(records), "group"], columns)
     return settings_lines(records, sorted(shown_options(records), key=lambda option: option != by), columns)
 

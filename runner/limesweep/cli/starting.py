@@ -8,13 +8,19 @@ import click
 from limesweep.cli import options
 from limesweep.cli.endings import say
 from limesweep.errors import InputError
+from limesweep.folders import examples
 
 
 @click.command()
 @click.argument("data", type=click.Path(path_type=Path), required=False)
 @click.option("--target", metavar="COL", help="The column to predict.")
 @click.option("--no-header", is_flag=True, help="The file has no header. Its columns are c0, c1, ...")
-@click.option("--example", metavar="NAME", help="Write a spec that ships with limesweep instead.")
+@click.option(
+    "--example",
+    type=click.Choice(list(examples())),
+    metavar="NAME",
+    help=f"Write a spec that ships with limesweep instead: {', '.join(examples())}.",
+)
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), default="sweep.toml", show_default=True
 )
@@ -35,11 +41,11 @@ def init(
       limesweep init bank.csv --target y
       limesweep init --example kernel-width -o study.toml
     """
-    from limesweep.inputs.template import example_spec, spec_for_data
+    from limesweep.inputs.template import spec_for_data
 
     notes: list[str] = []
     if example and not (data or target or no_header):
-        text = example_spec(example)
+        text = examples()[example].read_text(encoding="utf-8")
     elif data and target is not None and not example:
         text, notes = spec_for_data(data, target, header=not no_header, output=output)
     else:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from limesweep.errors import InputError
-from limesweep.inputs.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,15 +56,6 @@ kernel_multiplier = 1
 num_samples = 5000
 seed = 1000
 """
-
-
-def example_spec(name: str) -> str:
-    here = Path(__file__).resolve().parent
-    folder = here / "examples" if (here / "examples").is_dir() else here.parents[2] / "examples"
-    examples = {path.stem: path for path in sorted(folder.glob("*.toml"))}
-    if name not in examples:
-        raise InputError(f"There is no example {name!r}. Choose from {listed(examples)}.")
-    return examples[name].read_text(encoding="utf-8")
 
 
 def spec_for_data(path: Path, target: str, *, header: bool, output: Path) -> tuple[str, list[str]]:

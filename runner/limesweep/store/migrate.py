@@ -6,10 +6,10 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from limesweep.errors import InputError
+from limesweep.folders import shipped_folder
 from limesweep.store import tables
 from limesweep.store.address import Address
 from limesweep.store.connection import Database, take_turn
-from limesweep.store.folders import shipped_folder
 from limesweep.store.views import create_views, view_names
 
 VERSION_TABLE = "ls_version"  # not Alembic's default, which the user's own tables may use

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
+from limesweep.folders import shipped_folder
 from limesweep.records import DIAGNOSTICS, Quality
 from limesweep.settings import GRID_KEYS
 from limesweep.store.connection import now
-from limesweep.store.folders import shipped_folder
 from limesweep.store.tables import FIRST_FEATURE_CHARACTER
 
 if TYPE_CHECKING:
