@@ -123,6 +123,18 @@ def test_a_worker_that_dies_halfway_through_its_reply_is_noticed():
     assert worker.stop() == "status 7"
 
 
+def test_a_worker_that_loads_a_large_model_is_not_replaced():
+    worker = WorkerProcess()
+    worker.start(warm=False)
+    try:
+        before = worker.call(os.getpid)
+        # loky looks for leaks once a second.
+        worker.call(exec, "import sys, time; sys.model = b'x' * 320_000_000; time.sleep(1.1)")
+        assert worker.call(os.getpid) == before
+    finally:
+        worker.stop()
+
+
 def test_ctrl_c_or_sigterm_hands_the_jobs_back(project, db, undisturbed):
     for number in (signal.SIGINT, signal.SIGTERM):
         project.switch("delay", 0.1)
