@@ -35,6 +35,7 @@ def predict(frame):
         "marked": (frame.a == {MARK}).any(),
         "neighbourhoods": is_neighbourhood,
         "large": len(frame) > 250,
+        "outliers": not is_neighbourhood and frame.b.between(1.9, 5).any(),
         "everything": True,
     }}
     if hit.get(switches.get("stick")):

@@ -128,10 +128,10 @@ def test_every_released_schema_opens_reads_and_resumes(db, revision):
 
 @pytest.mark.parametrize("protected", ["results.db", "."])
 def test_a_read_only_database_can_be_read_and_is_left_as_it_is(tmp_path, protected):
-    def command(name):
+    def command(*words):
         # Root ignores permissions, unless it gives that right up.
         plain = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-        arguments = [*plain, sys.executable, "-m", "limesweep", name, "--db", db]
+        arguments = [*plain, sys.executable, "-m", "limesweep", *words, "--db", db]
         return subprocess.run(arguments, capture_output=True, text=True, check=False)
 
     (db := tmp_path / "results.db").write_bytes(gzip.decompress((FROZEN / "0001.db.gz").read_bytes()))
@@ -142,6 +142,7 @@ def test_a_read_only_database_can_be_read_and_is_left_as_it_is(tmp_path, protect
     status, retry = command("status"), command("retry")
 
     assert (status.returncode, retry.returncode) == (0, 2), status.stderr
+    assert "frozen" in command("sql", "SELECT sweep FROM jobs").stdout
     assert "read-only" in retry.stderr
     assert set(tmp_path.iterdir()) == files
 

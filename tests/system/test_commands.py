@@ -238,7 +238,7 @@ def test_help_and_reading_commands_import_no_model_library(study):
     code = (
         "import sys; from limesweep.cli import limesweep\n"
         "limesweep(['--help'], standalone_mode=False); assert 'numpy' not in sys.modules\n"
-        "for command in ('status', 'report'): limesweep([command, '--db', sys.argv[1]], standalone_mode=False)\n"
+        "for name in ('status', 'report'): limesweep([name, '--db', sys.argv[1]], standalone_mode=False)\n"
         "assert not {'sklearn', 'lightgbm', 'numba', 'pandas'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code, study[0]], capture_output=True, text=True).stderr == ""

@@ -100,3 +100,21 @@ def test_a_setting_on_which_the_engines_differ_is_computed_by_stock_lime(tmp_pat
 
     assert "differs from stock lime" in result.stderr
     assert query(db, "SELECT DISTINCT engine FROM explanations") == [{"engine": "lime"}]
+
+
+def test_a_model_that_crashes_on_some_probes_does_not_take_the_command_with_it(tmp_path):
+    project, db = Project(tmp_path, rows=2), tmp_path / "results.db"
+    project.switch("crash", "outliers")
+
+    invoke("run", project.spec, "--db", db, "-j", 1)
+
+    assert counts(db).done == 12
+
+
+def test_a_model_that_always_crashes_is_reported_and_nothing_is_enqueued(tmp_path):
+    project, db = Project(tmp_path, rows=2), tmp_path / "results.db"
+    project.switch("crash", "everything")
+
+    assert "SIGABRT" in invoke("run", project.spec, "--db", db, "-j", 1, status=1).stderr
+
+    assert counts(db).total == 0

@@ -13,7 +13,7 @@ from limesweep.inputs.dataset import Dataset, text_of
 from limesweep.inputs.encoding import Target, refuse_unstorable
 from limesweep.inputs.estimators import check_estimator_task, is_estimator, use_one_thread
 from limesweep.inputs.model_input import Decoder, InputForm
-from limesweep.inputs.models import Model, raw_outputs
+from limesweep.inputs.models import Model, ProbeScreen, raw_outputs
 from limesweep.inputs.probes import probe_outputs, probe_samples
 from limesweep.inputs.user_code import Folder, SpecFunction
 from limesweep.records import Floats
@@ -21,6 +21,7 @@ from limesweep.settings import Task
 
 _NATIVE_FILES = {".txt": "lightgbm", ".json": "xgboost", ".ubj": "xgboost"}
 _PICKLES = (".joblib", ".pkl", ".pickle")
+_STEADY_LIBRARIES = ("lightgbm", "sklearn", "xgboost")  # whose models raise, and don't crash
 _ROUNDING = 1e-6
 _FLOAT64_ROUNDING = 1e-12
 _PROBES_TRIED_ALONE = 8
@@ -52,7 +53,12 @@ def read_model_file(path: Path, folder: Path) -> Any:
 
 
 def adopt(
-    given: Any, dataset: Dataset, target: Target | None, task: Task | None, labels: list[Any] | None
+    given: Any,
+    dataset: Dataset,
+    target: Target | None,
+    task: Task | None,
+    labels: list[Any] | None,
+    screen: ProbeScreen | None,
 ) -> Model:
     """`labels` are the data's column labels, or None if it came as an array."""
     source = _owner_of(given)
@@ -66,14 +72,24 @@ def adopt(
         raise InputError(
             f"The model should be a fitted estimator or a function, not a {type(given).__name__}."
         )
-    return examine(source, forms, dataset, target, task)
+    probes = probe_samples(dataset)
+    if screen and type(source).__module__.partition(".")[0] not in _STEADY_LIBRARIES:
+        for form in forms:
+            probes = screen(
+                Model(_name(source), "regression", (), False, source, form, dataset.columns), probes
+            )
+    return examine(source, forms, dataset, probes, target, task)
 
 
 def examine(
-    source: Any, forms: list[InputForm], dataset: Dataset, target: Target | None, task: Task | None
+    source: Any,
+    forms: list[InputForm],
+    dataset: Dataset,
+    probes: Floats,
+    target: Target | None,
+    task: Task | None,
 ) -> Model:
     """Calls the model on probes only: a real row might crash the process."""
-    probes = probe_samples(dataset)
     form, outputs = _first_answer(source, forms, dataset, probes)
     float32 = outputs.dtype == np.float32
     outputs = _as_numbers(outputs)

@@ -3,6 +3,7 @@
 import json
 import pickle
 import warnings
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -51,7 +52,7 @@ class Model:
     source: Any = field(repr=False)  # an estimator, a booster or a function
     form: InputForm = field(repr=False)
     columns: tuple[Column, ...] = field(repr=False)
-    probes: Floats | None = field(default=None, repr=False)  # to check a change of format on
+    probes: Floats | None = field(default=None, repr=False)  # that it is known to survive
 
     @property
     def estimator(self) -> Any:
@@ -132,3 +133,7 @@ def load_model(stored: StoredModel, columns: tuple[Column, ...]) -> Model:
         raise
     except Exception as error:
         raise InputError(f"The stored model cannot be loaded. {describe(error)}") from error
+
+
+# Given a model and probes, the probes on which it doesn't crash its process.
+ProbeScreen = Callable[[Model, Floats], Floats]

@@ -17,7 +17,7 @@ from limesweep.records import Ints
 
 if TYPE_CHECKING:  # pandas is imported only once the spec is known to be good
     from limesweep.inputs.encoding import EncodedData, Table
-    from limesweep.inputs.models import Model
+    from limesweep.inputs.models import Model, ProbeScreen
 
 _DEFAULT_ROWS = 100
 
@@ -28,7 +28,7 @@ class Study:
         experiment: Experiment,
         data: "EncodedData",
         row_ids: Sequence[int],
-        make_model: Callable[[Dataset], "Model"],
+        make_model: Callable[[Dataset, "ProbeScreen | None"], "Model"],
         recipe: str | None = None,
     ) -> None:
         self.name = experiment.name
@@ -44,9 +44,9 @@ class Study:
         """The same data and category codes, with other rows to explain."""
         return self._data.select(row_ids)
 
-    def build_model(self) -> "Model":
+    def build_model(self, screen: "ProbeScreen | None" = None) -> "Model":
         """Trains or loads the model, and checks it on probe samples."""
-        model = self._make_model(self.dataset)
+        model = self._make_model(self.dataset, screen)
         check_plan_suits(self.plan, model.task)
         model.label_index(self.label)
         return model
@@ -140,7 +140,12 @@ def study_from_objects(
     order = _shuffled(len(candidates.features), 0)
     row_ids = _chosen_rows(experiment, order, split=False, separate=explain is not None)
     asked = experiment.model.task
-    return Study(experiment, data, row_ids, lambda dataset: adopt(model, dataset, data.target, asked, labels))
+    return Study(
+        experiment,
+        data,
+        row_ids,
+        lambda dataset, screen: adopt(model, dataset, data.target, asked, labels, screen),
+    )
 
 
 def _trained_study(spec: Spec, folder: Path, data: "EncodedData", row_ids: list[int]) -> Study:
@@ -149,7 +154,11 @@ def _trained_study(spec: Spec, folder: Path, data: "EncodedData", row_ids: list[
     assert data.target is not None
     recipe = Recipe(spec.model, data.target, folder)
     study = Study(
-        spec, data, row_ids, lambda dataset: recipe.train(dataset, data.rows_have_gaps), recipe.to_json()
+        spec,
+        data,
+        row_ids,
+        lambda dataset, _screen: recipe.train(dataset, data.rows_have_gaps),
+        recipe.to_json(),
     )
     check_plan_suits(study.plan, recipe.task)
     return study
@@ -159,12 +168,14 @@ def _ready_study(spec: Spec, folder: Path, data: "EncodedData", row_ids: list[in
     from limesweep.inputs.adopting import adopt, read_model_file
     from limesweep.inputs.user_code import SpecFunction
 
-    def load(dataset: Dataset) -> "Model":
+    def load(dataset: Dataset, screen: "ProbeScreen | None") -> "Model":
         if spec.model.path is None:
             source = SpecFunction(str(spec.model.function), folder)
         else:
             source = read_model_file(folder / Path(spec.model.path).expanduser(), folder)
-        return adopt(source, dataset, data.target, spec.model.task, [column.name for column in data.columns])
+        return adopt(
+            source, dataset, data.target, spec.model.task, [column.name for column in data.columns], screen
+        )
 
     return Study(spec, data, row_ids, load)
 

@@ -18,6 +18,7 @@ from limesweep.inputs.encoding import Target
 from limesweep.inputs.estimators import check_estimator_task, is_estimator, use_one_thread
 from limesweep.inputs.model_input import InputForm
 from limesweep.inputs.models import Model, class_index
+from limesweep.inputs.probes import probe_samples
 from limesweep.inputs.spec import ModelSpec
 from limesweep.inputs.user_code import Folder
 from limesweep.inputs.wording import nearest, warn
@@ -77,7 +78,7 @@ class Recipe:
             warn(f"Training {self._name}: {message.splitlines()[0]}")
         use_one_thread(estimator)
         form = InputForm("codes", list(range(len(dataset.columns))))
-        model = adopting.examine(estimator, [form], dataset, self._target, self.task)
+        model = adopting.examine(estimator, [form], dataset, probe_samples(dataset), self._target, self.task)
         # It learnt the classes' codes, as XGBoost takes only 0, 1, ...
         return replace(model, name=self._name, classes=model.classes and self._target.classes)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from limesweep.errors import InputError
-from limesweep.store.connection import Database, is_busy
+from limesweep.store.connection import Database, is_busy, reading_uri
 from limesweep.store.interrupts import QueryThreads
 
 T = TypeVar("T")
@@ -64,7 +64,7 @@ def stream_query(
 @contextmanager
 def _sqlite_cursor(path: Path) -> Iterator[sqlite3.Cursor]:
     """`mode=ro` alone would still let ATTACH and VACUUM INTO write other files."""
-    uri = f"{path.as_uri()}?mode=ro"
+    uri = reading_uri(path)
     connection = sqlite3.connect(uri, uri=True, timeout=0.2, isolation_level=None, check_same_thread=False)
     with closing(connection):
         connection.set_authorizer(_authorize)

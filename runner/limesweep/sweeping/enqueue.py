@@ -2,13 +2,14 @@
 
 import socket
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from limesweep.inputs.dataset import Dataset
 from limesweep.inputs.limits import check_sweep_size
-from limesweep.inputs.probes import probe_outputs, probe_samples
+from limesweep.inputs.probes import probe_outputs
 from limesweep.inputs.study import Study
 from limesweep.records import Record, StoredModel
 from limesweep.store import enqueue as store
@@ -17,6 +18,7 @@ from limesweep.store.connection import Database
 from limesweep.store.sweeps import StoredSweep
 from limesweep.sweeping.extending import continued_subject
 from limesweep.sweeping.pool import Lane
+from limesweep.sweeping.probe_screen import survivable_probes
 from limesweep.sweeping.probes import Probes
 from limesweep.sweeping.provenance import library_versions
 from limesweep.sweeping.subject import Subject
@@ -46,9 +48,9 @@ def enqueue(database: Database, study: Study, lane: Lane, trust: str | None = No
 
 
 def _new_subject(study: Study, lane: Lane) -> Subject:
-    model = study.build_model()
-    samples = probe_samples(study.dataset)
-    probes = Probes(samples, probe_outputs(model.predict, samples), model.float32)
+    model = study.build_model(partial(survivable_probes, lane))
+    assert model.probes is not None
+    probes = Probes(model.probes, probe_outputs(model.predict, model.probes), model.float32)
     return Subject(
         model, study.dataset, probes, lane, seeding=study.plan.seeding, label=study.label, stored={}
     )

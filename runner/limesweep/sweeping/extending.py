@@ -1,5 +1,7 @@
 """Checking that a study continues the stored sweep of its name, and joining their rows."""
 
+from functools import partial
+
 from limesweep.errors import InputError
 from limesweep.inputs.dataset import Dataset
 from limesweep.inputs.models import Model, load_model
@@ -8,6 +10,7 @@ from limesweep.store import sweeps
 from limesweep.store.connection import Database
 from limesweep.store.sweeps import StoredSweep
 from limesweep.sweeping.pool import Lane
+from limesweep.sweeping.probe_screen import survivable_probes
 from limesweep.sweeping.probes import Probes
 from limesweep.sweeping.subject import Subject
 from limesweep.sweeping.trust import is_trusted, refusal, was_trained_here
@@ -21,7 +24,7 @@ def continued_subject(
     blobs = database.read(sweeps.read_blobs, sweep.id, "train", "rows", "probes")
     dataset = _joined_rows(sweep, Dataset.from_blobs(blobs), study)
     probes = Probes.from_bytes(blobs["probes"])
-    model = _same_model(database, sweep, study, probes, trust)
+    model = _same_model(database, sweep, study, probes, lane, trust)
     if model.task != sweep.task:
         raise _differs(sweep, f"another task: {sweep.task}, not {model.task}")
     if model.label_index(study.label) != model.label_index(sweep.label):
@@ -77,7 +80,7 @@ def _data_difference(stored: Dataset, given: Dataset) -> str:
 
 
 def _same_model(
-    database: Database, sweep: StoredSweep, study: Study, probes: Probes, trust: str | None
+    database: Database, sweep: StoredSweep, study: Study, probes: Probes, lane: Lane, trust: str | None
 ) -> Model:
     """The stored model if it was trained here and is safe to load; else the study's, if its outputs match."""
     untrusted = None
@@ -88,7 +91,8 @@ def _same_model(
         if is_trusted(stored, trust) or was_trained_here(stored):
             return load_model(stored, study.dataset.columns)
         untrusted = refusal(sweep, stored, trust)
-    model = study.build_model()
-    if difference := probes.difference(model.predict):
+    model = study.build_model(partial(survivable_probes, lane))
+    assert model.probes is not None
+    if difference := probes.among(model.probes).difference(model.predict):
         raise untrusted or _differs(sweep, f"another model: {difference}")
     return model

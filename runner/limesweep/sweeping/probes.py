@@ -29,6 +29,12 @@ class Probes:
         np.savez(content, **vars(self))
         return content.getvalue()
 
+    def among(self, samples: Floats) -> "Probes":
+        """Without any probe that a model is not known to survive, unless they are all others."""
+        known = {sample.tobytes() for sample in samples}
+        kept = np.array([sample.tobytes() in known for sample in self.samples])
+        return Probes(self.samples[kept], self.outputs[kept], self.float32) if kept.any() else self
+
     def error(self, predict: Predict) -> str | None:
         """Why the model answers no probe at all, if that is so."""
         if np.isfinite(probe_outputs(predict, self.samples)).any():

@@ -26,6 +26,8 @@ _ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
+# glibc would hand each sample array back to the system, and fault its pages in again for the next row.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 
 
 def _start_trackers() -> None:
@@ -46,7 +48,7 @@ class WorkerProcess:
         if os.name == "posix":
             _start_trackers()
         self._executor = ProcessPoolExecutor(
-            1, initializer=tasks.start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+            1, initializer=tasks.start_worker, initargs=(os.getpid(),), env=_ONE_THREAD | _KEEP_MEMORY
         )
         self._process: Any = None
         # Linux kills the worker when the thread that started it ends, so it gets one that lasts.

@@ -7,6 +7,7 @@ scores trees with the kernel never loads the model, the training data, scikit-le
 import pickle
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
@@ -44,6 +45,12 @@ class Workbench:
     def __init__(self, fetch: Callable[[str], Any]) -> None:
         self._part = cache(fetch)
 
+    def try_out(self, samples: Floats) -> None:
+        """Only to see whether the process survives."""
+        model = self._part("model")
+        with suppress(Exception):
+            model.predict(samples)
+
     def check_model(self) -> None:
         _ = self._predict
 
@@ -58,9 +65,6 @@ class Workbench:
     def explain(self, batch: Batch, engine: EngineName) -> Outcome:
         return (self._fast if engine == "fast" else self._stock).explain(batch)
 
-    def uses_kernel(self) -> bool:
-        return self._kernel is not None
-
     @cached_property
     def _predict(self) -> Predict:
         """The model itself, once it has given the stored outputs for the probes on this host."""
@@ -68,7 +72,7 @@ class Workbench:
         probes: Probes = self._part("probes")
         if difference := probes.difference(predict):
             raise InputError(
-                f"the model on this host is not the sweep's, or is not deterministic: {difference}"
+                f"the model on this host is not deterministic, or is not the sweep's: {difference}"
             )
         if error := probes.error(predict):
             raise LimesweepError(f"the model fails on every probe sample: {error}")
