@@ -26,8 +26,8 @@ def measure(
     database: Database, sweep: StoredSweep, k: int, where: Sequence[str] = (), by: str | None = None
 ) -> list[Record]:
     """Rows of `setting_stability`, with an interval for each mean of agreement."""
-    records = stability_table(database, sweep.name, k, where, by)
-    for record in records:
+
+    def with_intervals(record: Record) -> Record:
         leads, reference_rows = record.pop("leads"), record.pop("reference_rows_min")
         for name, depth in (("jaccard", k), ("top1", 1)):
             lead = None if is_trivial(sweep, depth) else leads.get(depth)
@@ -35,7 +35,9 @@ def measure(
             reference = reference_interval(record.pop(f"reference_{name}s"), reference_rows, depth, lead)
             for prefix, interval in ((name, pairs), (f"reference_{name}", reference)):
                 record[f"{prefix}_low"], record[f"{prefix}_high"] = interval or (None, None)
-    return records
+        return record
+
+    return stability_table(database, sweep.name, k, where, by, with_intervals)
 
 
 def columns_of(records: list[Record]) -> list[str]:

@@ -1,6 +1,6 @@
 """The stability table of a sweep, or of any slice of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import sqlalchemy as sa
@@ -23,13 +23,19 @@ _ORDER = (*(key for key in GRID_KEYS if key not in ("kernel_multiplier", *_LAST_
 
 
 def stability_table(
-    database: Database, name: str, k: int, where: Sequence[str] = (), by: str | None = None
+    database: Database,
+    name: str,
+    k: int,
+    where: Sequence[str] = (),
+    by: str | None = None,
+    condense: Callable[[Record], Record] = dict,
 ) -> list[Record]:
     """Rows of `setting_stability`, each with what its intervals are made from.
 
     `pair_jaccards` and `pair_top1s` hold (seed_a, seed_b, mean), `reference_jaccards` and `reference_top1s`
     hold (seed, mean), and `leads` is by depth, for a sweep whose rows share their draws.
     `by` a row attribute or a feature gives a row for each setting and `group`. `by` an option sorts by it.
+    Each row goes through `condense` as it is read, since all settings' pairs together can fill the memory.
     """
     sweep = database.read(choose_sweep, name)
     setting_ids, groups = database.read(_choose, name, where, by)
@@ -48,7 +54,7 @@ def stability_table(
             leads = {}
             if sweep.seeding == "per_row":
                 leads = read_leads(connection, settings, k, group.positions or range(sweep.n_rows))
-        return [_record(row, group) | {"leads": leads.get(row["setting_id"], {})} for row in rows]
+        return [condense(_record(row, group) | {"leads": leads.get(row["setting_id"], {})}) for row in rows]
 
     # Enough parts to keep the threads busy to the end, but few, since each one is planned anew.
     n_parts = min(len(setting_ids), -(-2 * THREADS // len(groups)))
