@@ -94,9 +94,10 @@ class Cluster:
         task = joblib.delayed(tasks.run_task)(parts.key, None, method, *arguments)
         while True:
             try:
-                return joblib.Parallel(backend=_DaskBackend(self._client), n_jobs=2)([task])[0]
-            except tasks.MissingPartError as missing:
-                self._ship(parts, str(missing))
+                [reply] = joblib.Parallel(backend=_DaskBackend(self._client), n_jobs=2)([task])
+                if not isinstance(reply, tasks.MissingPartError):
+                    return reply
+                self._ship(parts, str(reply))
             except distributed.KilledWorker:
                 raise WorkerDiedError("the worker process died") from None
             except (CancelledError, ClosedClientError, OSError) as error:

@@ -73,11 +73,12 @@ class ProcessLane:
         sent: dict[str, bytes] = {}
         while True:
             try:
-                return self.start().call(tasks.run_task, parts.key, sent, method, *arguments)
-            except tasks.MissingPartError as missing:
-                sent = {str(missing): parts.pack(str(missing), remote=False)}
+                reply = self.start().call(tasks.run_task, parts.key, sent, method, *arguments)
             except BrokenExecutor:
                 raise WorkerDiedError(f"the worker process died: {self._stop()}") from None
+            if not isinstance(reply, tasks.MissingPartError):
+                return reply
+            sent = {str(reply): parts.pack(str(reply), remote=False)}
 
     def close(self) -> None:
         self._closed = True

@@ -18,7 +18,10 @@ class MissingPartError(Exception):
 
 
 def run_task(key: str, sent: dict[str, bytes] | None, method: str, *arguments: Any) -> Any:
-    """Call a method of the workbench for `key`. `sent` adds to its parts, and is None on Dask."""
+    """Call a method of the workbench for `key`. `sent` adds to its parts, and is None on Dask.
+
+    The reply may be a MissingPartError, and the call must then be repeated with that part.
+    """
     from limesweep.sweeping.workbench import Workbench, unpack
 
     if getattr(_local, "key", None) != key:
@@ -26,7 +29,10 @@ def run_task(key: str, sent: dict[str, bytes] | None, method: str, *arguments: A
         _local.bench = Workbench(lambda name: unpack(name, _packed(name)))
     _local.on_dask = sent is None
     _local.parts.update(sent or {})
-    return getattr(_local.bench, method)(*arguments)
+    try:
+        return getattr(_local.bench, method)(*arguments)
+    except MissingPartError as missing:
+        return missing  # a request, which Dask would log as a failure if it were raised
 
 
 def plugin_name(key: str, part: str) -> str:
