@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from math import ceil, floor
+from shutil import get_terminal_size
 from textwrap import fill
 
 from limesweep.records import Record
 from limesweep.text import printable
 
-WIDTH = 100  # of a terminal
+WIDTH = 100  # of a terminal, at most
+_NARROWEST = 20
 _MOST_NAMES = 6
 
 
@@ -15,8 +17,9 @@ def wrapped(sentence: str) -> str:
     """In lines that fit a terminal, where some characters take two columns."""
     from rich.cells import cell_len
 
-    texts = (fill(sentence, width) for width in range(WIDTH, 0, -2))
-    return next(text for text in texts if all(cell_len(line) <= WIDTH for line in text.splitlines()))
+    room = min(max(get_terminal_size((WIDTH, 0)).columns, _NARROWEST), WIDTH)
+    texts = (fill(sentence, width) for width in range(room, 0, -2))
+    return next(text for text in texts if all(cell_len(line) <= room for line in text.splitlines()))
 
 
 def counted(number: int, noun: str) -> str:
