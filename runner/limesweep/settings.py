@@ -65,3 +65,4 @@ class Setting:
 
 
 GRID_KEYS = tuple(field.name for field in fields(Setting))
+WIDTH_KEYS = ("kernel_multiplier", "kernel_width")

@@ -1,6 +1,16 @@
-"""Keeping users' text as text."""
+"""Users' text: showing it safely, and guessing what was meant."""
+
+from collections.abc import Iterable
 
 
 def printable(text: str) -> str:
     """With control characters spelled out, so that a name or a value cannot steer a terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    from difflib import get_close_matches
+
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    matches = get_close_matches(name.casefold(), by_folded, n=1, cutoff=cutoff)
+    return by_folded[matches[0]] if matches else None

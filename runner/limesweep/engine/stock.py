@@ -118,9 +118,8 @@ class StockEngine:
         explanation = self._call_lime(explainer, setting, position, self.predict)
         design, outputs, distances, label = seen[:4]
         weights = explainer.base.kernel_fn(distances)
-        key = (
-            1 if self.explainers.task == "regression" else label
-        )  # under 0, a regression's signs are flipped
+        # Under label 0, a regression's signs are flipped.
+        key = 1 if self.explainers.task == "regression" else label
         return StockExplanation(
             ranking={int(feature): float(weight) for feature, weight in explanation.as_map()[key]},
             diagnostics=(

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from limesweep.inputs.wording import nearest
+from limesweep.text import nearest
 
 Layout = dict[str, list[str]]  # the keys of each section; "" is the top level
 

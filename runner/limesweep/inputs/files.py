@@ -11,7 +11,8 @@ import pandas as pd
 from limesweep.errors import InputError, describe
 from limesweep.inputs.encoding import Table
 from limesweep.inputs.spec import DataSpec
-from limesweep.inputs.wording import listed, nearest
+from limesweep.inputs.wording import listed
+from limesweep.text import nearest
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _PARQUET = (".parquet", ".pq")

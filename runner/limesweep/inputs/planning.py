@@ -5,9 +5,9 @@ from typing import Any
 
 from limesweep.errors import InputError
 from limesweep.inputs import limits
-from limesweep.inputs.spec import WIDTH_KEYS, Experiment
+from limesweep.inputs.spec import Experiment
 from limesweep.records import Plan, Reference
-from limesweep.settings import Setting, Task, default_width
+from limesweep.settings import WIDTH_KEYS, Setting, Task, default_width
 
 
 def plan_jobs(experiment: Experiment, row_ids: tuple[int, ...], n_features: int) -> Plan:

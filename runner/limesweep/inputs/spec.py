@@ -24,9 +24,8 @@ from limesweep.errors import InputError
 from limesweep.inputs import limits
 from limesweep.inputs.complaints import complaint
 from limesweep.inputs.wording import listed
-from limesweep.settings import Seeding, Setting, Task
+from limesweep.settings import WIDTH_KEYS, Seeding, Setting, Task
 
-WIDTH_KEYS = ("kernel_multiplier", "kernel_width")
 _REFERENCE_SEED = 1000
 
 

@@ -21,8 +21,9 @@ from limesweep.inputs.models import Model, class_index
 from limesweep.inputs.probes import probe_samples
 from limesweep.inputs.spec import ModelSpec
 from limesweep.inputs.user_code import Folder
-from limesweep.inputs.wording import nearest, warn
+from limesweep.inputs.wording import warn
 from limesweep.settings import Task
+from limesweep.text import nearest
 
 _DEFAULTS: dict[Task, str] = {
     "classification": "lightgbm.LGBMClassifier",

@@ -1,7 +1,6 @@
 """The columns that a sweep can be sliced by: options, attributes of its rows, and features."""
 
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -10,6 +9,7 @@ from limesweep.errors import InputError
 from limesweep.settings import GRID_KEYS
 from limesweep.store import tables
 from limesweep.store.sweeps import choose_sweep
+from limesweep.text import nearest
 
 FEATURE_PREFIX = "feature:"
 ROW_ATTRIBUTES = ("row_id", "row_key", "target", "prediction", "predicted_class", "margin")
@@ -65,9 +65,8 @@ class SweepColumns:
         name = name.strip()
         if name.startswith(FEATURE_PREFIX):
             known = [FEATURE_PREFIX + feature for feature in self._features]
-        by_folded = {each.casefold(): each for each in known}
-        nearest = get_close_matches(unquoted(name).casefold(), by_folded, n=1, cutoff=0)[0]
-        raise InputError(f"there is no column {name!r} to slice by. The nearest is {by_folded[nearest]!r}")
+        closest = nearest(unquoted(name), known, cutoff=0)
+        raise InputError(f"there is no column {name!r} to slice by. The nearest is {closest!r}")
 
     def _feature(self, name: str) -> Column:
         feature, cells, rows = self._features[name], tables.cells.c, tables.rows.c

@@ -13,10 +13,9 @@ from limesweep.records import Batch, Outcome, Record
 from limesweep.settings import GRID_KEYS, Draw, Setting
 from limesweep.store import sweeps
 from limesweep.store.connection import Database
-from limesweep.store.queue import nearest_checkpoint
-from limesweep.store.results import read_result
 from limesweep.store.status import series_progress
 from limesweep.store.sweeps import StoredSweep
+from limesweep.sweeping.done_jobs import done_job
 from limesweep.sweeping.pool import WorkerDiedError
 from limesweep.sweeping.screening import despite_deaths
 from limesweep.sweeping.subject import Subject
@@ -89,10 +88,8 @@ def verify(database: Database, sweep: StoredSweep, subject: Subject, count: int)
         job = random.randrange(low, high)
         number = bisect_right(starts, job) - 1
         chosen = series[number]
-        stored = database.read(read_result, chosen.id, job - starts[number])
-        position = int(stored.positions[0])
-        checkpoint = database.read(nearest_checkpoint, chosen.stream_id, position)
-        batch = Batch((settings[chosen.setting_id],), chosen.seed, range(position, position + 1), checkpoint)
+        batch, stored = database.read(done_job, chosen, settings[chosen.setting_id], job - starts[number])
+        position = batch.positions.start
         [found] = subject.audit(batch, [stored])
         if found:
             job_key = {

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from limesweep.inputs.dataset import Dataset
-from limesweep.inputs.limits import check_sweep_size
 from limesweep.inputs.probes import probe_outputs
 from limesweep.inputs.study import Study
 from limesweep.records import Record, StoredModel
@@ -17,6 +16,7 @@ from limesweep.store import sweeps
 from limesweep.store.connection import Database
 from limesweep.store.sweeps import StoredSweep
 from limesweep.sweeping.extending import continued_subject
+from limesweep.sweeping.growth import check_grown_size
 from limesweep.sweeping.pool import Lane
 from limesweep.sweeping.probe_screen import survivable_probes
 from limesweep.sweeping.probes import Probes
@@ -66,19 +66,11 @@ class _Change:
         plan, dataset = study.plan, subject.dataset
         known = list(database.read(sweeps.read_settings, before.id).values()) if before else []
         if before:
-            grid = database.read(sweeps.read_settings, before.id, grid_only=True).values()
-            n_settings = len({setting.identity for setting in (*grid, *plan.settings)})
-            check_sweep_size(
-                n_settings,
-                len({*database.read(sweeps.read_seeds, before.id), *plan.seeds}),
-                len(dataset.rows),
-            )
+            database.read(check_grown_size, before.id, plan.settings, plan.seeds, len(dataset.rows))
 
         wanted = [*plan.settings, *([plan.reference.setting] if plan.reference else [])]
         subject.prepare(wanted)
-        discretizers = {setting.discretizer for setting in wanted} - {
-            setting.discretizer for setting in known
-        }
+        discretizers = {each.discretizer for each in wanted} - {each.discretizer for each in known}
         self.bins = [entry for name in sorted(discretizers) for entry in subject.explainers.bins(name)]
 
         first_new = before.n_rows if before else 0

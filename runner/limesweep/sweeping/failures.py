@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from limesweep.errors import JobsFailedError
 from limesweep.records import Batch, Outcome
 from limesweep.store.connection import Database
-from limesweep.store.queue import MAX_ATTEMPTS, nearest_checkpoint
-from limesweep.store.results import read_result
+from limesweep.store.queue import MAX_ATTEMPTS
 from limesweep.store.status import series_progress
 from limesweep.store.sweeps import StoredSweep, read_settings
+from limesweep.sweeping.done_jobs import done_job
 from limesweep.sweeping.pool import Lane, WorkerDiedError
 from limesweep.sweeping.screening import despite_deaths
 from limesweep.sweeping.subject import Subject
@@ -40,14 +40,10 @@ class FailureStreak:
         settings = self._database.read(read_settings, self._sweep.id)
         for series in done:
             setting = settings[series.setting_id]
-            position = int(self._database.read(read_result, series.id, 0).positions[0])
-            if setting.discretizer in self._subject.discretizers and position < len(
-                self._subject.rows.values
-            ):
-                checkpoint = self._database.read(nearest_checkpoint, series.stream_id, position)
-                if self._fails(
-                    Batch((setting,), series.seed, range(position, position + 1), checkpoint), lane
-                ):
+            batch, _ = self._database.read(done_job, series, setting, 0)
+            has_row = batch.positions.start < len(self._subject.rows.values)
+            if has_row and setting.discretizer in self._subject.discretizers:
+                if self._fails(batch, lane):
                     raise JobsFailedError(f"stopped early, because even jobs that worked now fail: {error}")
                 return
 

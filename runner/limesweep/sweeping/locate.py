@@ -6,7 +6,6 @@ from typing import Any
 from limesweep.analysis.brackets import brackets
 from limesweep.analysis.measuring import choose_k, measure, refuse_trivial
 from limesweep.errors import InputError
-from limesweep.inputs.limits import check_sweep_size
 from limesweep.records import Record
 from limesweep.settings import EngineName, Setting
 from limesweep.store import sweeps
@@ -14,6 +13,7 @@ from limesweep.store.connection import Database
 from limesweep.store.enqueue import extend_grid
 from limesweep.store.outline import Outline
 from limesweep.store.sweeps import StoredSweep
+from limesweep.sweeping.growth import check_grown_size
 from limesweep.sweeping.loading import load_subject
 from limesweep.sweeping.pool import Lane
 from limesweep.sweeping.trust import Permission
@@ -59,9 +59,7 @@ def locate(
 def _add_settings(connection: Any, sweep: StoredSweep, settings: list[Setting]) -> StoredSweep:
     sweeps.lock_sweep(connection, sweep.name)
     sweep = _current(connection, sweep)
-    grid = sweeps.read_settings(connection, sweep.id, grid_only=True).values()
-    n_settings = len({setting.identity for setting in (*grid, *settings)})
-    check_sweep_size(n_settings, len(sweeps.read_seeds(connection, sweep.id)), sweep.n_rows)
+    check_grown_size(connection, sweep.id, settings, (), sweep.n_rows)
     extend_grid(connection, sweep, settings)
     return _current(connection, sweep)
 

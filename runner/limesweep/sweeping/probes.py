@@ -30,7 +30,7 @@ class Probes:
         return content.getvalue()
 
     def among(self, samples: Floats) -> "Probes":
-        """Without any probe that a model is not known to survive, unless they are all others."""
+        """Only the probes that are in `samples`, which a model has survived. All of them if none is."""
         known = {sample.tobytes() for sample in samples}
         kept = np.array([sample.tobytes() in known for sample in self.samples])
         return Probes(self.samples[kept], self.outputs[kept], self.float32) if kept.any() else self
