@@ -7,23 +7,17 @@ import time
 import warnings
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import joblib
 import numpy as np
 from lime.lime_tabular import LimeTabularExplainer
 
+from benchmarks.agreement import Result
 from benchmarks.workloads import Workload, decoded
 
 SECONDS = 6  # of sampled jobs
 _SEQUENCE = 10  # rows that one sequential explainer goes through
-
-
-class Result(NamedTuple):
-    options: dict[str, Any]
-    seed: int
-    row_id: int
-    ranking: list[tuple[str, float]]
 
 
 def sample_rate(workload: Workload, folder: Path) -> tuple[float, list[Result]]:
