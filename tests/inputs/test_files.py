@@ -59,7 +59,7 @@ def test_titles_units_and_totals_are_skipped_aloud(study, content):
         ("", "data.csv"),
         ("a,b,y\n", "no rows"),
         ("a,a,y\n1,2,3\n", "more than one column named 'a'"),
-        ("a,b,Y\n1,2,3\n", "no column 'y'. Did you mean 'Y'"),
+        ("a,b,y1\n1,2,3\n", "no column 'y'. Did you mean 'y1'"),
         ("1,2,3\n4,5,6\n", "data.header = false"),
         ("a,b,y\n1,2,0\n1,2,3,1\n1,2,0\n", "Line 3"),
         ("a,b,y\n1,2,0\n1,inf,1\n", "'b' of data.csv has an infinite or impossibly large value at row_id 1"),
@@ -196,3 +196,24 @@ def test_a_packed_file_with_a_long_cell_and_a_nearly_empty_last_row(study):
     content = f"a,b,y\n{'x' * 200_000},1,0\nz,2,1\n,3,\n"
     made = study(gzip.compress(content.encode()), READY, file="data.csv.gz", data='drop = ["a", "y"]')
     assert made.dataset.cells() == [[1.0], [2.0], [3.0]]
+
+
+def test_letter_case_in_a_header_does_not_matter(tmp_path):
+    (tmp_path / "train.csv").write_text("Zip,Amount,Notes,Y\n1,2.5,x,a\n2,3.5,y,b\n")
+    (tmp_path / "new.csv").write_text("KEY,ZIP,amount\nk7,2,4.5\n")
+    keys = 'target = "y"\nid = "key"\ndrop = ["notes"]\ncategorical = ["zip"]'
+    (tmp_path / "s.toml").write_text(f'[data]\npath = "train.csv"\nexplain = "new.csv"\n{keys}')
+
+    dataset = study_from_spec(tmp_path / "s.toml").dataset
+
+    assert [column.name for column in dataset.columns] == ["Zip", "Amount"]
+    assert (dataset.cells(), dataset.row_keys) == ([["2", 4.5]], ["k7"])
+
+
+def test_measurements_with_a_unit_are_numbers_and_mixed_units_are_refused(study):
+    lines = [f"{number}.5 mm,{36 + number % 2 * 24} months,{'ab'[number % 2]}" for number in range(20)]
+    content = "\n".join(["length,term,y", *lines])
+
+    assert study(content, READY).dataset.cells()[3] == [3.5, "60 months"]
+    with pytest.raises(InputError, match="several units"):
+        study(content.replace("7.5 mm", "7.5 cm"), READY)

@@ -31,6 +31,18 @@ class TypedSource:
     def verbatim(self, name: str) -> pd.Series:
         return self.columns[name]
 
+    def spelling(self, name: str) -> str:
+        """The column's own name, if `name` differs only in letter case from just one."""
+        if name in self.columns:
+            return name
+        matches = [column for column in self.columns if column.casefold() == name.casefold()]
+        return matches[0] if len(matches) == 1 else name
+
+    def respell(self, names: Collection[str]) -> None:
+        """Take on another file's letter case."""
+        theirs = {own: name for name in names if (own := self.spelling(name)) not in names}
+        self.columns = {theirs.get(own, own): values for own, values in self.columns.items()}
+
     def require(self, key: str, name: str) -> None:
         if name in self.columns:
             return
@@ -88,16 +100,19 @@ def open_file(path: Path, data: DataSpec) -> TypedSource:
         raise InputError(f"Cannot read {path}: {describe(error)}") from error
 
 
-def read_tables(data: DataSpec, folder: Path) -> tuple[Table, Table | None]:
-    """All of `path` or `builtin`, and all of `explain`."""
+def read_tables(data: DataSpec, folder: Path) -> tuple[Table, Table | None, list[str]]:
+    """All of `path` or `builtin`, all of `explain`, and `categorical` as the files spell it."""
     if data.path is not None:
         source, target = open_file(folder / Path(data.path).expanduser(), data), data.target
     else:
         source, own_target = _builtin(str(data.builtin), data.features)
         target = data.target or own_target
     explain = None if data.explain is None else open_file(folder / Path(data.explain).expanduser(), data)
+    if explain is not None:
+        explain.respell(source.columns)
+    data = _as_spelt_in(TypedSource("", (explain.columns if explain else {}) | source.columns), data)
     if target is not None:
-        source.require("data.target", target)
+        source.require("data.target", target := source.spelling(target))
     if data.id is not None:
         (explain or source).require("data.id", data.id)
     for key, names in (("data.drop", data.drop), ("data.categorical", data.categorical)):
@@ -107,13 +122,18 @@ def read_tables(data: DataSpec, folder: Path) -> tuple[Table, Table | None]:
     features = [name for name in source.columns if name not in {target, data.id, *data.drop}]
     table = _table(source, features, target, data, ())
     if explain is None:
-        return table, None
+        return table, None, data.categorical
     # "1" stays text in the rows to explain if the training data also has "3+".
     parsed = [*table.features.items(), *([] if table.target is None else [(str(target), table.target)])]
     text = [
         name for name, series in parsed if pd.api.types.infer_dtype(series) == "string" and series.count()
     ]
-    return table, _table(explain, features, target, data, text)
+    return table, _table(explain, features, target, data, text), data.categorical
+
+
+def _as_spelt_in(source: TypedSource, data: DataSpec) -> DataSpec:
+    lists = {key: list(map(source.spelling, getattr(data, key))) for key in ("drop", "categorical")}
+    return data.model_copy(update={**lists, "id": data.id and source.spelling(data.id)})
 
 
 def _table(

@@ -12,6 +12,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from limesweep.errors import InputError
 from limesweep.inputs.dataset import MISSING_TEXTS
+from limesweep.inputs.wording import listed
 
 Mark = Literal[".", ","]
 Texts: TypeAlias = pa.ChunkedArray
@@ -29,6 +30,8 @@ _DATE_LIKE = (
     r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ,]+\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
 )
 _DAY_AND_TIME = r"^(.*?)(?:[ ,T]+(\d{1,2}:\d\d.*))?$"
+_WITH_UNIT = rf"^(-?[\d.,]+)[{_SPACES}]([\pL°][\pL/²³.]*)$"
+_MOST_UNITS = 3
 _MOSTLY = 0.8
 _MOST_MIXED_CATEGORIES = 12
 
@@ -71,6 +74,8 @@ def as_typed(
         return given.to_pandas()
     if _share(values, _DATE_LIKE) >= _MOSTLY and (dates := _as_dates(values, day_first, where)) is not None:
         return dates
+    if (measures := _without_unit(values, where)) and (fitting := _fitting_marks(measures)):
+        return _as_numbers(measures, fitting, marks, where)
     _refuse_stray_text(values, numbers, where)
     return given.to_pandas()
 
@@ -176,6 +181,21 @@ def _day_layouts(example: str, day_first: bool | None) -> list[str]:
         mark.join(("%d", "%m", "%y") if order else ("%m", "%d", "%y")) for order in orders for mark in "/.-"
     ]
     return [*filter(None, guesses), *short, "%d-%b-%y"]
+
+
+def _without_unit(values: Texts, where: str) -> Texts | None:
+    """Measurements such as "50.5 mm". A few values, such as "36 months" and "60 months", are categories."""
+    if not _all(values, _WITH_UNIT) or pc.count_distinct(values).as_py() <= _MOST_MIXED_CATEGORIES:
+        return None
+    units = pc.unique(pc.drop_null(pc.replace_substring_regex(values, _WITH_UNIT, r"\2"))).to_pylist()
+    if len(units) > _MOST_UNITS:
+        return None  # such as addresses
+    if len(units) > 1:
+        raise InputError(
+            f"{where} holds numbers in several units: {listed(units)}. "
+            "Convert them, or list the column under data.categorical or data.drop."
+        )
+    return pc.replace_substring_regex(values, _WITH_UNIT, r"\1")
 
 
 def _refuse_stray_text(values: Texts, numbers: Texts, where: str) -> None:

@@ -60,7 +60,7 @@ def study_from_spec(path: Path) -> Study:
     from limesweep.inputs.files import read_tables
 
     folder = path.absolute().parent
-    table, explain = read_tables(spec.data, folder)
+    table, explain, categorical = read_tables(spec.data, folder)
     candidates = explain or table
     train, order = table, _shuffled(len(candidates.features), spec.data.split_seed)
     if spec.model.trained_here:
@@ -71,7 +71,7 @@ def study_from_spec(path: Path) -> Study:
         train, order = table.take(order[n_held_out:]), order[:n_held_out]
     elif "test_size" in spec.data.model_fields_set:
         warn("data.test_size has no effect: with a ready model or data.explain, the data is not split.")
-    data = EncodedData(train, candidates, spec.data.categorical)
+    data = EncodedData(train, candidates, categorical)
     row_ids = _chosen_rows(spec, order, split=split, separate=explain is not None)
     return (_trained_study if spec.model.trained_here else _ready_study)(spec, folder, data, row_ids)
 

@@ -64,7 +64,7 @@ def spec_for_data(path: Path, target: str, *, header: bool, output: Path) -> tup
     from limesweep.inputs.spec import DataSpec
 
     source = open_file(path, DataSpec(path=str(path), header=header))
-    source.require("--target", target)
+    source.require("--target", target := source.spelling(target))
     notes, dropped = [], []
     for name in source.columns:
         try:
