@@ -63,6 +63,13 @@ class Quality(IntEnum):
     EMPTY = 2
 
 
+class Blame(IntEnum):
+    """How much a process's death counts against the work that it held."""
+
+    KILLED = 1  # from outside: pre-emption, unless it keeps happening, as when memory runs out
+    CRASHED = 8
+
+
 DIAGNOSTICS = ("intercept", "r2", "local_prediction", "neighbour_mass", "effective_samples")
 
 

@@ -107,6 +107,18 @@ def test_a_run_outlasts_workers_that_are_killed_or_frozen(project, file, undistu
     assert_as_undisturbed(file, undisturbed)
 
 
+def test_workers_that_are_killed_again_and_again_use_up_no_attempts(project, file, undisturbed):
+    with Command("run", project.spec, "--db", file, "-j", 1) as run:
+        wait_for_midway(file)
+        for _ in range(6):
+            [worker] = wait_until(run.workers)
+            worker.kill()
+            wait_until(lambda worker=worker: is_gone(worker))
+        project.switch("delay", 0)
+        run.finish()
+    assert_as_undisturbed(file, undisturbed)
+
+
 def test_a_worker_that_dies_halfway_through_its_reply_is_noticed():
     half_a_reply = """if True:
         import os, sys

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from limesweep.records import Batch, Checkpoint, Outcome, Record
+from limesweep.records import Batch, Blame, Checkpoint, Outcome, Record
 from limesweep.settings import Draw, Setting
 from limesweep.store import tables as t
 from limesweep.store.bulk import insert_records
@@ -22,9 +22,8 @@ from limesweep.store.workers import count_done, hold_worker, release
 
 MAX_ATTEMPTS = 3
 MOST_SETTINGS = 256  # in one batch
-# A process that dies was most likely pre-empted. Jobs that keep killing one are run a row at a time,
-# and only then does a death count as an attempt.
-CRASHES_BEFORE_SUSPICION = 2
+# Jobs with this much blame are run a row at a time. Only the deaths of guilty ones count as attempts.
+SUSPECT, GUILTY = Blame.CRASHED, 2 * Blame.CRASHED
 _LAST = 2**40  # a turn after every first attempt
 _LATER = 2**32  # a turn after every stream that has not failed
 
@@ -92,7 +91,7 @@ def claim(connection: sa.Connection, sweep: StoredSweep, token: Token, shape: Ba
 
     n_settings, n_rows = shape(setting_of(ranges[0]).draw, len(ranges))
     ranges = ranges[:n_settings]
-    if any(row.crashes >= CRASHES_BEFORE_SUSPICION for row in ranges):
+    if any(row.crashes >= SUSPECT for row in ranges):
         n_rows = 1
     stop = min(first.start + n_rows, *(row.stop for row in ranges))
     leased = t.queue.update().where(queue.id.in_([row.id for row in ranges]))
@@ -142,12 +141,10 @@ def finish(
     count_done(connection, lease.token.worker_id, done)
 
 
-def crashed(connection: sa.Connection, sweep: StoredSweep, lease: Lease, error: str) -> bool:
+def crashed(connection: sa.Connection, sweep: StoredSweep, lease: Lease, error: str, blame: Blame) -> bool:
     """Requeue a batch whose process died. Returns whether that counted as a failed attempt."""
     positions = lease.batch.positions
-    guilty = len(positions) == 1 and any(
-        row.crashes >= CRASHES_BEFORE_SUSPICION for row in lease.ranges.values()
-    )
+    guilty = len(positions) == 1 and any(row.crashes >= GUILTY for row in lease.ranges.values())
     if _take_out(connection, lease):
         for row in lease.ranges.values():
             [again] = (
@@ -155,7 +152,7 @@ def crashed(connection: sa.Connection, sweep: StoredSweep, lease: Lease, error: 
                 if guilty
                 else [_part_of(sweep, row, row.start, positions.stop)]
             )
-            insert_records(connection, t.queue, [{**again, "crashes": row.crashes + 1}])
+            insert_records(connection, t.queue, [{**again, "crashes": row.crashes + blame}])
     return guilty
 
 

@@ -199,7 +199,7 @@ queue = _numbered(
     _required("state", sa.Text),  # pending, running or failed
     _required("turn", sa.BigInteger),  # lowest first
     _required("attempts", sa.Integer),  # that failed; pre-emption is not counted
-    _required("crashes", sa.Integer),  # processes that died while they held these jobs
+    _required("crashes", sa.Integer),  # blame for processes that died while they held these jobs
     sa.Column("error", sa.Text),
     sa.Column("worker_id", sa.BigInteger),  # with `lane`, the lease's token
     sa.Column("lane", sa.Integer),

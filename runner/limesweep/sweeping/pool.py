@@ -9,14 +9,20 @@ from typing import Any, Protocol
 import joblib
 
 from limesweep.errors import InputError
+from limesweep.records import Blame
 from limesweep.sweeping import tasks
 from limesweep.sweeping.process import WorkerProcess
 
 MOST_WORKERS = 1024
+_OUTSIDE_SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP")
 
 
 class WorkerDiedError(Exception):
     """The process ended during a call: it was pre-empted, or the model crashed it."""
+
+    def __init__(self, message: str, blame: Blame = Blame.CRASHED) -> None:
+        super().__init__(message)
+        self.blame = blame
 
 
 class Parts(Protocol):
@@ -75,7 +81,9 @@ class ProcessLane:
             try:
                 reply = self.start().call(tasks.run_task, parts.key, sent, method, *arguments)
             except BrokenExecutor:
-                raise WorkerDiedError(f"the worker process died: {self._stop()}") from None
+                ending = self._stop()
+                blame = Blame.KILLED if ending in _OUTSIDE_SIGNALS else Blame.CRASHED
+                raise WorkerDiedError(f"the worker process died: {ending}", blame) from None
             if not isinstance(reply, tasks.MissingPartError):
                 return reply
             sent = {str(reply): parts.pack(str(reply), remote=False)}

@@ -10,6 +10,7 @@ from limesweep.store.status import Counts
 from limesweep.text import printable
 
 _SECONDS_BETWEEN_LINES = 10
+_SETTLING_SECONDS = 1  # the first batches are tiny, so their rate says little
 
 
 @contextmanager
@@ -64,8 +65,9 @@ class _Meter:
         parts = [f"{counts.done:,}/{counts.total:,} jobs"]
         if counts.failed:
             parts.append(f"{counts.failed:,} failed")
-        if counts.done > self.done_at_start:
-            rate = (counts.done - self.done_at_start) / (time.monotonic() - self.started)
+        seconds = time.monotonic() - self.started
+        if counts.done > self.done_at_start and (seconds > _SETTLING_SECONDS or not counts.left):
+            rate = (counts.done - self.done_at_start) / seconds
             parts.append(f"{rate:,.{0 if rate >= 10 else 2}f}/s")
             if counts.left:
                 parts.append(f"{timedelta(seconds=round(counts.left / rate))} left")

@@ -1,13 +1,12 @@
 """Predicting real rows, and finding those on which the model raises, gives NaN or crashes."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from limesweep.errors import LimesweepError
-from limesweep.records import Floats
+from limesweep.records import Blame, Floats
 from limesweep.store.queue import MAX_ATTEMPTS
 from limesweep.sweeping.pool import WorkerDiedError
 
@@ -18,12 +17,13 @@ _HOPELESS = 10  # rows that crash before any has worked
 
 def despite_deaths(call: Callable[..., Any], *arguments: Any) -> Any:
     """Repeat a call whose worker dies, since it may only have been pre-empted."""
-    for _ in range(MAX_ATTEMPTS - 1):
+    blame = 0
+    while True:
         try:
             return call(*arguments)
-        except WorkerDiedError:
-            continue
-    return call(*arguments)
+        except WorkerDiedError as death:
+            if (blame := blame + death.blame) >= MAX_ATTEMPTS * Blame.CRASHED:
+                raise
 
 
 def screen_rows(
@@ -59,11 +59,11 @@ def screen_rows(
 
 def _insist(predict: Callable[[Floats], Floats | str], row: Floats) -> Floats | str:
     """A row that fails here fails all of its jobs, so it gets as many attempts as a job would."""
-    for _ in range(MAX_ATTEMPTS - 1):
-        with suppress(WorkerDiedError):
-            if not isinstance(outputs := predict(row), str):
-                return outputs
-    return predict(row)
+    for _ in range(MAX_ATTEMPTS):
+        outputs: Floats | str = despite_deaths(predict, row)
+        if not isinstance(outputs, str):
+            break
+    return outputs
 
 
 def _cut(whole: range, size: int) -> list[range]:

@@ -25,6 +25,7 @@ from limesweep.sweeping.leases import is_running, lease_seconds, this_machine
 from limesweep.sweeping.pacing import Pace
 from limesweep.sweeping.pool import Lane, WorkerDiedError
 from limesweep.sweeping.provenance import library_versions
+from limesweep.sweeping.screening import despite_deaths
 from limesweep.sweeping.subject import Subject
 
 _TICK_SECONDS = 0.25
@@ -117,6 +118,7 @@ class Shift:
     def _run_lane(self, number: int, lane: Lane) -> None:
         token = queue.Token(self.worker_id, number)
         try:
+            self._get_ready(lane)
             while not self.ending.is_set():
                 if lease := self.database.write(queue.claim, self.sweep, token, self.pace.shape):
                     self._complete(lease, lane)
@@ -130,14 +132,22 @@ class Shift:
             self.faults.append(fault)
             self.lane_is_idle.set()
 
+    def _get_ready(self, lane: Lane) -> None:
+        """Before any claim, so that no job is blamed for a worker that dies as it starts."""
+        try:
+            despite_deaths(lane.call, self.subject, "get_ready", set(self.engines.values()))
+        except WorkerDiedError as death:
+            raise LimesweepError(f"no worker lives long enough to start: {death}") from None
+
     def _complete(self, lease: queue.Lease, lane: Lane) -> None:
         try:
             outcomes = self._explain(lease.batch, lane)
         except WorkerDiedError as death:
             if self.ending.wait(_SIGNAL_SECONDS):
                 return
-            if self.database.write(queue.crashed, self.sweep, lease, str(death)):
+            if self.database.write(queue.crashed, self.sweep, lease, str(death), death.blame):
                 self._note_failure(lease, lane, str(death))
+            self._get_ready(lane)
             return
         self.database.write(queue.finish, self.sweep, lease, outcomes)
         results = outcomes.values()

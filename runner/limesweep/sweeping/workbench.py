@@ -62,8 +62,15 @@ class Workbench:
         except Exception as error:
             return describe(error)
 
+    def get_ready(self, engines: set[EngineName]) -> None:
+        for engine in engines:
+            self._engine(engine)
+
     def explain(self, batch: Batch, engine: EngineName) -> Outcome:
-        return (self._fast if engine == "fast" else self._stock).explain(batch)
+        return self._engine(engine).explain(batch)
+
+    def _engine(self, name: EngineName) -> "FastEngine | StockEngine":
+        return self._fast if name == "fast" else self._stock
 
     @cached_property
     def _predict(self) -> Predict:
