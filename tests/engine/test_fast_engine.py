@@ -1,6 +1,10 @@
 """The fast engine against stock lime, on arrays."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -74,6 +78,21 @@ def test_either_engine_goes_on_from_the_other_s_checkpoint(discretizer):
         checkpoint = first.explain(Batch(setting, 7, range(1))).checkpoint
         [rest] = second.explain(Batch(setting, 7, range(2, 3), checkpoint)).explanations
         np.testing.assert_allclose(rest.weights[0], whole.weights[2], atol=1e-9)
+
+
+def test_kernels_that_were_just_compiled_give_the_bits_that_cached_ones_give(tmp_path):
+    script = """if True:
+        from limesweep.records import Batch
+        from random_problems import random_problem
+        for problem in map(random_problem, range(12)):
+            batch = Batch((problem.setting(num_samples=777, num_features=7),), 1, range(3))
+            print(problem.fast("quartile").explain(batch).explanations[0].weights.tolist())
+    """
+    place = {"cwd": Path(__file__).parents[1], "env": {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}}
+
+    fresh, cached = (subprocess.check_output([sys.executable, "-c", script], **place) for _ in range(2))
+
+    assert fresh == cached
 
 
 def test_normal_quantiles_are_scipy_s_far_into_the_tails():

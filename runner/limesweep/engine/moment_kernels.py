@@ -1,7 +1,8 @@
 """The weighted Gram matrix of a row's neighbourhood, from which every fit follows.
 
 Each sum runs over the samples in one fixed order, so a result is the same to the bit in any batch.
-BLAS would not promise that.
+BLAS would not promise that. A helper with fastmath is always inlined: otherwise it is compiled twice, alone
+and in its caller, and a process that has just compiled it rounds differently from one that read the cache.
 """
 
 import math
@@ -155,7 +156,7 @@ def _squared_cosine_distances(
         distances[i] = (1.0 - (distances[i] / norms if norms > 0 else 0.0)) ** 2
 
 
-@njit(cache=True, fastmath={"contract"})
+@njit(cache=True, forceinline=True, fastmath={"contract"})
 def _exp(distances: Floats, factor: float, count: int, weights: Floats, scratch: Floats) -> None:
     """exp(factor × distance), as 2ⁿ times a short series. math.exp would not vectorise."""
     power_bits = scratch.view(np.int64)
@@ -172,7 +173,7 @@ def _exp(distances: Floats, factor: float, count: int, weights: Floats, scratch:
         weights[i] *= scratch[i]
 
 
-@njit(cache=True, fastmath=_SUMS)
+@njit(cache=True, forceinline=True, fastmath=_SUMS)
 def _add_products(design: Floats, weights: Floats, count: int, sums: Floats, weight_sums: Floats) -> None:
     """Add to the upper triangle of `sums` and to its last row, a 4 × 4 tile in registers at a time."""
     for top in range(0, len(design), 4):

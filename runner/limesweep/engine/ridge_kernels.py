@@ -2,6 +2,7 @@
 
 `scatter` is (rows, features + 1, features + 1), with the model's output last. `points` is the rows as
 the surrogate sees them, (rows, features). `chosen` is (rows, longest list), and is filled in place.
+Helpers that reorder sums are always inlined, for the reason given in moment_kernels.
 """
 
 import math
@@ -95,7 +96,7 @@ def fit_ridge(
         diagnostics[row, 2] = local_prediction
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, forceinline=True, error_model="numpy")
 def _solve(gram: Floats, columns: Ints, alpha: float, factor: Floats, solution: Floats) -> None:
     """Ridge weights for `columns`, by Cholesky's method. `factor` holds reciprocals on its diagonal."""
     size = len(columns)
@@ -111,7 +112,7 @@ def _solve(gram: Floats, columns: Ints, alpha: float, factor: Floats, solution: 
             solution[j] -= factor[i, j] * solution[i]
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@njit(cache=True, forceinline=True, fastmath={"reassoc", "contract"})
 def _dot(first: Floats, second: Floats, count: int) -> float:
     total = 0.0
     for i in range(count):
