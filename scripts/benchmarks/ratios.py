@@ -1,11 +1,13 @@
 """Each workload's whole command, beside stock lime in the same run."""
 
 import math
+import os
 import statistics
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks import peer
 from benchmarks.agreement import check_all_done, check_same
@@ -77,7 +79,9 @@ def _workforce(workload: Workload) -> Iterator[list[str]]:
         return
     from distributed import LocalCluster
 
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+    size = {"n_workers": 2, "threads_per_worker": 1}
+    # Dask leaves allocator settings in the environment that would slow stock lime's workers.
+    with patch.dict(os.environ), LocalCluster(**size, host="127.0.0.1", dashboard_address=None) as cluster:
         yield ["--scheduler", cluster.scheduler_address]
 
 
