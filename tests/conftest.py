@@ -13,9 +13,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def own_environment(tmp_path_factory):
-    """Keep tests away from the user's database and their record of trusted models."""
+    """Keep tests away from the user's database, record of trusted models and terminal width."""
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("LIMESWEEP_DB", raising=False)
+        patch.setenv("COLUMNS", "100")
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
 
