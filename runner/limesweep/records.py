@@ -15,6 +15,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Record = dict[str, Any]
 
+FLOAT32_TOLERANCE = 1e-6  # of the largest model output, where the model computes in float32
+
 # Encoded samples (n, features) in; (n, classes) probabilities or (n, 1) values out.
 Predict = Callable[[Floats], Floats]
 

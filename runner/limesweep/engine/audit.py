@@ -7,10 +7,8 @@ import numpy as np
 from limesweep.engine.collecting import NEGLIGIBLE
 from limesweep.engine.stock import StockEngine, StockExplanation
 from limesweep.engine.ties import WEIGHT_TOLERANCE, is_tie, refit
-from limesweep.records import DIAGNOSTICS, Batch, Explanations, Floats
+from limesweep.records import DIAGNOSTICS, FLOAT32_TOLERANCE, Batch, Explanations, Floats
 from limesweep.settings import Setting
-
-FLOAT32_TOLERANCE = 1e-6  # of the largest model output, where the model computes in float32
 
 
 def audit(

@@ -1,11 +1,12 @@
 """Gathering one setting's explanations, from either engine, and grading their quality."""
 
+import time
 from typing import NamedTuple
 
 import numpy as np
 
-from limesweep.records import DIAGNOSTICS, Explanations, Floats, Ints, Predict, Quality
-from limesweep.settings import Setting
+from limesweep.records import DIAGNOSTICS, Checkpoint, Explanations, Floats, Ints, Outcome, Predict, Quality
+from limesweep.settings import EngineName, Setting
 
 NEGLIGIBLE = 1e-12  # of the largest model output: a weight no larger than this is rounding
 
@@ -59,6 +60,19 @@ class Collector:
             diagnostics[kept],
             quality[kept],
         )
+
+
+def outcome_of(
+    engine: EngineName,
+    collectors: list[Collector],
+    checkpoint: Checkpoint | None,
+    started: float,
+    shared_seconds: float = 0.0,
+) -> Outcome:
+    """`started` is the batch's start by `time.perf_counter`."""
+    explanations = [collector.finish() for collector in collectors]  # which can add errors
+    errors = [collector.errors for collector in collectors]
+    return Outcome(engine, explanations, errors, checkpoint, time.perf_counter() - started, shared_seconds)
 
 
 def finite_outputs(predict: Predict, samples: Floats) -> Floats:

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from limesweep.engine import streams
-from limesweep.engine.collecting import Collector, finite_outputs
+from limesweep.engine.collecting import Collector, finite_outputs, outcome_of
 from limesweep.engine.fitting import Fitter, Neighbourhood
 from limesweep.engine.moment_kernels import weighted_moments
 from limesweep.engine.population import Population
@@ -60,14 +60,8 @@ class FastEngine:
 
         for collector in collectors:
             collector.errors.update(errors)
-        return Outcome(
-            engine="fast",
-            explanations=[collector.finish() for collector in collectors],
-            errors=[collector.errors for collector in collectors],
-            checkpoint=streams.save(self._random_state, batch.positions.stop) if sequential else None,
-            seconds=time.perf_counter() - started,
-            shared_seconds=shared_seconds,
-        )
+        checkpoint = streams.save(self._random_state, batch.positions.stop) if sequential else None
+        return outcome_of("fast", collectors, checkpoint, started, shared_seconds)
 
     def _draw(self, draw: Draw, position: int) -> Samples:
         around = self.rows.values[position] if draw.around_row else None

@@ -12,7 +12,7 @@ from lime.lime_tabular import LimeTabularExplainer
 from sklearn.linear_model import Ridge
 
 from limesweep.engine import streams
-from limesweep.engine.collecting import Collector, finite_outputs
+from limesweep.engine.collecting import Collector, finite_outputs, outcome_of
 from limesweep.engine.explainers import Explainers
 from limesweep.engine.rows import Rows
 from limesweep.errors import describe
@@ -56,13 +56,8 @@ class StockEngine:
                 into.lengths[0], into.diagnostics[0] = length, result.diagnostics
                 into.largest_outputs[0] = np.abs(result.outputs).max()
         sequential = self.rows.seeding == "sequential"
-        return Outcome(
-            engine="lime",
-            explanations=[collector.finish() for collector in collectors],
-            errors=[collector.errors for collector in collectors],
-            checkpoint=streams.save(explainer.random_state, batch.positions.stop) if sequential else None,
-            seconds=time.perf_counter() - started,
-        )
+        checkpoint = streams.save(explainer.random_state, batch.positions.stop) if sequential else None
+        return outcome_of("lime", collectors, checkpoint, started)
 
     def each_row(
         self, explainer: LimeTabularExplainer, setting: Setting, batch: Batch

@@ -9,6 +9,7 @@ from limesweep.inputs.study import Study
 from limesweep.store import sweeps
 from limesweep.store.connection import Database
 from limesweep.store.sweeps import StoredSweep
+from limesweep.sweeping.loading import read_data, stored_subject
 from limesweep.sweeping.pool import Lane
 from limesweep.sweeping.probe_screen import survivable_probes
 from limesweep.sweeping.probes import Probes
@@ -21,9 +22,8 @@ def continued_subject(
 ) -> Subject:
     if study.plan.seeding != sweep.seeding:
         raise _differs(sweep, f"another seeding: {sweep.seeding}, not {study.plan.seeding}")
-    blobs = database.read(sweeps.read_blobs, sweep.id, "train", "rows", "probes")
-    dataset = _joined_rows(sweep, Dataset.from_blobs(blobs), study)
-    probes = Probes.from_bytes(blobs["probes"])
+    stored, probes = read_data(database, sweep)
+    dataset = _joined_rows(sweep, stored, study)
     model = _same_model(database, sweep, study, probes, lane, trust)
     if model.task != sweep.task:
         raise _differs(sweep, f"another task: {sweep.task}, not {model.task}")
@@ -37,8 +37,7 @@ def continued_subject(
         raise InputError(
             f"reference.seed: {reference.seed} is one of the seeds that sweep {sweep.name!r} already has"
         )
-    predicted = database.read(sweeps.read_predictions, sweep.id)
-    return Subject(model, dataset, probes, lane, seeding=sweep.seeding, label=sweep.label, stored=predicted)
+    return stored_subject(database, sweep, model, dataset, probes, lane)
 
 
 def _differs(sweep: StoredSweep, what: str) -> InputError:

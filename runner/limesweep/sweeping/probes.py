@@ -7,10 +7,10 @@ import numpy as np
 
 from limesweep.errors import describe
 from limesweep.inputs.probes import probe_outputs
-from limesweep.records import Floats, Predict
+from limesweep.records import FLOAT32_TOLERANCE, Floats, Predict
 
 # Shares of the largest output. Another host's libraries may round differently; the kernel may hardly.
-_SAME_MODEL, _SAME_ARITHMETIC, _FLOAT32 = 1e-10, 1e-13, 1e-6
+_SAME_MODEL, _SAME_ARITHMETIC = 1e-10, 1e-13
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Probes:
         both = np.isfinite(outputs) & np.isfinite(expected)
         gap = np.abs(outputs[both] - expected[both]).max(initial=0)
         scale = max(np.abs(each[np.isfinite(each)]).max(initial=0) for each in (self.outputs, expected))
-        return float(gap) if gap > (_FLOAT32 if self.float32 else share) * scale else 0.0
+        return float(gap) if gap > (FLOAT32_TOLERANCE if self.float32 else share) * scale else 0.0
 
     def reproduced_by(self, predict: Predict) -> bool:
         outputs = probe_outputs(predict, self.samples)
