@@ -3,9 +3,9 @@
 from alembic import context
 from sqlalchemy import Connection
 
-from limesweep.store.address import Address
-from limesweep.store.connection import Database
-from limesweep.store.migrate import VERSION_TABLE
+from limesweep.store.db.address import Address
+from limesweep.store.db.connection import Database
+from limesweep.store.db.migrate import VERSION_TABLE
 from limesweep.store.tables import metadata
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 import limesweep
 from limesweep.analysis.diagnosis import SAMPLE_STEPS
 from limesweep.analysis.intervals import pairs_interval, reference_interval
-from limesweep.store.leads import MOST_ROWS, Lead, Leads
+from limesweep.store.queries.rank_gaps import MOST_ROWS, Lead, Leads
 
 DATA = ("synthetic", "breast_cancer", "diabetes")
 POOL, ROWS, DRAWS, K = 200, 30, 200, 3

@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 from commands import invoke
-from limesweep.store.migrate import open_database, revisions
+from limesweep.store.db.migrate import open_database, revisions
 from postgres_server import PostgresServer
 
 FROZEN = Path(__file__).parents[1] / "tests" / "frozen"

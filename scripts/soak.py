@@ -14,8 +14,8 @@ import click
 import psutil
 
 from commands import Command, counts, wait_until
-from limesweep.store.migrate import open_database
-from limesweep.store.user_sql import stream_query
+from limesweep.store.db.migrate import open_database
+from limesweep.store.db.user_sql import stream_query
 from postgres_server import PostgresServer
 
 SPEC = """

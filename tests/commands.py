@@ -15,11 +15,11 @@ from click.testing import CliRunner
 
 from limesweep.cli import limesweep
 from limesweep.errors import InputError
-from limesweep.store.migrate import open_database
-from limesweep.store.status import Counts, count_jobs
+from limesweep.store.db.migrate import open_database
+from limesweep.store.queue.status import Counts, count_jobs
 from limesweep.store.sweeps import all_sweeps
 
-_SLOW_IMPORTS = ["alembic.command", "lime.lime_tabular", "limesweep.sweeping.work", "psycopg"]
+_SLOW_IMPORTS = ["alembic.command", "lime.lime_tabular", "limesweep.running.work", "psycopg"]
 
 
 def invoke(*arguments, status=0, **options):

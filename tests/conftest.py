@@ -1,8 +1,11 @@
 import os
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
+from limesweep.problem.request import study_from_spec
 from postgres_server import PostgresServer, find_binaries
 
 settings.register_profile(
@@ -40,3 +43,47 @@ def new_db(request, tmp_path_factory):
 @pytest.fixture
 def db(new_db):
     return new_db()
+
+
+@pytest.fixture
+def loans():
+    """Numbers, integers, text, booleans and gaps, with a target that depends on them."""
+    random = np.random.default_rng(0)
+    n = 300
+    frame = pd.DataFrame(
+        {
+            "net income": random.normal(3000, 900, n),
+            "age": random.integers(18, 80, n),
+            "city": random.choice(["Zürich", "Oslo", "Lima"], n),
+            "zip": random.choice([9, 10, 200], n),
+            "owner": random.random(n) < 0.5,
+        }
+    )
+    score = frame["net income"] / 900 + 2 * (frame.city == "Oslo") + 2 * (frame.zip == 10) + frame.owner
+    frame["y"] = np.where(score + random.normal(size=n) > 5, "yes", "no")
+    frame.loc[::17, "net income"] = np.nan
+    frame.loc[::23, "city"] = None
+    return frame
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Writes a table and a spec for it, and reads them back."""
+
+    def write_and_read(table, more="", *, data='target = "y"', file="data.csv", folder=tmp_path):
+        folder.mkdir(exist_ok=True)
+        path = folder / file
+        if isinstance(table, bytes):
+            path.write_bytes(table)
+        elif isinstance(table, str):
+            path.write_bytes(table.encode())
+        elif path.suffix == ".parquet":
+            table.to_parquet(path)
+        elif path.suffix == ".xlsx":
+            table.to_excel(path, index=False)
+        else:
+            table.to_csv(path, index=False, sep="\t" if path.suffix == ".tsv" else ",")
+        (folder / "spec.toml").write_text(f'[data]\npath = "{file}"\n{data}\n{more}', encoding="utf-8")
+        return study_from_spec(folder / "spec.toml")
+
+    return write_and_read

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from limesweep.engine.explainers import Explainers
-from limesweep.engine.fast import FastEngine
-from limesweep.engine.rows import Rows
-from limesweep.engine.stock import StockEngine
+from limesweep.methods.lime.fast import FastEngine
+from limesweep.methods.lime.stock import StockEngine
+from limesweep.methods.protocol import Rows
+from limesweep.methods.statistics import Explainers
 from limesweep.settings import Setting, default_width
 
 

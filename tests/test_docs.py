@@ -17,8 +17,8 @@ from pydantic import BaseModel
 import limesweep
 from commands import invoke
 from limesweep import cli
-from limesweep.inputs import spec
-from limesweep.store.migrate import open_database
+from limesweep.spec import schema as spec
+from limesweep.store.db.migrate import open_database
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

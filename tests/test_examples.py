@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from commands import invoke, query
-from limesweep.inputs.study import study_from_spec
+from limesweep.problem.request import study_from_spec
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = sorted((ROOT / "examples").glob("*.toml"))

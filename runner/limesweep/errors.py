@@ -1,5 +1,7 @@
 """Errors whose message is meant for the user, and the exit status that each one means."""
 
+import warnings
+
 
 class LimesweepError(Exception):
     """The work could not be finished, or a check was not met."""
@@ -33,3 +35,7 @@ def describe(error: BaseException) -> str:
     """Somebody else's exception as a line that can be stored and shown."""
     text = f"{type(error).__name__}: {error}"[:2000]
     return text.encode(errors="replace").decode().replace("\0", "")
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, LimesweepWarning, stacklevel=2)

@@ -14,8 +14,9 @@ import limesweep as api
 from benchmarks.measuring import limesweep
 from benchmarks.workloads import Workload, prepare
 from limesweep.records import Explanations, Outcome
-from limesweep.store import queue, workers
-from limesweep.store.migrate import open_database
+from limesweep.store.db.migrate import open_database
+from limesweep.store.queue import leases as queue
+from limesweep.store.queue import runs as workers
 from limesweep.store.sweeps import choose_sweep
 from postgres_server import PostgresServer
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import limesweep
 from limesweep.analysis.intervals import pairs_interval, reference_interval
-from limesweep.store.leads import Lead, Leads, read_leads
-from limesweep.store.migrate import open_database
+from limesweep.store.db.migrate import open_database
+from limesweep.store.queries.rank_gaps import Lead, Leads, read_leads
 
 POOL, ROWS = 120, 10
 DESIGNS = {

@@ -6,7 +6,7 @@ import pytest
 import limesweep
 from commands import counts, invoke, query
 from limesweep.analysis.brackets import brackets
-from limesweep.inputs import limits
+from limesweep.spec import limits
 
 GRID = "kernel_multiplier = [0.001, 0.25, 4]\nnum_samples = [1000, 2000]\ndiscretizer = 'none'"
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from limesweep.records import DIAGNOSTICS
 from limesweep.settings import Setting
 from limesweep.store import tables
-from limesweep.store.migrate import open_database
+from limesweep.store.db.migrate import open_database
 
 QUALITIES = ["ok", "starved", "empty"]
 BINS = [(None, 25.0, "{} <= 25.00"), (25.0, 40.0, "25.00 < {} <= 40.00"), (40.0, None, "{} > 40.00")]

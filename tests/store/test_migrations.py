@@ -14,9 +14,10 @@ from alembic.migration import MigrationContext
 
 from commands import counts, invoke, query, rankings
 from limesweep.errors import InputError
-from limesweep.store import migrate, tables
-from limesweep.store.address import Address
-from limesweep.store.connection import Database
+from limesweep.store import tables
+from limesweep.store.db import migrate
+from limesweep.store.db.address import Address
+from limesweep.store.db.connection import Database
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 

@@ -13,9 +13,10 @@ import pytest
 from commands import counts, invoke, query, wait_until
 from limesweep.errors import LimesweepError
 from limesweep.records import Explanations, Outcome
-from limesweep.store import queue, workers
-from limesweep.store.migrate import open_database
-from limesweep.store.results import read_result
+from limesweep.store.db.migrate import open_database
+from limesweep.store.queue import leases as queue
+from limesweep.store.queue import runs as workers
+from limesweep.store.queue.results import read_result
 from limesweep.store.sweeps import choose_sweep, delete_sweep
 
 SPEC = Path(__file__).parents[1] / "frozen" / "frozen.toml"  # 2 settings × 2 seeds × 4 rows

@@ -4,9 +4,9 @@ from itertools import product
 import pytest
 
 from limesweep.errors import InputError
-from limesweep.store.slice_columns import SweepColumns
-from limesweep.store.slices import select_rows
-from limesweep.store.stability import stability_table
+from limesweep.store.queries.slice_columns import SweepColumns
+from limesweep.store.queries.slices import select_rows
+from limesweep.store.queries.stability import stability_table
 from store.made_up_sweeps import ODD_NAME, SWEEPS, filled_database
 from store.recomputed_views import assert_same_rows, series_means, setting_stability
 

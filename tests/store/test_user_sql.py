@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from limesweep.errors import InputError
-from limesweep.store import stability
-from limesweep.store.migrate import open_database
-from limesweep.store.user_sql import BATCH_ROWS, stream_query
+from limesweep.store.db.migrate import open_database
+from limesweep.store.db.user_sql import BATCH_ROWS, stream_query
+from limesweep.store.queries import stability
 from store.made_up_sweeps import SWEEPS, filled_database
 
 COUNTING = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"

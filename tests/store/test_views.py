@@ -10,9 +10,9 @@ import sqlalchemy as sa
 
 from limesweep.folders import shipped_folder
 from limesweep.store import tables
-from limesweep.store.migrate import open_database
-from limesweep.store.stability import stability_table
-from limesweep.store.views import create_views, view_names
+from limesweep.store.db.migrate import open_database
+from limesweep.store.db.views import create_views, view_names
+from limesweep.store.queries.stability import stability_table
 from store import recomputed_views
 from store.made_up_sweeps import SWEEPS, filled_database
 from store.recomputed_views import assert_same_rows

@@ -14,7 +14,7 @@ import pytest
 from commands import counts, invoke, query, rankings
 from limesweep.cli import limesweep
 from limesweep.store import tables
-from limesweep.store.migrate import open_database
+from limesweep.store.db.migrate import open_database
 
 SHARED = Path(__file__).parents[3] / "shared"
 WINE = """

@@ -15,8 +15,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier
 
 import limesweep
-from limesweep.sweeping.pool import ProcessLane
-from limesweep.sweeping.subject import Subject
+from limesweep.running.subject import Subject
+from limesweep.running.workers.pool import ProcessLane
 
 pytestmark = pytest.mark.filterwarnings("error::limesweep.LimesweepWarning")  # no falling back to stock lime
 
@@ -206,7 +206,7 @@ def test_jobs_enqueued_during_a_run_are_done_too(people, tmp_path, monkeypatch):
     def grow_then_call(lane, *arguments):
         if not grown:
             from limesweep.api import actions
-            from limesweep.inputs.study import study_from_objects
+            from limesweep.problem.request import study_from_objects
 
             grid = {"num_samples": 100, "discretizer": "decile"}
             grown.append(

@@ -10,9 +10,9 @@ from limesweep.analysis.grid import OPTIONS, families
 from limesweep.analysis.measuring import choose_k, is_trivial
 from limesweep.records import Record
 from limesweep.settings import GRID_KEYS
-from limesweep.store import row_details
-from limesweep.store.connection import Database
-from limesweep.store.outline import Outline, read_outline
+from limesweep.store.db.connection import Database
+from limesweep.store.queries import row_details
+from limesweep.store.queries.summary import Outline, read_outline
 
 FEATURE_COLUMNS = (
     "feature",

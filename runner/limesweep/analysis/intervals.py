@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from limesweep.records import Floats, Ints
-from limesweep.store.leads import Lead, Leads
+from limesweep.store.queries.rank_gaps import Lead, Leads
 
 CONFIDENCE = 0.95
 _TAIL = (1 - CONFIDENCE) / 2

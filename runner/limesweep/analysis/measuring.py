@@ -7,8 +7,8 @@ from limesweep.analysis.intervals import pairs_interval, reference_interval
 from limesweep.errors import InputError
 from limesweep.records import Record
 from limesweep.settings import GRID_KEYS
-from limesweep.store.connection import Database
-from limesweep.store.stability import stability_table
+from limesweep.store.db.connection import Database
+from limesweep.store.queries.stability import stability_table
 from limesweep.store.sweeps import StoredSweep
 
 USUAL_K = 3

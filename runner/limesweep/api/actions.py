@@ -10,16 +10,16 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, get_args
 
 from limesweep.errors import InputError
+from limesweep.running.workers.pool import ProcessLane, open_lanes
 from limesweep.settings import EngineName
-from limesweep.sweeping.pool import ProcessLane, open_lanes
 
 if TYPE_CHECKING:
-    from limesweep.inputs.study import Study
-    from limesweep.store.connection import Database
+    from limesweep.problem.request import Study
+    from limesweep.running.enqueue import Enqueued
+    from limesweep.running.trust import Permission
+    from limesweep.running.verify import Verification
+    from limesweep.store.db.connection import Database
     from limesweep.store.sweeps import StoredSweep
-    from limesweep.sweeping.checking import Verification
-    from limesweep.sweeping.enqueue import Enqueued
-    from limesweep.sweeping.trust import Permission
 
 Location = str | os.PathLike[str] | None
 
@@ -47,9 +47,9 @@ def run(
 ) -> tuple["Database", "Enqueued"]:
     with open_lanes(workforce.jobs, workforce.scheduler) as lanes:
         study = make_study()
-        from limesweep.store.migrate import open_database
-        from limesweep.sweeping.enqueue import enqueue
-        from limesweep.sweeping.work import work
+        from limesweep.running.enqueue import enqueue
+        from limesweep.running.work import work
+        from limesweep.store.db.migrate import open_database
 
         with closing(open_database(db, create=True)) as database:
             enqueued = enqueue(database, study, lanes[0], trust)
@@ -67,8 +67,8 @@ def run(
 
 
 def enqueue(study: "Study", db: Location, trust: str | None = None) -> "Enqueued":
-    from limesweep.store.migrate import open_database
-    from limesweep.sweeping.enqueue import enqueue
+    from limesweep.running.enqueue import enqueue
+    from limesweep.store.db.migrate import open_database
 
     with closing(open_database(db, create=True)) as database, closing(ProcessLane()) as lane:
         return enqueue(database, study, lane, trust)
@@ -76,7 +76,7 @@ def enqueue(study: "Study", db: Location, trust: str | None = None) -> "Enqueued
 
 def work(database: "Database", sweep: "StoredSweep", permission: "Permission", workforce: Workforce) -> None:
     with open_lanes(workforce.jobs, workforce.scheduler) as lanes:
-        from limesweep.sweeping.work import work
+        from limesweep.running.work import work
 
         work(database, sweep, permission, lanes, workforce.engine, progress=workforce.progress)
 
@@ -84,8 +84,8 @@ def work(database: "Database", sweep: "StoredSweep", permission: "Permission", w
 def verify(
     database: "Database", sweep: "StoredSweep", permission: "Permission", count: int
 ) -> "Verification":
-    from limesweep.sweeping.checking import verify
-    from limesweep.sweeping.loading import load_subject
+    from limesweep.running.loading import load_subject
+    from limesweep.running.verify import verify
 
     if count < 1:
         raise InputError(f"the number of explanations to verify must be 1 or more, not {count}")

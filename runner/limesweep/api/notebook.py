@@ -9,11 +9,11 @@ from limesweep.api import actions, overview
 from limesweep.api.actions import Location, Workforce
 from limesweep.api.frames import frame
 from limesweep.api.sweep import Sweep
-from limesweep.inputs.study import study_from_objects, study_from_spec
+from limesweep.problem.request import study_from_objects, study_from_spec
 from limesweep.settings import EngineName, Seeding, Task
-from limesweep.store.migrate import open_database
+from limesweep.store.db.migrate import open_database
+from limesweep.store.db.user_sql import Parameters, stream_query
 from limesweep.store.sweeps import choose_sweep
-from limesweep.store.user_sql import Parameters, stream_query
 
 if TYPE_CHECKING:
     import pandas as pd

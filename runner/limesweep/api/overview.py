@@ -3,8 +3,8 @@
 from dataclasses import asdict
 
 from limesweep.records import Record
-from limesweep.store.connection import Database
-from limesweep.store.status import count_jobs, jobs_per_second
+from limesweep.store.db.connection import Database
+from limesweep.store.queue.status import count_jobs, jobs_per_second
 from limesweep.store.sweeps import all_sweeps, choose_sweep
 
 STATUS_COLUMNS = ["sweep", "pending", "running", "done", "failed", "jobs_per_second", "seconds_left"]

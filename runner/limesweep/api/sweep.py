@@ -7,26 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 from limesweep.analysis import USUAL_TARGET
 from limesweep.analysis.brackets import BRACKET_COLUMNS
-from limesweep.analysis.findings import Findings
 from limesweep.analysis.inspection import INSPECTION_COLUMNS, inspect_row
 from limesweep.analysis.measuring import columns_of
-from limesweep.analysis.recommendation import Recommendation, recommend
+from limesweep.analysis.stability import Findings
 from limesweep.api import actions, locating, overview
 from limesweep.api.actions import Workforce
 from limesweep.api.frames import frame
 from limesweep.records import Record
+from limesweep.report.recommendation import Recommendation, recommend
+from limesweep.running.trust import Permission
 from limesweep.settings import EngineName
-from limesweep.store.connection import Database
-from limesweep.store.queue import retry_failed
+from limesweep.store.db.connection import Database
+from limesweep.store.queue.leases import retry_failed
 from limesweep.store.sweeps import StoredSweep, choose_sweep, delete_sweep
-from limesweep.sweeping.trust import Permission
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from limesweep.inputs.models import Model
-    from limesweep.sweeping.checking import Verification
+    from limesweep.models.model import Model
+    from limesweep.running.verify import Verification
 
 Where = str | Sequence[str]  # conditions such as "age < 30"
 
@@ -95,7 +95,7 @@ class Sweep:
         allow_wider: bool = False,
     ) -> Path:
         """Write the report as one self-contained file."""
-        from limesweep.analysis.html_report import write_html
+        from limesweep.report.html import write_html
 
         write_html(self._findings(k, where, by=by, target=jaccard, allow_wider=allow_wider), Path(path))
         return Path(path)
@@ -109,8 +109,8 @@ class Sweep:
         allow_wider: bool = False,
     ) -> "dict[str, Figure]":
         """Those of the report's figures that there are results for: width, heat_map, fit, margin, rows."""
-        from limesweep.analysis.close_up import CloseUp
-        from limesweep.analysis.figures import draw_figures
+        from limesweep.report.figure_data import CloseUp
+        from limesweep.report.figures import draw_figures
 
         findings = self._findings(k, where, target=jaccard, allow_wider=allow_wider)
         return draw_figures(CloseUp(findings)) if findings.featured else {}

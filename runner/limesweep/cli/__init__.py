@@ -4,7 +4,7 @@ import gc
 
 import click
 
-from limesweep.cli import answers, reading, starting, working
+from limesweep.cli.commands import answers, reading, starting, working
 from limesweep.cli.endings import HandlingGroup
 
 

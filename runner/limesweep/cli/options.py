@@ -9,7 +9,7 @@ import click
 from limesweep.settings import EngineName
 
 if TYPE_CHECKING:
-    from limesweep.store.connection import Database
+    from limesweep.store.db.connection import Database
     from limesweep.store.sweeps import StoredSweep
 
 Command = Callable[..., Any]
@@ -45,7 +45,7 @@ def workforce(command: Command) -> Command:
 
 def opened(location: str | None) -> "Database":
     """The database, until the command ends."""
-    from limesweep.store.migrate import open_database
+    from limesweep.store.db.migrate import open_database
 
     database = open_database(location, create=False)
     click.get_current_context().call_on_close(database.close)

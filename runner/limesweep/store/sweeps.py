@@ -10,7 +10,7 @@ from limesweep.errors import InputError, LimesweepError
 from limesweep.records import Record, StoredModel
 from limesweep.settings import GRID_KEYS, Seeding, Setting, Task
 from limesweep.store import tables as t
-from limesweep.store.connection import take_turn
+from limesweep.store.db.connection import take_turn
 
 
 class SweepDeletedError(LimesweepError):

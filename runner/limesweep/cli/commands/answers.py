@@ -1,0 +1,161 @@
+"""The commands that turn results into answers."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from limesweep.analysis import USUAL_TARGET
+from limesweep.cli import options
+from limesweep.cli.endings import say
+from limesweep.cli.output.tables import print_records
+from limesweep.errors import LimesweepError
+
+if TYPE_CHECKING:
+    from limesweep.store.db.connection import Database
+
+_k = click.option("-k", type=int, metavar="K", help="How many top features to compare. [default: 3]")
+_target = click.option(
+    "--jaccard", "target", default=USUAL_TARGET, show_default=True, help="The mean Jaccard to reach."
+)
+_allow_wider = click.option(
+    "--allow-wider", is_flag=True, help="Also recommend kernels wider than lime's default."
+)
+_where = click.option(
+    "--where", metavar="EXPR", multiple=True, help="COLUMN OP VALUE. Repeat it for conditions that all hold."
+)
+
+
+@click.command()
+@options.sweep
+@_k
+@_where
+@click.option("--by", metavar="COL", help="Split the rows by this column. Numbers go by quartile.")
+@click.option(
+    "--html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write a self-contained report to this file.",
+)
+@_target
+@_allow_wider
+@options.output_format
+@options.db
+def report(name: str | None, html: Path | None, output_format: str, db: str | None, **question: Any) -> None:
+    """Show how stable each setting is, for all rows or any slice.
+
+    Slice by options, by features, or by target, prediction, predicted_class or margin.
+
+    \b
+      limesweep report --where "age < 30" --by job
+      limesweep report -k 5 --html report.html
+    """
+    from limesweep.analysis.stability import Findings
+    from limesweep.cli.output.answer_text import print_report
+
+    findings = Findings(options.opened(db), name, **question)
+    if html:
+        from limesweep.report.html import write_html
+
+        write_html(findings, html)
+        say(f"Wrote {html}")
+    print_report(findings, output_format)
+
+
+@click.command()
+@click.argument("row")
+@click.option("--sweep", "name", metavar="SWEEP", help="Needed if the database holds several.")
+@_k
+@_where
+@options.output_format
+@options.db
+def inspect(
+    row: str, name: str | None, k: int | None, where: tuple[str, ...], output_format: str, db: str | None
+) -> None:
+    """Show one row's features across seeds, and why they move.
+
+    ROW is a row_id, else a row_key. Under each setting it is stable, noisy, tied, starved or empty.
+
+    \b
+      limesweep inspect 17 --where "kernel_multiplier = 1"
+    """
+    from limesweep.analysis.inspection import inspect_row
+    from limesweep.cli.output.answer_text import print_inspection
+
+    print_inspection(inspect_row(options.opened(db), name, row, k, where), output_format)
+
+
+@click.command()
+@options.sweep
+@_k
+@_target
+@_allow_wider
+@_where
+@options.output_format
+@options.db
+def recommend(name: str | None, output_format: str, db: str | None, **question: Any) -> None:
+    """Name the cheapest setting that is stable, with the lime call to paste.
+
+    Its whole 95% interval must reach the target. If no setting qualifies, the status is 1.
+
+    \b
+      limesweep recommend -k 3 --jaccard 0.8
+    """
+    from limesweep.analysis.stability import Findings
+    from limesweep.report import recommendation
+
+    answer = recommendation.recommend(Findings(options.opened(db), name, **question))
+    if output_format != "table":
+        rows = [answer.setting] if answer.setting else []
+        print_records(rows, output_format, recommendation.RECOMMENDATION_COLUMNS)
+    click.echo(str(answer), err=output_format != "table")
+    if not answer:
+        click.get_current_context().exit(1)
+
+
+@click.command()
+@options.sweep
+@_k
+@_target
+@options.workforce
+@options.trust
+@options.output_format
+@options.db
+def locate(
+    name: str | None,
+    k: int | None,
+    target: float,
+    trust: str | None,
+    output_format: str,
+    db: str | None,
+    **workforce: Any,
+) -> None:
+    """Add widths until the one at which stability collapses is known to 5%.
+
+    The new widths are ordinary jobs of the sweep. If no widths cross the target, the status is 1.
+
+    \b
+      limesweep locate --jaccard 0.8 -j 4
+    """
+    from limesweep.api import actions, locating
+    from limesweep.cli.output.answer_text import print_brackets
+    from limesweep.running.trust import Permission
+
+    found = locating.locate(
+        options.opened(db), name, k, target, Permission(trust=trust), actions.Workforce(**workforce)
+    )
+    print_brackets(found, output_format)
+    if all(bracket["multiplier_low"] is None for bracket in found):
+        raise LimesweepError(
+            f"the mean Jaccard crosses {target:g} between no two measured widths. "
+            "Add narrower or wider ones to the grid, or change --jaccard"
+        )
+
+
+def print_closing_report(database: "Database", name: str, output_format: str) -> None:
+    from limesweep.analysis.stability import Findings
+    from limesweep.cli.output.answer_text import print_report
+
+    print_report(Findings(database, name), output_format)
+
+
+COMMANDS = [report, inspect, recommend, locate]

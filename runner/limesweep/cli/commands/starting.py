@@ -1,0 +1,61 @@
+"""`init`: writing a first spec."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from limesweep.cli import options
+from limesweep.cli.endings import say
+from limesweep.errors import InputError
+from limesweep.folders import examples
+
+
+@click.command()
+@click.argument("data", type=click.Path(path_type=Path), required=False)
+@click.option("--target", metavar="COL", help="The column to predict.")
+@click.option("--no-header", is_flag=True, help="The file has no header. Its columns are c0, c1, ...")
+@click.option(
+    "--example",
+    type=click.Choice(list(examples())),
+    metavar="NAME",
+    help=f"Write a spec that ships with limesweep instead: {', '.join(examples())}.",
+)
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), default="sweep.toml", show_default=True
+)
+@click.option("--force", is_flag=True, help="Replace the output file if it exists.")
+@options.db
+def init(
+    data: Path | None,
+    target: str | None,
+    no_header: bool,
+    example: str | None,
+    output: Path,
+    force: bool,
+    db: str | None,
+) -> None:
+    """Write a commented spec for a data file.
+
+    \b
+      limesweep init bank.csv --target y
+      limesweep init --example kernel-width -o study.toml
+    """
+    from limesweep.data.template import spec_for_data
+
+    notes: list[str] = []
+    if example and not (data or target or no_header):
+        text = examples()[example].read_text(encoding="utf-8")
+    elif data and target is not None and not example:
+        text, notes = spec_for_data(data, target, header=not no_header, output=output)
+    else:
+        raise InputError("give either DATA and --target COL, or --example NAME")
+    if output.exists() and not force and output.read_bytes() != text.encode():
+        raise InputError(f"{output} exists. Choose another file with -o, or replace it with --force")
+    output.write_bytes(text.encode())
+    for note in notes:
+        say(note)
+    say(f"Wrote {output}. Next: limesweep run {shlex.quote(str(output))}{' --db ...' if db else ''}")
+
+
+COMMANDS = [init]

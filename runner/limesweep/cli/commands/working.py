@@ -1,0 +1,172 @@
+"""The commands that change a database or run a model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from limesweep.cli import options
+from limesweep.cli.commands.answers import print_closing_report
+from limesweep.cli.endings import say
+from limesweep.cli.output.tables import print_records
+from limesweep.errors import InputError, JobsFailedError, LimesweepError
+from limesweep.text import printable
+
+if TYPE_CHECKING:
+    from limesweep.problem.request import Study
+    from limesweep.running.enqueue import Enqueued
+    from limesweep.store.db.connection import Database
+
+
+@click.command()
+@options.spec
+@options.workforce
+@options.trust
+@options.output_format
+@options.db
+def run(spec: Path, trust: str | None, output_format: str, db: str | None, **workforce: Any) -> None:
+    """Enqueue a spec's jobs, do them, and print the stability table.
+
+    Run it again to resume, or after adding settings, seeds or rows to the spec.
+
+    \b
+      limesweep run sweep.toml -j 4
+    """
+    from limesweep.api import actions
+
+    started: list[tuple[Database, str]] = []
+
+    def announce(database: "Database", enqueued: "Enqueued") -> None:
+        say(_news(enqueued))
+        started.append((database, enqueued.sweep.name))
+
+    failure = None
+    try:
+        actions.run(lambda: _study(spec), db, actions.Workforce(**workforce), trust, announce)
+    except JobsFailedError as error:
+        failure = error  # the other jobs' table is still worth seeing
+    [(database, name)] = started
+    click.get_current_context().call_on_close(database.close)
+    print_closing_report(database, name, output_format)
+    if failure:
+        raise failure
+
+
+@click.command()
+@options.spec
+@options.trust
+@options.db
+def enqueue(spec: Path, trust: str | None, db: str | None) -> None:
+    """Enqueue a spec's jobs for `work`, and say how many are new.
+
+    \b
+      limesweep enqueue sweep.toml --db postgresql://me@server/lime
+    """
+    from limesweep.api import actions
+
+    enqueued = actions.enqueue(_study(spec), db, trust)
+    click.echo(printable(_news(enqueued)))
+    if enqueued.digest:
+        say(f"Its model runs code, so workers need: --trust {enqueued.digest}")
+
+
+@click.command()
+@options.sweep
+@options.workforce
+@options.trust
+@options.db
+def work(name: str | None, trust: str | None, db: str | None, **workforce: Any) -> None:
+    """Do a sweep's remaining jobs, from the database alone.
+
+    Any number of hosts may work on one Postgres database.
+
+    \b
+      limesweep work --db postgresql://me@server/lime
+    """
+    from limesweep.api import actions
+    from limesweep.running.trust import Permission
+
+    database, sweep = options.opened_sweep(db, name)
+    actions.work(database, sweep, Permission(trust=trust), actions.Workforce(**workforce))
+    say(f"{sweep.name}: complete")
+
+
+@click.command()
+@options.sweep
+@click.option("-n", "count", default=50, show_default=True, help="How many explanations to recompute.")
+@options.trust
+@options.output_format
+@options.db
+def verify(name: str | None, count: int, trust: str | None, output_format: str, db: str | None) -> None:
+    """Recompute stored explanations with stock lime, and compare.
+
+    Lists those that differ, and then exits with status 1.
+
+    \b
+      limesweep verify -n 200
+    """
+    from limesweep.api import actions
+    from limesweep.running.trust import Permission
+
+    result = actions.verify(*options.opened_sweep(db, name), Permission(trust=trust), count)
+    if result.differences or output_format != "table":
+        print_records(result.differences, output_format, ["setting_id", "seed", "row_id", "difference"])
+    if result.differences:
+        raise LimesweepError(
+            f"{len(result.differences):,} of {result.checked:,} explanations differ from stock lime's"
+        )
+    click.echo(
+        f"All {result.checked:,} explanations checked are the same as stock lime's.",
+        err=output_format != "table",
+    )
+
+
+@click.command()
+@options.sweep
+@options.db
+def retry(name: str | None, db: str | None) -> None:
+    """Requeue a sweep's failed jobs, for `run` or `work`.
+
+    \b
+      limesweep retry && limesweep work
+    """
+    from limesweep.store.queue.leases import retry_failed
+
+    database, sweep = options.opened_sweep(db, name)
+    click.echo(printable(f"{sweep.name}: {database.write(retry_failed, sweep.id):,} failed jobs requeued"))
+
+
+@click.command()
+@click.argument("name", metavar="SWEEP")
+@click.option("--yes", is_flag=True, help="Don't ask.")
+@options.db
+def delete(name: str, yes: bool, db: str | None) -> None:
+    """Remove a sweep, with its results, data and model.
+
+    \b
+      limesweep delete bank --yes
+    """
+    from limesweep.store.sweeps import delete_sweep
+
+    database, sweep = options.opened_sweep(db, name)
+    try:
+        confirmed = yes or click.confirm(f"Delete sweep {name!r} and all of its results?", err=True)
+    except click.Abort:
+        raise InputError("nothing was deleted. Add --yes to delete without being asked") from None
+    if not confirmed:
+        raise LimesweepError("nothing was deleted")
+    database.write(delete_sweep, sweep)
+    click.echo(printable(f"{name}: deleted"))
+
+
+def _study(spec: Path) -> "Study":
+    from limesweep.problem.request import study_from_spec
+
+    return study_from_spec(spec)
+
+
+def _news(enqueued: "Enqueued") -> str:
+    return f"{enqueued.sweep.name}: {enqueued.new_jobs} new jobs"
+
+
+COMMANDS = [run, enqueue, work, verify, retry, delete]

@@ -1,0 +1,1 @@
+"""Tables of users' data, as the numbers and codes that every method takes."""

@@ -1,1 +1,0 @@
-"""Computes explanations on arrays: the fast engine, and stock lime."""

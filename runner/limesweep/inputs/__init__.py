@@ -1,1 +1,0 @@
-"""Reads and checks what users bring: specs, data files and models."""

@@ -1,0 +1,156 @@
+"""Stock lime's explainers for one data set, and the statistics and bins that they hold."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from lime import discretize
+from lime.lime_tabular import LimeTabularExplainer
+from scipy.special import ndtr
+
+from limesweep.methods.distribution import Population
+from limesweep.methods.missing import MissingAwareDiscretizer, missing_condition
+from limesweep.records import Floats, Ints, Record
+from limesweep.settings import Discretizer, Setting, Task
+
+_DISCRETIZERS = {
+    "quartile": discretize.QuartileDiscretizer,
+    "decile": discretize.DecileDiscretizer,
+    "entropy": discretize.EntropyDiscretizer,
+}
+
+
+@dataclass
+class Explainers:
+    task: Task
+    names: list[str]
+    categorical: list[int]
+    train: Floats
+    rows: Floats  # to explain
+    classes: Ints | None  # of the training rows, for the entropy discretizer
+    _fitted: dict[Discretizer, LimeTabularExplainer] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_fitted": {}}  # lime's explainers cannot be pickled
+
+    def explainer(self, setting: Setting) -> LimeTabularExplainer:
+        """An explainer with this setting. The statistics, which are slow to fit, are shared."""
+        explainer = copy.copy(self._fit(setting.discretizer))
+        explainer.feature_selection = setting.feature_selection
+        explainer.sample_around_instance = setting.sample_around_instance
+        explainer.base = copy.copy(explainer.base)
+        explainer.base.kernel_fn = partial(explainer.base.kernel_fn, kernel_width=setting.kernel_width)
+        return explainer
+
+    def first_state(self, discretizer: Discretizer, seed: int) -> Any:
+        """The random state of a new explainer. Only the entropy discretizer draws from it while fitting."""
+        random_state = np.random.RandomState(seed)
+        if discretizer == "entropy":
+            # How much it draws depends on the columns alone, so two rows tell.
+            stand_in = np.nan_to_num(self.train[:2])
+            classes = np.arange(len(stand_in))
+            _DISCRETIZERS[discretizer](stand_in, self.categorical, self.names, classes, random_state)
+        return random_state.get_state()
+
+    def population(self, discretizer: Discretizer) -> Population:
+        fitted = self._fit(discretizer)
+        mean, scale = fitted.scaler.mean_, fitted.scaler.scale_
+        features = range(len(self.names))
+        levels = [_levels(fitted, feature) for feature in features]
+        share, code, value, spread, below, within = np.ascontiguousarray(np.hstack(levels))
+        if fitted.discretizer:
+            row_codes = fitted.discretizer.discretize(self.rows)
+        else:
+            row_codes = np.nan_to_num((self.rows - mean) / scale)
+        return Population(
+            discretized=discretizer != "none",
+            seeds_taken=len(self._numeric) if discretizer == "entropy" else 0,
+            indicator=np.isin(features, fitted.categorical_features),
+            mean=mean,
+            scale=scale,
+            row_codes=np.ascontiguousarray(row_codes),
+            first_level=np.cumsum([0, *(level.shape[1] for level in levels)]),
+            cumulative_share=share,
+            code=code,
+            value=value,
+            spread=spread,
+            mass_below=below,
+            mass_within=within,
+        )
+
+    def bins(self, discretizer: Discretizer) -> Iterator[Record]:
+        """Every numeric feature's bins, with the one for missing cells last."""
+        fitted = self._fit(discretizer)
+        for feature in self._numeric if fitted.discretizer else ():
+            lows, highs = fitted.discretizer.mins[feature], fitted.discretizer.maxs[feature]
+            conditions = [
+                *fitted.discretizer.names[feature][: len(lows)],
+                missing_condition(self.names[feature]),
+            ]
+            ends = zip([None, *lows[1:], None], [*highs[:-1], None, None], strict=True)
+            flat = [
+                b
+                for b in fitted.feature_values[feature]
+                if b < len(lows) and lows[int(b)] == highs[int(b)] != 0
+            ]
+            for number, (low, high) in enumerate(ends):
+                yield {
+                    "discretizer": discretizer,
+                    "feature": feature,
+                    "bin": number,
+                    "low": low,
+                    "high": high,
+                    "condition": conditions[number],
+                    "sampled_as_zero": number in flat,
+                }
+
+    @property
+    def _numeric(self) -> list[int]:
+        return sorted(set(range(len(self.names))) - set(self.categorical))
+
+    def _fit(self, discretizer: Discretizer) -> LimeTabularExplainer:
+        if discretizer not in self._fitted:
+            random_state = np.random.RandomState(0)  # each job sets its state
+            bins: Any = discretizer
+            if discretizer != "none" and (np.isnan(self.train).any() or np.isnan(self.rows).any()):
+                bins = MissingAwareDiscretizer(
+                    _DISCRETIZERS[discretizer],
+                    self.train,
+                    self._numeric,
+                    self.names,
+                    self.classes,
+                    random_state,
+                )
+            self._fitted[discretizer] = LimeTabularExplainer(
+                self.train,
+                mode=self.task,
+                training_labels=self.classes,
+                feature_names=self.names,
+                categorical_features=self.categorical,
+                discretize_continuous=discretizer != "none",
+                discretizer=bins,
+                random_state=random_state,
+            )
+        return self._fitted[discretizer]
+
+
+def _levels(fitted: LimeTabularExplainer, feature: int) -> Floats:
+    """One feature's part of a Population's level arrays, as (6, levels)."""
+    if feature not in fitted.feature_values:
+        return np.empty((6, 0))
+    codes = np.array(fitted.feature_values[feature])
+    share = np.cumsum(fitted.feature_frequencies[feature])
+    value, spread, below, within = codes, np.zeros_like(codes), np.zeros_like(codes), np.zeros_like(codes)
+    if (bins := fitted.discretizer) and feature in bins.means:
+        mean, std, lowest, highest = (
+            np.append(statistic[feature], np.nan)[codes.astype(int)]  # NaN is the missing bin's
+            for statistic in (bins.means, bins.stds, bins.mins, bins.maxs)
+        )
+        low, high = (lowest - mean) / std, (highest - mean) / std
+        # For a bin whose ends are equal, lime hands the model the standardised end, not the value.
+        value, spread = np.where(low < high, mean, low), np.where(low < high, std, 0.0)
+        below, within = ndtr(low), ndtr(high) - ndtr(low)
+    return np.array([share / share[-1], codes, value, spread, below, within])

@@ -1,0 +1,1 @@
+"""Any model behind one interface: wrapping, training, storing and recognising it."""

@@ -1,0 +1,109 @@
+"""From lime's numbers and codes back to the table that a model was trained on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from limesweep.data.categories import from_json
+from limesweep.data.dataset import SECONDS_A_DAY, Column, as_read, text_of, tidy
+from limesweep.records import Floats
+
+
+@dataclass(frozen=True)
+class InputForm:
+    """The form in which a model takes its input. It is stored as JSON."""
+
+    container: Literal["codes", "array", "frame"]  # "codes": the samples as they are
+    order: list[int]  # the data's column for each of the model's
+    labels: list[str | int] = field(default_factory=list)  # a frame's column labels
+    levels: list[list[Any] | None] = field(default_factory=list)  # the `category` dtypes that the model knows
+    spellings: dict[str, list[Any]] = field(default_factory=dict)  # the texts that it knows, by column name
+    numeric: bool = False  # it takes only numbers and `category` columns
+
+
+class Decoder:
+    """Builds a model's input. The result never shares memory with the samples."""
+
+    def __init__(self, form: InputForm, columns: tuple[Column, ...]) -> None:
+        self._form = form
+        levels = form.levels or [None] * len(form.order)
+        decoded = () if form.container == "codes" else zip(form.order, levels, strict=True)
+        self._lookups = [_lookup(columns[j], known, form) for j, known in decoded]
+        self._labels = pd.Index(form.labels)
+        self._as_is = not any(self._lookups)
+        self._reordered = form.order != list(range(len(columns)))
+
+    def __call__(self, samples: Floats) -> Any:
+        form = self._form
+        if self._as_is:
+            numbers = samples[:, form.order] if self._reordered else samples.copy(order="K")
+            return (
+                pd.DataFrame(numbers, columns=self._labels, copy=False)
+                if form.container == "frame"
+                else numbers
+            )
+        parts = [
+            lookup(samples[:, j]) if lookup else samples[:, j].copy()
+            for j, lookup in zip(form.order, self._lookups, strict=True)
+        ]
+        if form.container == "frame":
+            frame = pd.DataFrame(dict(enumerate(parts)), copy=False)
+            frame.columns = self._labels
+            return frame
+        arrays = [np.asarray(part) for part in parts]
+        numeric = all(array.dtype.kind in "biuf" for array in arrays)
+        return np.column_stack([array.astype(np.float64 if numeric else object) for array in arrays])
+
+
+def _lookup(
+    column: Column, known_levels: list[Any] | None, form: InputForm
+) -> Callable[[Floats], Any] | None:
+    """Decodes one column. None if its numbers are already what the model takes."""
+    if column.categories is not None:
+        values = _category_values(column, known_levels, form)
+        # A Series keeps the object dtype, which a DataFrame would otherwise infer away.
+        return lambda codes: pd.Series(values.take(codes.astype(np.intp)), dtype=values.dtype, copy=False)
+    if column.dtype == "float64":
+        return None
+    return lambda days: _times(days, column)
+
+
+def places_among(known: list[Any], column: Column) -> list[int]:
+    """Where each of the column's categories is among a model's, or -1.
+
+    A file's reader makes "Private" of " Private", and the number 1234 of the code "01234".
+    """
+    texts = [None if value is None else text_of(value) for value in known]
+    read = tidy if column.holds_text else as_read
+    place = {text and read(text): i for i, text in enumerate(texts)} | {
+        text: i for i, text in enumerate(texts)
+    }
+    return [place.get(text, -1) for text in column.categories or ()]
+
+
+def _category_values(column: Column, known_levels: list[Any] | None, form: InputForm) -> Any:
+    values = list(map(from_json, column.values))
+    levels = list(map(from_json, column.levels if known_levels is None else known_levels))
+    dtype = "float64" if form.numeric else column.dtype
+    if own := form.spellings.get(column.name):
+        places = places_among(own, column)
+        spelt = [value if place < 0 else own[place] for value, place in zip(values, places, strict=True)]
+        changes = dict(zip(column.categories or (), spelt, strict=True))
+        values, levels = spelt, [changes.get(text_of(level), level) for level in levels]
+        dtype = dtype if column.holds_text and None not in own else "object"
+    if known_levels is None and (form.numeric or column.dtype != "category"):
+        return pd.Series(values, dtype=dtype).array
+    codes = places_among(levels, column)
+    return pd.Categorical.from_codes(codes, categories=pd.Index(levels), ordered=column.ordered)
+
+
+def _times(days: Floats, column: Column) -> pd.Series:
+    micros = np.rint(days * SECONDS_A_DAY * 1e6)
+    if not column.is_date:
+        return pd.Series(micros.astype("timedelta64[us]"))
+    times = pd.Series(micros.astype("datetime64[us]"))
+    zoned = isinstance(pd.api.types.pandas_dtype(column.dtype), pd.DatetimeTZDtype)
+    return (times.dt.tz_localize("UTC") if zoned else times).astype(column.dtype)

@@ -1,0 +1,1 @@
+"""Turns requests into queued jobs, and queued jobs into stored explanations."""

@@ -1,0 +1,188 @@
+"""The lease, explain, commit loop: one thread for each lane, and the calling thread to watch over them.
+
+Only this process talks to the database. Heartbeats come from the calling thread, so they cannot die
+unnoticed, and they go on however long a batch takes.
+"""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import psutil
+
+from limesweep.errors import LimesweepError
+from limesweep.records import Batch, Outcome
+from limesweep.running.batch_size import Pace
+from limesweep.running.failures import FailureStreak
+from limesweep.running.provenance import library_versions
+from limesweep.running.screening import despite_deaths
+from limesweep.running.subject import Subject
+from limesweep.running.workers.liveness import is_running, lease_seconds, this_machine
+from limesweep.running.workers.pool import Lane, WorkerDiedError
+from limesweep.settings import EngineName, Setting
+from limesweep.store.db.connection import Database
+from limesweep.store.queue import leases as queue
+from limesweep.store.queue import runs as workers
+from limesweep.store.queue.status import Counts, count_jobs
+from limesweep.store.sweeps import StoredSweep, SweepDeletedError
+
+_TICK_SECONDS = 0.25
+_SIGNAL_SECONDS = 0.1  # for a SIGTERM that has killed a worker to reach this process too
+
+
+class SweepGrewError(Exception):
+    """Another command added settings or rows that this one has not prepared for."""
+
+
+class Shift:
+    def __init__(
+        self,
+        database: Database,
+        sweep: StoredSweep,
+        subject: Subject,
+        engine: EngineName,
+        engines: dict[Setting, EngineName],
+    ) -> None:
+        self.database, self.sweep, self.subject = database, sweep, subject
+        self.engine, self.engines = engine, engines
+        self.pace = Pace(sweep.n_features, settings_share_work="lime" not in engines.values())
+        self.worker_id = 0
+        self.ending, self.lane_is_idle, self.jobs_are_pending = (threading.Event() for _ in range(3))
+        self.faults: list[BaseException] = []
+        self.failures = FailureStreak(database, sweep, subject)
+
+    def work(self, lanes: Sequence[Lane], show: Callable[[Counts], None]) -> Counts:
+        """Until no job is pending or running, here or anywhere else."""
+        self.worker_id = self.database.write(
+            workers.register,
+            lease_seconds(),
+            sweep_id=self.sweep.id,
+            host=socket.gethostname(),
+            machine=this_machine(),
+            pid=os.getpid(),
+            process_started=psutil.Process().create_time(),
+            engine=self.engine,
+            versions=library_versions(),
+        )
+        threads = [
+            threading.Thread(target=self._run_lane, args=numbered, daemon=True)
+            for numbered in enumerate(lanes)
+        ]
+        try:
+            for thread in threads:
+                thread.start()
+            return self._watch(show)
+        except SweepGrewError:
+            self._end()
+            for thread in threads:
+                thread.join()  # the lanes are about to be used again
+            raise
+        finally:
+            self._end()
+            # Ctrl-C must not wait for a database that is locked or down. The lease ends by itself.
+            leaving = threading.Thread(target=self._leave, daemon=True)
+            leaving.start()
+            leaving.join(1.0)
+
+    def _watch(self, show: Callable[[Counts], None]) -> Counts:
+        next_heartbeat = 0.0
+        while True:
+            self.lane_is_idle.clear()
+            if self.faults:
+                raise self.faults[0]
+            if time.monotonic() >= next_heartbeat:
+                self.database.write(workers.heartbeat, self.worker_id, lease_seconds())
+                next_heartbeat = time.monotonic() + lease_seconds() / 6
+            self._reclaim_abandoned_jobs()
+            counts = self.database.read(count_jobs, self.sweep.id)
+            if not counts.total:
+                raise SweepDeletedError
+            show(counts)
+            if not counts.left:
+                return counts
+            if counts.pending:
+                self.jobs_are_pending.set()
+            self.lane_is_idle.wait(_TICK_SECONDS)
+
+    def _reclaim_abandoned_jobs(self) -> None:
+        for holder in self.database.read(workers.holders, self.sweep.id):
+            if holder.worker_id == self.worker_id:
+                continue
+            if holder.expired or (
+                holder.machine == this_machine() and not is_running(holder.pid, holder.process_started)
+            ):
+                self.database.write(workers.reclaim, self.sweep.id, holder.worker_id)
+
+    def _run_lane(self, number: int, lane: Lane) -> None:
+        token = queue.Token(self.worker_id, number)
+        try:
+            self._get_ready(lane)
+            while not self.ending.is_set():
+                if lease := self.database.write(queue.claim, self.sweep, token, self.pace.shape):
+                    self._complete(lease, lane)
+                    continue
+                self.jobs_are_pending.clear()
+                self.lane_is_idle.set()
+                self.ending.wait(0.02)  # pending jobs may be locked by another claim
+                while not self.jobs_are_pending.wait(_TICK_SECONDS) and not self.ending.is_set():
+                    pass
+        except BaseException as fault:
+            self.faults.append(fault)
+            self.lane_is_idle.set()
+
+    def _get_ready(self, lane: Lane) -> None:
+        """Before any claim, so that no job is blamed for a worker that dies as it starts."""
+        try:
+            despite_deaths(lane.call, self.subject, "get_ready", set(self.engines.values()))
+        except WorkerDiedError as death:
+            raise LimesweepError(f"no worker lives long enough to start: {death}") from None
+
+    def _complete(self, lease: queue.Lease, lane: Lane) -> None:
+        try:
+            outcomes = self._explain(lease.batch, lane)
+        except WorkerDiedError as death:
+            if self.ending.wait(_SIGNAL_SECONDS):
+                return
+            if self.database.write(queue.crashed, self.sweep, lease, str(death), death.blame):
+                self._note_failure(lease, lane, str(death))
+            self._get_ready(lane)
+            return
+        self.database.write(queue.finish, self.sweep, lease, outcomes)
+        results = outcomes.values()
+        if any(len(lists.positions) for outcome in results for lists in outcome.explanations):
+            self.failures.end()
+            self.pace.learn(
+                lease.batch,
+                sum(each.seconds for each in results),
+                sum(each.shared_seconds for each in results),
+            )
+        elif any(position not in self.subject.rows.errors for position in lease.batch.positions):
+            self.pace.learn(lease.batch, sum(each.seconds for each in results), 0.0)
+            self._note_failure(lease, lane, next(iter(results)).errors[0][lease.batch.positions[-1]])
+
+    def _explain(self, batch: Batch, lane: Lane) -> dict[tuple[Setting, ...], Outcome]:
+        if batch.positions.stop > len(self.subject.dataset.rows) or not self.engines.keys() >= set(
+            batch.settings
+        ):
+            raise SweepGrewError
+        outcomes = {}
+        for engine in dict.fromkeys(self.engines[setting] for setting in batch.settings):
+            settings = tuple(setting for setting in batch.settings if self.engines[setting] == engine)
+            part = Batch(settings, batch.seed, batch.positions, batch.checkpoint)
+            outcomes[settings] = lane.call(self.subject, "explain", part, engine)
+        return outcomes
+
+    def _note_failure(self, lease: queue.Lease, lane: Lane, error: str) -> None:
+        self.failures.add(error, lane)
+        self.database.write(queue.postpone, lease)
+
+    def _end(self) -> None:
+        self.ending.set()
+        self.jobs_are_pending.set()
+
+    def _leave(self) -> None:
+        with suppress(LimesweepError):
+            self.database.write(workers.leave, self.sweep.id, self.worker_id)

@@ -1,0 +1,161 @@
+"""From a study to queued jobs. All is checked first, and then written in one transaction."""
+
+import socket
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from limesweep.data.dataset import Dataset
+from limesweep.models.fingerprint import Probes
+from limesweep.models.probes import probe_outputs
+from limesweep.problem.request import Study
+from limesweep.records import Record, StoredModel
+from limesweep.running.growth import check_grown_size
+from limesweep.running.probe_screen import survivable_probes
+from limesweep.running.provenance import library_versions
+from limesweep.running.resume import continued_subject
+from limesweep.running.subject import Subject
+from limesweep.running.trust import remember_training
+from limesweep.running.workers.pool import Lane
+from limesweep.store import sweeps
+from limesweep.store.db.connection import Database
+from limesweep.store.queue import enqueue as store
+from limesweep.store.sweeps import StoredSweep
+
+
+@dataclass(frozen=True)
+class Enqueued:
+    sweep: StoredSweep
+    new_jobs: int
+    subject: Subject
+    digest: str | None  # for `--trust`. Only of a model stored just now: any other may have been swapped
+
+
+def enqueue(database: Database, study: Study, lane: Lane, trust: str | None = None) -> Enqueued:
+    while True:
+        before = database.read(sweeps.find_sweep, study.name)
+        subject = (
+            continued_subject(database, before, study, lane, trust) if before else _new_subject(study, lane)
+        )
+        change = _Change(database, before, study, subject)
+        if written := change.apply():
+            return Enqueued(
+                *written, subject, change.model.digest if change.model and change.model.runs_code else None
+            )
+        # Another command enqueued under this name meanwhile, so compare with what it stored.
+
+
+def _new_subject(study: Study, lane: Lane) -> Subject:
+    model = study.build_model(partial(survivable_probes, lane))
+    assert model.probes is not None
+    probes = Probes(model.probes, probe_outputs(model.predict, model.probes), model.float32)
+    return Subject(
+        model, study.dataset, probes, lane, seeding=study.plan.seeding, label=study.label, stored={}
+    )
+
+
+class _Change:
+    """Prepares everything slow before the transaction, which then only writes."""
+
+    def __init__(
+        self, database: Database, before: StoredSweep | None, study: Study, subject: Subject
+    ) -> None:
+        self.database, self.before, self.study, self.subject = database, before, study, subject
+        plan, dataset = study.plan, subject.dataset
+        known = list(database.read(sweeps.read_settings, before.id).values()) if before else []
+        if before:
+            database.read(check_grown_size, before.id, plan.settings, plan.seeds, len(dataset.rows))
+
+        wanted = [*plan.settings, *([plan.reference.setting] if plan.reference else [])]
+        subject.prepare(wanted)
+        discretizers = {each.discretizer for each in wanted} - {each.discretizer for each in known}
+        self.bins = [entry for name in sorted(discretizers) for entry in subject.explainers.bins(name)]
+
+        first_new = before.n_rows if before else 0
+        growing = len(dataset.rows) > first_new
+        self.rows = _row_records(subject)[first_new:]
+        self.cells = dataset.cells()[first_new:] if growing else []
+        self.blobs = dataset.to_blobs() if growing else {}
+        self.features: list[Record] = []
+        self.model: StoredModel | None = None
+        if before:
+            self.blobs.pop("train", None)
+        else:
+            self.features, self.model = _feature_records(dataset), subject.model.stored()
+            self.blobs |= {"model": self.model.payload, "probes": subject.probes.to_bytes()}
+            if study.recipe:
+                remember_training(self.model)
+
+    def apply(self) -> tuple[StoredSweep, int] | None:
+        """The sweep and its number of new jobs, or None if the sweep has changed since it was read."""
+        return self.database.write(self._write)
+
+    def _write(self, connection: Any) -> tuple[StoredSweep, int] | None:
+        name = self.study.name
+        sweeps.lock_sweep(connection, name)
+        current = sweeps.find_sweep(connection, name)
+        if _version(current) != _version(self.before):
+            return None
+        sweep_id = (
+            current.id if current else store.create_sweep(connection, self.features, **self._description())
+        )
+        store.write_blobs(connection, sweep_id, self.blobs)
+        store.add_rows(connection, sweep_id, self.rows, self.cells)
+        store.add_bins(connection, sweep_id, self.bins)
+        new_jobs = store.adopt_plan(
+            connection, sweeps.choose_sweep(connection, name), self.study.plan, self.study.spec_json
+        )
+        return sweeps.choose_sweep(connection, name), new_jobs
+
+    def _description(self) -> Record:
+        model, label_index = self.subject.model, self.subject.label_index
+        assert self.model is not None
+        return {
+            "name": self.study.name,
+            "task": model.task,
+            "seeding": self.study.plan.seeding,
+            "label": model.classes[label_index] if model.classes and label_index is not None else None,
+            "spec": self.study.spec_json,
+            "data_fingerprint": self.subject.dataset.fingerprint,
+            "model_fingerprint": self.model.digest,
+            "model_name": model.name,
+            "model_kind": self.model.kind,
+            "model_description": self.model.description,
+            "model_recipe": self.study.recipe,
+            "host": socket.gethostname(),
+            "versions": library_versions(),
+        }
+
+
+def _version(sweep: StoredSweep | None) -> tuple[int, int] | None:
+    return (sweep.id, sweep.revision) if sweep else None
+
+
+def _row_records(subject: Subject) -> list[Record]:
+    dataset = subject.dataset
+    columns = zip(
+        subject.predictions(),
+        dataset.row_ids,
+        dataset.row_keys,
+        dataset.targets,
+        dataset.target_numbers,
+        strict=True,
+    )
+    return [
+        {**predicted, "row_id": int(row_id), "row_key": key, "target": target, "target_number": number}
+        for predicted, row_id, key, target, number in columns
+    ]
+
+
+def _feature_records(dataset: Dataset) -> list[Record]:
+    return [
+        {
+            "feature": number,
+            "name": column.name,
+            "categorical": column.categories is not None,
+            "commonest_share": float(np.unique(values, return_counts=True)[1].max() / len(values)),
+        }
+        for number, (column, values) in enumerate(zip(dataset.columns, dataset.train.T, strict=True))
+    ]

@@ -1,0 +1,71 @@
+"""Adding widths to a sweep until each collapse is bracketed. All progress is in the database."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from limesweep.analysis.brackets import brackets
+from limesweep.analysis.measuring import choose_k, measure, refuse_trivial
+from limesweep.errors import InputError
+from limesweep.records import Record
+from limesweep.running.growth import check_grown_size
+from limesweep.running.loading import load_subject
+from limesweep.running.trust import Permission
+from limesweep.running.work import work
+from limesweep.running.workers.pool import Lane
+from limesweep.settings import EngineName, Setting
+from limesweep.store import sweeps
+from limesweep.store.db.connection import Database
+from limesweep.store.queries.summary import Outline
+from limesweep.store.queue.enqueue import extend_grid
+from limesweep.store.sweeps import StoredSweep
+
+
+def locate(
+    database: Database,
+    outline: Outline,
+    k: int | None,
+    target: float,
+    permission: Permission,
+    lanes: Sequence[Lane],
+    engine: EngineName,
+    *,
+    progress: bool,
+) -> list[Record]:
+    """A row for each combination of the options besides the width."""
+    sweep = outline.sweep
+    refuse_trivial(sweep, choose_k(sweep, k))
+    if not outline.n_pairs:
+        raise InputError(
+            "stability cannot be measured with one seed. Add more under [repeat] and run it again"
+        )
+    subject = load_subject(database, sweep, permission, lanes[0])  # refuses before any job is added
+    measured: dict[int, Record] = {}
+    while True:
+        work(database, sweep, subject, lanes, engine, progress=progress)
+        sweep = database.read(_current, sweep)
+        grid = database.read(sweeps.read_settings, sweep.id, grid_only=True)
+        if new := [key for key in grid if not measured.get(key, {}).get("complete")]:
+            records = measure(database, sweep, choose_k(sweep, k), [f"setting_id >= {min(new)}"])
+            measured |= {record["setting_id"]: record for record in records}
+        if not all(record["complete"] for record in measured.values()):
+            continue  # another command has just added jobs
+        found = brackets(list(measured.values()), target)
+        middles = [middle for bracket in found if (middle := bracket.next_setting(sweep.n_features))]
+        if not middles:
+            return [bracket.record for bracket in found]
+        sweep = database.write(_add_settings, sweep, middles)
+
+
+def _add_settings(connection: Any, sweep: StoredSweep, settings: list[Setting]) -> StoredSweep:
+    sweeps.lock_sweep(connection, sweep.name)
+    sweep = _current(connection, sweep)
+    check_grown_size(connection, sweep.id, settings, (), sweep.n_rows)
+    extend_grid(connection, sweep, settings)
+    return _current(connection, sweep)
+
+
+def _current(connection: Any, sweep: StoredSweep) -> StoredSweep:
+    current = sweeps.find_sweep(connection, sweep.name)
+    if current is None or current.id != sweep.id:
+        raise sweeps.SweepDeletedError
+    return current

@@ -1,0 +1,1 @@
+"""Reaching a database, and keeping its schema and views up to date."""

@@ -1,0 +1,209 @@
+"""Opening a database, and the transactions that everything else in the store runs in."""
+
+import os
+import sqlite3
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+from filelock import FileLock, Timeout
+
+from limesweep.errors import DatabaseError, InputError, LimesweepError, LimesweepWarning, missing_extra
+from limesweep.store.db.address import Address
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+RECONNECT_SECONDS = 300
+QUIET_WAIT_SECONDS = 5
+# Postgres: serialization failure, deadlock, and the server stopping, crashing or starting.
+_PASSING_STATES = {"40001", "40P01", "57P01", "57P02", "57P03", "25P03", "53300"}
+# The same at connecting, where the driver gives no state.
+_PASSING_REFUSALS = ("too many clients", "too many connections", "connection slots", "the database system is")
+# A host that freezes or vanishes in a transaction must not keep its locks for good.
+_LOCK_LIMITS = (
+    "SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL tcp_keepalives_idle = 15; "
+    "SET LOCAL tcp_keepalives_interval = 5; SET LOCAL tcp_keepalives_count = 3"
+)
+
+
+class Database:
+    """A SQLite file or a Postgres database. Safe to share between threads."""
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.is_postgres = address.path is None
+        self._reached = False
+        self._turn = threading.Lock()
+        self.engine = _sqlite_engine(address.path) if address.path else _postgres_engine(address.url)
+
+    def read(self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call `query` on one snapshot of the database. It may be called again after a lost connection."""
+        return self._persist(self._snapshot, lambda connection: query(connection, *args, **kwargs))
+
+    def write(
+        self, change: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Call `change` in one transaction. It must be safe to repeat, since a commit's reply can be lost."""
+        return self._persist(self._transaction, lambda connection: change(connection, *args, **kwargs))
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[sa.Connection]:
+        with self.engine.connect() as connection:
+            self._reached = True
+            connection.exec_driver_sql(
+                "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off"
+                if self.is_postgres
+                else "BEGIN"
+            )
+            yield connection
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sa.Connection]:
+        with nullcontext() if self.is_postgres else self._sole_writer(), self.engine.begin() as connection:
+            self._reached = True
+            if self.is_postgres:
+                connection.exec_driver_sql(_LOCK_LIMITS)
+            else:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def _sole_writer(self) -> Iterator[None]:
+        """Before 3.51.3, SQLite can corrupt a WAL file if one connection checkpoints as another writes.
+
+        A checkpoint follows a commit, outside SQLite's own write lock but inside this one.
+        """
+        if self.address.path and _is_read_only(self.address.path):
+            raise InputError(f"{self.address}: the database or its folder is read-only")
+        with self._turn, FileLock(f"{self.address.path}-lock").acquire(timeout=0.5, poll_interval=0.005):
+            yield
+
+    def _persist(
+        self, begin: Callable[[], AbstractContextManager[sa.Connection]], use: Callable[[sa.Connection], T]
+    ) -> T:
+        """Wait out locks for as long as they last, and lost connections for a while."""
+        first_failure, warned = 0.0, False
+        while True:
+            try:
+                with begin() as connection:
+                    return use(connection)
+            except (sa.exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error, OSError) as error:
+                cause = getattr(error, "orig", error)
+                first_failure = first_failure or time.monotonic()
+                waited = time.monotonic() - first_failure
+                if not self._may_pass(cause, waited):
+                    raise self.explain(cause) from None
+                time.sleep(min(0.02 + waited / 4, 1))
+                if waited > QUIET_WAIT_SECONDS and not warned:
+                    what = (
+                        "the server to accept connections"
+                        if self.is_postgres
+                        else "another program to finish writing"
+                    )
+                    warnings.warn(f"{self.address}: waiting for {what}", LimesweepWarning, stacklevel=1)
+                    warned = True
+
+    def _may_pass(self, cause: BaseException, waited: float) -> bool:
+        if not self.is_postgres:
+            return is_busy(cause)
+        state = getattr(cause, "sqlstate", None)
+        lost = state is None and isinstance(cause, self.engine.dialect.loaded_dbapi.OperationalError)
+        # Before the first contact, a server that doesn't answer is more likely a mistyped address.
+        expected_back = self._reached or any(refusal in str(cause) for refusal in _PASSING_REFUSALS)
+        return expected_back and waited < RECONNECT_SECONDS and (lost or state in _PASSING_STATES)
+
+    def explain(self, cause: BaseException) -> LimesweepError:
+        """A driver's error as the user should see it."""
+        text = "another program is writing to it" if is_busy(cause) else str(cause).strip()
+        message = self.address.scrub(f"{self.address}: {text}")
+        code = _sqlite_code(cause)
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            return DatabaseError(f"{message}. If the disk is full, make room and run the command again")
+        unusable = code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
+        bad_input = unusable or not self._reached
+        return InputError(message) if bad_input else DatabaseError(message)
+
+
+def now(connection: sa.Connection) -> sa.ColumnElement[float]:
+    """The database's clock, so that hosts need not agree on the time."""
+    if connection.dialect.name == "postgresql":
+        return sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double)
+    return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double)
+
+
+def take_turn(connection: sa.Connection, topic: str) -> None:
+    """Wait for other transactions on this topic. SQLite's writers take turns anyway."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"limesweep {topic}"))))
+
+
+def is_busy(cause: BaseException) -> bool:
+    return isinstance(cause, Timeout) or _sqlite_code(cause) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
+
+
+def reading_uri(path: Path) -> str:
+    """How to open a SQLite file without writing to it.
+
+    Even a reader makes -wal and -shm files, which fails in a read-only folder, and beside a read-only
+    file leaves ones that block later writers. With no -wal file, nobody is writing, and none is needed.
+    """
+    at_rest = _is_read_only(path) and not Path(f"{path}-wal").exists()
+    return f"{path.as_uri()}?mode=ro{'&immutable=1' if at_rest else ''}"
+
+
+def _is_read_only(path: Path) -> bool:
+    return not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK))
+
+
+def _sqlite_code(cause: BaseException) -> int:
+    return getattr(cause, "sqlite_errorcode", 0) & 0xFF
+
+
+def _sqlite_engine(path: Path) -> sa.Engine:
+    read_only = _is_read_only(path)
+
+    def connect() -> sqlite3.Connection:
+        # isolation_level=None leaves BEGIN to us, which also makes schema changes transactional.
+        connection = sqlite3.connect(
+            reading_uri(path) if read_only else path,
+            uri=read_only,
+            timeout=0.1,  # Ctrl-C cannot end this wait, so longer ones are made in Python
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        for pragma in ("page_size = 16384", "synchronous = FULL", "cache_size = -32768"):
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+    if read_only:  # a connection that was kept would not notice the file's owner writing
+        return sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
+    return sa.create_engine("sqlite://", creator=connect, poolclass=sa.QueuePool, max_overflow=-1)
+
+
+def _postgres_engine(url: sa.URL) -> sa.Engine:
+    # Without keepalives, a connection that a sleeping laptop lost would hang for hours.
+    defaults: dict[str, Any] = {
+        "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 10),
+        "keepalives_idle": 15,
+        "keepalives_interval": 5,
+        "keepalives_count": 3,
+        "client_encoding": "utf8",
+    }
+    options = {key: value for key, value in defaults.items() if key not in url.query}
+    try:
+        # Prepared statements would not survive PgBouncer's transaction mode.
+        return sa.create_engine(
+            url, connect_args={**options, "prepare_threshold": None}, max_overflow=3, pool_timeout=3600
+        )
+    except ImportError:
+        raise missing_extra("Postgres", "postgres") from None

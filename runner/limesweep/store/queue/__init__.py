@@ -1,0 +1,1 @@
+"""Jobs: enqueuing, leasing and finishing them."""

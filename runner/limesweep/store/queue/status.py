@@ -1,0 +1,64 @@
+"""How far sweeps have come. Nothing here reads the results, so it is quick at any size."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from limesweep.store import tables as t
+from limesweep.store.db.connection import now
+
+_open = sa.table(
+    "ls_open_jobs", *map(sa.column, ("sweep_id", "series_id", "start", "stop", "state", "error"))
+).c
+_open_jobs = sa.cast(sa.func.sum(_open.stop - _open.start), sa.BigInteger)
+
+
+@dataclass(frozen=True)
+class Counts:
+    pending: int = 0
+    running: int = 0
+    done: int = 0
+    failed: int = 0
+
+    @property
+    def left(self) -> int:
+        return self.pending + self.running
+
+    @property
+    def total(self) -> int:
+        return self.left + self.done + self.failed
+
+
+def count_jobs(connection: sa.Connection, sweep_id: int) -> Counts:
+    total = connection.scalar(
+        sa.select(sa.func.sum(t.series.c.n_rows)).where(t.series.c.sweep_id == sweep_id)
+    )
+    by_state = sa.select(_open.state, _open_jobs).where(_open.sweep_id == sweep_id).group_by(_open.state)
+    counts: dict[str, int] = {row[0]: row[1] for row in connection.execute(by_state)}
+    return Counts(done=(total or 0) - sum(counts.values()), **counts)
+
+
+def jobs_per_second(connection: sa.Connection, sweep_id: int) -> float | None:
+    """Of the workers that are at it now."""
+    workers = t.workers.c
+    live = (
+        workers.sweep_id == sweep_id,
+        workers.expires_at > now(connection),
+        workers.seen_at > workers.started_at,
+    )
+    rate = sa.func.sum(workers.jobs_done / (workers.seen_at - workers.started_at))
+    return connection.scalar(sa.select(rate).where(*live)) or None
+
+
+def commonest_error(connection: sa.Connection, sweep_id: int) -> str | None:
+    failed = sa.select(_open.error).where(_open.sweep_id == sweep_id, _open.state == "failed")
+    return connection.scalar(failed.group_by(_open.error).order_by(_open_jobs.desc()).limit(1))
+
+
+def series_progress(connection: sa.Connection, sweep_id: int) -> list[sa.Row[Any]]:
+    """Each series of a sweep, in order of setting, with how many of its jobs are `done`."""
+    undone = sa.select(_open_jobs).where(_open.series_id == t.series.c.id).scalar_subquery()
+    query = sa.select(t.series, (t.series.c.n_rows - sa.func.coalesce(undone, 0)).label("done"))
+    in_order = query.where(t.series.c.sweep_id == sweep_id).order_by(t.series.c.setting_id, t.series.c.seed)
+    return list(connection.execute(in_order))

@@ -1,1 +1,0 @@
-"""Turns specs into queued jobs, and queued jobs into stored explanations."""

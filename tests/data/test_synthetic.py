@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import pytest
+
+from limesweep.data.files.tables import read_tables
+from limesweep.errors import InputError
+from limesweep.spec.schema import Spec, validated
+
+
+def table(**data):
+    return read_tables(validated(Spec, {"name": "s", "data": data}).data, Path())[0]
+
+
+@pytest.mark.parametrize(("fewer", "features"), [({}, 10), ({}, 200), ({"features": 30}, 64)])
+def test_more_features_change_neither_the_others_nor_the_target(fewer, features):
+    narrow, wide = table(builtin="synthetic", **fewer), table(builtin="synthetic", features=features)
+    assert wide.features.shape == (5000, features)
+    assert wide.features[narrow.features.columns].equals(narrow.features)
+    assert wide.target.equals(narrow.target)
+
+
+@pytest.mark.parametrize(("builtin", "features"), [("wine", 20), ("synthetic", 9), ("synthetic", 5001)])
+def test_features_is_refused_where_it_cannot_be_met(builtin, features):
+    with pytest.raises(InputError, match="features"):
+        table(builtin=builtin, features=features)

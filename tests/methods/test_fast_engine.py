@@ -1,0 +1,169 @@
+"""The fast engine against stock lime, on arrays."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import ndtri
+from scipy.stats import truncnorm
+
+from limesweep.methods.lime.audit import audit
+from limesweep.methods.normal import normal_quantiles
+from limesweep.records import Batch, Quality
+from limesweep.settings import Discretizer, Metric, Seeding, Selection
+from random_problems import Problem, random_problem
+
+draws = st.fixed_dictionaries(
+    {
+        "num_samples": st.sampled_from([8, 60, 400, 1100]),
+        "discretizer": st.sampled_from(get_args(Discretizer)),
+        "sample_around_instance": st.booleans(),
+    }
+)
+fits = st.fixed_dictionaries(
+    {
+        "multiplier": st.sampled_from([0.05, 0.1, 0.25, 0.5, 1, 4]),
+        "feature_selection": st.sampled_from(get_args(Selection)),
+        "num_features": st.sampled_from([1, 3, 7, 10]),
+        "distance_metric": st.sampled_from(get_args(Metric)),
+        "ridge_alpha": st.sampled_from([0.01, 1.0, 30.0]),
+    }
+)
+seeds = st.integers(0, 2**32 - 1)
+seedings = st.sampled_from(get_args(Seeding))
+
+
+@settings(max_examples=150)
+@given(seeds, seedings, st.booleans(), draws, st.lists(fits, min_size=1, max_size=2))
+def test_every_combination_of_options_is_the_same_as_stock_lime(seed, seeding, gaps, draw, fits):
+    problem = random_problem(seed, seeding=seeding, gaps=gaps)
+    batch = Batch(tuple(problem.setting(**draw, **fit) for fit in fits), seed, range(3))
+
+    outcome = problem.fast(draw["discretizer"]).explain(batch)
+
+    assert not any(outcome.errors)
+    assert not any(audit(problem.stock(), batch, outcome.explanations, float32=False))
+
+
+@settings(max_examples=25)
+@given(seeds, seedings, draws, st.lists(fits, min_size=2, max_size=3))
+def test_a_result_is_the_same_to_the_bit_in_any_batch(seed, seeding, draw, fits):
+    problem = random_problem(seed, seeding=seeding)
+    chosen = tuple(problem.setting(**draw, **fit) for fit in fits)
+    together = problem.fast(draw["discretizer"]).explain(Batch(chosen, seed, range(3)))
+
+    for setting, lists in zip(chosen, together.explanations, strict=True):
+        [alone] = problem.fast(draw["discretizer"]).explain(Batch((setting,), seed, range(2, 3))).explanations
+        length = alone.lengths[0]
+        assert alone.features[0].tolist() == lists.features[2, :length].tolist()
+        assert alone.weights[0].tolist() == lists.weights[2, :length].tolist()
+        assert alone.diagnostics[0].tolist() == lists.diagnostics[2].tolist()
+
+
+@pytest.mark.parametrize("discretizer", get_args(Discretizer))
+def test_either_engine_goes_on_from_the_other_s_checkpoint(discretizer):
+    problem = random_problem(4, seeding="sequential")
+    setting = (problem.setting(discretizer=discretizer, num_samples=101),)
+    fast, stock = problem.fast(discretizer), problem.stock()
+    [whole] = stock.explain(Batch(setting, 7, range(3))).explanations
+
+    for first, second in ((fast, stock), (stock, fast)):
+        checkpoint = first.explain(Batch(setting, 7, range(1))).checkpoint
+        [rest] = second.explain(Batch(setting, 7, range(2, 3), checkpoint)).explanations
+        np.testing.assert_allclose(rest.weights[0], whole.weights[2], atol=1e-9)
+
+
+def test_kernels_that_were_just_compiled_give_the_bits_that_cached_ones_give(tmp_path):
+    script = """if True:
+        from limesweep.records import Batch
+        from random_problems import random_problem
+        for problem in map(random_problem, range(12)):
+            batch = Batch((problem.setting(num_samples=777, num_features=7),), 1, range(3))
+            print(problem.fast("quartile").explain(batch).explanations[0].weights.tolist())
+    """
+    place = {"cwd": Path(__file__).parents[1], "env": {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}}
+
+    fresh, cached = (subprocess.check_output([sys.executable, "-c", script], **place) for _ in range(2))
+
+    assert fresh == cached
+
+
+def test_normal_quantiles_are_scipy_s_far_into_the_tails():
+    tails = np.geomspace(1e-200, 0.5, 2000)
+    shares = np.concatenate([np.random.default_rng(0).random(20_000), tails, 1 - tails[tails > 1e-16]])
+
+    np.testing.assert_allclose(normal_quantiles(shares), ndtri(shares), rtol=4e-15)
+
+
+def linear_problem(coefficients):
+    train = np.random.default_rng(0).normal(size=(20_000, len(coefficients)))
+    return Problem.of(train, train[:2].copy(), lambda samples: (samples @ coefficients)[:, None])
+
+
+def test_a_linear_model_s_weights_reach_garreau_and_von_luxburg_s_limit():
+    coefficients = np.array([3.0, -2.0, 1.0, 0.5])
+    problem = linear_problem(coefficients)
+    setting = problem.setting(num_samples=400_000)
+
+    [lists] = problem.fast("quartile").explain(Batch((setting,), 1, range(1))).explanations
+
+    limits = []
+    for column, coefficient in zip(problem.explainers.train.T, coefficients, strict=True):
+        edges = np.quantile(column, np.linspace(0, 1, 5))
+        bins = np.searchsorted(edges[1:-1], column)
+        means = []
+        for number in range(4):
+            mean, std = column[bins == number].mean(), column[bins == number].std()
+            means.append(
+                truncnorm.mean((edges[number] - mean) / std, (edges[number + 1] - mean) / std, mean, std)
+            )
+        limits.append(coefficient / 3 * sum(means[bins[0]] - other for other in means))
+    np.testing.assert_allclose(
+        lists.weights[0], np.array(limits)[lists.features[0]], atol=0.02 * max(map(abs, limits))
+    )
+
+
+@pytest.mark.parametrize("engine", ["fast", "stock"])
+@pytest.mark.parametrize(
+    ("coefficient", "multiplier", "quality"),
+    [(1, 1, Quality.OK), (1, 0.12, Quality.STARVED), (1, 0.01, Quality.EMPTY), (0, 1, Quality.EMPTY)],
+)
+def test_quality(engine, coefficient, multiplier, quality):
+    problem = linear_problem(np.full(10, float(coefficient)))
+    batch = Batch((problem.setting(multiplier, discretizer="none", num_samples=2000),), 1, range(1))
+
+    outcome = (problem.fast("none") if engine == "fast" else problem.stock()).explain(batch)
+
+    assert outcome.explanations[0].quality.tolist() == [quality]
+
+
+@pytest.mark.parametrize("selection", ["highest_weights", "forward_selection", "lasso_path"])
+def test_the_audit_notices_wrong_weights_features_order_and_diagnostics(selection):
+    problem = linear_problem(np.array([3.0, -2.0, 1.0, 0.5, 0.1]))
+    setting = problem.setting(
+        discretizer="none", num_samples=300, num_features=2, feature_selection=selection
+    )
+    batch = Batch((setting,), 1, range(1))
+    [right] = problem.fast("none").explain(batch).explanations
+    [longer] = (
+        problem.fast("none")
+        .explain(replace(batch, settings=(replace(setting, num_features=3),)))
+        .explanations
+    )
+
+    def complaint(**changes):
+        return audit(problem.stock(), batch, [replace(right, **changes)], float32=False)[0].get(0, "")
+
+    assert complaint() == ""
+    assert "weight differs" in complaint(weights=right.weights * (1 + 1e-8))
+    assert "selected" in complaint(features=np.array([[right.features[0, 0], 4]]))
+    assert "selected" in complaint(features=longer.features, weights=longer.weights, lengths=longer.lengths)
+    assert "order" in complaint(features=right.features[:, ::-1], weights=right.weights[:, ::-1])
+    assert "intercept" in complaint(diagnostics=right.diagnostics + 0.01)
