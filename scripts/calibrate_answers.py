@@ -13,7 +13,7 @@ import pandas as pd
 import limesweep
 from limesweep.analysis.diagnosis import SAMPLE_STEPS
 from limesweep.analysis.intervals import pairs_interval, reference_interval
-from limesweep.store.queries.rank_gaps import MOST_ROWS, Lead, Leads
+from limesweep.store.queries.rank_gaps import MOST_ROWS, RankGap, RankGaps
 
 DATA = ("synthetic", "breast_cancer", "diabetes")
 POOL, ROWS, DRAWS, K = 200, 30, 200, 3
@@ -87,8 +87,8 @@ class Pool:
     def leads(self, seeds):
         tops, gaps = self.tops[seeds], self.gaps[seeds]
         rows = zip(tops[0], gaps.mean(0), gaps.std(0, ddof=1), (tops == tops[0]).all(0), strict=True)
-        unanimous = [Lead(top, len(seeds), mean, sd) for top, mean, sd, agreed in rows if agreed]
-        return Leads(MOST_ROWS, unanimous) if self.shares_draws else None
+        unanimous = [RankGap(top, len(seeds), mean, sd) for top, mean, sd, agreed in rows if agreed]
+        return RankGaps(MOST_ROWS, unanimous) if self.shares_draws else None
 
     def intervals(self, seeds):
         """For each design of pairs and for the reference: its name, the truth and the interval's ends."""

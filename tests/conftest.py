@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
-from limesweep.problem.request import study_from_spec
+from limesweep.problem.request import request_from_spec
 from postgres_server import PostgresServer, find_binaries
 
 settings.register_profile(
@@ -84,6 +84,6 @@ def study(tmp_path):
         else:
             table.to_csv(path, index=False, sep="\t" if path.suffix == ".tsv" else ",")
         (folder / "spec.toml").write_text(f'[data]\npath = "{file}"\n{data}\n{more}', encoding="utf-8")
-        return study_from_spec(folder / "spec.toml")
+        return request_from_spec(folder / "spec.toml")
 
     return write_and_read

@@ -8,13 +8,13 @@ from scipy.special import softmax
 from limesweep.methods.lime.fast import FastEngine
 from limesweep.methods.lime.stock import StockEngine
 from limesweep.methods.protocol import Rows
-from limesweep.methods.statistics import Explainers
+from limesweep.methods.statistics import LimeStatistics
 from limesweep.settings import Setting, default_width
 
 
 @dataclass
 class Problem:
-    explainers: Explainers
+    statistics: LimeStatistics
     rows: Rows
     predict: object
 
@@ -24,16 +24,18 @@ class Problem:
         labels = outputs.argmax(axis=1) if outputs.shape[1] != 2 else np.ones(len(rows), np.int64)
         task = "regression" if outputs.shape[1] == 1 else "classification"
         names = [f"x{number}" for number in range(train.shape[1])]
-        explainers = Explainers(task, names, list(categorical), train, rows, predict(train).argmax(axis=1))
+        statistics = LimeStatistics(
+            task, names, list(categorical), train, rows, predict(train).argmax(axis=1)
+        )
         return cls(
-            explainers, Rows(seeding, rows, labels, outputs[np.arange(len(rows)), labels], {}), predict
+            statistics, Rows(seeding, rows, labels, outputs[np.arange(len(rows)), labels], {}), predict
         )
 
     def fast(self, discretizer):
-        return FastEngine({discretizer: self.explainers.population(discretizer)}, self.rows, self.predict)
+        return FastEngine({discretizer: self.statistics.distribution(discretizer)}, self.rows, self.predict)
 
     def stock(self):
-        return StockEngine(self.explainers, self.rows, self.predict)
+        return StockEngine(self.statistics, self.rows, self.predict)
 
     def setting(self, multiplier=1.0, **options):
         width = multiplier * default_width(self.rows.values.shape[1])

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from commands import invoke, query
-from limesweep.problem.request import study_from_spec
+from limesweep.problem.request import request_from_spec
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = sorted((ROOT / "examples").glob("*.toml"))
@@ -43,7 +43,7 @@ def reduced(spec):
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_an_example_plans_jobs_away_from_the_checkout(path, tmp_path):
     invoke("init", "--example", path.stem, "-o", tmp_path / "sweep.toml")
-    study = study_from_spec(tmp_path / "sweep.toml")
+    study = request_from_spec(tmp_path / "sweep.toml")
     assert study.name == path.stem
     assert len(study.plan.settings) > 1
     assert study.plan.pairs

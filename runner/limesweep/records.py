@@ -65,7 +65,7 @@ class Quality(IntEnum):
     EMPTY = 2
 
 
-class Blame(IntEnum):
+class CrashScore(IntEnum):
     """How much a process's death counts against the work that it held."""
 
     KILLED = 1  # from outside: pre-emption, unless it keeps happening, as when memory runs out

@@ -15,8 +15,7 @@ from benchmarks.measuring import limesweep
 from benchmarks.workloads import Workload, prepare
 from limesweep.records import Explanations, Outcome
 from limesweep.store.db.migrate import open_database
-from limesweep.store.queue import leases as queue
-from limesweep.store.queue import runs as workers
+from limesweep.store.queue import leases, runs
 from limesweep.store.sweeps import choose_sweep
 from postgres_server import PostgresServer
 
@@ -129,12 +128,12 @@ def _write_everything(db: str) -> float:
     with closing(open_database(db, create=False)) as database:
         sweep = database.read(choose_sweep, None)
         who = {"host": "", "machine": "", "pid": 0, "process_started": 0, "engine": "fast", "versions": "{}"}
-        token = queue.Token(database.write(workers.register, 3600, sweep_id=sweep.id, **who), 0)
+        token = leases.Token(database.write(runs.register, 3600, sweep_id=sweep.id, **who), 0)
         started = time.perf_counter()
-        while lease := database.write(queue.claim, sweep, token, lambda _draw, settings: (settings, rows)):
+        while lease := database.write(leases.claim, sweep, token, lambda _draw, settings: (settings, rows)):
             settings, placed = lease.batch.settings, replace(lists, positions=np.array(lease.batch.positions))
             outcome = Outcome("fast", [placed] * len(settings), [{}] * len(settings))
-            database.write(queue.finish, sweep, lease, {settings: outcome})
+            database.write(leases.finish, sweep, lease, {settings: outcome})
         return time.perf_counter() - started
 
 

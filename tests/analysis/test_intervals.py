@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import limesweep
 from limesweep.analysis.intervals import pairs_interval, reference_interval
 from limesweep.store.db.migrate import open_database
-from limesweep.store.queries.rank_gaps import Lead, Leads, read_leads
+from limesweep.store.queries.rank_gaps import RankGap, RankGaps, read_rank_gaps
 
 POOL, ROWS = 120, 10
 DESIGNS = {
@@ -77,8 +77,8 @@ def test_any_pairs_give_an_interval_around_their_mean(agreements):
 def test_a_rare_seed_that_changes_every_row_is_allowed_for(n_seeds):
     random, rate, covered = np.random.default_rng(0), 1 / 17, []
     for gaps in random.normal(1.565, size=(300, n_seeds)):  # negative at that rate
-        lead = Lead(frozenset("abc"), n_seeds, abs(gaps).mean(), abs(gaps).std(ddof=1))
-        leads = Leads(20, [lead] * 20 if len(set(gaps > 0)) == 1 else [])
+        lead = RankGap(frozenset("abc"), n_seeds, abs(gaps).mean(), abs(gaps).std(ddof=1))
+        leads = RankGaps(20, [lead] * 20 if len(set(gaps > 0)) == 1 else [])
         pairs = [(a, b, 1 if gaps[a] * gaps[b] > 0 else 0.5) for a, b in combinations(range(n_seeds), 2)]
         low, high = pairs_interval(pairs, 100, 3, leads)
         least, most = reference_interval(list(enumerate(np.where(gaps > 0, 1, 0.5))), 100, 3, leads)
@@ -88,7 +88,7 @@ def test_a_rare_seed_that_changes_every_row_is_allowed_for(n_seeds):
 
 def test_narrow_leads_cost_nothing_if_the_rows_lists_differ():
     pairs = [(*pair, 1.0) for pair in combinations(range(5), 2)]
-    differing = Leads(20, [Lead(frozenset({str(row)}), 5, 2, 1) for row in range(20)])
+    differing = RankGaps(20, [RankGap(frozenset({str(row)}), 5, 2, 1) for row in range(20)])
     assert pairs_interval(pairs, 20, 3, differing) == pairs_interval(pairs, 20, 3)
 
 
@@ -114,7 +114,7 @@ def test_five_unanimous_seeds_qualify_unless_a_swap_is_near(fourth, seeding, qua
 def test_leads_against_the_raw_lists(grid, k):
     scored = grid.rankings.query("kernel_multiplier >= 0.5")
     with closing(open_database(grid.db, create=False)) as database:
-        found = database.read(read_leads, scored.setting_id.unique().tolist(), k, range(12))
+        found = database.read(read_rank_gaps, scored.setting_id.unique().tolist(), k, range(12))
     for (setting_id, lists), depth in product(scored.groupby("setting_id"), (1, k)):
         expected = []
         for _, row in lists.groupby("row_id"):

@@ -12,7 +12,7 @@ from commands import invoke
 from limesweep.data.dataset import Dataset
 from limesweep.data.template import spec_for_data
 from limesweep.errors import InputError, LimesweepWarning
-from limesweep.problem.request import study_from_spec
+from limesweep.problem.request import request_from_spec
 
 CLEAN = "city,amount,y\nZürich,1234.5,a\nSão Paulo,-0.25,b\nMálaga,,a\nZürich,7,b\n"
 CELLS = [["Zürich", 1234.5], ["São Paulo", -0.25], ["Málaga", None], ["Zürich", 7.0]]
@@ -143,7 +143,7 @@ def test_init_drops_ids_and_keeps_text_as_text(tmp_path, loans):
     }
     assert ["an id" in notes[0], "free text" in notes[1]] == [True, True]
     output.write_text(text, encoding="utf-8")
-    assert len(study_from_spec(output).plan.settings) == 15
+    assert len(request_from_spec(output).plan.settings) == 15
 
 
 def test_an_unknown_example_lists_the_known():
@@ -165,7 +165,7 @@ def test_public_files_run_from_init(tmp_path, name, target, n_features, n_text, 
         pytest.skip(f"the public data set {path.name} is not beside the checkout")
     output = tmp_path / "sweep.toml"
     output.write_text(spec_for_data(path, target, header=name != "german", output=output)[0])
-    found = study_from_spec(output)
+    found = request_from_spec(output)
     columns = found.dataset.columns
     assert (len(columns), sum(column.holds_text for column in columns)) == (n_features, n_text)
     assert found.build_model().predict(found.dataset.rows).shape == (100, n_classes)
@@ -204,7 +204,7 @@ def test_letter_case_in_a_header_does_not_matter(tmp_path):
     keys = 'target = "y"\nid = "key"\ndrop = ["notes"]\ncategorical = ["zip"]'
     (tmp_path / "s.toml").write_text(f'[data]\npath = "train.csv"\nexplain = "new.csv"\n{keys}')
 
-    dataset = study_from_spec(tmp_path / "s.toml").dataset
+    dataset = request_from_spec(tmp_path / "s.toml").dataset
 
     assert [column.name for column in dataset.columns] == ["Zip", "Amount"]
     assert (dataset.cells(), dataset.row_keys) == ([["2", 4.5]], ["k7"])

@@ -115,7 +115,7 @@ def test_a_linear_model_s_weights_reach_garreau_and_von_luxburg_s_limit():
     [lists] = problem.fast("quartile").explain(Batch((setting,), 1, range(1))).explanations
 
     limits = []
-    for column, coefficient in zip(problem.explainers.train.T, coefficients, strict=True):
+    for column, coefficient in zip(problem.statistics.train.T, coefficients, strict=True):
         edges = np.quantile(column, np.linspace(0, 1, 5))
         bins = np.searchsorted(edges[1:-1], column)
         means = []

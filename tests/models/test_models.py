@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from limesweep.errors import InputError, LimesweepWarning
 from limesweep.models.model import load_model
 from limesweep.models.probes import probe_outputs, probe_samples
-from limesweep.problem.request import study_from_objects
+from limesweep.problem.request import request_from_objects
 
 X = np.random.default_rng(0).normal(size=(200, 3))
 Y = (X[:, 0] + np.random.default_rng(1).normal(size=200) > 0).astype(int)
@@ -31,7 +31,7 @@ BOOSTED = {
 
 
 def built(model, train=X, **options):
-    return study_from_objects(model, train, None, name="m", **options).build_model()
+    return request_from_objects(model, train, None, name="m", **options).build_model()
 
 
 def outputs_in_every_form(study):
@@ -75,7 +75,7 @@ def test_a_booster_gets_its_own_categories_from_a_csv(study, loans, categorised,
 
 def test_xgboost_takes_accented_categories_only_as_it_learnt_them(loans, categorised):
     fitted = BOOSTED["xgboost"](n_estimators=10).fit(categorised, loans.y == "yes")
-    study = study_from_objects(fitted, categorised, categorised, name="m")
+    study = request_from_objects(fitted, categorised, categorised, name="m")
     assert np.array_equal(outputs_in_every_form(study), fitted.predict_proba(categorised))
     with pytest.raises(InputError, match="non-ASCII categories, so column 'city'"):
         built(fitted, categorised.assign(city=loans.city))
@@ -87,7 +87,7 @@ def test_the_stored_format_stops_at_the_best_iteration(library):
     stopping = {"verbose": False} if library == "xgboost" else {}
     fitted = BOOSTED[library](n_estimators=200, early_stopping_rounds=5)
     fitted.fit(X[:150], Y[:150], eval_set=[(X[150:], Y[150:])], **stopping)
-    study = study_from_objects(fitted, X, X, name="m")
+    study = request_from_objects(fitted, X, X, name="m")
     assert study.build_model().stored().kind == library
     assert np.array_equal(outputs_in_every_form(study), fitted.predict_proba(X))
 
@@ -117,7 +117,7 @@ def test_a_function_gets_the_frame_back(categorised):
         opened=pd.date_range("2020-01-01", periods=300, freq="37min", tz="Europe/Oslo"),
         wait=pd.to_timedelta(categorised.age, unit="h").dt.as_unit("us"),
     ).rename(columns={"owner": 7})
-    study = study_from_objects(lambda table: table.age / 2, frame, frame, name="m")
+    study = request_from_objects(lambda table: table.age / 2, frame, frame, name="m")
     model = load_model(study.build_model().stored(), study.dataset.columns)
     pd.testing.assert_frame_equal(model.model_input(study.dataset.rows), frame.astype({"age": float}))
     assert (model.task, model.estimator) == ("regression", None)
@@ -183,7 +183,7 @@ def test_a_model_is_checked_on_no_real_value_and_may_fail_on_some(loans):
             raise ValueError("a gap")
         return table["net income"]
 
-    study = study_from_objects(fussy, loans, None, name="m")
+    study = request_from_objects(fussy, loans, None, name="m")
     probes = probe_samples(study.dataset)
     outputs = probe_outputs(study.build_model().predict, probes)
     assert seen.isdisjoint(real)
@@ -201,7 +201,7 @@ def test_a_pickle_under_a_safe_kind_is_not_unpickled():
 
 def test_numpy_values_ranges_and_an_index_are_accepted():
     frame = pd.DataFrame(X.round(), index=[f"k{i}" for i in range(200)])
-    study = study_from_objects(
+    study = request_from_objects(
         lambda table: table[0] * 2.5,
         frame,
         None,
@@ -280,7 +280,7 @@ def test_times_of_every_type_reach_a_function_as_times():
             "clock": [datetime.time(hour) for hour in range(4)],
         }
     )
-    made = study_from_objects(lambda given: given.zoned.dt.hour * 2.5, table, table, name="m")
+    made = request_from_objects(lambda given: given.zoned.dt.hour * 2.5, table, table, name="m")
     given = made.build_model().model_input(made.dataset.rows)
     assert given.to_dict("list") == table.to_dict("list")
     assert made.dataset.rows[0, 0] == 19752
@@ -288,10 +288,10 @@ def test_times_of_every_type_reach_a_function_as_times():
 
 def test_one_row_an_arrow_table_and_any_iterable_are_accepted(loans):
     options = {"name": "m", "seeds": iter([4, 2]), "categorical": {"zip": 0}.keys()}
-    made = study_from_objects(len, pa.table(loans), loans.iloc[1], **options)
+    made = request_from_objects(len, pa.table(loans), loans.iloc[1], **options)
     assert made.plan.seeds == (4, 2)
     assert (
         made.dataset.cells()
-        == study_from_objects(len, loans, loans[1:2], name="m", categorical="zip").dataset.cells()
+        == request_from_objects(len, loans, loans[1:2], name="m", categorical="zip").dataset.cells()
     )
-    assert study_from_objects(len, X, X[3], name="m").dataset.cells() == [X[3].tolist()]
+    assert request_from_objects(len, X, X[3], name="m").dataset.cells() == [X[3].tolist()]

@@ -7,12 +7,12 @@ from sklearn.model_selection import train_test_split
 from limesweep.errors import InputError
 from limesweep.folders import examples
 from limesweep.models.model import load_model
-from limesweep.problem.request import study_from_spec
+from limesweep.problem.request import request_from_spec
 
 
 def test_the_example_trains_what_plain_lightgbm_does(tmp_path, capfd):
     (tmp_path / "s.toml").write_text(examples()["kernel-width"].read_text())
-    study = study_from_spec(tmp_path / "s.toml")
+    study = request_from_spec(tmp_path / "s.toml")
     model = study.build_model()
     assert capfd.readouterr() == ("", "")
     random = np.random.default_rng(0)
@@ -59,7 +59,7 @@ def test_the_default_model_treats_text_as_lightgbm_treats_categories(study, loan
 @pytest.mark.parametrize(("builtin", "classes", "label"), [("diabetes", 0, 0), ("wine", 3, None)])
 def test_the_task_follows_the_target(tmp_path, builtin, classes, label):
     (tmp_path / "s.toml").write_text(f'[data]\nbuiltin = "{builtin}"')
-    model = study_from_spec(tmp_path / "s.toml").build_model()
+    model = request_from_spec(tmp_path / "s.toml").build_model()
     assert (len(model.classes), model.label_index(None)) == (classes, label)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from limesweep.errors import InputError
-from limesweep.problem.request import study_from_spec
+from limesweep.problem.request import request_from_spec
 from limesweep.settings import Setting, default_width
 from limesweep.spec.schema import Spec, load_spec
 
@@ -17,7 +17,7 @@ BUILTIN = '[data]\nbuiltin = "synthetic"\n'
 def plan(tmp_path):
     def read(text):
         (tmp_path / "s.toml").write_text(BUILTIN + text)
-        return study_from_spec(tmp_path / "s.toml").plan
+        return request_from_spec(tmp_path / "s.toml").plan
 
     return read
 

@@ -14,8 +14,7 @@ from commands import counts, invoke, query, wait_until
 from limesweep.errors import LimesweepError
 from limesweep.records import Explanations, Outcome
 from limesweep.store.db.migrate import open_database
-from limesweep.store.queue import leases as queue
-from limesweep.store.queue import runs as workers
+from limesweep.store.queue import leases, runs
 from limesweep.store.queue.results import read_result
 from limesweep.store.sweeps import choose_sweep, delete_sweep
 
@@ -26,15 +25,15 @@ class Worker:
     def __init__(self, database, lease_seconds=600):
         self.database, self.sweep = database, database.read(choose_sweep, None)
         who = {"host": "", "machine": "", "pid": 0, "process_started": 0, "engine": "fast", "versions": "{}"}
-        self.id = database.write(workers.register, lease_seconds, sweep_id=self.sweep.id, **who)
+        self.id = database.write(runs.register, lease_seconds, sweep_id=self.sweep.id, **who)
 
     def claim(self, rows=1):
         return self.database.write(
-            queue.claim, self.sweep, queue.Token(self.id, 0), lambda _draw, n: (n, rows)
+            leases.claim, self.sweep, leases.Token(self.id, 0), lambda _draw, n: (n, rows)
         )
 
     def finish(self, lease):
-        self.database.write(queue.finish, self.sweep, lease, outcomes(lease))
+        self.database.write(leases.finish, self.sweep, lease, outcomes(lease))
 
 
 def outcomes(lease):
@@ -90,10 +89,10 @@ def test_racing_workers_do_each_job_once(db, database):
 def test_an_expired_lease_is_taken_over_and_its_holder_fenced_out(db, database):
     slow, other = Worker(database, lease_seconds=-1), Worker(database)
     stale = slow.claim()
-    [holder] = database.read(workers.holders, slow.sweep.id)
+    [holder] = database.read(runs.holders, slow.sweep.id)
     assert holder.expired
 
-    database.write(workers.reclaim, slow.sweep.id, slow.id)
+    database.write(runs.reclaim, slow.sweep.id, slow.id)
     fresh = other.claim()
     slow.finish(stale)
 
@@ -117,7 +116,7 @@ def test_results_and_completion_commit_together(db, database):
     lease = worker.claim()
 
     def finish_and_fail(connection):
-        queue.finish(connection, worker.sweep, lease, outcomes(lease))
+        leases.finish(connection, worker.sweep, lease, outcomes(lease))
         raise RuntimeError
 
     with pytest.raises(RuntimeError):
@@ -148,19 +147,19 @@ def test_a_host_frozen_inside_a_postgres_transaction_loses_its_locks(postgres, s
 
         def freeze(connection):
             if lease:
-                queue.finish(connection, frozen.sweep, lease, outcomes(lease))
+                leases.finish(connection, frozen.sweep, lease, outcomes(lease))
             elif not wake.is_set():
-                queue.claim(connection, frozen.sweep, queue.Token(frozen.id, 0), lambda _draw, n: (n, 1))
+                leases.claim(connection, frozen.sweep, leases.Token(frozen.id, 0), lambda _draw, n: (n, 1))
             inside.set()
             wake.wait(60)
 
         commit = pool.submit(database.write, freeze)
         inside.wait(60)
-        assert [holder.expired for holder in database.read(workers.holders, frozen.sweep.id)] == [True]
+        assert [holder.expired for holder in database.read(runs.holders, frozen.sweep.id)] == [True]
         wait_until(
             lambda: (
-                database.write(workers.reclaim, frozen.sweep.id, frozen.id)
-                or not database.read(workers.holders, frozen.sweep.id)
+                database.write(runs.reclaim, frozen.sweep.id, frozen.id)
+                or not database.read(runs.holders, frozen.sweep.id)
             ),
             seconds=20,
         )

@@ -16,7 +16,7 @@ from xgboost import XGBClassifier
 
 import limesweep
 from limesweep.running.subject import Subject
-from limesweep.running.workers.pool import ProcessLane
+from limesweep.running.workers.pool import LocalWorker
 
 pytestmark = pytest.mark.filterwarnings("error::limesweep.LimesweepWarning")  # no falling back to stock lime
 
@@ -201,22 +201,22 @@ def test_more_rows_with_a_new_category_extend_the_sweep(people, db):
 def test_jobs_enqueued_during_a_run_are_done_too(people, tmp_path, monkeypatch):
     table, score = people
     model = LGBMRegressor(n_estimators=5, verbose=-1, n_jobs=1).fit(table, score)
-    db, call, grown = tmp_path / "results.db", ProcessLane.call, []
+    db, call, grown = tmp_path / "results.db", LocalWorker.call, []
 
     def grow_then_call(lane, *arguments):
         if not grown:
             from limesweep.api import actions
-            from limesweep.problem.request import study_from_objects
+            from limesweep.problem.request import request_from_objects
 
             grid = {"num_samples": 100, "discretizer": "decile"}
             grown.append(
                 actions.enqueue(
-                    study_from_objects(model, table, table[:3], name="sweep", grid=grid, seeds=1), db
+                    request_from_objects(model, table, table[:3], name="sweep", grid=grid, seeds=1), db
                 )
             )
         return call(lane, *arguments)
 
-    monkeypatch.setattr(ProcessLane, "call", grow_then_call)
+    monkeypatch.setattr(LocalWorker, "call", grow_then_call)
     sweep = limesweep.run(model, table, table[:2], db=db, grid={"num_samples": 100}, seeds=1, jobs=1)
 
     assert sweep.status()["done"] == 6

@@ -12,7 +12,7 @@ from limesweep.records import Record
 from limesweep.settings import GRID_KEYS
 from limesweep.store.db.connection import Database
 from limesweep.store.queries import row_details
-from limesweep.store.queries.summary import Outline, read_outline
+from limesweep.store.queries.summary import SweepSummary, read_summary
 
 FEATURE_COLUMNS = (
     "feature",
@@ -49,7 +49,7 @@ class Inspection:
 def inspect_row(
     database: Database, name: str | None, row_name: str, k: int | None, where: Sequence[str]
 ) -> Inspection:
-    outline = database.read(read_outline, name)
+    outline = database.read(read_summary, name)
     sweep, k = outline.sweep, choose_k(outline.sweep, k)
     row = database.read(row_details.find_row, sweep, row_name)
     chosen = database.read(row_details.read_chosen_settings, sweep, where)
@@ -57,7 +57,9 @@ def inspect_row(
     return Inspection(row, k, is_trivial(sweep, k), settings)
 
 
-def judge_row(database: Database, outline: Outline, row: Record, k: int, chosen: set[int]) -> list[Record]:
+def judge_row(
+    database: Database, outline: SweepSummary, row: Record, k: int, chosen: set[int]
+) -> list[Record]:
     """Under the chosen settings. A verdict draws on those with other sample counts, chosen or not."""
     sweep = outline.sweep
     grid = families(database.read(row_details.read_chosen_settings, sweep, ()), "num_samples")

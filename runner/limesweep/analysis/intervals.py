@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from limesweep.records import Floats, Ints
-from limesweep.store.queries.rank_gaps import Lead, Leads
+from limesweep.store.queries.rank_gaps import RankGap, RankGaps
 
 CONFIDENCE = 0.95
 _TAIL = (1 - CONFIDENCE) / 2
@@ -18,7 +18,7 @@ Interval = tuple[float, float]
 
 
 def pairs_interval(
-    pairs: Sequence[tuple[int, int, float]], n_rows: int | None, k: int = 1, leads: Leads | None = None
+    pairs: Sequence[tuple[int, int, float]], n_rows: int | None, k: int = 1, leads: RankGaps | None = None
 ) -> Interval | None:
     """For the mean of `pairs`, each (seed, seed, agreement over `n_rows` rows). One pair gives none.
 
@@ -37,7 +37,7 @@ def pairs_interval(
 
 
 def reference_interval(
-    seeds: Sequence[tuple[int, float]], n_rows: int, k: int, leads: Leads | None = None
+    seeds: Sequence[tuple[int, float]], n_rows: int, k: int, leads: RankGaps | None = None
 ) -> Interval | None:
     """For the mean of `seeds`, each (seed, agreement with the reference). One seed gives none."""
     if len(seeds) < 2:
@@ -84,7 +84,7 @@ def _cost_of_swap(k: int) -> float:
     return 2 / (k + 1)
 
 
-def _shared_swaps(leads: Leads | None) -> float:
+def _shared_swaps(leads: RankGaps | None) -> float:
     """How often, at most, a new seed swaps a feature in many rows at once, though none has yet.
 
     Rows with one draw and one top k swap together, however many they are, so only their weights can show
@@ -100,7 +100,7 @@ def _shared_swaps(leads: Leads | None) -> float:
     return sqrt(max(products, 0) / (leads.n_rows * (leads.n_rows - 1)))
 
 
-def _chance_of_swap(lead: Lead) -> float:
+def _chance_of_swap(lead: RankGap) -> float:
     """The upper confidence limit of the chance that a normally distributed lead is negative."""
     if lead.sd == 0:
         return 0.0

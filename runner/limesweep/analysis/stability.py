@@ -10,7 +10,7 @@ from limesweep.analysis.measuring import check_target, choose_k, is_trivial, mea
 from limesweep.records import Record
 from limesweep.store.db.connection import Database
 from limesweep.store.queries.row_details import read_slice
-from limesweep.store.queries.summary import features_sampled_as_zero, read_outline
+from limesweep.store.queries.summary import features_sampled_as_zero, read_summary
 from limesweep.store.queries.top_lists import TopLists, top_lists
 
 FEWEST_SEEDS = 5
@@ -18,7 +18,7 @@ NEARLY_CONSTANT = 0.95  # of the training rows hold one value
 TOO_WIDE = "is wider than lime's default"
 
 
-class Findings:
+class StabilityReport:
     def __init__(
         self,
         database: Database,
@@ -34,7 +34,7 @@ class Findings:
         self.database = database
         self.where, self.by, self.target, self.allow_wider = where, by, target, allow_wider
         # Read before the results, so that a sweep that finishes meanwhile still counts as partial.
-        self.outline = database.read(read_outline, name)
+        self.outline = database.read(read_summary, name)
         self.sweep = self.outline.sweep
         self.k = choose_k(self.sweep, k)
 

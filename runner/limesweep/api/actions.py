@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, get_args
 
 from limesweep.errors import InputError
-from limesweep.running.workers.pool import ProcessLane, open_lanes
+from limesweep.running.workers.pool import LocalWorker, open_workers
 from limesweep.settings import EngineName
 
 if TYPE_CHECKING:
-    from limesweep.problem.request import Study
+    from limesweep.problem.request import SweepRequest
     from limesweep.running.enqueue import Enqueued
     from limesweep.running.trust import Permission
     from limesweep.running.verify import Verification
@@ -25,7 +25,7 @@ Location = str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True)
-class Workforce:
+class RunOptions:
     """Who computes the jobs, and how."""
 
     jobs: int | None = None
@@ -39,46 +39,48 @@ class Workforce:
 
 
 def run(
-    make_study: Callable[[], "Study"],
+    make_request: Callable[[], "SweepRequest"],
     db: Location,
-    workforce: Workforce,
+    run_options: RunOptions,
     trust: str | None = None,
     on_enqueued: Callable[["Database", "Enqueued"], None] | None = None,
 ) -> tuple["Database", "Enqueued"]:
-    with open_lanes(workforce.jobs, workforce.scheduler) as lanes:
-        study = make_study()
+    with open_workers(run_options.jobs, run_options.scheduler) as workers:
+        request = make_request()
         from limesweep.running.enqueue import enqueue
         from limesweep.running.work import work
         from limesweep.store.db.migrate import open_database
 
         with closing(open_database(db, create=True)) as database:
-            enqueued = enqueue(database, study, lanes[0], trust)
+            enqueued = enqueue(database, request, workers[0], trust)
             if on_enqueued:
                 on_enqueued(database, enqueued)
             work(
                 database,
                 enqueued.sweep,
                 enqueued.subject,
-                lanes,
-                workforce.engine,
-                progress=workforce.progress,
+                workers,
+                run_options.engine,
+                progress=run_options.progress,
             )
     return database, enqueued
 
 
-def enqueue(study: "Study", db: Location, trust: str | None = None) -> "Enqueued":
+def enqueue(request: "SweepRequest", db: Location, trust: str | None = None) -> "Enqueued":
     from limesweep.running.enqueue import enqueue
     from limesweep.store.db.migrate import open_database
 
-    with closing(open_database(db, create=True)) as database, closing(ProcessLane()) as lane:
-        return enqueue(database, study, lane, trust)
+    with closing(open_database(db, create=True)) as database, closing(LocalWorker()) as worker:
+        return enqueue(database, request, worker, trust)
 
 
-def work(database: "Database", sweep: "StoredSweep", permission: "Permission", workforce: Workforce) -> None:
-    with open_lanes(workforce.jobs, workforce.scheduler) as lanes:
+def work(
+    database: "Database", sweep: "StoredSweep", permission: "Permission", run_options: RunOptions
+) -> None:
+    with open_workers(run_options.jobs, run_options.scheduler) as workers:
         from limesweep.running.work import work
 
-        work(database, sweep, permission, lanes, workforce.engine, progress=workforce.progress)
+        work(database, sweep, permission, workers, run_options.engine, progress=run_options.progress)
 
 
 def verify(
@@ -89,5 +91,5 @@ def verify(
 
     if count < 1:
         raise InputError(f"the number of explanations to verify must be 1 or more, not {count}")
-    with closing(ProcessLane()) as lane:
-        return verify(database, sweep, load_subject(database, sweep, permission, lane), count)
+    with closing(LocalWorker()) as worker:
+        return verify(database, sweep, load_subject(database, sweep, permission, worker), count)

@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 from limesweep.analysis.measuring import check_target
-from limesweep.api.actions import Workforce
+from limesweep.api.actions import RunOptions
 from limesweep.records import Record
-from limesweep.running.workers.pool import open_lanes
+from limesweep.running.workers.pool import open_workers
 from limesweep.store.db.connection import Database
-from limesweep.store.queries.summary import read_outline
+from limesweep.store.queries.summary import read_summary
 
 if TYPE_CHECKING:
     from limesweep.running.trust import Permission
@@ -19,12 +19,12 @@ def locate(
     k: int | None,
     target: float,
     permission: "Permission",
-    workforce: Workforce,
+    run_options: RunOptions,
 ) -> list[Record]:
     check_target(target)
-    outline = database.read(read_outline, name)
-    with open_lanes(workforce.jobs, workforce.scheduler) as lanes:
+    outline = database.read(read_summary, name)
+    with open_workers(run_options.jobs, run_options.scheduler) as workers:
         from limesweep.running.locate import locate  # slow, so the workers start first
 
-        engine, progress = workforce.engine, workforce.progress
-        return locate(database, outline, k, target, permission, lanes, engine, progress=progress)
+        engine, progress = run_options.engine, run_options.progress
+        return locate(database, outline, k, target, permission, workers, engine, progress=progress)

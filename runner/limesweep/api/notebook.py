@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from limesweep.api import actions, overview
-from limesweep.api.actions import Location, Workforce
+from limesweep.api.actions import Location, RunOptions
 from limesweep.api.frames import frame
 from limesweep.api.sweep import Sweep
-from limesweep.problem.request import study_from_objects, study_from_spec
+from limesweep.problem.request import request_from_objects, request_from_spec
 from limesweep.settings import EngineName, Seeding, Task
 from limesweep.store.db.migrate import open_database
 from limesweep.store.db.user_sql import Parameters, stream_query
@@ -53,7 +53,7 @@ def run(
     `y_explain` and `row_keys` are for slicing. `jobs` is the number of processes: all cores by default.
     """
     database, enqueued = actions.run(
-        lambda: study_from_objects(
+        lambda: request_from_objects(
             model,
             X_train,
             X_explain,
@@ -73,7 +73,7 @@ def run(
             row_keys=row_keys,
         ),
         db,
-        Workforce(jobs, engine, scheduler, progress),
+        RunOptions(jobs, engine, scheduler, progress),
     )
     return Sweep(database, enqueued.sweep.name, enqueued.subject.model)
 
@@ -89,8 +89,8 @@ def run_spec(
     trust: str | None = None,
 ) -> Sweep:
     """Run a TOML spec, as `limesweep run` does."""
-    workforce = Workforce(jobs, engine, scheduler, progress)
-    database, enqueued = actions.run(lambda: study_from_spec(Path(spec)), db, workforce, trust)
+    run_options = RunOptions(jobs, engine, scheduler, progress)
+    database, enqueued = actions.run(lambda: request_from_spec(Path(spec)), db, run_options, trust)
     return Sweep(database, enqueued.sweep.name, enqueued.subject.model)
 
 

@@ -9,9 +9,9 @@ from limesweep.analysis import USUAL_TARGET
 from limesweep.analysis.brackets import BRACKET_COLUMNS
 from limesweep.analysis.inspection import INSPECTION_COLUMNS, inspect_row
 from limesweep.analysis.measuring import columns_of
-from limesweep.analysis.stability import Findings
+from limesweep.analysis.stability import StabilityReport
 from limesweep.api import actions, locating, overview
-from limesweep.api.actions import Workforce
+from limesweep.api.actions import RunOptions
 from limesweep.api.frames import frame
 from limesweep.records import Record
 from limesweep.report.recommendation import Recommendation, recommend
@@ -80,8 +80,11 @@ class Sweep:
         trust: str | None = None,
     ) -> "pd.DataFrame":
         """Add and run widths until the last crossing of `jaccard` is bracketed to within 5%."""
-        permission, workforce = Permission(self._model, trust), Workforce(jobs, engine, scheduler, progress)
-        found = locating.locate(self._database, self.name, k, jaccard, permission, workforce)
+        permission, run_options = (
+            Permission(self._model, trust),
+            RunOptions(jobs, engine, scheduler, progress),
+        )
+        found = locating.locate(self._database, self.name, k, jaccard, permission, run_options)
         return frame(found, BRACKET_COLUMNS)
 
     def html(
@@ -109,11 +112,11 @@ class Sweep:
         allow_wider: bool = False,
     ) -> "dict[str, Figure]":
         """Those of the report's figures that there are results for: width, heat_map, fit, margin, rows."""
-        from limesweep.report.figure_data import CloseUp
+        from limesweep.report.figure_data import FigureData
         from limesweep.report.figures import draw_figures
 
         findings = self._findings(k, where, target=jaccard, allow_wider=allow_wider)
-        return draw_figures(CloseUp(findings)) if findings.featured else {}
+        return draw_figures(FigureData(findings)) if findings.featured else {}
 
     def status(self) -> Record:
         """The jobs that are pending, running, done and failed."""
@@ -129,8 +132,8 @@ class Sweep:
         trust: str | None = None,
     ) -> None:
         """Do the jobs that are left."""
-        workforce = Workforce(jobs, engine, scheduler, progress)
-        actions.work(self._database, self._stored(), Permission(self._model, trust), workforce)
+        run_options = RunOptions(jobs, engine, scheduler, progress)
+        actions.work(self._database, self._stored(), Permission(self._model, trust), run_options)
 
     def verify(self, n: int = 50, *, trust: str | None = None) -> "Verification":
         """Recompute `n` stored explanations with stock lime. The result is true if all are the same."""
@@ -144,8 +147,8 @@ class Sweep:
         """Remove the sweep, with its results, data and model."""
         self._database.write(delete_sweep, self._stored())
 
-    def _findings(self, k: int | None, where: Where, **question: Any) -> Findings:
-        return Findings(self._database, self.name, k, where=_conditions(where), **question)
+    def _findings(self, k: int | None, where: Where, **question: Any) -> StabilityReport:
+        return StabilityReport(self._database, self.name, k, where=_conditions(where), **question)
 
     def _stored(self) -> StoredSweep:
         return self._database.read(choose_sweep, self.name)

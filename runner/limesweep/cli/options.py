@@ -33,7 +33,7 @@ trust = click.option(
 )
 
 
-def workforce(command: Command) -> Command:
+def run_options(command: Command) -> Command:
     for option in (
         click.option("--scheduler", metavar="ADDR", help="Run the batches on this Dask cluster."),
         click.option("--engine", type=click.Choice(get_args(EngineName)), default="fast", show_default=True),

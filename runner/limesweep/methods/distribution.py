@@ -9,7 +9,7 @@ from limesweep.records import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Population:
+class SamplingDistribution:
     """The distribution that samples are drawn from, under one discretizer.
 
     An indicator is a feature that the surrogate sees only as "like the row or not": a category, or a

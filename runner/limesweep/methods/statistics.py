@@ -11,7 +11,7 @@ from lime import discretize
 from lime.lime_tabular import LimeTabularExplainer
 from scipy.special import ndtr
 
-from limesweep.methods.distribution import Population
+from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.missing import MissingAwareDiscretizer, missing_condition
 from limesweep.records import Floats, Ints, Record
 from limesweep.settings import Discretizer, Setting, Task
@@ -24,7 +24,7 @@ _DISCRETIZERS = {
 
 
 @dataclass
-class Explainers:
+class LimeStatistics:
     task: Task
     names: list[str]
     categorical: list[int]
@@ -55,7 +55,7 @@ class Explainers:
             _DISCRETIZERS[discretizer](stand_in, self.categorical, self.names, classes, random_state)
         return random_state.get_state()
 
-    def population(self, discretizer: Discretizer) -> Population:
+    def distribution(self, discretizer: Discretizer) -> SamplingDistribution:
         fitted = self._fit(discretizer)
         mean, scale = fitted.scaler.mean_, fitted.scaler.scale_
         features = range(len(self.names))
@@ -65,7 +65,7 @@ class Explainers:
             row_codes = fitted.discretizer.discretize(self.rows)
         else:
             row_codes = np.nan_to_num((self.rows - mean) / scale)
-        return Population(
+        return SamplingDistribution(
             discretized=discretizer != "none",
             seeds_taken=len(self._numeric) if discretizer == "entropy" else 0,
             indicator=np.isin(features, fitted.categorical_features),
@@ -138,7 +138,7 @@ class Explainers:
 
 
 def _levels(fitted: LimeTabularExplainer, feature: int) -> Floats:
-    """One feature's part of a Population's level arrays, as (6, levels)."""
+    """One feature's part of a SamplingDistribution's level arrays, as (6, levels)."""
     if feature not in fitted.feature_values:
         return np.empty((6, 0))
     codes = np.array(fitted.feature_values[feature])

@@ -14,13 +14,13 @@ _SAME_MODEL, _SAME_ARITHMETIC = 1e-10, 1e-13
 
 
 @dataclass(frozen=True)
-class Probes:
+class ModelFingerprint:
     samples: Floats
     outputs: Floats  # NaN where the model failed
     float32: bool
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> "Probes":
+    def from_bytes(cls, content: bytes) -> "ModelFingerprint":
         arrays = np.load(io.BytesIO(content), allow_pickle=False)
         return cls(arrays["samples"], arrays["outputs"], bool(arrays["float32"]))
 
@@ -29,11 +29,11 @@ class Probes:
         np.savez(content, **vars(self))
         return content.getvalue()
 
-    def among(self, samples: Floats) -> "Probes":
+    def among(self, samples: Floats) -> "ModelFingerprint":
         """Only the probes that are in `samples`, which a model has survived. All of them if none is."""
         known = {sample.tobytes() for sample in samples}
         kept = np.array([sample.tobytes() in known for sample in self.samples])
-        return Probes(self.samples[kept], self.outputs[kept], self.float32) if kept.any() else self
+        return ModelFingerprint(self.samples[kept], self.outputs[kept], self.float32) if kept.any() else self
 
     def error(self, predict: Predict) -> str | None:
         """Why the model answers no probe at all, if that is so."""

@@ -14,8 +14,7 @@ from threadpoolctl import threadpool_limits
 from limesweep.data.dataset import Dataset
 from limesweep.data.encode import Target
 from limesweep.errors import InputError, describe, warn
-from limesweep.models import boosters
-from limesweep.models import wrap as adopting
+from limesweep.models import boosters, wrap
 from limesweep.models.decode import InputForm
 from limesweep.models.estimators import check_estimator_task, is_estimator, use_one_thread
 from limesweep.models.model import Model, class_index
@@ -79,7 +78,7 @@ class Recipe:
             warn(f"Training {self._name}: {message.splitlines()[0]}")
         use_one_thread(estimator)
         form = InputForm("codes", list(range(len(dataset.columns))))
-        model = adopting.examine(estimator, [form], dataset, probe_samples(dataset), self._target, self.task)
+        model = wrap.examine(estimator, [form], dataset, probe_samples(dataset), self._target, self.task)
         # It learnt the classes' codes, as XGBoost takes only 0, 1, ...
         return replace(model, name=self._name, classes=model.classes and self._target.classes)
 

@@ -52,7 +52,7 @@ def read_model_file(path: Path, folder: Path) -> Any:
         raise InputError(f"model.path: cannot load {path}. {describe(error).splitlines()[0]}") from error
 
 
-def adopt(
+def wrap_model(
     given: Any,
     dataset: Dataset,
     target: Target | None,

@@ -1,6 +1,6 @@
 """Everything that calls the model: in a worker, or in the parent for a model that cannot crash it.
 
-A workbench fetches each part when it first needs it, and imports the engines as late, so a worker that
+An evaluator fetches each part when it first needs it, and imports the engines as late, so a worker that
 scores trees with the kernel never loads the model, the training data, scikit-learn or lime.
 """
 
@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from limesweep.errors import InputError, LimesweepError, describe
-from limesweep.models.fingerprint import Probes
+from limesweep.models.fingerprint import ModelFingerprint
 from limesweep.records import Batch, Floats, Outcome, Predict
 from limesweep.settings import Discretizer, EngineName
 
 if TYPE_CHECKING:
-    from limesweep.methods.distribution import Population
+    from limesweep.methods.distribution import SamplingDistribution
     from limesweep.methods.lime.fast import FastEngine
     from limesweep.methods.lime.stock import StockEngine
     from limesweep.trees.forest import Forest
@@ -28,9 +28,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FastPart:
-    populations: dict[Discretizer, "Population"]
+    distributions: dict[Discretizer, "SamplingDistribution"]
     forest: "Forest | None"
-    trial: Probes | None  # samples that lime drew, and the model's outputs, for the forest to reproduce
+    trial: ModelFingerprint | None  # lime's samples and the model's outputs, for the forest to reproduce
 
 
 def unpack(name: str, packed: bytes) -> Any:
@@ -41,7 +41,7 @@ def unpack(name: str, packed: bytes) -> Any:
         raise InputError(f"a worker could not load the {name}: {describe(error)}") from None
 
 
-class Workbench:
+class Evaluator:
     def __init__(self, fetch: Callable[[str], Any]) -> None:
         self._part = cache(fetch)
 
@@ -76,7 +76,7 @@ class Workbench:
     def _predict(self) -> Predict:
         """The model itself, once it has given the stored outputs for the probes on this host."""
         predict: Predict = self._part("model").predict
-        probes: Probes = self._part("probes")
+        probes: ModelFingerprint = self._part("probes")
         if difference := probes.difference(predict):
             raise InputError(
                 f"the model on this host is not deterministic, or is not the sweep's: {difference}"
@@ -101,10 +101,10 @@ class Workbench:
     def _fast(self) -> "FastEngine":
         from limesweep.methods.lime.fast import FastEngine
 
-        return FastEngine(self._part("fast").populations, self._part("rows"), self._kernel or self._predict)
+        return FastEngine(self._part("fast").distributions, self._part("rows"), self._kernel or self._predict)
 
     @cached_property
     def _stock(self) -> "StockEngine":
         from limesweep.methods.lime.stock import StockEngine
 
-        return StockEngine(self._part("explainers"), self._part("rows"), self._predict)
+        return StockEngine(self._part("statistics"), self._part("rows"), self._predict)

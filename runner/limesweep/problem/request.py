@@ -21,7 +21,7 @@ if TYPE_CHECKING:  # pandas is imported only once the spec is known to be good
 _DEFAULT_ROWS = 100
 
 
-class Study:
+class SweepRequest:
     def __init__(
         self,
         experiment: Experiment,
@@ -51,7 +51,7 @@ class Study:
         return model
 
 
-def study_from_spec(path: Path) -> Study:
+def request_from_spec(path: Path) -> SweepRequest:
     spec = load_spec(path)
     if spec.model.trained_here and spec.data.path is not None and spec.data.target is None:
         raise InputError("data.target is needed to train a model. Or give model.path or model.function.")
@@ -75,7 +75,7 @@ def study_from_spec(path: Path) -> Study:
     return (_trained_study if spec.model.trained_here else _ready_study)(spec, folder, data, row_ids)
 
 
-def study_from_objects(
+def request_from_objects(
     model: Any,
     train: Any,
     explain: Any,
@@ -94,7 +94,7 @@ def study_from_objects(
     y_train: Any = None,
     y_explain: Any = None,
     row_keys: Any = None,
-) -> Study:
+) -> SweepRequest:
     import pandas as pd
 
     from limesweep.data.encode import EncodedData
@@ -107,7 +107,7 @@ def study_from_objects(
         from_other_library,
         plain,
     )
-    from limesweep.models.wrap import adopt
+    from limesweep.models.wrap import wrap_model
 
     keys = {
         "name": name,
@@ -139,20 +139,20 @@ def study_from_objects(
     order = _shuffled(len(candidates.features), 0)
     row_ids = _chosen_rows(experiment, order, split=False, separate=explain is not None)
     asked = experiment.model.task
-    return Study(
+    return SweepRequest(
         experiment,
         data,
         row_ids,
-        lambda dataset, screen: adopt(model, dataset, data.target, asked, labels, screen),
+        lambda dataset, screen: wrap_model(model, dataset, data.target, asked, labels, screen),
     )
 
 
-def _trained_study(spec: Spec, folder: Path, data: "EncodedData", row_ids: list[int]) -> Study:
+def _trained_study(spec: Spec, folder: Path, data: "EncodedData", row_ids: list[int]) -> SweepRequest:
     from limesweep.models.train import Recipe
 
     assert data.target is not None
     recipe = Recipe(spec.model, data.target, folder)
-    study = Study(
+    study = SweepRequest(
         spec,
         data,
         row_ids,
@@ -163,20 +163,20 @@ def _trained_study(spec: Spec, folder: Path, data: "EncodedData", row_ids: list[
     return study
 
 
-def _ready_study(spec: Spec, folder: Path, data: "EncodedData", row_ids: list[int]) -> Study:
+def _ready_study(spec: Spec, folder: Path, data: "EncodedData", row_ids: list[int]) -> SweepRequest:
     from limesweep.models.user_code import SpecFunction
-    from limesweep.models.wrap import adopt, read_model_file
+    from limesweep.models.wrap import read_model_file, wrap_model
 
     def load(dataset: Dataset, screen: "ProbeScreen | None") -> "Model":
         if spec.model.path is None:
             source = SpecFunction(str(spec.model.function), folder)
         else:
             source = read_model_file(folder / Path(spec.model.path).expanduser(), folder)
-        return adopt(
+        return wrap_model(
             source, dataset, data.target, spec.model.task, [column.name for column in data.columns], screen
         )
 
-    return Study(spec, data, row_ids, load)
+    return SweepRequest(spec, data, row_ids, load)
 
 
 def _shuffled(n_rows: int, seed: int) -> Ints:

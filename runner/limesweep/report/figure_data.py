@@ -6,7 +6,7 @@ from statistics import median
 
 from limesweep.analysis.grid import OTHER_OPTIONS
 from limesweep.analysis.inspection import judge_row
-from limesweep.analysis.stability import Findings
+from limesweep.analysis.stability import StabilityReport
 from limesweep.records import Record
 from limesweep.store.queries import row_details
 from limesweep.store.queries.top_lists import at_most
@@ -15,8 +15,8 @@ LEAST_STABLE_ROWS = 6
 _MOST_MASSES = 50_000
 
 
-class CloseUp:
-    def __init__(self, findings: Findings) -> None:
+class FigureData:
+    def __init__(self, findings: StabilityReport) -> None:
         assert findings.featured is not None
         self.findings, self.featured = findings, findings.featured
         self._read = findings.database.read

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from limesweep.analysis.grid import families, option_text
 from limesweep.analysis.phrases import clipped, flags, row_text
 from limesweep.records import Floats, Record
-from limesweep.report.figure_data import CloseUp
+from limesweep.report.figure_data import FigureData
 
 INK, BLUE, ORANGE, GREY = "#1f2933", "#1f5f99", "#c2570c", "#9aa5b1"
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -28,7 +28,7 @@ class NotebookFigure(Figure):
         return image.getvalue()
 
 
-def draw_figures(close_up: CloseUp) -> dict[str, Figure]:
+def draw_figures(close_up: FigureData) -> dict[str, Figure]:
     drawings = {"width": _width, "heat_map": _heat_map, "fit": _fit, "margin": _margin, "rows": _rows}
     if not close_up.rows:
         return {"fit": _fit(close_up)}
@@ -37,7 +37,7 @@ def draw_figures(close_up: CloseUp) -> dict[str, Figure]:
     return {name: draw(close_up) for name, draw in drawings.items()}
 
 
-def _width(close_up: CloseUp) -> Figure:
+def _width(close_up: FigureData) -> Figure:
     figure, [axes] = _canvas(close_up, 3.9)
     curves = sorted(families(close_up.plane, "kernel_multiplier"), key=lambda curve: curve[0]["num_samples"])
     featured = next(n for n, curve in enumerate(curves) if close_up.featured in curve)
@@ -51,7 +51,7 @@ def _width(close_up: CloseUp) -> Figure:
     return figure
 
 
-def _heat_map(close_up: CloseUp) -> Figure:
+def _heat_map(close_up: FigureData) -> Figure:
     plane = close_up.plane
     widths, samples = (sorted({each[key] for each in plane}) for key in ("kernel_multiplier", "num_samples"))
     figure, [axes] = _canvas(close_up, min(1.5 + 0.42 * len(samples), 6))
@@ -73,7 +73,7 @@ def _heat_map(close_up: CloseUp) -> Figure:
     return figure
 
 
-def _fit(close_up: CloseUp) -> Figure:
+def _fit(close_up: FigureData) -> Figure:
     figure, (agreement, r2, mass) = _canvas(close_up, 3.1, columns=3)
     settings = close_up.widths
     widths = _column(settings, "kernel_multiplier")
@@ -91,7 +91,7 @@ def _fit(close_up: CloseUp) -> Figure:
     return figure
 
 
-def _margin(close_up: CloseUp) -> Figure:
+def _margin(close_up: FigureData) -> Figure:
     figure, [axes] = _canvas(close_up, 3.4)
     key = "prediction" if close_up.findings.sweep.task == "regression" else "margin"
     rows = sorted(close_up.rows, key=lambda row: row[key] or 0)
@@ -107,7 +107,7 @@ def _margin(close_up: CloseUp) -> Figure:
     return figure
 
 
-def _rows(close_up: CloseUp) -> Figure:
+def _rows(close_up: FigureData) -> Figure:
     rows = close_up.least_stable
     longest = min(max(len(row["features"]) for row in rows), _MOST_FEATURES)
     n_lines = -(-len(rows) // 2)
@@ -129,7 +129,9 @@ def _rows(close_up: CloseUp) -> Figure:
     return figure
 
 
-def _canvas(close_up: CloseUp, height: float, columns: int = 1, lines: int = 1) -> tuple[Figure, list[Axes]]:
+def _canvas(
+    close_up: FigureData, height: float, columns: int = 1, lines: int = 1
+) -> tuple[Figure, list[Axes]]:
     figure = NotebookFigure(figsize=(9, height), layout="constrained")
     counts = close_up.findings.outline.counts
     if counts.done < counts.total:  # a figure may be shown without its report
@@ -154,7 +156,7 @@ def _agreement_curve(axes: Axes, settings: Sequence[Record], colour: Any, label:
     axes.plot(widths[flawed], mean[flawed], "o", color=colour, markersize=4.5, markerfacecolor="white")
 
 
-def _agreement_axis(axes: Axes, close_up: CloseUp) -> None:
+def _agreement_axis(axes: Axes, close_up: FigureData) -> None:
     target = close_up.findings.target
     axes.axhline(target, color=ORANGE, linestyle="--", linewidth=1, label=f"target, {target:g}")
     axes.set(ylabel=f"Mean top-{close_up.findings.k} Jaccard", ylim=(0, 1.03))

@@ -14,9 +14,9 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from limesweep.analysis import grid, phrases
-from limesweep.analysis.stability import Findings
+from limesweep.analysis.stability import StabilityReport
 from limesweep.errors import InputError
-from limesweep.report.figure_data import CloseUp
+from limesweep.report.figure_data import FigureData
 from limesweep.report.figures import draw_figures
 from limesweep.report.recommendation import evidence, featured_row
 from limesweep.report.verdict import group_sentences, verdict
@@ -27,7 +27,7 @@ from limesweep.text import printable
 _SVG_OPTIONS: Any = {"svg.fonttype": "none", "svg.hashsalt": "limesweep"}
 
 
-def write_html(findings: Findings, path: Path) -> None:
+def write_html(findings: StabilityReport, path: Path) -> None:
     database_file = findings.database.address.path
     if database_file and path.exists() and path.samefile(database_file):
         raise InputError(f"{path} is the database. Name another file for the report")
@@ -40,9 +40,9 @@ def write_html(findings: Findings, path: Path) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _contents(findings: Findings) -> dict[str, Any]:
+def _contents(findings: StabilityReport) -> dict[str, Any]:
     sweep, featured = findings.sweep, featured_row(findings)
-    close_up = CloseUp(findings) if featured else None
+    close_up = FigureData(findings) if featured else None
     figures = draw_figures(close_up) if close_up else {}
     return {
         "findings": findings,

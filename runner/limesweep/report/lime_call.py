@@ -4,7 +4,7 @@ import json
 from pprint import pformat
 
 from limesweep.records import Record
-from limesweep.store.queries.summary import Outline
+from limesweep.store.queries.summary import SweepSummary
 
 _PREFACE = """\
 from lime.lime_tabular import LimeTabularExplainer
@@ -14,7 +14,7 @@ from sklearn.linear_model import Ridge
 """
 
 
-def lime_call(outline: Outline, setting: Record) -> str:
+def lime_call(outline: SweepSummary, setting: Record) -> str:
     sweep, discretizer = outline.sweep, setting["discretizer"]
     categorical = [feature["feature"] for feature in outline.features if feature["categorical"]]
     classes = json.loads(sweep.model_description)["classes"]

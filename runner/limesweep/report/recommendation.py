@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from limesweep.analysis.measuring import COLUMNS, refuse_trivial
 from limesweep.analysis.phrases import agreement_text, percent, wrapped
-from limesweep.analysis.stability import FEWEST_SEEDS, Findings
+from limesweep.analysis.stability import FEWEST_SEEDS, StabilityReport
 from limesweep.errors import InputError
 from limesweep.records import Record
 from limesweep.report.lime_call import lime_call
@@ -35,7 +35,7 @@ class Recommendation:
         return "\n\n".join(parts)
 
 
-def recommend(findings: Findings) -> Recommendation:
+def recommend(findings: StabilityReport) -> Recommendation:
     refuse_trivial(findings.sweep, findings.k)
     if (n_seeds := findings.outline.n_paired_seeds) < FEWEST_SEEDS:
         raise InputError(
@@ -48,7 +48,7 @@ def recommend(findings: Findings) -> Recommendation:
     )
 
 
-def featured_row(findings: Findings) -> Record | None:
+def featured_row(findings: StabilityReport) -> Record | None:
     if findings.featured is None:
         return None
     return findings.featured | {

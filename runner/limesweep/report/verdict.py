@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from limesweep.analysis.grid import gap_from_defaults, hides_runner_up, setting_text
 from limesweep.analysis.measuring import is_trivial, triviality
 from limesweep.analysis.phrases import agreement_text, counted, joined, percent
-from limesweep.analysis.stability import FEWEST_SEEDS, TOO_WIDE, Findings
+from limesweep.analysis.stability import FEWEST_SEEDS, TOO_WIDE, StabilityReport
 from limesweep.records import Record
 from limesweep.store.queue.status import Counts
 from limesweep.text import printable
@@ -25,7 +25,7 @@ class Verdict:
         return [*filter(None, [self.partial]), self.headline, *self.details, *self.cautions]
 
 
-def verdict(findings: Findings) -> Verdict:
+def verdict(findings: StabilityReport) -> Verdict:
     partial, featured = partial_notice(findings.outline.counts), findings.featured
     if featured is None:
         return Verdict(partial, "There are no explanations to judge yet.", [], [])
@@ -36,7 +36,7 @@ def verdict(findings: Findings) -> Verdict:
     return Verdict(partial, headline, details, [*_sameness_caution(findings, featured), *cautions])
 
 
-def group_sentences(findings: Findings) -> list[str]:
+def group_sentences(findings: StabilityReport) -> list[str]:
     """For a table that is split into groups: the two extremes, at the setting nearest lime's defaults."""
     if is_trivial(findings.sweep, findings.k):
         return [f"{triviality(findings.k)}."]
@@ -62,7 +62,7 @@ def partial_notice(counts: Counts) -> str | None:
     return f"Partial results: {counts.done:,} of {counts.total:,} jobs are done{failed}."
 
 
-def _obstacle(findings: Findings, featured: Record) -> str | None:
+def _obstacle(findings: StabilityReport, featured: Record) -> str | None:
     if not findings.outline.n_pairs:
         return "Stability cannot be measured with one seed. Add more under [repeat]."
     if featured["jaccard_mean"] is None:
@@ -72,7 +72,7 @@ def _obstacle(findings: Findings, featured: Record) -> str | None:
     return None
 
 
-def _headline(findings: Findings, featured: Record) -> str:
+def _headline(findings: StabilityReport, featured: Record) -> str:
     goal = f"a top-{findings.k} Jaccard of {findings.target:g}"
     if findings.recommended:
         return f"Recommended: {setting_text(featured)}, the cheapest setting that reaches {goal}."
@@ -81,7 +81,7 @@ def _headline(findings: Findings, featured: Record) -> str:
     return f"No setting qualifies for {goal}."
 
 
-def _details(findings: Findings, featured: Record) -> list[str]:
+def _details(findings: StabilityReport, featured: Record) -> list[str]:
     lists, objections = findings.lists, findings.objections(featured)
     if findings.recommended:
         opening = f"Its seeds agree at {agreement_text(featured)}."
@@ -102,7 +102,7 @@ def _details(findings: Findings, featured: Record) -> list[str]:
     return details + ([] if findings.recommended else _advice(findings, featured))
 
 
-def _advice(findings: Findings, featured: Record) -> list[str]:
+def _advice(findings: StabilityReport, featured: Record) -> list[str]:
     if findings.outline.n_paired_seeds < FEWEST_SEEDS:
         return []
     if any(
@@ -115,7 +115,7 @@ def _advice(findings: Findings, featured: Record) -> list[str]:
     return []
 
 
-def _sameness_caution(findings: Findings, featured: Record) -> list[str]:
+def _sameness_caution(findings: StabilityReport, featured: Record) -> list[str]:
     if (findings.lists.between_rows_jaccard or 0) < ALIKE_BETWEEN_ROWS:
         return []
     caution = f"Nearly every row gets the same top {findings.k}, so it says little about any one."
@@ -139,7 +139,7 @@ def _quality_cautions(settings: list[Record]) -> list[str]:
     ]
 
 
-def _column_cautions(findings: Findings) -> list[str]:
+def _column_cautions(findings: StabilityReport) -> list[str]:
     cautions = []
     if constant := findings.nearly_constant:
         names = joined([f"{name} (in {percent(share)} of lists)" for name, share in constant.items()])

@@ -8,7 +8,7 @@ _MOST_JOBS = 10_000
 _MOST_WEIGHTS = 1_000_000
 
 
-class Pace:
+class BatchSizer:
     def __init__(self, n_features: int, *, settings_share_work: bool) -> None:
         self._most_jobs = min(_MOST_JOBS, _MOST_WEIGHTS // n_features)
         self._settings_share_work = settings_share_work

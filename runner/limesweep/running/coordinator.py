@@ -1,4 +1,4 @@
-"""The lease, explain, commit loop: one thread for each lane, and the calling thread to watch over them.
+"""The lease, explain, commit loop: one thread for each worker, and the calling thread to watch over them.
 
 Only this process talks to the database. Heartbeats come from the calling thread, so they cannot die
 unnoticed, and they go on however long a batch takes.
@@ -15,17 +15,16 @@ import psutil
 
 from limesweep.errors import LimesweepError
 from limesweep.records import Batch, Outcome
-from limesweep.running.batch_size import Pace
+from limesweep.running.batch_size import BatchSizer
 from limesweep.running.failures import FailureStreak
 from limesweep.running.provenance import library_versions
 from limesweep.running.screening import despite_deaths
 from limesweep.running.subject import Subject
 from limesweep.running.workers.liveness import is_running, lease_seconds, this_machine
-from limesweep.running.workers.pool import Lane, WorkerDiedError
+from limesweep.running.workers.pool import Worker, WorkerDiedError
 from limesweep.settings import EngineName, Setting
 from limesweep.store.db.connection import Database
-from limesweep.store.queue import leases as queue
-from limesweep.store.queue import runs as workers
+from limesweep.store.queue import leases, runs
 from limesweep.store.queue.status import Counts, count_jobs
 from limesweep.store.sweeps import StoredSweep, SweepDeletedError
 
@@ -37,7 +36,7 @@ class SweepGrewError(Exception):
     """Another command added settings or rows that this one has not prepared for."""
 
 
-class Shift:
+class Coordinator:
     def __init__(
         self,
         database: Database,
@@ -48,16 +47,16 @@ class Shift:
     ) -> None:
         self.database, self.sweep, self.subject = database, sweep, subject
         self.engine, self.engines = engine, engines
-        self.pace = Pace(sweep.n_features, settings_share_work="lime" not in engines.values())
+        self.pace = BatchSizer(sweep.n_features, settings_share_work="lime" not in engines.values())
         self.worker_id = 0
-        self.ending, self.lane_is_idle, self.jobs_are_pending = (threading.Event() for _ in range(3))
+        self.ending, self.worker_is_idle, self.jobs_are_pending = (threading.Event() for _ in range(3))
         self.faults: list[BaseException] = []
         self.failures = FailureStreak(database, sweep, subject)
 
-    def work(self, lanes: Sequence[Lane], show: Callable[[Counts], None]) -> Counts:
+    def work(self, workers: Sequence[Worker], show: Callable[[Counts], None]) -> Counts:
         """Until no job is pending or running, here or anywhere else."""
         self.worker_id = self.database.write(
-            workers.register,
+            runs.register,
             lease_seconds(),
             sweep_id=self.sweep.id,
             host=socket.gethostname(),
@@ -68,8 +67,8 @@ class Shift:
             versions=library_versions(),
         )
         threads = [
-            threading.Thread(target=self._run_lane, args=numbered, daemon=True)
-            for numbered in enumerate(lanes)
+            threading.Thread(target=self._run_worker, args=numbered, daemon=True)
+            for numbered in enumerate(workers)
         ]
         try:
             for thread in threads:
@@ -78,7 +77,7 @@ class Shift:
         except SweepGrewError:
             self._end()
             for thread in threads:
-                thread.join()  # the lanes are about to be used again
+                thread.join()  # the workers are about to be used again
             raise
         finally:
             self._end()
@@ -90,11 +89,11 @@ class Shift:
     def _watch(self, show: Callable[[Counts], None]) -> Counts:
         next_heartbeat = 0.0
         while True:
-            self.lane_is_idle.clear()
+            self.worker_is_idle.clear()
             if self.faults:
                 raise self.faults[0]
             if time.monotonic() >= next_heartbeat:
-                self.database.write(workers.heartbeat, self.worker_id, lease_seconds())
+                self.database.write(runs.heartbeat, self.worker_id, lease_seconds())
                 next_heartbeat = time.monotonic() + lease_seconds() / 6
             self._reclaim_abandoned_jobs()
             counts = self.database.read(count_jobs, self.sweep.id)
@@ -105,52 +104,52 @@ class Shift:
                 return counts
             if counts.pending:
                 self.jobs_are_pending.set()
-            self.lane_is_idle.wait(_TICK_SECONDS)
+            self.worker_is_idle.wait(_TICK_SECONDS)
 
     def _reclaim_abandoned_jobs(self) -> None:
-        for holder in self.database.read(workers.holders, self.sweep.id):
+        for holder in self.database.read(runs.holders, self.sweep.id):
             if holder.worker_id == self.worker_id:
                 continue
             if holder.expired or (
                 holder.machine == this_machine() and not is_running(holder.pid, holder.process_started)
             ):
-                self.database.write(workers.reclaim, self.sweep.id, holder.worker_id)
+                self.database.write(runs.reclaim, self.sweep.id, holder.worker_id)
 
-    def _run_lane(self, number: int, lane: Lane) -> None:
-        token = queue.Token(self.worker_id, number)
+    def _run_worker(self, number: int, worker: Worker) -> None:
+        token = leases.Token(self.worker_id, number)
         try:
-            self._get_ready(lane)
+            self._get_ready(worker)
             while not self.ending.is_set():
-                if lease := self.database.write(queue.claim, self.sweep, token, self.pace.shape):
-                    self._complete(lease, lane)
+                if lease := self.database.write(leases.claim, self.sweep, token, self.pace.shape):
+                    self._complete(lease, worker)
                     continue
                 self.jobs_are_pending.clear()
-                self.lane_is_idle.set()
+                self.worker_is_idle.set()
                 self.ending.wait(0.02)  # pending jobs may be locked by another claim
                 while not self.jobs_are_pending.wait(_TICK_SECONDS) and not self.ending.is_set():
                     pass
         except BaseException as fault:
             self.faults.append(fault)
-            self.lane_is_idle.set()
+            self.worker_is_idle.set()
 
-    def _get_ready(self, lane: Lane) -> None:
+    def _get_ready(self, worker: Worker) -> None:
         """Before any claim, so that no job is blamed for a worker that dies as it starts."""
         try:
-            despite_deaths(lane.call, self.subject, "get_ready", set(self.engines.values()))
+            despite_deaths(worker.call, self.subject, "get_ready", set(self.engines.values()))
         except WorkerDiedError as death:
             raise LimesweepError(f"no worker lives long enough to start: {death}") from None
 
-    def _complete(self, lease: queue.Lease, lane: Lane) -> None:
+    def _complete(self, lease: leases.Lease, worker: Worker) -> None:
         try:
-            outcomes = self._explain(lease.batch, lane)
+            outcomes = self._explain(lease.batch, worker)
         except WorkerDiedError as death:
             if self.ending.wait(_SIGNAL_SECONDS):
                 return
-            if self.database.write(queue.crashed, self.sweep, lease, str(death), death.blame):
-                self._note_failure(lease, lane, str(death))
-            self._get_ready(lane)
+            if self.database.write(leases.crashed, self.sweep, lease, str(death), death.score):
+                self._note_failure(lease, worker, str(death))
+            self._get_ready(worker)
             return
-        self.database.write(queue.finish, self.sweep, lease, outcomes)
+        self.database.write(leases.finish, self.sweep, lease, outcomes)
         results = outcomes.values()
         if any(len(lists.positions) for outcome in results for lists in outcome.explanations):
             self.failures.end()
@@ -161,9 +160,9 @@ class Shift:
             )
         elif any(position not in self.subject.rows.errors for position in lease.batch.positions):
             self.pace.learn(lease.batch, sum(each.seconds for each in results), 0.0)
-            self._note_failure(lease, lane, next(iter(results)).errors[0][lease.batch.positions[-1]])
+            self._note_failure(lease, worker, next(iter(results)).errors[0][lease.batch.positions[-1]])
 
-    def _explain(self, batch: Batch, lane: Lane) -> dict[tuple[Setting, ...], Outcome]:
+    def _explain(self, batch: Batch, worker: Worker) -> dict[tuple[Setting, ...], Outcome]:
         if batch.positions.stop > len(self.subject.dataset.rows) or not self.engines.keys() >= set(
             batch.settings
         ):
@@ -172,12 +171,12 @@ class Shift:
         for engine in dict.fromkeys(self.engines[setting] for setting in batch.settings):
             settings = tuple(setting for setting in batch.settings if self.engines[setting] == engine)
             part = Batch(settings, batch.seed, batch.positions, batch.checkpoint)
-            outcomes[settings] = lane.call(self.subject, "explain", part, engine)
+            outcomes[settings] = worker.call(self.subject, "explain", part, engine)
         return outcomes
 
-    def _note_failure(self, lease: queue.Lease, lane: Lane, error: str) -> None:
-        self.failures.add(error, lane)
-        self.database.write(queue.postpone, lease)
+    def _note_failure(self, lease: leases.Lease, worker: Worker, error: str) -> None:
+        self.failures.add(error, worker)
+        self.database.write(leases.postpone, lease)
 
     def _end(self) -> None:
         self.ending.set()
@@ -185,4 +184,4 @@ class Shift:
 
     def _leave(self) -> None:
         with suppress(LimesweepError):
-            self.database.write(workers.leave, self.sweep.id, self.worker_id)
+            self.database.write(runs.leave, self.sweep.id, self.worker_id)

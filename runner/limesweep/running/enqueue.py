@@ -1,4 +1,4 @@
-"""From a study to queued jobs. All is checked first, and then written in one transaction."""
+"""From a request to queued jobs. All is checked first, and then written in one transaction."""
 
 import socket
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from limesweep.data.dataset import Dataset
-from limesweep.models.fingerprint import Probes
+from limesweep.models.fingerprint import ModelFingerprint
 from limesweep.models.probes import probe_outputs
-from limesweep.problem.request import Study
+from limesweep.problem.request import SweepRequest
 from limesweep.records import Record, StoredModel
 from limesweep.running.growth import check_grown_size
 from limesweep.running.probe_screen import survivable_probes
@@ -18,7 +18,7 @@ from limesweep.running.provenance import library_versions
 from limesweep.running.resume import continued_subject
 from limesweep.running.subject import Subject
 from limesweep.running.trust import remember_training
-from limesweep.running.workers.pool import Lane
+from limesweep.running.workers.pool import Worker
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
 from limesweep.store.queue import enqueue as store
@@ -33,13 +33,15 @@ class Enqueued:
     digest: str | None  # for `--trust`. Only of a model stored just now: any other may have been swapped
 
 
-def enqueue(database: Database, study: Study, lane: Lane, trust: str | None = None) -> Enqueued:
+def enqueue(database: Database, request: SweepRequest, worker: Worker, trust: str | None = None) -> Enqueued:
     while True:
-        before = database.read(sweeps.find_sweep, study.name)
+        before = database.read(sweeps.find_sweep, request.name)
         subject = (
-            continued_subject(database, before, study, lane, trust) if before else _new_subject(study, lane)
+            continued_subject(database, before, request, worker, trust)
+            if before
+            else _new_subject(request, worker)
         )
-        change = _Change(database, before, study, subject)
+        change = _Change(database, before, request, subject)
         if written := change.apply():
             return Enqueued(
                 *written, subject, change.model.digest if change.model and change.model.runs_code else None
@@ -47,12 +49,12 @@ def enqueue(database: Database, study: Study, lane: Lane, trust: str | None = No
         # Another command enqueued under this name meanwhile, so compare with what it stored.
 
 
-def _new_subject(study: Study, lane: Lane) -> Subject:
-    model = study.build_model(partial(survivable_probes, lane))
+def _new_subject(request: SweepRequest, worker: Worker) -> Subject:
+    model = request.build_model(partial(survivable_probes, worker))
     assert model.probes is not None
-    probes = Probes(model.probes, probe_outputs(model.predict, model.probes), model.float32)
+    probes = ModelFingerprint(model.probes, probe_outputs(model.predict, model.probes), model.float32)
     return Subject(
-        model, study.dataset, probes, lane, seeding=study.plan.seeding, label=study.label, stored={}
+        model, request.dataset, probes, worker, seeding=request.plan.seeding, label=request.label, stored={}
     )
 
 
@@ -60,10 +62,10 @@ class _Change:
     """Prepares everything slow before the transaction, which then only writes."""
 
     def __init__(
-        self, database: Database, before: StoredSweep | None, study: Study, subject: Subject
+        self, database: Database, before: StoredSweep | None, request: SweepRequest, subject: Subject
     ) -> None:
-        self.database, self.before, self.study, self.subject = database, before, study, subject
-        plan, dataset = study.plan, subject.dataset
+        self.database, self.before, self.request, self.subject = database, before, request, subject
+        plan, dataset = request.plan, subject.dataset
         known = list(database.read(sweeps.read_settings, before.id).values()) if before else []
         if before:
             database.read(check_grown_size, before.id, plan.settings, plan.seeds, len(dataset.rows))
@@ -71,7 +73,7 @@ class _Change:
         wanted = [*plan.settings, *([plan.reference.setting] if plan.reference else [])]
         subject.prepare(wanted)
         discretizers = {each.discretizer for each in wanted} - {each.discretizer for each in known}
-        self.bins = [entry for name in sorted(discretizers) for entry in subject.explainers.bins(name)]
+        self.bins = [entry for name in sorted(discretizers) for entry in subject.statistics.bins(name)]
 
         first_new = before.n_rows if before else 0
         growing = len(dataset.rows) > first_new
@@ -85,7 +87,7 @@ class _Change:
         else:
             self.features, self.model = _feature_records(dataset), subject.model.stored()
             self.blobs |= {"model": self.model.payload, "probes": subject.probes.to_bytes()}
-            if study.recipe:
+            if request.recipe:
                 remember_training(self.model)
 
     def apply(self) -> tuple[StoredSweep, int] | None:
@@ -93,7 +95,7 @@ class _Change:
         return self.database.write(self._write)
 
     def _write(self, connection: Any) -> tuple[StoredSweep, int] | None:
-        name = self.study.name
+        name = self.request.name
         sweeps.lock_sweep(connection, name)
         current = sweeps.find_sweep(connection, name)
         if _version(current) != _version(self.before):
@@ -105,7 +107,7 @@ class _Change:
         store.add_rows(connection, sweep_id, self.rows, self.cells)
         store.add_bins(connection, sweep_id, self.bins)
         new_jobs = store.adopt_plan(
-            connection, sweeps.choose_sweep(connection, name), self.study.plan, self.study.spec_json
+            connection, sweeps.choose_sweep(connection, name), self.request.plan, self.request.spec_json
         )
         return sweeps.choose_sweep(connection, name), new_jobs
 
@@ -113,17 +115,17 @@ class _Change:
         model, label_index = self.subject.model, self.subject.label_index
         assert self.model is not None
         return {
-            "name": self.study.name,
+            "name": self.request.name,
             "task": model.task,
-            "seeding": self.study.plan.seeding,
+            "seeding": self.request.plan.seeding,
             "label": model.classes[label_index] if model.classes and label_index is not None else None,
-            "spec": self.study.spec_json,
+            "spec": self.request.spec_json,
             "data_fingerprint": self.subject.dataset.fingerprint,
             "model_fingerprint": self.model.digest,
             "model_name": model.name,
             "model_kind": self.model.kind,
             "model_description": self.model.description,
-            "model_recipe": self.study.recipe,
+            "model_recipe": self.request.recipe,
             "host": socket.gethostname(),
             "versions": library_versions(),
         }

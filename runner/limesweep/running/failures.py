@@ -8,7 +8,7 @@ from limesweep.records import Batch, Outcome
 from limesweep.running.done_jobs import done_job
 from limesweep.running.screening import despite_deaths
 from limesweep.running.subject import Subject
-from limesweep.running.workers.pool import Lane, WorkerDiedError
+from limesweep.running.workers.pool import Worker, WorkerDiedError
 from limesweep.store.db.connection import Database
 from limesweep.store.queue.leases import MAX_ATTEMPTS
 from limesweep.store.queue.status import series_progress
@@ -27,7 +27,7 @@ class FailureStreak:
     def end(self) -> None:
         self._kinds.clear()
 
-    def add(self, error: str, lane: Lane) -> None:
+    def add(self, error: str, worker: Worker) -> None:
         kind = error.split(":")[0]
         self._kinds[kind] += 1
         if self._kinds[kind] < _HOPELESS_BATCHES:
@@ -43,15 +43,15 @@ class FailureStreak:
             batch, _ = self._database.read(done_job, series, setting, 0)
             has_row = batch.positions.start < len(self._subject.rows.values)
             if has_row and setting.discretizer in self._subject.discretizers:
-                if self._fails(batch, lane):
+                if self._fails(batch, worker):
                     raise JobsFailedError(f"stopped early, because even jobs that worked now fail: {error}")
                 return
 
-    def _fails(self, batch: Batch, lane: Lane) -> bool:
+    def _fails(self, batch: Batch, worker: Worker) -> bool:
         """By stock lime, since the fast engine may answer from predictions that it has kept."""
         try:
             outcomes: Iterator[Outcome] = (
-                despite_deaths(lane.call, self._subject, "explain", batch, "lime")
+                despite_deaths(worker.call, self._subject, "explain", batch, "lime")
                 for _ in range(MAX_ATTEMPTS)
             )
             return all(outcome.errors[0] for outcome in outcomes)

@@ -11,22 +11,22 @@ from limesweep.running.growth import check_grown_size
 from limesweep.running.loading import load_subject
 from limesweep.running.trust import Permission
 from limesweep.running.work import work
-from limesweep.running.workers.pool import Lane
+from limesweep.running.workers.pool import Worker
 from limesweep.settings import EngineName, Setting
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
-from limesweep.store.queries.summary import Outline
+from limesweep.store.queries.summary import SweepSummary
 from limesweep.store.queue.enqueue import extend_grid
 from limesweep.store.sweeps import StoredSweep
 
 
 def locate(
     database: Database,
-    outline: Outline,
+    outline: SweepSummary,
     k: int | None,
     target: float,
     permission: Permission,
-    lanes: Sequence[Lane],
+    workers: Sequence[Worker],
     engine: EngineName,
     *,
     progress: bool,
@@ -38,10 +38,10 @@ def locate(
         raise InputError(
             "stability cannot be measured with one seed. Add more under [repeat] and run it again"
         )
-    subject = load_subject(database, sweep, permission, lanes[0])  # refuses before any job is added
+    subject = load_subject(database, sweep, permission, workers[0])  # refuses before any job is added
     measured: dict[int, Record] = {}
     while True:
-        work(database, sweep, subject, lanes, engine, progress=progress)
+        work(database, sweep, subject, workers, engine, progress=progress)
         sweep = database.read(_current, sweep)
         grid = database.read(sweeps.read_settings, sweep.id, grid_only=True)
         if new := [key for key in grid if not measured.get(key, {}).get("complete")]:

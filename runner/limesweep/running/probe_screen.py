@@ -5,7 +5,7 @@ import uuid
 from limesweep.errors import LimesweepError
 from limesweep.models.model import Model
 from limesweep.records import Floats
-from limesweep.running.workers.pool import Lane, WorkerDiedError
+from limesweep.running.workers.pool import Worker, WorkerDiedError
 
 _HOPELESS = 6  # probes that crash before any has worked
 
@@ -18,12 +18,12 @@ class _OnlyModel:
         return self._model.portable(remote)
 
 
-def survivable_probes(lane: Lane, model: Model, probes: Floats) -> Floats:
+def survivable_probes(worker: Worker, model: Model, probes: Floats) -> Floats:
     parts = _OnlyModel(model)
 
     def death_on(samples: Floats) -> WorkerDiedError | None:
         try:
-            lane.call(parts, "try_out", samples)
+            worker.call(parts, "try_out", samples)
         except WorkerDiedError as death:
             return death
         return None

@@ -1,43 +1,43 @@
-"""Checking that a study continues the stored sweep of its name, and joining their rows."""
+"""Checking that a request continues the stored sweep of its name, and joining their rows."""
 
 from functools import partial
 
 from limesweep.data.dataset import Dataset
 from limesweep.errors import InputError
-from limesweep.models.fingerprint import Probes
+from limesweep.models.fingerprint import ModelFingerprint
 from limesweep.models.model import Model, load_model
-from limesweep.problem.request import Study
+from limesweep.problem.request import SweepRequest
 from limesweep.running.loading import read_data, stored_subject
 from limesweep.running.probe_screen import survivable_probes
 from limesweep.running.subject import Subject
 from limesweep.running.trust import is_trusted, refusal, was_trained_here
-from limesweep.running.workers.pool import Lane
+from limesweep.running.workers.pool import Worker
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
 from limesweep.store.sweeps import StoredSweep
 
 
 def continued_subject(
-    database: Database, sweep: StoredSweep, study: Study, lane: Lane, trust: str | None
+    database: Database, sweep: StoredSweep, request: SweepRequest, worker: Worker, trust: str | None
 ) -> Subject:
-    if study.plan.seeding != sweep.seeding:
-        raise _differs(sweep, f"another seeding: {sweep.seeding}, not {study.plan.seeding}")
+    if request.plan.seeding != sweep.seeding:
+        raise _differs(sweep, f"another seeding: {sweep.seeding}, not {request.plan.seeding}")
     stored, probes = read_data(database, sweep)
-    dataset = _joined_rows(sweep, stored, study)
-    model = _same_model(database, sweep, study, probes, lane, trust)
+    dataset = _joined_rows(sweep, stored, request)
+    model = _same_model(database, sweep, request, probes, worker, trust)
     if model.task != sweep.task:
         raise _differs(sweep, f"another task: {sweep.task}, not {model.task}")
-    if model.label_index(study.label) != model.label_index(sweep.label):
-        asked = repr(study.label) if study.label else "the default"
+    if model.label_index(request.label) != model.label_index(sweep.label):
+        asked = repr(request.label) if request.label else "the default"
         raise _differs(
             sweep,
             f"another label: {repr(sweep.label) if sweep.label else 'the predicted class'}, not {asked}",
         )
-    if (reference := study.plan.reference) and reference.seed in database.read(sweeps.read_seeds, sweep.id):
+    if (reference := request.plan.reference) and reference.seed in database.read(sweeps.read_seeds, sweep.id):
         raise InputError(
             f"reference.seed: {reference.seed} is one of the seeds that sweep {sweep.name!r} already has"
         )
-    return stored_subject(database, sweep, model, dataset, probes, lane)
+    return stored_subject(database, sweep, model, dataset, probes, worker)
 
 
 def _differs(sweep: StoredSweep, what: str) -> InputError:
@@ -46,17 +46,17 @@ def _differs(sweep: StoredSweep, what: str) -> InputError:
     )
 
 
-def _joined_rows(sweep: StoredSweep, stored: Dataset, study: Study) -> Dataset:
-    """The stored rows, in their order, and then the study's new ones."""
-    if study.dataset.fingerprint != sweep.data_fingerprint:
-        raise _differs(sweep, f"other data: {_data_difference(stored, study.dataset)}")
-    stored_ids, asked = [int(row_id) for row_id in stored.row_ids], list(study.plan.row_ids)
+def _joined_rows(sweep: StoredSweep, stored: Dataset, request: SweepRequest) -> Dataset:
+    """The stored rows, in their order, and then the request's new ones."""
+    if request.dataset.fingerprint != sweep.data_fingerprint:
+        raise _differs(sweep, f"other data: {_data_difference(stored, request.dataset)}")
+    stored_ids, asked = [int(row_id) for row_id in stored.row_ids], list(request.plan.row_ids)
     if sweep.seeding == "sequential" and stored_ids[: len(asked)] != asked[: len(stored_ids)]:
         raise _differs(sweep, "other rows: under sequential seeding, rows must extend the stored order")
     stored_cells = dict(zip(stored_ids, zip(stored.cells(), stored.row_keys, strict=True), strict=True))
     new_ids = [row_id for row_id in asked if row_id not in stored_cells]
     try:
-        given = study.select(stored_ids + new_ids) if new_ids else study.dataset
+        given = request.select(stored_ids + new_ids) if new_ids else request.dataset
     except InputError:
         raise _differs(sweep, "other data: some of its rows are not among the rows to explain") from None
     for row_id, *row in zip(given.row_ids, given.cells(), given.row_keys, strict=True):
@@ -79,18 +79,23 @@ def _data_difference(stored: Dataset, given: Dataset) -> str:
 
 
 def _same_model(
-    database: Database, sweep: StoredSweep, study: Study, probes: Probes, lane: Lane, trust: str | None
+    database: Database,
+    sweep: StoredSweep,
+    request: SweepRequest,
+    probes: ModelFingerprint,
+    worker: Worker,
+    trust: str | None,
 ) -> Model:
-    """The stored model if it was trained here and is safe to load; else the study's, if its outputs match."""
+    """The stored model if it was trained here and is safe to load; else the given one, if it matches."""
     untrusted = None
-    if study.recipe and sweep.model_recipe:
-        if study.recipe != sweep.model_recipe:
-            raise _differs(sweep, f"another model: {sweep.model_recipe}, not {study.recipe}")
+    if request.recipe and sweep.model_recipe:
+        if request.recipe != sweep.model_recipe:
+            raise _differs(sweep, f"another model: {sweep.model_recipe}, not {request.recipe}")
         stored = database.read(sweeps.read_model, sweep)
         if is_trusted(stored, trust) or was_trained_here(stored):
-            return load_model(stored, study.dataset.columns)
+            return load_model(stored, request.dataset.columns)
         untrusted = refusal(sweep, stored, trust)
-    model = study.build_model(partial(survivable_probes, lane))
+    model = request.build_model(partial(survivable_probes, worker))
     assert model.probes is not None
     if difference := probes.among(model.probes).difference(model.predict):
         raise untrusted or _differs(sweep, f"another model: {difference}")

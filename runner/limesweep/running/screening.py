@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from limesweep.errors import LimesweepError
-from limesweep.records import Blame, Floats
+from limesweep.records import CrashScore, Floats
 from limesweep.running.workers.pool import WorkerDiedError
 from limesweep.store.queue.leases import MAX_ATTEMPTS
 
@@ -17,12 +17,12 @@ _HOPELESS = 10  # rows that crash before any has worked
 
 def despite_deaths(call: Callable[..., Any], *arguments: Any) -> Any:
     """Repeat a call whose worker dies, since it may only have been pre-empted."""
-    blame = 0
+    score = 0
     while True:
         try:
             return call(*arguments)
         except WorkerDiedError as death:
-            if (blame := blame + death.blame) >= MAX_ATTEMPTS * Blame.CRASHED:
+            if (score := score + death.score) >= MAX_ATTEMPTS * CrashScore.CRASHED:
                 raise
 
 

@@ -1,4 +1,4 @@
-"""A sweep's model and data in the parent process, and the parts that workbenches need of them."""
+"""A sweep's model and data in the parent process, and the parts that evaluator need of them."""
 
 import uuid
 from collections.abc import Iterable
@@ -14,14 +14,14 @@ from limesweep.errors import InputError, LimesweepError
 from limesweep.methods.lime.audit import audit
 from limesweep.methods.lime.stock import StockEngine
 from limesweep.methods.protocol import Rows
-from limesweep.methods.statistics import Explainers
-from limesweep.models.fingerprint import Probes
+from limesweep.methods.statistics import LimeStatistics
+from limesweep.models.fingerprint import ModelFingerprint
 from limesweep.models.model import Model
 from limesweep.models.probes import probe_outputs
-from limesweep.problem.evaluator import FastPart, Workbench
+from limesweep.problem.evaluator import Evaluator, FastPart
 from limesweep.records import Batch, Explanations, Floats, Record
 from limesweep.running.screening import despite_deaths, screen_rows
-from limesweep.running.workers.pool import Lane, WorkerDiedError
+from limesweep.running.workers.pool import Worker, WorkerDiedError
 from limesweep.settings import Discretizer, Seeding, Setting
 from limesweep.trees.convert.importer import import_forest
 from limesweep.trees.forest import Forest
@@ -34,8 +34,8 @@ class Subject:
         self,
         model: Model,
         dataset: Dataset,
-        probes: Probes,
-        lane: Lane,
+        probes: ModelFingerprint,
+        worker: Worker,
         *,
         seeding: Seeding,
         label: str | None,
@@ -43,20 +43,20 @@ class Subject:
     ) -> None:
         # Rows that joined the sweep later may have brought categories of their own.
         self.model = replace(model, columns=dataset.columns)
-        self.dataset, self.probes, self.lane = dataset, probes, lane
+        self.dataset, self.probes, self.worker = dataset, probes, worker
         self.seeding = seeding
         self.stored = {position: known for position, known in stored.items() if position < len(dataset.rows)}
         self.label_index = model.label_index(label)
         self.key = uuid.uuid4().hex
         self.discretizers: set[Discretizer] = set()
-        self._bench = Workbench(self._part)
+        self._bench = Evaluator(self._part)
 
     def prepare(self, settings: Iterable[Setting]) -> None:
         """Get ready for these settings. A new key makes workers fetch their parts again."""
         if new := {setting.discretizer for setting in settings} - self.discretizers:
-            if "entropy" in new and self.explainers.classes is None:
+            if "entropy" in new and self.statistics.classes is None:
                 outputs, _ = self._screen(self.dataset.train)
-                self.explainers.classes = np.nan_to_num(outputs).argmax(axis=1)
+                self.statistics.classes = np.nan_to_num(outputs).argmax(axis=1)
             self.discretizers |= new
             self.key = uuid.uuid4().hex
             vars(self).pop("_fast_part", None)
@@ -71,7 +71,7 @@ class Subject:
             return outputs
 
         return audit(
-            StockEngine(self.explainers, self.rows, predict), batch, explanations, self.probes.float32
+            StockEngine(self.statistics, self.rows, predict), batch, explanations, self.probes.float32
         )
 
     def pack(self, name: str, *, remote: bool) -> bytes:
@@ -83,9 +83,9 @@ class Subject:
         return import_forest(self.model.estimator, self.model.model_input, counts)
 
     @cached_property
-    def explainers(self) -> Explainers:
+    def statistics(self) -> LimeStatistics:
         columns = self.dataset.columns
-        return Explainers(
+        return LimeStatistics(
             task=self.model.task,
             names=[column.name for column in columns],
             categorical=[number for number, column in enumerate(columns) if column.categories is not None],
@@ -141,7 +141,7 @@ class Subject:
         """Call the model here if it is a library's trees, and else in a worker, which it may crash."""
         if self.forest and not self.forest.transform:
             return getattr(self._bench, method)(*arguments)
-        return self.lane.call(self, method, *arguments)
+        return self.worker.call(self, method, *arguments)
 
     def _screen(self, rows: Floats) -> tuple[Floats, dict[int, str]]:
         try:
@@ -152,17 +152,17 @@ class Subject:
 
     @cached_property
     def _fast_part(self) -> FastPart:
-        populations = {name: self.explainers.population(name) for name in self.discretizers}
+        distributions = {name: self.statistics.distribution(name) for name in self.discretizers}
         if self.forest is None:
-            return FastPart(populations, None, None)
-        stock = StockEngine(self.explainers, self.rows, self.model.predict)
+            return FastPart(distributions, None, None)
+        stock = StockEngine(self.statistics, self.rows, self.model.predict)
         samples = [self.probes.samples]
         for name in sorted(self.discretizers):
             setting = Setting(kernel_width=1.0, discretizer=name, num_samples=_TRIAL_SAMPLES)
             samples.append(stock.first_samples(setting)[1:])
         trial = np.vstack(samples)
         outputs = probe_outputs(self.model.predict, trial)
-        return FastPart(populations, self.forest, replace(self.probes, samples=trial, outputs=outputs))
+        return FastPart(distributions, self.forest, replace(self.probes, samples=trial, outputs=outputs))
 
     def _part(self, name: str) -> Any:
         return self._fast_part if name == "fast" else getattr(self, name)

@@ -57,7 +57,7 @@ def _differences(subject: Subject, settings: Iterable[Setting], seed: int) -> di
     for group in by_draw.values():
         batch = Batch(tuple(group), seed, positions)
         try:
-            outcome: Outcome = despite_deaths(subject.lane.call, subject, "explain", batch, "fast")
+            outcome: Outcome = despite_deaths(subject.worker.call, subject, "explain", batch, "fast")
         except WorkerDiedError:
             continue  # the model crashes on these samples under either engine, and their jobs will say so
         found = subject.audit(batch, outcome.explanations)

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from limesweep.errors import JobsFailedError
-from limesweep.running.coordinator import Shift, SweepGrewError
+from limesweep.running.coordinator import Coordinator, SweepGrewError
 from limesweep.running.loading import load_subject
 from limesweep.running.progress import showing_progress
 from limesweep.running.subject import Subject
 from limesweep.running.trust import Permission
 from limesweep.running.verify import settings_that_differ
-from limesweep.running.workers.pool import Lane
+from limesweep.running.workers.pool import Worker
 from limesweep.settings import EngineName, Setting
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
@@ -21,7 +21,7 @@ def work(
     database: Database,
     sweep: StoredSweep,
     source: Subject | Permission,
-    lanes: Sequence[Lane],
+    workers: Sequence[Worker],
     engine: EngineName,
     *,
     progress: bool,
@@ -29,9 +29,9 @@ def work(
     """Returns only when every job is done."""
     counts = database.read(count_jobs, sweep.id)
     while counts.left:
-        subject = source if isinstance(source, Subject) else load_subject(database, sweep, source, lanes[0])
+        subject = source if isinstance(source, Subject) else load_subject(database, sweep, source, workers[0])
         try:
-            counts = _work_one_shift(database, sweep, subject, lanes, engine, progress)
+            counts = _work_one_shift(database, sweep, subject, workers, engine, progress)
         except SweepGrewError:
             source = Permission(subject.model)
     if not counts.total:
@@ -48,7 +48,7 @@ def _work_one_shift(
     database: Database,
     sweep: StoredSweep,
     subject: Subject,
-    lanes: Sequence[Lane],
+    workers: Sequence[Worker],
     engine: EngineName,
     progress: bool,
 ) -> Counts:
@@ -66,4 +66,4 @@ def _work_one_shift(
     if engine == "fast" and unfinished:
         engines |= dict.fromkeys(settings_that_differ(subject, settings, unfinished[0].seed), "lime")
     with showing_progress(sweep.name, progress) as show:
-        return Shift(database, sweep, subject, engine, engines).work(lanes, show)
+        return Coordinator(database, sweep, subject, engine, engines).work(workers, show)

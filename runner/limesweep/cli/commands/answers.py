@@ -49,10 +49,10 @@ def report(name: str | None, html: Path | None, output_format: str, db: str | No
       limesweep report --where "age < 30" --by job
       limesweep report -k 5 --html report.html
     """
-    from limesweep.analysis.stability import Findings
+    from limesweep.analysis.stability import StabilityReport
     from limesweep.cli.output.answer_text import print_report
 
-    findings = Findings(options.opened(db), name, **question)
+    findings = StabilityReport(options.opened(db), name, **question)
     if html:
         from limesweep.report.html import write_html
 
@@ -100,10 +100,10 @@ def recommend(name: str | None, output_format: str, db: str | None, **question: 
     \b
       limesweep recommend -k 3 --jaccard 0.8
     """
-    from limesweep.analysis.stability import Findings
+    from limesweep.analysis.stability import StabilityReport
     from limesweep.report import recommendation
 
-    answer = recommendation.recommend(Findings(options.opened(db), name, **question))
+    answer = recommendation.recommend(StabilityReport(options.opened(db), name, **question))
     if output_format != "table":
         rows = [answer.setting] if answer.setting else []
         print_records(rows, output_format, recommendation.RECOMMENDATION_COLUMNS)
@@ -116,7 +116,7 @@ def recommend(name: str | None, output_format: str, db: str | None, **question: 
 @options.sweep
 @_k
 @_target
-@options.workforce
+@options.run_options
 @options.trust
 @options.output_format
 @options.db
@@ -127,7 +127,7 @@ def locate(
     trust: str | None,
     output_format: str,
     db: str | None,
-    **workforce: Any,
+    **run_options: Any,
 ) -> None:
     """Add widths until the one at which stability collapses is known to 5%.
 
@@ -141,7 +141,7 @@ def locate(
     from limesweep.running.trust import Permission
 
     found = locating.locate(
-        options.opened(db), name, k, target, Permission(trust=trust), actions.Workforce(**workforce)
+        options.opened(db), name, k, target, Permission(trust=trust), actions.RunOptions(**run_options)
     )
     print_brackets(found, output_format)
     if all(bracket["multiplier_low"] is None for bracket in found):
@@ -152,10 +152,10 @@ def locate(
 
 
 def print_closing_report(database: "Database", name: str, output_format: str) -> None:
-    from limesweep.analysis.stability import Findings
+    from limesweep.analysis.stability import StabilityReport
     from limesweep.cli.output.answer_text import print_report
 
-    print_report(Findings(database, name), output_format)
+    print_report(StabilityReport(database, name), output_format)
 
 
 COMMANDS = [report, inspect, recommend, locate]

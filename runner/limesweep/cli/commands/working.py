@@ -13,18 +13,18 @@ from limesweep.errors import InputError, JobsFailedError, LimesweepError
 from limesweep.text import printable
 
 if TYPE_CHECKING:
-    from limesweep.problem.request import Study
+    from limesweep.problem.request import SweepRequest
     from limesweep.running.enqueue import Enqueued
     from limesweep.store.db.connection import Database
 
 
 @click.command()
 @options.spec
-@options.workforce
+@options.run_options
 @options.trust
 @options.output_format
 @options.db
-def run(spec: Path, trust: str | None, output_format: str, db: str | None, **workforce: Any) -> None:
+def run(spec: Path, trust: str | None, output_format: str, db: str | None, **run_options: Any) -> None:
     """Enqueue a spec's jobs, do them, and print the stability table.
 
     Run it again to resume, or after adding settings, seeds or rows to the spec.
@@ -42,7 +42,7 @@ def run(spec: Path, trust: str | None, output_format: str, db: str | None, **wor
 
     failure = None
     try:
-        actions.run(lambda: _study(spec), db, actions.Workforce(**workforce), trust, announce)
+        actions.run(lambda: _request(spec), db, actions.RunOptions(**run_options), trust, announce)
     except JobsFailedError as error:
         failure = error  # the other jobs' table is still worth seeing
     [(database, name)] = started
@@ -64,7 +64,7 @@ def enqueue(spec: Path, trust: str | None, db: str | None) -> None:
     """
     from limesweep.api import actions
 
-    enqueued = actions.enqueue(_study(spec), db, trust)
+    enqueued = actions.enqueue(_request(spec), db, trust)
     click.echo(printable(_news(enqueued)))
     if enqueued.digest:
         say(f"Its model runs code, so workers need: --trust {enqueued.digest}")
@@ -72,10 +72,10 @@ def enqueue(spec: Path, trust: str | None, db: str | None) -> None:
 
 @click.command()
 @options.sweep
-@options.workforce
+@options.run_options
 @options.trust
 @options.db
-def work(name: str | None, trust: str | None, db: str | None, **workforce: Any) -> None:
+def work(name: str | None, trust: str | None, db: str | None, **run_options: Any) -> None:
     """Do a sweep's remaining jobs, from the database alone.
 
     Any number of hosts may work on one Postgres database.
@@ -87,7 +87,7 @@ def work(name: str | None, trust: str | None, db: str | None, **workforce: Any) 
     from limesweep.running.trust import Permission
 
     database, sweep = options.opened_sweep(db, name)
-    actions.work(database, sweep, Permission(trust=trust), actions.Workforce(**workforce))
+    actions.work(database, sweep, Permission(trust=trust), actions.RunOptions(**run_options))
     say(f"{sweep.name}: complete")
 
 
@@ -159,10 +159,10 @@ def delete(name: str, yes: bool, db: str | None) -> None:
     click.echo(printable(f"{name}: deleted"))
 
 
-def _study(spec: Path) -> "Study":
-    from limesweep.problem.request import study_from_spec
+def _request(spec: Path) -> "SweepRequest":
+    from limesweep.problem.request import request_from_spec
 
-    return study_from_spec(spec)
+    return request_from_spec(spec)
 
 
 def _news(enqueued: "Enqueued") -> str:

@@ -11,7 +11,7 @@ from limesweep.analysis.grid import OTHER_OPTIONS, gap_from_defaults, setting_te
 from limesweep.analysis.inspection import INSPECTION_COLUMNS, Inspection
 from limesweep.analysis.measuring import columns_of, triviality
 from limesweep.analysis.phrases import clipped, counted, prediction_text, row_text, wrapped
-from limesweep.analysis.stability import Findings
+from limesweep.analysis.stability import StabilityReport
 from limesweep.cli.output.stability_table import settings_lines, shown_options, stability_lines
 from limesweep.cli.output.tables import print_records, table_lines
 from limesweep.records import Record
@@ -22,7 +22,7 @@ _MOST_VERDICTS = 60
 _REASON_WIDTH = _NAME_WIDTH = 54
 
 
-def print_report(findings: Findings, output_format: str) -> None:
+def print_report(findings: StabilityReport, output_format: str) -> None:
     if output_format != "table":
         print_records(findings.table, output_format, columns_of(findings.table))
     elif any(record["r2_mean"] is not None for record in findings.table):

@@ -23,13 +23,13 @@ def audit(
             latest[:] = samples.copy(), stock.predict(samples)
         return latest[1]
 
-    sharing = StockEngine(stock.explainers, stock.rows, predict_once)
+    sharing = StockEngine(stock.statistics, stock.rows, predict_once)
     differences: list[dict[int, str]] = [{} for _ in batch.settings]
     for position in batch.positions:
         one_row = replace(batch, positions=range(position, position + 1))
         for setting, given, found in zip(batch.settings, explanations, differences, strict=True):
             for index in np.flatnonzero(given.positions == position):
-                [(_, expected)] = sharing.each_row(stock.explainers.explainer(setting), setting, one_row)
+                [(_, expected)] = sharing.each_row(stock.statistics.explainer(setting), setting, one_row)
                 if isinstance(expected, str):
                     found[position] = f"stock lime failed: {expected}"
                 elif difference := _difference(setting, given, int(index), expected, float32):

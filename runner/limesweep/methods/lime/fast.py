@@ -6,7 +6,7 @@ import numpy as np
 
 from limesweep.errors import describe
 from limesweep.methods.collect import Collector, finite_outputs, outcome_of
-from limesweep.methods.distribution import Population
+from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.lime import streams
 from limesweep.methods.lime.fit import Fitter, Neighbourhood
 from limesweep.methods.lime.kernels.moments import weighted_moments
@@ -17,17 +17,21 @@ from limesweep.settings import Discretizer, Draw
 
 
 class FastEngine:
-    def __init__(self, populations: dict[Discretizer, Population], rows: Rows, predict: Predict) -> None:
-        self.populations, self.rows, self.predict = populations, rows, predict
+    def __init__(
+        self, distributions: dict[Discretizer, SamplingDistribution], rows: Rows, predict: Predict
+    ) -> None:
+        self.distributions, self.rows, self.predict = distributions, rows, predict
         self._random_state = np.random.RandomState()
         self._shared: dict[tuple[Draw, int], Neighbourhood] = {}  # the latest only
 
     def explain(self, batch: Batch) -> Outcome:
         started = time.perf_counter()
         draw = batch.settings[0].draw
-        population = self.populations[draw.discretizer]
-        fitter = Fitter(batch.settings, population, self.rows)
-        collectors = [Collector(setting, len(population.mean), batch.positions) for setting in batch.settings]
+        distribution = self.distributions[draw.discretizer]
+        fitter = Fitter(batch.settings, distribution, self.rows)
+        collectors = [
+            Collector(setting, len(distribution.mean), batch.positions) for setting in batch.settings
+        ]
         errors = {
             position: self.rows.errors[position]
             for position in batch.positions
@@ -35,7 +39,7 @@ class FastEngine:
         }
         sequential = self.rows.seeding == "sequential"
 
-        start_stream(self._random_state, batch.seed, population)
+        start_stream(self._random_state, batch.seed, distribution)
         if sequential:
             for position in streams.resume(self._random_state, batch):
                 self._draw(draw, position)
@@ -43,7 +47,7 @@ class FastEngine:
             shared_seconds = time.perf_counter() - started
             for position in batch.positions:
                 if not sequential:
-                    start_stream(self._random_state, batch.seed, population)
+                    start_stream(self._random_state, batch.seed, distribution)
                 samples = self._draw(draw, position)
                 only = range(position, position + 1)
                 if position not in errors and (neighbourhood := self._score(samples, only, errors)):
@@ -65,7 +69,9 @@ class FastEngine:
 
     def _draw(self, draw: Draw, position: int) -> Samples:
         around = self.rows.values[position] if draw.around_row else None
-        return draw_samples(self._random_state, self.populations[draw.discretizer], draw.num_samples, around)
+        return draw_samples(
+            self._random_state, self.distributions[draw.discretizer], draw.num_samples, around
+        )
 
     def _score(self, samples: Samples, positions: range, errors: dict[int, str]) -> Neighbourhood | None:
         """None if the model fails, which then goes into `errors` for every row that needs these samples."""

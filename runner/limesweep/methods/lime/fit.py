@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 
 from limesweep.methods.collect import Collector
-from limesweep.methods.distribution import Population
+from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.lime.kernels import ridge as ridge_kernels
 from limesweep.methods.lime.kernels.moments import weighted_moments
 from limesweep.methods.protocol import Rows
@@ -28,9 +28,9 @@ class Neighbourhood:
 class Fitter:
     """Computes one Gram matrix for all the settings that have the same metric and width."""
 
-    def __init__(self, settings: tuple[Setting, ...], population: Population, rows: Rows) -> None:
-        self.settings, self.population, self.rows = settings, population, rows
-        self.grams_at_once = max(1, _GRAM_VALUES_AT_ONCE // (len(population.indicator) + 1) ** 2)
+    def __init__(self, settings: tuple[Setting, ...], distribution: SamplingDistribution, rows: Rows) -> None:
+        self.settings, self.distribution, self.rows = settings, distribution, rows
+        self.grams_at_once = max(1, _GRAM_VALUES_AT_ONCE // (len(distribution.indicator) + 1) ** 2)
         self.kernels: dict[int, dict[float, list[int]]] = defaultdict(lambda: defaultdict(list))
         for number, setting in enumerate(settings):
             self.kernels[get_args(Metric).index(setting.distance_metric)][setting.kernel_width].append(number)
@@ -55,16 +55,16 @@ class Fitter:
     ) -> None:
         block = slice(positions.start, positions.stop)
         codes, outputs, labels = (
-            self.population.row_codes[block],
+            self.distribution.row_codes[block],
             self.rows.outputs[block],
             self.rows.labels[block],
         )
-        points = np.where(self.population.indicator, 1.0, codes)
+        points = np.where(self.distribution.indicator, 1.0, codes)
         largest = np.maximum(neighbourhood.largest_outputs[labels], np.abs(outputs))
         moments = weighted_moments(
             neighbourhood.codes,
             neighbourhood.outputs,
-            self.population.indicator,
+            self.distribution.indicator,
             self.settings[0].draw.around_row,
             codes,
             outputs,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limesweep.methods.distribution import Population
+from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.lime.kernels import sampling as kernels
 from limesweep.methods.normal import normal_quantiles
 from limesweep.records import Floats
@@ -17,45 +17,52 @@ class Samples(NamedTuple):
     codes: Floats  # for the surrogate: a level's code, else the standardised value
 
 
-def start_stream(random_state: np.random.RandomState, seed: int, population: Population) -> None:
+def start_stream(random_state: np.random.RandomState, seed: int, distribution: SamplingDistribution) -> None:
     random_state.seed(seed)
     # Each of the entropy discretizer's trees takes one seed for scikit-learn's splitter.
-    random_state.randint(0, 2**31 - 1, population.seeds_taken)
+    random_state.randint(0, 2**31 - 1, distribution.seeds_taken)
 
 
 def draw_samples(
     random_state: np.random.RandomState,
-    population: Population,
+    distribution: SamplingDistribution,
     num_samples: int,
     around: Floats | None = None,
 ) -> Samples:
     """Numbers are centred on the row `around`, or else on the training mean."""
-    n_features = len(population.indicator)
+    n_features = len(distribution.indicator)
     samples = Samples(np.empty((n_features, num_samples - 1)), np.empty((n_features, num_samples - 1)))
-    if not population.discretized:
+    if not distribution.discretized:
         # Lime draws normals for sample 0 and for categories too, and then overwrites them.
         normals = random_state.standard_normal((num_samples, n_features))
-        centre = population.mean if around is None else np.where(np.isnan(around), population.mean, around)
-        kernels.spread_normals(normals, centre, population.mean, population.scale, *samples)
-    if population.indicator.any():
-        _draw_indicators(random_state, population, num_samples, samples)
+        centre = (
+            distribution.mean if around is None else np.where(np.isnan(around), distribution.mean, around)
+        )
+        kernels.spread_normals(normals, centre, distribution.mean, distribution.scale, *samples)
+    if distribution.indicator.any():
+        _draw_indicators(random_state, distribution, num_samples, samples)
     return samples
 
 
 def _draw_indicators(
-    random_state: np.random.RandomState, population: Population, num_samples: int, samples: Samples
+    random_state: np.random.RandomState,
+    distribution: SamplingDistribution,
+    num_samples: int,
+    samples: Samples,
 ) -> None:
-    features = np.flatnonzero(population.indicator)
+    features = np.flatnonzero(distribution.indicator)
     levels, further = kernels.pick_levels(
         random_state.random_sample((len(features), num_samples)),
         features,
-        population.first_level,
-        population.cumulative_share,
-        population.spread,
+        distribution.first_level,
+        distribution.cumulative_share,
+        distribution.spread,
     )
     shares = random_state.random_sample(further)
-    kernels.confine_to_bins(shares, levels, population.spread, population.mass_below, population.mass_within)
+    kernels.confine_to_bins(
+        shares, levels, distribution.spread, distribution.mass_below, distribution.mass_within
+    )
     deviates = normal_quantiles(shares)
     kernels.place_levels(
-        levels, features, deviates, population.code, population.value, population.spread, *samples
+        levels, features, deviates, distribution.code, distribution.value, distribution.spread, *samples
     )

@@ -15,7 +15,7 @@ from limesweep.errors import describe
 from limesweep.methods.collect import Collector, finite_outputs, outcome_of
 from limesweep.methods.lime import streams
 from limesweep.methods.protocol import Rows
-from limesweep.methods.statistics import Explainers
+from limesweep.methods.statistics import LimeStatistics
 from limesweep.records import Batch, Floats, Outcome, Predict
 from limesweep.settings import Setting
 
@@ -37,14 +37,14 @@ class _SamplesDrawnError(Exception):
 
 
 class StockEngine:
-    def __init__(self, explainers: Explainers, rows: Rows, predict: Predict) -> None:
-        self.explainers, self.rows, self.predict = explainers, rows, predict
+    def __init__(self, statistics: LimeStatistics, rows: Rows, predict: Predict) -> None:
+        self.statistics, self.rows, self.predict = statistics, rows, predict
 
     def explain(self, batch: Batch) -> Outcome:
         started = time.perf_counter()
         collectors = []
         for setting in batch.settings:
-            explainer = self.explainers.explainer(setting)
+            explainer = self.statistics.explainer(setting)
             collectors.append(collector := Collector(setting, self.rows.values.shape[1], batch.positions))
             for position, result in self.each_row(explainer, setting, batch):
                 if isinstance(result, str):
@@ -63,7 +63,7 @@ class StockEngine:
         self, explainer: LimeTabularExplainer, setting: Setting, batch: Batch
     ) -> Iterator[tuple[int, StockExplanation | str]]:
         """Each position with its explanation, or with the error that prevented one."""
-        first_state = self.explainers.first_state(setting.discretizer, batch.seed)
+        first_state = self.statistics.first_state(setting.discretizer, batch.seed)
         explainer.random_state.set_state(first_state)
         if self.rows.seeding == "sequential":
             for position in streams.resume(explainer.random_state, batch):
@@ -83,7 +83,7 @@ class StockEngine:
             yield position, result
 
     def first_samples(self, setting: Setting) -> Floats:
-        explainer = self.explainers.explainer(setting)
+        explainer = self.statistics.explainer(setting)
         explainer.random_state.seed(0)
         return self._draw(explainer, setting, 0)
 
@@ -114,7 +114,7 @@ class StockEngine:
         design, outputs, distances, label = seen[:4]
         weights = explainer.base.kernel_fn(distances)
         # Under label 0, a regression's signs are flipped.
-        key = 1 if self.explainers.task == "regression" else label
+        key = 1 if self.statistics.task == "regression" else label
         return StockExplanation(
             ranking={int(feature): float(weight) for feature, weight in explanation.as_map()[key]},
             diagnostics=(
@@ -138,7 +138,7 @@ class StockEngine:
         def outputs(samples: Floats) -> Floats:
             samples[0] = row  # with its missing cells, which stood at the mean for the distances
             predicted = finite_outputs(predict, samples)
-            return predicted[:, 0] if self.explainers.task == "regression" else predicted
+            return predicted[:, 0] if self.statistics.task == "regression" else predicted
 
         with warnings.catch_warnings(action="ignore"):  # singular matrices, under narrow kernels
             return explainer.explain_instance(

@@ -1,4 +1,4 @@
-"""Lanes that run their batches on a Dask cluster, through joblib."""
+"""Workers that run their batches on a Dask cluster, through joblib."""
 
 import logging
 import threading
@@ -58,7 +58,7 @@ class _DaskBackend(ParallelBackendBase):
 
 
 class Cluster:
-    """Serves as any number of lanes at once."""
+    """Serves as any number of workers at once."""
 
     def __init__(self, scheduler: str) -> None:
         try:
@@ -70,7 +70,7 @@ class Cluster:
         _CLIENT_LOG.addFilter(self._is_worth_logging)
 
     def width(self) -> int:
-        """How many lanes keep the cluster busy."""
+        """How many workers keep the cluster busy."""
         threads: int = sum(self._client.nthreads().values())
         return max(threads, 2)
 

@@ -1,4 +1,4 @@
-"""Lanes: the places where batches run, one at a time in each."""
+"""Workers: the places where batches run, one at a time in each."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import joblib
 
 from limesweep.errors import InputError
-from limesweep.records import Blame
+from limesweep.records import CrashScore
 from limesweep.running.workers import tasks
 from limesweep.running.workers.local import WorkerProcess
 
@@ -20,27 +20,27 @@ _OUTSIDE_SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP")
 class WorkerDiedError(Exception):
     """The process ended during a call: it was pre-empted, or the model crashed it."""
 
-    def __init__(self, message: str, blame: Blame = Blame.CRASHED) -> None:
+    def __init__(self, message: str, score: CrashScore = CrashScore.CRASHED) -> None:
         super().__init__(message)
-        self.blame = blame
+        self.score = score
 
 
 class Parts(Protocol):
-    """What a workbench may ask for."""
+    """What an evaluator may ask for."""
 
     key: str
 
     def pack(self, name: str, *, remote: bool) -> bytes: ...
 
 
-class Lane(Protocol):
-    """Somewhere to call a Workbench method, one call at a time."""
+class Worker(Protocol):
+    """Somewhere to call an Evaluator method, one call at a time."""
 
     def call(self, parts: Parts, method: str, *arguments: Any) -> Any: ...
 
 
 @contextmanager
-def open_lanes(jobs: int | None, scheduler: str | None = None) -> Iterator[Sequence[Lane]]:
+def open_workers(jobs: int | None, scheduler: str | None = None) -> Iterator[Sequence[Worker]]:
     """Local workers start at once, to load their libraries while the caller loads its own."""
     if jobs is not None and not (isinstance(jobs, int) and (jobs == -1 or 1 <= jobs <= MOST_WORKERS)):
         raise InputError(f"jobs must be from 1 to {MOST_WORKERS}, or -1 for all cores, not {jobs!r}")
@@ -52,19 +52,21 @@ def open_lanes(jobs: int | None, scheduler: str | None = None) -> Iterator[Seque
             cluster = stack.enter_context(closing(Cluster(scheduler)))
             yield [cluster] * (wanted or cluster.width())
         else:
-            lanes = [stack.enter_context(closing(ProcessLane())) for _ in range(wanted or joblib.cpu_count())]
-            for lane in lanes:
-                lane.start(warm=True)
-            yield lanes
+            workers = [
+                stack.enter_context(closing(LocalWorker())) for _ in range(wanted or joblib.cpu_count())
+            ]
+            for worker in workers:
+                worker.start(warm=True)
+            yield workers
 
 
-class ProcessLane:
+class LocalWorker:
     """One local process, started on first use and again whenever it has died."""
 
     def __init__(self) -> None:
         self._worker: WorkerProcess | None = None
         self._closed = False
-        self._changing = threading.Lock()  # another thread may close the lane during a call
+        self._changing = threading.Lock()  # another thread may close the worker during a call
 
     def start(self, *, warm: bool = False) -> WorkerProcess:
         with self._changing:
@@ -82,8 +84,8 @@ class ProcessLane:
                 reply = self.start().call(tasks.run_task, parts.key, sent, method, *arguments)
             except BrokenExecutor:
                 ending = self._stop()
-                blame = Blame.KILLED if ending in _OUTSIDE_SIGNALS else Blame.CRASHED
-                raise WorkerDiedError(f"the worker process died: {ending}", blame) from None
+                score = CrashScore.KILLED if ending in _OUTSIDE_SIGNALS else CrashScore.CRASHED
+                raise WorkerDiedError(f"the worker process died: {ending}", score) from None
             if not isinstance(reply, tasks.MissingPartError):
                 return reply
             sent = {str(reply): parts.pack(str(reply), remote=False)}

@@ -18,15 +18,15 @@ class MissingPartError(Exception):
 
 
 def run_task(key: str, sent: dict[str, bytes] | None, method: str, *arguments: Any) -> Any:
-    """Call a method of the workbench for `key`. `sent` adds to its parts, and is None on Dask.
+    """Call a method of the evaluator for `key`. `sent` adds to its parts, and is None on Dask.
 
     The reply may be a MissingPartError, and the call must then be repeated with that part.
     """
-    from limesweep.problem.evaluator import Workbench, unpack
+    from limesweep.problem.evaluator import Evaluator, unpack
 
     if getattr(_local, "key", None) != key:
         _local.key, _local.parts = key, {}
-        _local.bench = Workbench(lambda name: unpack(name, _packed(name)))
+        _local.bench = Evaluator(lambda name: unpack(name, _packed(name)))
     _local.on_dask = sent is None
     _local.parts.update(sent or {})
     try:

@@ -13,7 +13,7 @@ from limesweep.store.queries.top_lists import at_most
 MOST_ROWS = 20
 
 
-class Lead(NamedTuple):
+class RankGap(NamedTuple):
     """Of a row's last weight in the top k over its next, which is 0 if the list ends there."""
 
     top: frozenset[str]
@@ -22,14 +22,14 @@ class Lead(NamedTuple):
     sd: float
 
 
-class Leads(NamedTuple):
+class RankGaps(NamedTuple):
     n_rows: int  # that were read
-    unanimous: list[Lead]
+    unanimous: list[RankGap]
 
 
-def read_leads(
+def read_rank_gaps(
     connection: sa.Connection, setting_ids: list[int], k: int, positions: Sequence[int]
-) -> dict[int, dict[int, Leads]]:
+) -> dict[int, dict[int, RankGaps]]:
     """By setting, and then by depth: k and 1."""
     postgres, sample = connection.dialect.name == "postgresql", at_most(positions, MOST_ROWS)
     query = sa.text(view_query("queries/leads", postgres=postgres, sliced=True))
@@ -39,5 +39,5 @@ def read_leads(
         query, slice_parameters(sample, postgres=postgres)
     ):
         sd = sqrt(max(mean_square - mean**2, 0) * n / (n - 1))
-        found[setting_id, depth].append(Lead(frozenset(top), n, mean, sd))
-    return {key: {depth: Leads(len(sample), found[key, depth]) for depth in (1, k)} for key in setting_ids}
+        found[setting_id, depth].append(RankGap(frozenset(top), n, mean, sd))
+    return {key: {depth: RankGaps(len(sample), found[key, depth]) for depth in (1, k)} for key in setting_ids}

@@ -11,7 +11,7 @@ from limesweep.store.db.connection import Database
 from limesweep.store.db.interrupts import QueryThreads
 from limesweep.store.db.views import slice_parameters, view_query
 from limesweep.store.queries.groups import Group, split_rows
-from limesweep.store.queries.rank_gaps import read_leads
+from limesweep.store.queries.rank_gaps import read_rank_gaps
 from limesweep.store.queries.slice_columns import SweepColumns
 from limesweep.store.queries.slices import select_rows, select_settings
 from limesweep.store.sweeps import choose_sweep
@@ -53,7 +53,7 @@ def stability_table(
             rows = connection.execute(query, {"settings": settings, **parameters}).mappings().all()
             leads = {}
             if sweep.seeding == "per_row":
-                leads = read_leads(connection, settings, k, group.positions or range(sweep.n_rows))
+                leads = read_rank_gaps(connection, settings, k, group.positions or range(sweep.n_rows))
         return [condense(_record(row, group) | {"leads": leads.get(row["setting_id"], {})}) for row in rows]
 
     # Enough parts to keep the threads busy to the end, but few, since each one is planned anew.

@@ -11,7 +11,7 @@ from limesweep.store.sweeps import StoredSweep, choose_sweep, read_seeds, settin
 
 
 @dataclass(frozen=True)
-class Outline:
+class SweepSummary:
     sweep: StoredSweep
     counts: Counts
     seeds: list[int]
@@ -20,12 +20,12 @@ class Outline:
     features: list[Record]  # rows of ls_features, by column number
 
 
-def read_outline(connection: sa.Connection, name: str | None) -> Outline:
+def read_summary(connection: sa.Connection, name: str | None) -> SweepSummary:
     sweep = choose_sweep(connection, name)
     its_pairs = t.pairs.c.sweep_id == sweep.id
     paired = sa.union(*(sa.select(t.pairs.c[side]).where(its_pairs) for side in ("seed_a", "seed_b")))
     features = sa.select(t.features).where(t.features.c.sweep_id == sweep.id).order_by(t.features.c.feature)
-    return Outline(
+    return SweepSummary(
         sweep,
         count_jobs(connection, sweep.id),
         read_seeds(connection, sweep.id),

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from limesweep.records import Batch, Blame, Checkpoint, Outcome, Record
+from limesweep.records import Batch, Checkpoint, CrashScore, Outcome, Record
 from limesweep.settings import Draw, Setting
 from limesweep.store import tables as t
 from limesweep.store.db.bulk import insert_records
@@ -23,7 +23,7 @@ from limesweep.store.sweeps import StoredSweep, setting_of
 MAX_ATTEMPTS = 3
 MOST_SETTINGS = 256  # in one batch
 # Jobs with this much blame are run a row at a time. Only the deaths of guilty ones count as attempts.
-SUSPECT, GUILTY = Blame.CRASHED, 2 * Blame.CRASHED
+ISOLATE_AT, CHARGE_AT = CrashScore.CRASHED, 2 * CrashScore.CRASHED
 _LAST = 2**40  # a turn after every first attempt
 _LATER = 2**32  # a turn after every stream that has not failed
 
@@ -91,7 +91,7 @@ def claim(connection: sa.Connection, sweep: StoredSweep, token: Token, shape: Ba
 
     n_settings, n_rows = shape(setting_of(ranges[0]).draw, len(ranges))
     ranges = ranges[:n_settings]
-    if any(row.crashes >= SUSPECT for row in ranges):
+    if any(row.crashes >= ISOLATE_AT for row in ranges):
         n_rows = 1
     stop = min(first.start + n_rows, *(row.stop for row in ranges))
     leased = t.queue.update().where(queue.id.in_([row.id for row in ranges]))
@@ -141,10 +141,12 @@ def finish(
     count_done(connection, lease.token.worker_id, done)
 
 
-def crashed(connection: sa.Connection, sweep: StoredSweep, lease: Lease, error: str, blame: Blame) -> bool:
+def crashed(
+    connection: sa.Connection, sweep: StoredSweep, lease: Lease, error: str, blame: CrashScore
+) -> bool:
     """Requeue a batch whose process died. Returns whether that counted as a failed attempt."""
     positions = lease.batch.positions
-    guilty = len(positions) == 1 and any(row.crashes >= GUILTY for row in lease.ranges.values())
+    guilty = len(positions) == 1 and any(row.crashes >= CHARGE_AT for row in lease.ranges.values())
     if _take_out(connection, lease):
         for row in lease.ranges.values():
             [again] = (

@@ -13,7 +13,7 @@ _APPLICATION = "limesweep worker "
 _sessions = sa.table("pg_stat_activity", sa.column("application_name"), sa.column("datname")).c
 
 
-class Holder(NamedTuple):
+class Run(NamedTuple):
     """A worker that has jobs leased, or may hold locks on some."""
 
     worker_id: int
@@ -54,7 +54,7 @@ def count_done(connection: sa.Connection, worker_id: int, jobs: int) -> None:
     connection.execute(own.values(jobs_done=workers.jobs_done + jobs, seen_at=now(connection)))
 
 
-def holders(connection: sa.Connection, sweep_id: int) -> list[Holder]:
+def holders(connection: sa.Connection, sweep_id: int) -> list[Run]:
     leased = sa.select(queue.worker_id).where(queue.sweep_id == sweep_id, queue.state == "running")
     busy: sa.ColumnElement[bool] = workers.id.in_(leased)
     if connection.dialect.name == "postgresql":
@@ -63,7 +63,7 @@ def holders(connection: sa.Connection, sweep_id: int) -> list[Holder]:
         busy |= sa.func.concat(sa.cast(_APPLICATION, sa.Text), workers.id).in_(writing)
     expired = workers.expires_at < now(connection)
     query = sa.select(workers.id, expired, workers.machine, workers.pid, workers.process_started)
-    return [Holder(*row) for row in connection.execute(query.where(workers.sweep_id == sweep_id, busy))]
+    return [Run(*row) for row in connection.execute(query.where(workers.sweep_id == sweep_id, busy))]
 
 
 def reclaim(connection: sa.Connection, sweep_id: int, worker_id: int) -> None:
