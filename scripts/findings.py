@@ -1,4 +1,4 @@
-"""Runs the examples behind docs/findings.md, prints that page's tables and draws its figures."""
+"""Runs the examples behind docs/background/findings.md, prints that page's tables and draws its figures."""
 
 import argparse
 from collections.abc import Callable

@@ -21,7 +21,7 @@ from limesweep.spec import schema as spec
 from limesweep.store.db.migrate import open_database
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def page(name):
@@ -63,7 +63,10 @@ def run_examples(text, names):
             assert result.exit_code in ((0, 1) if may_fail else (0,)), f"{line}\n{result.output}"
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/procedure.md", "docs/python.md", "docs/commands.md"])
+@pytest.mark.parametrize(
+    "name",
+    ["README.md", "docs/how-to/procedure.md", "docs/reference/python.md", "docs/reference/commands.md"],
+)
 def test_examples_run(reader, name):
     assert blocks(page(name), "python") or blocks(page(name), "sh")
     run_examples(page(name), reader)
@@ -75,12 +78,12 @@ def test_the_examples_of_answers_run(reader):
     sweep = limesweep.run(
         reader["model"], reader["X_train"], reader["X_test"][:50], grid=grid, row_keys=keys, jobs=1
     )
-    run_examples(page("docs/answers.md").replace("-j 4", "-j 1"), {"sweep": sweep})
+    run_examples(page("docs/reference/answers.md").replace("-j 4", "-j 1"), {"sweep": sweep})
     assert Path("report.html").exists()
 
 
 def test_the_example_of_a_spec_enqueues(reader):
-    Path("sweep.toml").write_text(blocks(page("docs/spec.md"), "toml")[0])
+    Path("sweep.toml").write_text(blocks(page("docs/reference/spec.md"), "toml")[0])
     assert "5400 new jobs" in invoke("enqueue", "sweep.toml").stdout
 
 
@@ -89,20 +92,20 @@ def test_every_command_and_option_is_documented():
     options = {
         flag for each in commands.values() for option in each.params for flag in option.opts if flag[0] == "-"
     }
-    assert unmentioned([*commands, *options], page("docs/commands.md")) == []
+    assert unmentioned([*commands, *options], page("docs/reference/commands.md")) == []
 
 
 def test_every_key_of_the_spec_is_documented():
     tables = [each for each in vars(spec).values() if inspect.isclass(each) and issubclass(each, BaseModel)]
     keys = {key for table in tables for key in table.model_fields} - {"name"}
     assert len(keys) > 30
-    assert unmentioned(keys, page("docs/spec.md")) == []
+    assert unmentioned(keys, page("docs/reference/spec.md")) == []
 
 
 def test_the_python_api_is_documented():
     methods = [name for kind in (limesweep.Sweep, limesweep.Results) for name in vars(kind) if name[0] != "_"]
     names = [*limesweep.__all__, *methods, *inspect.signature(limesweep.run).parameters]
-    assert unmentioned(names, page("docs/python.md")) == []
+    assert unmentioned(names, page("docs/reference/python.md")) == []
 
 
 def test_every_view_and_column_is_documented(tmp_path):
@@ -114,7 +117,7 @@ def test_every_view_and_column_is_documented(tmp_path):
         }
 
     with closing(open_database(tmp_path / "results.db", create=True)) as database:
-        assert unmentioned(database.read(names), page("docs/views.md")) == []
+        assert unmentioned(database.read(names), page("docs/reference/views.md")) == []
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)

@@ -1,4 +1,4 @@
-"""Every example plans its jobs, and the commands of docs/findings.md run on small copies of them."""
+"""Every example plans its jobs, and the commands of docs/background/findings.md run on small copies of them."""
 
 import json
 import re

@@ -1,1 +1,1 @@
-"""The benchmark behind docs/performance.md. Run it with scripts/benchmark."""
+"""The benchmark behind docs/background/performance.md. Run it with scripts/benchmark."""

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md, a line as each is measured."""
+"""Prints the tables of docs/background/performance.md, a line as each is measured."""
 
 import tempfile
 from collections.abc import Callable, Iterable
