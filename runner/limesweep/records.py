@@ -13,6 +13,7 @@ from limesweep.settings import EngineName, Seeding, Setting
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
 Record = dict[str, Any]
 
 FLOAT32_TOLERANCE = 1e-6  # of the largest model output, where the model computes in float32
@@ -38,6 +39,7 @@ class Plan:
     row_ids: tuple[int, ...]
     seeding: Seeding
     reference: Reference | None
+    in_use: Setting | None = None  # the setting in production. It is among `settings`
 
 
 @dataclass(frozen=True)
@@ -80,11 +82,15 @@ class Explanations:
     """The ranked lists of one setting and seed, for some rows."""
 
     positions: Ints  # (rows,) each row's place in the sweep's order
-    lengths: Ints  # (rows,) how much of `features` and `weights` is used
+    lengths: Ints  # (rows,) how much of `features` and `weights` is used. 0 under a direction that has none
     features: Ints  # (rows, longest) column numbers by rank
     weights: Floats  # (rows, longest)
-    diagnostics: Floats  # (rows, DIAGNOSTICS)
+    diagnostics: Floats  # (rows, DIAGNOSTICS) NaN where the method has none
     quality: Ints  # (rows,) of Quality
+    # Only from a method that knows its own error:
+    std_errors: Floats | None = None  # (rows, longest)
+    settled: Bools | None = None  # (rows, longest) the entry surely outweighs the next candidate
+    samples_used: Ints | None = None  # (rows,)
 
 
 class Checkpoint(NamedTuple):

@@ -1,4 +1,4 @@
-"""LIME's options. The grid's keys are declared here, once."""
+"""Settings. The grid's keys are declared here, once."""
 
 import math
 from dataclasses import dataclass, fields, replace
@@ -7,10 +7,12 @@ from typing import Literal, NamedTuple
 Discretizer = Literal["none", "quartile", "decile", "entropy"]
 Selection = Literal["auto", "none", "highest_weights", "forward_selection", "lasso_path"]
 Metric = Literal["euclidean", "manhattan", "cosine", "chebyshev"]
+Direction = Literal["any", "positive", "negative"]
 Seeding = Literal["per_row", "sequential"]
 Task = Literal["classification", "regression"]
 EngineName = Literal["fast", "lime"]
 
+DEFAULT_MAX_SAMPLES = 2**20
 SCREENING_ALPHA = 0.01  # lime's penalty in the fit that finds the highest weights
 
 
@@ -28,17 +30,24 @@ class Draw(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Setting:
-    """One combination of LIME options. The defaults are lime's own."""
+    """One way of explaining: a method and its options. The defaults are stock lime's.
 
-    kernel_multiplier: float = 1.0
-    kernel_width: float
-    num_samples: int = 5000
-    discretizer: Discretizer = "quartile"
-    feature_selection: Selection = "auto"
+    A key that the method does not use is None.
+    """
+
+    kernel_multiplier: float | None = 1.0
+    kernel_width: float | None
+    num_samples: int | None = 5000
+    discretizer: Discretizer | None = "quartile"
+    feature_selection: Selection | None = "auto"
     num_features: int = 10
-    sample_around_instance: bool = False
-    distance_metric: Metric = "euclidean"
-    ridge_alpha: float = 1.0
+    sample_around_instance: bool | None = False
+    distance_metric: Metric | None = "euclidean"
+    ridge_alpha: float | None = 1.0
+    method: str = "lime"  # or "converged", or a user's "module:function"
+    max_samples: int | None = None
+    direction: Direction = "any"
+    options: str | None = None  # a function's own, as JSON with sorted keys
 
     @property
     def draw(self) -> Draw:
@@ -55,14 +64,24 @@ class Setting:
     @property
     def identity(self) -> "Setting":
         """Equal for two settings that differ only in whether the width was given as a multiplier."""
-        return replace(self, kernel_multiplier=0.0, kernel_width=float(f"{self.kernel_width:.12g}"))
+        width = self.kernel_width and float(f"{self.kernel_width:.12g}")
+        return replace(self, kernel_multiplier=None, kernel_width=width)
 
     def __str__(self) -> str:
-        plain = Setting(kernel_width=self.kernel_width)
-        changed = [key for key in GRID_KEYS[1:] if getattr(self, key) != getattr(plain, key)]
-        options = [f"{key}={getattr(self, key)}" for key in changed]
-        return ", ".join([f"kernel_multiplier={self.kernel_multiplier:.4g}", *options])
+        """The width and the samples, and whichever other keys are not lime's defaults."""
+        always = ("kernel_multiplier", "num_samples")
+        values = {key: getattr(self, key) for key in ("method", *GRID_KEYS) if key != "kernel_width"}
+        shown = {
+            key: f"{value:.4g}" if isinstance(value, float) else value
+            for key, value in values.items()
+            if value is not None and (key in always or value != getattr(Setting, key))
+        }
+        if self.max_samples == DEFAULT_MAX_SAMPLES:
+            del shown["max_samples"]
+        return ", ".join(f"{key}={value}" for key, value in shown.items())
 
 
 GRID_KEYS = tuple(field.name for field in fields(Setting))
+# Views have lime's keys first and the methods' last, since a released view's columns keep their places.
+LIME_KEYS, METHOD_KEYS = GRID_KEYS[:9], GRID_KEYS[9:]
 WIDTH_KEYS = ("kernel_multiplier", "kernel_width")

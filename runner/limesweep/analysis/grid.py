@@ -6,10 +6,10 @@ from math import log
 from typing import Any
 
 from limesweep.records import Record
-from limesweep.settings import GRID_KEYS, WIDTH_KEYS, Setting
+from limesweep.settings import LIME_KEYS, WIDTH_KEYS, Setting
 
 MAIN_OPTIONS = ("kernel_multiplier", "num_samples")
-OTHER_OPTIONS = tuple(key for key in GRID_KEYS if key not in (*WIDTH_KEYS, *MAIN_OPTIONS))
+OTHER_OPTIONS = tuple(key for key in LIME_KEYS if key not in (*WIDTH_KEYS, *MAIN_OPTIONS))
 OPTIONS = (*OTHER_OPTIONS, *MAIN_OPTIONS)  # in the order that tables are sorted by
 
 

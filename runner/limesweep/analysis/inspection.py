@@ -9,7 +9,7 @@ from limesweep.analysis.diagnosis import diagnose
 from limesweep.analysis.grid import OPTIONS, families
 from limesweep.analysis.measuring import choose_k, is_trivial
 from limesweep.records import Record
-from limesweep.settings import GRID_KEYS
+from limesweep.settings import LIME_KEYS
 from limesweep.store.db.connection import Database
 from limesweep.store.queries import row_details
 from limesweep.store.queries.summary import SweepSummary, read_summary
@@ -23,7 +23,7 @@ FEATURE_COLUMNS = (
     "sign_agreement",
 )
 INSPECTION_COLUMNS = (
-    *("sweep", "setting_id", *GRID_KEYS, "k", "row_id", "row_key", "n_seeds", "complete"),
+    *("sweep", "setting_id", *LIME_KEYS, "k", "row_id", "row_key", "n_seeds", "complete"),
     *("jaccard_mean", "jaccard_min", "top1_mean", "verdict", "reason", "samples_needed"),
     *FEATURE_COLUMNS,
     "tied",

@@ -6,14 +6,14 @@ from numbers import Integral, Real
 from limesweep.analysis.intervals import pairs_interval, reference_interval
 from limesweep.errors import InputError
 from limesweep.records import Record
-from limesweep.settings import GRID_KEYS
+from limesweep.settings import LIME_KEYS
 from limesweep.store.db.connection import Database
 from limesweep.store.queries.stability import stability_table
 from limesweep.store.sweeps import StoredSweep
 
 USUAL_K = 3
 COLUMNS = (
-    *("sweep", "setting_id", *GRID_KEYS, "k", "n_pairs", "n_rows_min"),
+    *("sweep", "setting_id", *LIME_KEYS, "k", "n_pairs", "n_rows_min"),
     *("jaccard_mean", "jaccard_low", "jaccard_high", "jaccard_min"),
     *("top1_mean", "top1_low", "top1_high", "top1_min"),
     *("reference_jaccard", "reference_jaccard_low", "reference_jaccard_high"),

@@ -14,7 +14,7 @@ from limesweep.running.done_jobs import done_job
 from limesweep.running.screening import despite_deaths
 from limesweep.running.subject import Subject
 from limesweep.running.workers.pool import WorkerDiedError
-from limesweep.settings import GRID_KEYS, Draw, Setting
+from limesweep.settings import LIME_KEYS, Draw, Setting
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
 from limesweep.store.queue.status import series_progress
@@ -41,7 +41,7 @@ def _representatives(settings: list[Setting]) -> list[Setting]:
     """Every draw, every method and metric under each discretizer, and both ends of each numeric option."""
     chosen = {setting.draw: setting for setting in settings}.values()
     by_method = {(each.discretizer, each.selection, each.distance_metric): each for each in settings}.values()
-    ends = [end(settings, key=lambda each: getattr(each, key)) for key in GRID_KEYS for end in (min, max)]
+    ends = [end(settings, key=lambda each: getattr(each, key)) for key in LIME_KEYS for end in (min, max)]
     return list(dict.fromkeys([*chosen, *by_method, *ends]))
 
 

@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar, get_args, get_type_hints
 
 from pydantic import (
     AfterValidator,
@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from limesweep.errors import InputError
-from limesweep.settings import WIDTH_KEYS, Seeding, Setting, Task
+from limesweep.settings import LIME_KEYS, WIDTH_KEYS, Seeding, Setting, Task
 from limesweep.spec import limits
 from limesweep.spec.complaints import complaint
 from limesweep.text import listed
@@ -134,7 +134,9 @@ _BOUNDS = {
     "ridge_alpha": Field(gt=0),
 }
 _OPTIONS: dict[str, Any] = {
-    key: Annotated[kind, _BOUNDS.get(key, Field())] for key, kind in get_type_hints(Setting).items()
+    key: Annotated[get_args(kind)[0] if type(None) in get_args(kind) else kind, _BOUNDS.get(key, Field())]
+    for key, kind in get_type_hints(Setting).items()
+    if key in LIME_KEYS
 }
 
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from limesweep.errors import InputError, LimesweepError
 from limesweep.records import Record, StoredModel
-from limesweep.settings import GRID_KEYS, Seeding, Setting, Task
+from limesweep.settings import LIME_KEYS, Seeding, Setting, Task
 from limesweep.store import tables as t
 from limesweep.store.db.connection import take_turn
 
@@ -88,7 +88,7 @@ def read_settings(connection: sa.Connection, sweep_id: int, *, grid_only: bool =
 
 
 def setting_of(row: sa.Row[Any]) -> Setting:
-    return Setting(**{key: getattr(row, key) for key in GRID_KEYS})
+    return Setting(**{key: getattr(row, key) for key in LIME_KEYS})
 
 
 def read_seeds(connection: sa.Connection, sweep_id: int) -> list[int]:

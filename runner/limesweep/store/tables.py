@@ -4,19 +4,17 @@ Times are seconds since 1970 by the database's clock. A `position` is a row's pl
 which its sweep explains rows; a `feature` is a column number.
 """
 
-from typing import Any, get_type_hints
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 
 from limesweep.records import DIAGNOSTICS
-from limesweep.settings import Setting
 
 # A ranked list is text with one character for each feature: this code point plus its column number.
 FIRST_FEATURE_CHARACTER = 48
 
 metadata = sa.MetaData()
-_SQL_TYPES = {float: sa.Double, int: sa.Integer, bool: sa.Boolean}
 
 
 def _key(name: str, kind: Any = sa.Integer) -> sa.Column[Any]:
@@ -122,7 +120,15 @@ cells = _keyed(
 settings = _numbered(
     "ls_settings",
     _required("sweep_id", sa.BigInteger),
-    *(_required(key, _SQL_TYPES.get(kind, sa.Text)) for key, kind in get_type_hints(Setting).items()),
+    _required("kernel_multiplier", sa.Double),
+    _required("kernel_width", sa.Double),
+    _required("num_samples", sa.Integer),
+    _required("discretizer", sa.Text),
+    _required("feature_selection", sa.Text),
+    _required("num_features", sa.Integer),
+    _required("sample_around_instance", sa.Boolean),
+    _required("distance_metric", sa.Text),
+    _required("ridge_alpha", sa.Double),
     _required("in_grid", sa.Boolean),  # false for a setting that only a reference uses
     sa.Index("ls_settings_sweep", "sweep_id"),
 )

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from limesweep.folders import shipped_folder
 from limesweep.records import DIAGNOSTICS, Quality
-from limesweep.settings import GRID_KEYS
+from limesweep.settings import LIME_KEYS
 from limesweep.store.db.connection import now
 from limesweep.store.tables import FIRST_FEATURE_CHARACTER
 
@@ -74,7 +74,7 @@ def _templates(postgres: bool, sliced: bool) -> "jinja2.Environment":
     environment.globals.update(
         postgres=postgres,
         sliced=sliced,
-        grid_keys=GRID_KEYS,
+        grid_keys=LIME_KEYS,
         diagnostics=DIAGNOSTICS,
         quality=Quality,
         first_feature_character=FIRST_FEATURE_CHARACTER,

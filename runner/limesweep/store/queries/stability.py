@@ -6,7 +6,7 @@ from functools import partial
 import sqlalchemy as sa
 
 from limesweep.records import Record
-from limesweep.settings import GRID_KEYS
+from limesweep.settings import LIME_KEYS
 from limesweep.store.db.connection import Database
 from limesweep.store.db.interrupts import QueryThreads
 from limesweep.store.db.views import slice_parameters, view_query
@@ -19,7 +19,7 @@ from limesweep.store.sweeps import choose_sweep
 # As many as the pool keeps connections. More threads than cores share a few settings out evenly.
 THREADS = 5
 _LAST_KEYS = ("kernel_width", "num_samples")
-_ORDER = (*(key for key in GRID_KEYS if key not in ("kernel_multiplier", *_LAST_KEYS)), *_LAST_KEYS)
+_ORDER = (*(key for key in LIME_KEYS if key not in ("kernel_multiplier", *_LAST_KEYS)), *_LAST_KEYS)
 
 
 def stability_table(

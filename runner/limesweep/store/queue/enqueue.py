@@ -1,13 +1,12 @@
 """Creating a sweep and adding to it. The caller runs all of one enqueue in one transaction."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import sqlalchemy as sa
 
 from limesweep.records import Plan, Record
-from limesweep.settings import Draw, Setting
+from limesweep.settings import LIME_KEYS, Draw, Setting
 from limesweep.store import tables as t
 from limesweep.store.db.bulk import insert_many, insert_records
 from limesweep.store.db.connection import now, take_turn
@@ -95,7 +94,9 @@ def _setting_ids(connection: sa.Connection, sweep_id: int, settings: Sequence[Se
         return {setting.identity: key for key, setting in read_settings(connection, sweep_id).items()}
 
     known = stored()
-    new = {setting.identity: asdict(setting) for setting in settings if setting.identity not in known}
+    new = {
+        s.identity: {key: getattr(s, key) for key in LIME_KEYS} for s in settings if s.identity not in known
+    }
     insert_records(connection, t.settings, new.values(), sweep_id=sweep_id, in_grid=False)
     known = stored()
     return [known[setting.identity] for setting in settings]
