@@ -1,4 +1,4 @@
-"""Every example plans its jobs, and the commands of docs/background/findings.md run on small copies of them."""
+"""Every example plans its jobs, and the commands of the findings run on small copies of them."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from limesweep.problem.request import request_from_spec
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = sorted((ROOT / "examples").glob("*.toml"))
-PAGE = (ROOT / "docs" / "findings.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs" / "background" / "findings.md").read_text(encoding="utf-8")
 SMALL_GRIDS = {  # each keeps the values that the page or its script names
     "collapse": {"kernel_multiplier": [0.25, 0.5, 1, 2]},
     "data": {"kernel_multiplier": [0.1, 1], "num_samples": 300},

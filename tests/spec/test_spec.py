@@ -107,6 +107,6 @@ def test_reading_a_spec_imports_no_heavy_library():
 
 
 def test_every_key_is_in_the_manual():
-    manual = (Path(__file__).parents[2] / "docs" / "spec.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "spec.md").read_text(encoding="utf-8")
     sections = Spec.model_json_schema()["$defs"].values()
     assert [key for section in sections for key in section["properties"] if f"`{key}`" not in manual] == []

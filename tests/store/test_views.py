@@ -116,7 +116,7 @@ def test_the_databases_own_shell_reads_the_views(database):
 
 
 def test_the_manual_names_every_table_view_and_column(database):
-    manual = (DOCS / "views.md").read_text()
+    manual = (DOCS / "reference" / "views.md").read_text()
     shared, *sections = re.split(r"^### ", manual, flags=re.M)
     by_view = {section.split("`")[1]: section for section in sections}
     for view in PUBLIC_VIEWS:
