@@ -1,6 +1,11 @@
-"""Errors whose message is meant for the user, and the exit status that each one means."""
+"""Errors and warnings whose message is meant for the user, and the exit status that each error means."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_silenced: ContextVar[set[type] | None] = ContextVar("silenced", default=None)
 
 
 class LimesweepError(Exception):
@@ -39,3 +44,33 @@ def describe(error: BaseException) -> str:
 
 def warn(message: str) -> None:
     warnings.warn(message, LimesweepWarning, stacklevel=2)
+
+
+class _MatchesWhileQuiet(type):
+    def __subclasscheck__(cls, category: type) -> bool:
+        silenced = _silenced.get()
+        if silenced is None or issubclass(category, LimesweepWarning):
+            return False
+        silenced.add(category)
+        return True
+
+
+class _QuietWarning(Warning, metaclass=_MatchesWhileQuiet):
+    """As a filter's category, it matches the warnings of a thread that is inside `quietly`, and no others."""
+
+
+@contextmanager
+def quietly() -> Iterator[set[type]]:
+    """Silence libraries' warnings in this thread, and collect their categories.
+
+    `warnings.catch_warnings` swaps the filters of the whole process, so two threads that use it can leave
+    every warning ignored for good.
+    """
+    if warnings.filters[:1] != [("ignore", None, _QuietWarning, None, 0)]:
+        warnings.simplefilter("ignore", _QuietWarning)
+    silenced: set[type] = set()
+    token = _silenced.set(silenced)
+    try:
+        yield silenced
+    finally:
+        _silenced.reset(token)
