@@ -58,6 +58,10 @@ class Column:
     levels: tuple[Any, ...] = ()  # a `category` dtype's own categories, as JSON
     ordered: bool = False
 
+    @cached_property
+    def codes(self) -> dict[str | None, int]:
+        return {text: code for code, text in enumerate(self.categories or ())}
+
     @property
     def is_date(self) -> bool:
         """Such a column holds days since 1970-01-01."""

@@ -2,14 +2,16 @@
 
 import hashlib
 import json
+import math
+import operator
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from limesweep.data.categories import level_to_json, to_json
+from limesweep.data.categories import from_json, level_to_json, to_json
 from limesweep.data.dataset import SECONDS_A_DAY, Column, Dataset, text_of
 from limesweep.errors import InputError
 from limesweep.records import Floats, Ints
@@ -17,6 +19,8 @@ from limesweep.settings import Task
 from limesweep.spec import limits
 from limesweep.text import listed
 
+LARGEST_NUMBER = 1e150  # squares must stay finite too, or lime's variance is infinite
+_DEFAULT_ROWS = 100
 _MOST_INTEGER_CLASSES = 20
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _DATES = ("datetime64", "datetime", "date")
@@ -69,25 +73,52 @@ class Target:
 
 
 class EncodedData:
-    """The training rows and every row that could be explained, under one set of category codes."""
+    """The training rows and every row that could be explained, under one set of category codes.
 
-    def __init__(self, train: Table, candidates: Table, categorical: Collection[str]) -> None:
-        names = list(train.features.columns)
+    The rows to explain come from `explain`, else from `table`. With `test_size`, that share of `table` is
+    held out of training. `labels` are the column labels of the user's DataFrame, or None for an array.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        explain: Table | None,
+        categorical: Collection[str],
+        *,
+        labels: list[Any] | None,
+        test_size: float | None = None,
+        seed: int = 0,
+    ) -> None:
+        train, candidates = table, explain or table
+        self._order = np.random.RandomState(seed).permutation(len(candidates.features))
+        if test_size is not None:  # as scikit-learn's train_test_split
+            n_held_out = math.ceil(test_size * len(self._order))
+            train, self._order = table.take(self._order[n_held_out:]), self._order[:n_held_out]
+        self._is_split = test_size is not None
+        self._default_rows: int | Literal["all"] = "all" if explain else _DEFAULT_ROWS
         _check_shapes(train, candidates)
-        refuse_unstorable(names, "A column's name")
-        self.train = np.empty(train.features.shape)
-        self._rows = self.train if candidates is train else np.empty((len(candidates.features), len(names)))
-        columns = []
-        for j, name in enumerate(names):
-            column, self.train[:, j], self._rows[:, j] = _encode(train, candidates, name, name in categorical)
-            columns.append(column)
-        self.columns = tuple(columns)
+        refuse_unstorable(train.features.columns, "A column's name")
+        described = [_describe(series, name in categorical) for name, series in train.features.items()]
+        self.columns, self.train = encode_rows(tuple(described), train)
+        self._rows = self.train
+        if candidates is not train:
+            self.columns, self._rows = encode_rows(self.columns, candidates)
+        self.labels = labels
         self.target = None if train.target is None else _encode_target(train.target, train.title)
-        self._candidates = Table(candidates.title, pd.DataFrame(), candidates.target, candidates.keys)
+        self._candidates = replace(candidates, features=pd.DataFrame())
 
     @property
     def rows_have_gaps(self) -> bool:
         return bool(np.isnan(self._rows).any())
+
+    def choose(self, rows: int | Literal["all"] | list[int] | None) -> list[int]:
+        """The row_ids that `repeat.rows` asks for."""
+        rows = rows or self._default_rows
+        if isinstance(rows, list):
+            return rows
+        if rows == "all":
+            return (self._order if self._is_split else np.sort(self._order)).tolist()
+        return self._order[: min(rows, len(self._order))].tolist()
 
     def select(self, row_ids: Sequence[int]) -> Dataset:
         if outside := [row_id for row_id in row_ids if not 0 <= row_id < len(self._rows)]:
@@ -96,19 +127,46 @@ class EncodedData:
                 f"Its rows are 0 to {len(self._rows) - 1}."
             )
         positions = np.array(row_ids, dtype=np.int64)
-        targets = _values_at(self._candidates.target, positions)
-        numeric = self._candidates.target is not None and _kind(self._candidates.target) in _NUMBERS
         return Dataset(
             columns=self.columns,
             train=self.train,
             train_classes=None if self.target is None else self.target.codes,
             target_digest="" if self.target is None else self.target.digest,
             rows=self._rows[positions],
-            row_ids=tuple(positions.tolist()),
-            row_keys=_texts(_values_at(self._candidates.keys, positions), "A row's id"),
-            targets=_texts(targets, "The target"),
-            target_numbers=[float(value) if numeric and value is not None else None for value in targets],
+            **_about_rows(self._candidates, positions),
         )
+
+
+def with_table(dataset: Dataset, table: Table) -> Dataset:
+    """The same training data, with the table's rows to explain."""
+    columns, rows = encode_rows(dataset.columns, table)
+    return replace(dataset, columns=columns, rows=rows, **_about_rows(table, np.arange(len(rows))))
+
+
+def encode_rows(columns: tuple[Column, ...], table: Table) -> tuple[tuple[Column, ...], Floats]:
+    """Categories that `columns` lack are appended. If there is none, `columns` itself is returned."""
+    if absent := [column.name for column in columns if column.name not in table.features]:
+        raise InputError(f"Columns of the training data are missing from {table.title}: {listed(absent)}.")
+    rows = np.empty((len(table.features), len(columns)))
+    extended = list(columns)
+    for j, column in enumerate(columns):
+        series = table.features[column.name]
+        if column.categories is None:
+            rows[:, j] = _numbers(series, column.dtype, table.title)
+        else:
+            extended[j], rows[:, j] = _codes(column, series)
+    return (columns if all(map(operator.is_, extended, columns)) else tuple(extended)), rows
+
+
+def _about_rows(table: Table, positions: Ints) -> dict[str, Any]:
+    targets = _values_at(table.target, positions)
+    numeric = table.target is not None and _kind(table.target) in _NUMBERS
+    return {
+        "row_ids": tuple(positions.tolist()),
+        "row_keys": texts_of(_values_at(table.keys, positions), "A row's id"),
+        "targets": texts_of(targets, "The target"),
+        "target_numbers": [float(value) if numeric and value is not None else None for value in targets],
+    }
 
 
 def refuse_unstorable(texts: Iterable[str | None], where: str) -> None:
@@ -127,10 +185,6 @@ def _check_shapes(train: Table, candidates: Table) -> None:
         raise InputError(f"At least 2 training rows are needed, and {train.title} gives {n_rows}.")
     if len(candidates.features) == 0:
         raise InputError(f"There are no rows in {candidates.title}.")
-    if absent := [name for name in train.features if name not in candidates.features]:
-        raise InputError(
-            f"Columns of the training data are missing from {candidates.title}: {listed(absent)}."
-        )
     limits.check_table_size(n_rows, n_features, "data")
 
 
@@ -138,19 +192,17 @@ def _kind(series: pd.Series) -> str:
     return pd.api.types.infer_dtype(series, skipna=True)
 
 
-def _encode(train: Table, candidates: Table, name: str, declared: bool) -> tuple[Column, Any, Any]:
-    known, others = train.features[name], candidates.features[name]
-    kind = _kind(known)
-    if declared or kind not in (*_NUMBERS, *_DATES, *_DURATIONS) or known.isna().all():
-        return _encode_categories(name, known, others)
-    dtype = "float64"
+def _describe(series: pd.Series, categorical: bool) -> Column:
+    """A training column's kind and dtype. Its categories are added as its rows are encoded."""
+    name, dtype, kind = str(series.name), str(series.dtype), _kind(series)
+    if dtype == "category":
+        levels = tuple(map(level_to_json, series.cat.categories.array))
+        return Column(name, (), dtype, levels=levels, ordered=bool(series.cat.ordered))
+    if categorical or kind not in (*_NUMBERS, *_DATES, *_DURATIONS) or series.isna().all():
+        return Column(name, (), dtype)
     if kind in _DATES:
-        dtype = str(known.dtype) if str(known.dtype).startswith("datetime64") else _date_dtype(known)
-    elif kind in _DURATIONS:
-        dtype = "timedelta64[us]"
-    numbers = _numbers(known, dtype, train.title)
-    rows = numbers if candidates is train else _numbers(others, dtype, candidates.title)
-    return Column(name, dtype=dtype), numbers, rows
+        return Column(name, dtype=dtype if dtype.startswith("datetime64") else _date_dtype(series))
+    return Column(name, dtype="timedelta64[us]" if kind in _DURATIONS else "float64")
 
 
 def _date_dtype(series: pd.Series) -> str:
@@ -171,8 +223,7 @@ def _numbers(series: pd.Series, dtype: str, title: str) -> Floats:
         numbers = series.to_numpy(dtype=np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"{where} does not hold what the training data's does: {error}") from None
-    # Squares must stay finite too, or lime's variance is infinite.
-    if (huge := np.abs(numbers) > 1e150).any():
+    if (huge := np.abs(numbers) > LARGEST_NUMBER).any():
         raise InputError(
             f"{where} has an infinite or impossibly large value at row_id {series.index[huge.argmax()]}. "
             "Replace it, or leave the cell empty."
@@ -195,31 +246,27 @@ def _distinct(series: pd.Series) -> tuple[Ints, list[Any]]:
     return places[codes], [values[i] for i in order] + [None] * bool((codes < 0).any())
 
 
-def _encode_categories(name: str, known: pd.Series, others: pd.Series) -> tuple[Column, Ints, Ints]:
-    code_of: dict[str | None, int] = {}
-    values: list[Any] = []
+def _codes(column: Column, series: pd.Series) -> tuple[Column, Ints]:
+    places, distinct = _distinct(series)
+    texts = texts_of(distinct, f"Column {column.name!r}")
+    new: dict[str | None, Any] = {}
+    for text, value in zip(texts, distinct, strict=True):
+        if text not in column.codes:
+            new.setdefault(text, value)
+    if new:
+        column = _with_categories(column, new, str(series.dtype))
+    return column, np.array([column.codes[text] for text in texts], dtype=np.int64)[places]
 
-    def encode(series: pd.Series) -> Ints:
-        places, distinct = _distinct(series)
-        texts = _texts(distinct, f"Column {name!r}")
-        for text, value in zip(texts, distinct, strict=True):
-            if code_of.setdefault(text, len(values)) == len(values):
-                values.append(value)
-        return np.array([code_of[text] for text in texts], dtype=np.int64)[places]
 
-    train_codes = encode(known)
-    n_known = len(values)
-    row_codes = encode(others)
-    dtype, levels, ordered = str(known.dtype), [], False
+def _with_categories(column: Column, new: dict[str | None, Any], new_dtype: str) -> Column:
+    values, dtype, levels = (*column.values, *map(to_json, new.values())), column.dtype, column.levels
     if dtype == "category":
-        levels, ordered = list(known.cat.categories.array), bool(known.cat.ordered)
-        present = set(map(text_of, levels))
-        levels += [value for value in values if value is not None and text_of(value) not in present]
-    elif len(values) > n_known and others.dtype != known.dtype:
-        dtype = str(pd.Series(values).dtype)
-    as_json = tuple(map(to_json, values))
-    column = Column(name, tuple(code_of), dtype, as_json, tuple(map(level_to_json, levels)), ordered)
-    return column, train_codes, row_codes
+        present = {None, *(text_of(from_json(level)) for level in levels)}
+        levels += tuple(level_to_json(value) for text, value in new.items() if text not in present)
+    elif new_dtype != dtype:
+        dtype = str(pd.Series([None if value is None else from_json(value) for value in values]).dtype)
+    categories = (*(column.categories or ()), *new)
+    return replace(column, categories=categories, dtype=dtype, values=values, levels=levels)
 
 
 def _encode_target(series: pd.Series, title: str) -> Target:
@@ -239,7 +286,7 @@ def _values_at(series: pd.Series | None, positions: Ints) -> list[Any]:
     return [None if gap else value for value, gap in zip(chosen.tolist(), chosen.isna(), strict=True)]
 
 
-def _texts(values: list[Any], where: str) -> list[str | None]:
+def texts_of(values: list[Any], where: str) -> list[str | None]:
     texts = [None if value is None else text_of(value) for value in values]
     refuse_unstorable(texts, where)
     return texts

@@ -3,15 +3,21 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from limesweep.data.encode import Table
+from limesweep.data.dataset import Column, Dataset, text_of
+from limesweep.data.encode import LARGEST_NUMBER, EncodedData, Table, texts_of, with_table
 from limesweep.errors import InputError
+from limesweep.records import Floats
 from limesweep.spec import limits
 from limesweep.text import listed
+
+_TRAINING, _TO_EXPLAIN = "the training data", "the data to explain"
+_FEW_ROWS = 64
 
 
 def plain(value: Any) -> Any:
@@ -36,19 +42,114 @@ def as_list(value: Any) -> list[Any]:
     return given if isinstance(given, list) else [given]
 
 
-def from_other_library(data: Any) -> Any:
+def encode_objects(
+    train: Any,
+    explain: Any = None,
+    *,
+    categorical: Any = None,
+    feature_names: Any = None,
+    y_train: Any = None,
+    y_explain: Any = None,
+    row_keys: Any = None,
+) -> EncodedData:
+    """The data arguments of `limesweep.run`."""
+    given_names = None if feature_names is None else list(map(str, as_list(feature_names)))
+    train = _from_other_library(train)
+    frame = _as_frame(train, _TRAINING, given_names)
+    names, labels = list(frame.columns), None
+    if isinstance(train, pd.DataFrame):
+        labels = [item if type(item) is int else str(item) for item in train.columns.tolist()]
+        if given_names not in (None, names):
+            raise InputError("feature_names is for arrays. To rename a DataFrame's columns, use its rename.")
+    if explain is None:
+        if y_explain is not None:
+            raise InputError(
+                "y_explain needs X_explain. Rows of the training data take their target from y_train."
+            )
+        table, others = _as_table(_TRAINING, frame, y_train, "y_train", row_keys), None
+    else:
+        table = _as_table(_TRAINING, frame, y_train, "y_train")
+        rows = _as_frame(_as_rows(explain), _TO_EXPLAIN, names)
+        others = _as_table(_TO_EXPLAIN, rows, y_explain, "y_explain", row_keys)
+    return EncodedData(table, others, _categorical_names(categorical, labels or [], names), labels=labels)
+
+
+def with_rows(dataset: Dataset, rows: Any) -> Dataset:
+    """The same training data, with other rows to explain: a table, an array or one row.
+
+    The result has the very same `columns` object unless the rows hold a category that it lacks.
+    """
+    rows, names = _as_rows(rows), [column.name for column in dataset.columns]
+    if (encoded := _few_plain_rows(dataset.columns, names, rows)) is None:
+        return with_table(dataset, _as_table(_TO_EXPLAIN, _as_frame(rows, _TO_EXPLAIN, names)))
+    nothing: list[Any] = [None] * len(encoded)
+    keys = _index_keys(rows) if isinstance(rows, pd.DataFrame) else None
+    return replace(
+        dataset,
+        rows=encoded,
+        row_ids=tuple(range(len(encoded))),
+        row_keys=nothing if keys is None else texts_of(keys.tolist(), "A row's id"),
+        targets=nothing,
+        target_numbers=nothing,
+    )
+
+
+def _few_plain_rows(columns: tuple[Column, ...], names: list[str], rows: Any) -> Floats | None:
+    """A few rows of plain numbers and known categories, without pandas' cost for each column. Else None."""
+    if not isinstance(rows, pd.DataFrame | np.ndarray) or rows.ndim != 2 or not 0 < len(rows) <= _FEW_ROWS:
+        return None
+    labels, cells = names, rows
+    if isinstance(rows, pd.DataFrame):
+        if rows.index.nlevels > 1 or rows.index.hasnans:
+            return None
+        labels, cells = list(map(str, rows.columns.tolist())), rows.to_numpy(dtype=object)
+    place = {label: j for j, label in enumerate(labels)}
+    if len(place) != cells.shape[1] or cells.dtype.kind in "mM":
+        return None
+    try:
+        pairs = [(column, place[column.name]) for column in columns]
+        return np.array([[_plain_cell(column, row[j]) for column, j in pairs] for row in cells.tolist()])
+    except KeyError:
+        return None
+
+
+def _plain_cell(column: Column, cell: Any) -> float:
+    cell = (
+        cell.item()
+        if isinstance(cell, np.integer | np.floating | np.bool_) and cell.dtype.kind != "m"
+        else cell
+    )
+    if type(cell) in (float, int, bool, str):
+        if column.categories is not None:
+            return float(column.codes[None if cell != cell else text_of(cell)])
+        if column.dtype == "float64" and type(cell) is not str and not abs(cell) > LARGEST_NUMBER:
+            return float(cell)
+    raise KeyError(cell)
+
+
+def _from_other_library(data: Any) -> Any:
     """A Polars or Arrow table as pandas', so that it keeps its names and types."""
-    return data.to_pandas() if hasattr(data, "to_pandas") else data
+    return data.to_pandas() if hasattr(type(data), "to_pandas") else data
 
 
-def as_rows(data: Any) -> Any:
-    """lime's users explain one row at a time, as `X.iloc[0]` or `X[0]`."""
+def _as_rows(data: Any) -> Any:
+    """A DataFrame or an array of rows. lime's users explain one row at a time, as `X.iloc[0]` or `X[0]`."""
+    data = _from_other_library(data)
     if isinstance(data, pd.Series):
-        return data.to_frame().T.infer_objects()
+        index = None if data.name is None else [data.name]
+        return pd.DataFrame(data.to_numpy(dtype=object)[None], index, data.index, dtype=object)
+    if isinstance(data, Mapping):
+        if data and all(map(pd.api.types.is_list_like, data.values())):
+            return pd.DataFrame(data)
+        return pd.DataFrame(np.fromiter(data.values(), object)[None], columns=list(data), dtype=object)
+    if isinstance(data, list | tuple):
+        if data and all(isinstance(row, Mapping | pd.Series) for row in data):
+            return pd.DataFrame(data)
+        data = np.array(data, dtype=object)
     return data[None] if isinstance(data, np.ndarray) and data.ndim == 1 else data
 
 
-def as_frame(data: Any, title: str, names: list[str] | None) -> pd.DataFrame:
+def _as_frame(data: Any, title: str, names: list[str] | None) -> pd.DataFrame:
     """A DataFrame keeps its own labels. An array's columns take `names`, or c0, c1, ..."""
     if isinstance(data, pd.DataFrame):
         frame = data.set_axis([str(label) for label in data.columns], axis=1)
@@ -67,9 +168,15 @@ def as_frame(data: Any, title: str, names: list[str] | None) -> pd.DataFrame:
     return frame
 
 
-def as_table(title: str, frame: pd.DataFrame, target: Any, target_key: str, keys: Any = None) -> Table:
-    if keys is None and not frame.index.equals(pd.RangeIndex(len(frame))):
-        keys = frame.index.to_flat_index()
+def _index_keys(frame: pd.DataFrame) -> pd.Index | None:
+    """An index that says more than each row's position."""
+    return None if frame.index.equals(pd.RangeIndex(len(frame))) else frame.index.to_flat_index()
+
+
+def _as_table(
+    title: str, frame: pd.DataFrame, target: Any = None, target_key: str = "", keys: Any = None
+) -> Table:
+    keys = _index_keys(frame) if keys is None else keys
     return Table(
         title,
         frame.reset_index(drop=True),
@@ -78,7 +185,7 @@ def as_table(title: str, frame: pd.DataFrame, target: Any, target_key: str, keys
     )
 
 
-def categorical_names(categorical: Any, labels: list[Any], names: list[str]) -> set[str]:
+def _categorical_names(categorical: Any, labels: list[Any], names: list[str]) -> set[str]:
     """Each is a column's label or, as lime takes them, its position."""
     chosen = set()
     for item in [] if categorical is None else as_list(categorical):

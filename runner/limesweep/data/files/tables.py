@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limesweep.data.encode import Table
-from limesweep.errors import InputError, describe
+from limesweep.data.encode import EncodedData, Table
+from limesweep.errors import InputError, describe, warn
 from limesweep.spec.schema import DataSpec
 from limesweep.text import listed, nearest
 
@@ -97,6 +97,33 @@ def open_file(path: Path, data: DataSpec) -> TypedSource:
         raise
     except Exception as error:  # each reader has errors of its own for a damaged file
         raise InputError(f"Cannot read {path}: {describe(error)}") from error
+
+
+def encode_files(data: DataSpec, folder: Path, *, for_training: bool) -> EncodedData:
+    """The data of a spec in `folder`. `for_training` says that a model will be trained on it."""
+    table, explain, categorical = read_tables(data, folder)
+    if for_training:
+        _require_targets(table)
+    split = for_training and explain is None
+    if not split and "test_size" in data.model_fields_set:
+        warn("data.test_size has no effect: with a ready model or data.explain, the data is not split.")
+    return EncodedData(
+        table,
+        explain,
+        categorical,
+        labels=list(table.features.columns),
+        test_size=data.test_size if split else None,
+        seed=data.split_seed,
+    )
+
+
+def _require_targets(table: Table) -> None:
+    assert table.target is not None
+    if (gaps := table.target.isna()).any():
+        raise InputError(
+            f"The target {table.target.name!r} is missing in {gaps.sum():,} rows of {table.title}, "
+            f"first at row_id {gaps.idxmax()}. Fill in or remove them, or move them to a data.explain file."
+        )
 
 
 def read_tables(data: DataSpec, folder: Path) -> tuple[Table, Table | None, list[str]]:
