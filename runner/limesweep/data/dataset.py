@@ -8,7 +8,7 @@ import re
 import unicodedata
 from dataclasses import astuple, dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,7 @@ MISSING_TEXTS = [
     *("", "NA", "N/A", "n/a", "NaN", "nan", "-NaN", "-nan", "NULL", "null", "None", "<NA>"),
     *("#N/A", "#N/A N/A", "#NA", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
 ]
+NO_DUMMY = "(none)"  # the category of a one-hot feature whose dummies are all 0
 _ROWS_HASHED_AT_ONCE = 4096
 
 
@@ -49,14 +50,25 @@ def as_read(text: str) -> str:
     return text.title() if text.lower() in ("true", "false") else text
 
 
+class Dummy(NamedTuple):
+    """One of the 0/1 columns that together spell a category."""
+
+    name: str
+    dtype: str
+    place: int  # among the user's own feature columns
+
+
 @dataclass(frozen=True)
 class Column:
+    """A feature as lime sees it, with what it takes to give a model the user's own values again."""
+
     name: str
     categories: tuple[str | None, ...] | None = None  # shown text by code; None is the missing category
     dtype: str = "float64"  # pandas' name for the type in which a ready model gets the column
     values: tuple[Any, ...] = ()  # the value behind each code, as JSON
     levels: tuple[Any, ...] = ()  # a `category` dtype's own categories, as JSON
     ordered: bool = False
+    dummies: tuple[Dummy, ...] = ()  # for `one_hot`. The categories are then their names, or NO_DUMMY
 
     @cached_property
     def codes(self) -> dict[str | None, int]:
@@ -72,8 +84,42 @@ class Column:
         return any(isinstance(value, str) for value in self.values)
 
 
+def input_columns(columns: tuple[Column, ...]) -> tuple[Column, ...]:
+    """The user's own columns in their own order: each one-hot feature as its dummies."""
+    if not any(column.dummies for column in columns):
+        return columns
+    return tuple(columns[j] if dummy is None else _dummy_column(dummy) for j, dummy in _inputs(columns))
+
+
+def input_samples(columns: tuple[Column, ...], samples: Floats) -> Floats:
+    """Samples of `columns` as samples of `input_columns(columns)`."""
+    if not any(column.dummies for column in columns):
+        return samples
+    inputs = _inputs(columns)
+    expanded = samples[:, [j for j, _ in inputs]]
+    for place, (j, dummy) in enumerate(inputs):
+        if dummy is not None:
+            expanded[:, place] = samples[:, j] == columns[j].codes.get(dummy.name, -1)
+    return expanded
+
+
+def _inputs(columns: tuple[Column, ...]) -> list[tuple[int, Dummy | None]]:
+    inputs: list[tuple[int, Dummy | None]] = [(j, None) for j, own in enumerate(columns) if not own.dummies]
+    dummies = [(j, dummy) for j, column in enumerate(columns) for dummy in column.dummies]
+    for j, dummy in sorted(dummies, key=lambda pair: pair[1].place):
+        inputs.insert(dummy.place, (j, dummy))
+    return inputs
+
+
+def _dummy_column(dummy: Dummy) -> Column:
+    values = (False, True) if "bool" in dummy.dtype else (0, 1)
+    return Column(dummy.name, tuple(map(text_of, values)), dummy.dtype, values)
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """The training rows and the rows to explain, as numbers and category codes."""
+
     columns: tuple[Column, ...]
     train: Floats  # (n, features)
     train_classes: Ints | None  # (n,) the target's codes, in sorted order
