@@ -20,7 +20,7 @@ from store.recomputed_views import assert_same_rows
 DOCS = Path(__file__).parents[2] / "docs"
 PUBLIC_VIEWS = [name for name in view_names() if not name.startswith("ls_")]
 RECIPES = dict(
-    re.findall(r"^### ([^\n]+)\n.*?```sql\n(.*?)```", (DOCS / "cookbook.md").read_text(), re.S | re.M)
+    re.findall(r"^### ([^\n]+)\n.*?```sql\n(.*?)```", (DOCS / "how-to" / "cookbook.md").read_text(), re.S | re.M)
 )
 
 
@@ -126,7 +126,7 @@ def test_the_manual_names_every_table_view_and_column(database):
 
 
 def test_every_query_of_the_cookbook_has_its_own_heading():
-    assert len(RECIPES) == (DOCS / "cookbook.md").read_text().count("```sql") > 0
+    assert len(RECIPES) == (DOCS / "how-to" / "cookbook.md").read_text().count("```sql") > 0
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
