@@ -8,6 +8,7 @@ import math
 import numpy as np
 from numba import njit
 
+from limesweep.compiling import kernel
 from limesweep.records import Floats
 
 # Rational functions, each as its numerator's and its denominator's coefficients, highest power first.
@@ -81,7 +82,7 @@ _FAR_TAIL = (
 _CENTRE_REACH = 0.425  # on either side of a half
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@kernel(nogil=True, error_model="numpy", fastmath={"contract"})
 def normal_quantiles(shares: Floats) -> Floats:
     """All are first treated as central, in a loop that vectorises. The few in the tails are then redone."""
     quantiles = np.empty(len(shares))

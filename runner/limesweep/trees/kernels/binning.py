@@ -4,8 +4,9 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
+from limesweep.compiling import kernel
 from limesweep.records import Floats, Ints
 from limesweep.trees.forest import Bins
 
@@ -38,7 +39,7 @@ def _sorted_places(depth: int) -> Ints:
     return np.concatenate([[0], *levels])
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def find_bins(by_feature: Floats, bins: Bins, search: SearchTrees, found: np.ndarray) -> None:
     """Fill `found` (slots, rows or more) from `by_feature` (features, rows). Spare rows get a valid bin."""
     count = by_feature.shape[1]

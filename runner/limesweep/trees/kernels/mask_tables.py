@@ -1,8 +1,8 @@
 """Build the tables that the mask kernel reads."""
 
 import numpy as np
-from numba import njit
 
+from limesweep.compiling import kernel
 from limesweep.records import Ints
 from limesweep.trees.forest import NONE, Bools, Forest, Nodes
 from limesweep.trees.kernels.masks import LINE_BYTES, MaskTables
@@ -92,7 +92,7 @@ def _full_lines(count: int, bits: int) -> np.ndarray:
     return buffer[start : start + count * LINE_BYTES].reshape(count, LINE_BYTES).view(f"uint{bits}")
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _mark_boundaries(nodes: Nodes, splits: Ints, block: Ints, bin_starts: Ints, new_line: Bools) -> None:
     """Mark in `new_line` (blocks, bins) each bin that a split treats unlike the bin before."""
     for node in splits:
@@ -104,7 +104,7 @@ def _mark_boundaries(nodes: Nodes, splits: Ints, block: Ints, bin_starts: Ints, 
             new_line[block[node], at] |= nodes.sets[offset + at] != nodes.sets[offset + at - 1]
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _rule_out(
     nodes: Nodes,
     splits: Ints,

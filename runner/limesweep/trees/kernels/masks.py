@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from limesweep.compiling import kernel
 from limesweep.records import Ints
 from limesweep.trees.forest import Reals
 
@@ -34,7 +35,7 @@ class MaskTables(NamedTuple):
     sum_of: Ints  # (blocks,) the sum to which a block's trees add
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def add_by_masks(found: np.ndarray, tables: MaskTables, sums: Reals) -> None:
     """Add each row's leaves to `sums` (sums, rows), given `found` bins (slots, rows).
 

@@ -5,13 +5,14 @@ steps than its own leaf is deep, and each node is read once however large the fo
 """
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
+from limesweep.compiling import kernel
 from limesweep.records import Ints
 from limesweep.trees.forest import NONE, Nodes, Reals
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def add_by_partition(
     found: np.ndarray,
     bin_starts: Ints,

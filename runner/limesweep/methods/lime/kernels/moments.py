@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from limesweep.compiling import kernel
 from limesweep.records import Floats, Ints
 
 EUCLIDEAN, MANHATTAN, COSINE, CHEBYSHEV = range(4)
@@ -25,7 +26,7 @@ _LN2_HIGH, _LN2_LOW = 0.693359375, -2.121944400546905827679e-4  # the first time
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def weighted_moments(
     codes: Floats,  # (features, samples)
     outputs: Floats,  # (classes, samples)
@@ -91,7 +92,7 @@ def weighted_moments(
     return scatter, offsets, masses
 
 
-@njit(cache=True)
+@kernel()
 def _aligned(n_rows: int) -> Floats:
     """Zeros whose rows start on cache lines, staggered so that they don't compete for one cache set."""
     stride = _CHUNK + 8
@@ -100,19 +101,19 @@ def _aligned(n_rows: int) -> Floats:
     return buffer[skip : skip + n_rows * stride].reshape(n_rows, stride)
 
 
-@njit(cache=True)
+@kernel()
 def _subtract(source: Floats, amount: float, target: Floats, count: int) -> None:
     for i in range(count):
         target[i] = source[i] - amount
 
 
-@njit(cache=True)
+@kernel()
 def _mark_mismatches(source: Floats, code: float, target: Floats, count: int) -> None:
     for i in range(count):
         target[i] = 0.0 if source[i] == code else -1.0
 
 
-@njit(cache=True)
+@kernel()
 def _squared_distances(design: Floats, point: Floats, metric: int, count: int, distances: Floats) -> None:
     distances[:count] = 0.0
     for feature in range(len(point)):
@@ -131,7 +132,7 @@ def _squared_distances(design: Floats, point: Floats, metric: int, count: int, d
             distances[i] *= distances[i]
 
 
-@njit(cache=True)
+@kernel()
 def _norm(origin: Floats, point: Floats) -> float:
     total = 0.0
     for feature in range(len(origin)):
@@ -139,7 +140,7 @@ def _norm(origin: Floats, point: Floats) -> float:
     return math.sqrt(total)
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _squared_cosine_distances(
     design: Floats, origin: Floats, point: Floats, count: int, distances: Floats, squares: Floats
 ) -> None:
@@ -156,7 +157,7 @@ def _squared_cosine_distances(
         distances[i] = (1.0 - (distances[i] / norms if norms > 0 else 0.0)) ** 2
 
 
-@njit(cache=True, forceinline=True, fastmath={"contract"})
+@kernel(forceinline=True, fastmath={"contract"})
 def _exp(distances: Floats, factor: float, count: int, weights: Floats, scratch: Floats) -> None:
     """exp(factor × distance), as 2ⁿ times a short series. math.exp would not vectorise."""
     power_bits = scratch.view(np.int64)
@@ -173,7 +174,7 @@ def _exp(distances: Floats, factor: float, count: int, weights: Floats, scratch:
         weights[i] *= scratch[i]
 
 
-@njit(cache=True, forceinline=True, fastmath=_SUMS)
+@kernel(forceinline=True, fastmath=_SUMS)
 def _add_products(design: Floats, weights: Floats, count: int, sums: Floats, weight_sums: Floats) -> None:
     """Add to the upper triangle of `sums` and to its last row, a 4 × 4 tile in registers at a time."""
     for top in range(0, len(design), 4):
@@ -218,14 +219,14 @@ def _plus(sums: _Four, factor: float, values: _Four) -> _Four:
     )
 
 
-@njit(cache=True)
+@kernel()
 def _add_tile(sums: Floats, top: int, left: int, tile: tuple[_Four, _Four, _Four, _Four]) -> None:
     for down in range(4):
         for across in range(4):
             sums[top + down, left + across] += tile[down][across]
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _centre_with_row(
     sums: Floats, mass: float, point: Floats, own_weight: float, scatter: Floats, offset: Floats
 ) -> None:

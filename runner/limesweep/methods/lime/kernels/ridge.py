@@ -8,15 +8,15 @@ Helpers that reorder sums are always inlined, for the reason given in moment_ker
 import math
 
 import numpy as np
-from numba import njit
 
+from limesweep.compiling import kernel
 from limesweep.records import Floats, Ints
 from limesweep.settings import SCREENING_ALPHA
 
 _DEPENDENT = 1e-13  # a column with less than this share of its variance left is rounding noise
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def select_highest_weights(scatter: Floats, points: Floats, chosen: Ints) -> None:
     n_features = points.shape[1]
     everything, order = np.arange(n_features), np.zeros(n_features, np.int64)
@@ -30,7 +30,7 @@ def select_highest_weights(scatter: Floats, points: Floats, chosen: Ints) -> Non
             chosen[row, rank] = order[rank]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def select_forward(scatter: Floats, chosen: Ints) -> None:
     """Add the feature that raises the unpenalised R² most, keeping the rest orthogonal to those chosen."""
     output = scatter.shape[1] - 1
@@ -62,7 +62,7 @@ def select_forward(scatter: Floats, chosen: Ints) -> None:
                 covariance[j] -= projection[j] * projection[output]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def fit_ridge(
     scatter: Floats,
     offsets: Floats,  # (rows, features + 1) each row minus the weighted means
@@ -96,7 +96,7 @@ def fit_ridge(
         diagnostics[row, 2] = local_prediction
 
 
-@njit(cache=True, forceinline=True, error_model="numpy")
+@kernel(forceinline=True, error_model="numpy")
 def _solve(gram: Floats, columns: Ints, alpha: float, factor: Floats, solution: Floats) -> None:
     """Ridge weights for `columns`, by Cholesky's method. `factor` holds reciprocals on its diagonal."""
     size = len(columns)
@@ -112,7 +112,7 @@ def _solve(gram: Floats, columns: Ints, alpha: float, factor: Floats, solution: 
             solution[j] -= factor[i, j] * solution[i]
 
 
-@njit(cache=True, forceinline=True, fastmath={"reassoc", "contract"})
+@kernel(forceinline=True, fastmath={"reassoc", "contract"})
 def _dot(first: Floats, second: Floats, count: int) -> float:
     total = 0.0
     for i in range(count):
@@ -120,7 +120,7 @@ def _dot(first: Floats, second: Floats, count: int) -> float:
     return total
 
 
-@njit(cache=True)
+@kernel()
 def _order_by_size(weights: Floats, order: Ints) -> None:
     """Largest first. Equal sizes keep their order, as in lime."""
     for i in range(len(weights)):

@@ -4,14 +4,14 @@ Nothing here may fuse or reorder arithmetic: the model has to get the values tha
 """
 
 import numpy as np
-from numba import njit
 
+from limesweep.compiling import kernel
 from limesweep.records import Floats, Ints
 
 _FEW_LEVELS = 16
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def spread_normals(
     normals: Floats, centre: Floats, mean: Floats, scale: Floats, values: Floats, codes: Floats
 ) -> None:
@@ -25,7 +25,7 @@ def spread_normals(
             code_row[i] = (value_row[i] - offset) / unit
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def pick_levels(
     uniforms: Floats, features: Ints, first_level: Ints, cumulative_share: Floats, spread: Floats
 ) -> tuple[Ints, int]:
@@ -49,7 +49,7 @@ def pick_levels(
     return levels, further
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def confine_to_bins(
     uniforms: Floats, levels: Ints, spread: Floats, mass_below: Floats, mass_within: Floats
 ) -> None:
@@ -61,7 +61,7 @@ def confine_to_bins(
             used += np.uint64(1)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def place_levels(
     levels: Ints,
     features: Ints,
