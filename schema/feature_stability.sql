@@ -10,7 +10,8 @@ SELECT
   ) AS feature
   {%- for name in columns %},
   {{ sql.field("spread", name) }} AS {{ name }}
-  {%- endfor %}
+  {%- endfor %},
+  {{ sql.method_columns("s") }}
 FROM ls_setting_depths AS s
 {{ sql.JOIN }} ls_rows AS r ON r.sweep_id = s.sweep_id
 {% call sql.lateral("spread", ["feature"] + columns) %}

@@ -3,14 +3,13 @@
 {% import "macros/overlap.jinja" as overlap %}
 {% import "macros/measures.jinja" as measures %}
 SELECT
-  {{ sql.setting_columns("s") }}, s.k, p.seed_a, p.seed_b
-  {%- for name in ["n_rows", "jaccard", "top1"] %},
-  {{ sql.field("means", name) }} AS {{ name }}
-  {%- endfor %}
-  {#- These are slower, and as subqueries they cost nothing unless they are selected. #}
-  {%- for name, measure in measures.further.items() %},
-  (SELECT avg({{ measure }}) {{ overlap.scored_rows("p.series_a", "p.series_b") }}) AS {{ name }}
-  {%- endfor %}
+  {{ sql.setting_columns("s") }}, s.k, p.seed_a, p.seed_b, {{ sql.field("means", "n_rows") }} AS n_rows
+  {%- call(name, measure) measures.columns() %}
+    {%- if name in ("jaccard", "top1") %}{{ sql.field("means", name) }}
+    {#- The others are slower, and as subqueries they cost nothing unless they are selected. #}
+    {%- else %}(SELECT avg({{ measure }}) {{ overlap.scored_rows("p.series_a", "p.series_b") }})
+    {%- endif %}
+  {%- endcall %}
 FROM ls_setting_depths AS s
 {{ sql.JOIN }} ls_series_pairs AS p ON p.setting_id = s.setting_id
 {{ overlap.means("p.series_a", "p.series_b") }}

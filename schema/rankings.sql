@@ -6,7 +6,7 @@ SELECT
   (
     SELECT CASE
       WHEN f.categorical THEN f.name || '=' || coalesce(c.value_text, 'missing')
-      WHEN s.discretizer = 'none' THEN f.name
+      WHEN coalesce(s.discretizer, 'none') = 'none' THEN f.name
       ELSE (
         SELECT b.condition FROM ls_bins AS b
         WHERE b.sweep_id = c.sweep_id AND b.discretizer = s.discretizer AND b.feature = c.feature
@@ -17,7 +17,10 @@ SELECT
     END
     FROM ls_cells AS c
     WHERE c.sweep_id = r.sweep_id AND c.position = r.position AND c.feature = f.feature
-  ) AS condition
+  ) AS condition,
+  {{ sql.real(sql.item("x.std_errors", sql.entry_rank)) }} AS std_error,
+  substr(x.settled, {{ sql.entry_rank }}, 1) = '1' AS settled,
+  {{ sql.method_columns("s") }}
 FROM ls_sweep_settings AS s
 {{ sql.JOIN }} ls_series AS e ON e.setting_id = s.setting_id
 {{ sql.JOIN }} ls_rows AS r ON r.sweep_id = s.sweep_id

@@ -5,7 +5,8 @@ SELECT
   {{ sql.setting_columns("s") }}, s.k, e.seed
   {%- for name in ["n_rows", "jaccard", "top1"] %},
   {{ sql.field("means", name) }} AS {{ name }}
-  {%- endfor %}
+  {%- endfor %},
+  {{ sql.method_columns("s") }}
 FROM ls_setting_depths AS s
 {{ sql.JOIN }} ls_grid_series AS e ON e.setting_id = s.setting_id
 {{ overlap.means("e.series_id", "s.reference_series_id") }}

@@ -1,12 +1,10 @@
--- How far two seeds agree on one row's top k. Every measure is null if either explanation is empty.
+-- How far two seeds agree on one row's top k. Every measure is null if the two cannot be scored.
 {% import "macros/dialect.jinja" as sql %}
 {% import "macros/overlap.jinja" as overlap %}
 {% import "macros/measures.jinja" as measures %}
 SELECT
   {{ sql.setting_columns("s") }}, s.k, p.seed_a, p.seed_b, r.row_id
-  {%- for name, measure in dict(jaccard=overlap.jaccard, top1=overlap.top1, **measures.further).items() %},
-  CASE WHEN {{ overlap.scored }} THEN {{ measure }} END AS {{ name }}
-  {%- endfor %}
+  {%- call(name, measure) measures.columns() %}CASE WHEN {{ overlap.scored }} THEN {{ measure }} END{% endcall %}
 FROM ls_setting_depths AS s
 {{ sql.JOIN }} ls_series_pairs AS p ON p.setting_id = s.setting_id
 {{ sql.JOIN }} ls_rows AS r ON r.sweep_id = s.sweep_id

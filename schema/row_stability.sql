@@ -6,7 +6,8 @@ SELECT
   {{ sql.setting_columns("s") }}, s.k, r.row_id
   {%- for name in columns %},
   {{ sql.field("pairs", name) }} AS {{ name }}
-  {%- endfor %}
+  {%- endfor %},
+  {{ sql.method_columns("s") }}
 FROM ls_setting_depths AS s
 {{ sql.JOIN }} ls_rows AS r ON r.sweep_id = s.sweep_id
 {% call sql.lateral("pairs", columns) %}

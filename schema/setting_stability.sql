@@ -18,7 +18,8 @@ SELECT
     SELECT 1 FROM ls_grid_series AS e
     {{ sql.JOIN }} ls_queue AS q ON q.series_id = e.series_id
     WHERE e.setting_id = s.setting_id
-  ) AS complete
+  ) AS complete,
+  {{ sql.method_columns("s") }}
 {%- if in_report %}
 {#- Unlike the view, a report has its rows before the first list is stored. #}
 FROM (SELECT CAST(:k AS INTEGER) AS k, x.* FROM ls_sweep_settings AS x WHERE x.setting_id IN :settings) AS s
@@ -51,15 +52,17 @@ FROM ls_setting_depths AS s
 {% endcall %}
 {% call sql.lateral("fits", parts.fits) %}
   SELECT
-    sum({{ sql.field("totals", "r2") }}) / sum({{ sql.field("totals", "n") }}) AS r2_mean,
-    sum({{ sql.field("totals", "mass") }}) / sum({{ sql.field("totals", "n") }}) AS neighbour_mass_mean,
+    sum({{ sql.field("totals", "r2") }}) / sum({{ sql.field("totals", "n_r2") }}) AS r2_mean,
+    sum({{ sql.field("totals", "mass") }}) / sum({{ sql.field("totals", "n_mass") }}) AS neighbour_mass_mean,
     sum({{ sql.field("totals", "starved") }}) / sum({{ sql.field("totals", "n") }}) AS starved_share,
     sum({{ sql.field("totals", "empty") }}) / sum({{ sql.field("totals", "n") }}) AS empty_share
   FROM ls_grid_series AS e
   {#- Series by series, since Postgres without statistics would join them by reading every sweep's results. #}
-  {% call sql.lateral("totals", ["n", "r2", "mass", "starved", "empty"]) %}
+  {% call sql.lateral("totals", ["n", "r2", "n_r2", "mass", "n_mass", "starved", "empty"]) %}
     SELECT
-      {{ sql.real("nullif(count(*), 0)") }} AS n, sum(x.r2) AS r2, sum(x.neighbour_mass) AS mass,
+      {{ sql.real("nullif(count(*), 0)") }} AS n,
+      sum(x.r2) AS r2, {{ sql.real("count(x.r2)") }} AS n_r2,
+      sum(x.neighbour_mass) AS mass, {{ sql.real("count(x.neighbour_mass)") }} AS n_mass,
       {{ sql.real("count(*) FILTER (WHERE x.quality = %d)" % quality.STARVED) }} AS starved,
       {{ sql.real("count(*) FILTER (WHERE x.quality = %d)" % quality.EMPTY) }} AS empty
     FROM ls_results AS x

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from limesweep.errors import InputError, LimesweepError
 from limesweep.records import Record, StoredModel
-from limesweep.settings import LIME_KEYS, Seeding, Setting, Task
+from limesweep.settings import GRID_KEYS, Seeding, Setting, Task
 from limesweep.store import tables as t
 from limesweep.store.db.connection import take_turn
 
@@ -42,6 +42,7 @@ class StoredSweep:
     host: str
     versions: str
     created_at: float
+    in_use_setting_id: int | None
 
 
 def all_sweeps(connection: sa.Connection) -> list[StoredSweep]:
@@ -75,6 +76,12 @@ def read_blobs(connection: sa.Connection, sweep_id: int, *names: str) -> dict[st
     return blobs
 
 
+def read_prefixed_blobs(connection: sa.Connection, sweep_id: int, prefix: str) -> dict[str, bytes]:
+    """The blobs whose names start with `prefix`, by their whole names."""
+    names = connection.scalars(sa.select(t.blobs.c.name).where(t.blobs.c.sweep_id == sweep_id).distinct())
+    return read_blobs(connection, sweep_id, *(name for name in names if name.startswith(prefix)))
+
+
 def read_model(connection: sa.Connection, sweep: StoredSweep) -> StoredModel:
     return StoredModel(
         sweep.model_kind, read_blobs(connection, sweep.id, "model")["model"], sweep.model_description
@@ -88,7 +95,7 @@ def read_settings(connection: sa.Connection, sweep_id: int, *, grid_only: bool =
 
 
 def setting_of(row: sa.Row[Any]) -> Setting:
-    return Setting(**{key: getattr(row, key) for key in LIME_KEYS})
+    return Setting(**{key: getattr(row, key) for key in GRID_KEYS})
 
 
 def read_seeds(connection: sa.Connection, sweep_id: int) -> list[int]:
@@ -113,6 +120,13 @@ def fill_in_predictions(connection: sa.Connection, sweep_id: int, rows: Iterable
 def lock_sweep(connection: sa.Connection, name: str) -> None:
     """Hold off any other enqueue or delete of this name until the transaction ends."""
     take_turn(connection, f"sweep {name}")
+
+
+def hold_sweep(connection: sa.Connection, sweep: StoredSweep) -> None:
+    """Like `lock_sweep`, for a sweep that must still be there."""
+    lock_sweep(connection, sweep.name)
+    if connection.scalar(sa.select(t.sweeps.c.id).where(t.sweeps.c.id == sweep.id)) is None:
+        raise SweepDeletedError
 
 
 def delete_sweep(connection: sa.Connection, sweep: StoredSweep) -> None:

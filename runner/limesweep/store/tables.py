@@ -15,6 +15,7 @@ from limesweep.records import DIAGNOSTICS
 FIRST_FEATURE_CHARACTER = 48
 
 metadata = sa.MetaData()
+_NUMBERS = sa.Text().with_variant(postgresql.ARRAY(sa.Double), "postgresql")  # JSON on SQLite
 
 
 def _key(name: str, kind: Any = sa.Integer) -> sa.Column[Any]:
@@ -57,10 +58,11 @@ sweeps = _numbered(
     _required("host", sa.Text),
     _required("versions", sa.Text),  # JSON
     _required("created_at", sa.Double),
+    sa.Column("in_use_setting_id", sa.BigInteger),
     sa.UniqueConstraint("name", name="ls_sweeps_name"),
 )
 
-# Training data, explained rows, the model and its probes, cut into parts that any driver can carry.
+# The data, the model, its probes and users' methods, cut into parts that any driver can carry.
 blobs = sa.Table(
     "ls_blobs",
     metadata,
@@ -117,19 +119,34 @@ cells = _keyed(
     sa.Column("value_number", sa.Double),
 )
 
+# Columns that rows can be sliced by, though the model never sees them. Values are as in ls_cells.
+attributes = _keyed(
+    "ls_attributes",
+    _key("sweep_id", sa.BigInteger),
+    _key("attribute", sa.Text),
+    _key("position"),
+    sa.Column("value_text", sa.Text),
+    sa.Column("value_number", sa.Double),
+)
+
+# A key that the setting's method does not use is null.
 settings = _numbered(
     "ls_settings",
     _required("sweep_id", sa.BigInteger),
-    _required("kernel_multiplier", sa.Double),
-    _required("kernel_width", sa.Double),
-    _required("num_samples", sa.Integer),
-    _required("discretizer", sa.Text),
-    _required("feature_selection", sa.Text),
+    sa.Column("kernel_multiplier", sa.Double),
+    sa.Column("kernel_width", sa.Double),
+    sa.Column("num_samples", sa.Integer),
+    sa.Column("discretizer", sa.Text),
+    sa.Column("feature_selection", sa.Text),
     _required("num_features", sa.Integer),
-    _required("sample_around_instance", sa.Boolean),
-    _required("distance_metric", sa.Text),
-    _required("ridge_alpha", sa.Double),
+    sa.Column("sample_around_instance", sa.Boolean),
+    sa.Column("distance_metric", sa.Text),
+    sa.Column("ridge_alpha", sa.Double),
     _required("in_grid", sa.Boolean),  # false for a setting that only a reference uses
+    sa.Column("method", sa.Text, nullable=False, server_default="lime"),
+    sa.Column("max_samples", sa.Integer),
+    sa.Column("direction", sa.Text, nullable=False, server_default="any"),
+    sa.Column("options", sa.Text),  # JSON
     sa.Index("ls_settings_sweep", "sweep_id"),
 )
 
@@ -223,6 +240,30 @@ results = _keyed(
     _required("features", sa.Text().with_variant(sa.Text(collation="C"), "postgresql")),
     _required("attempts", sa.SmallInteger),
     _required("by_stock_lime", sa.Boolean),
-    *(_required(name, sa.Double) for name in DIAGNOSTICS),
-    _required("weights", sa.Text().with_variant(postgresql.ARRAY(sa.Double), "postgresql")),  # JSON on SQLite
+    *(sa.Column(name, sa.Double) for name in DIAGNOSTICS),
+    _required("weights", _NUMBERS),
+    # Only from a method that knows its own error:
+    sa.Column("std_errors", _NUMBERS),
+    sa.Column("settled", sa.Text),  # a 0 or a 1 for each entry
+    sa.Column("samples_used", sa.Integer),
+)
+
+faithfulness = _keyed(
+    "ls_faithfulness",
+    _key("sweep_id", sa.BigInteger),
+    _key("setting_id", sa.BigInteger),
+    _key("k"),
+    _key("position"),
+    _required("effect", sa.Double),
+    _required("random_effect", sa.Double),
+)
+
+# A sweep's latest `check`.
+checks = sa.Table(
+    "ls_checks",
+    metadata,
+    _key("sweep_id", sa.BigInteger),
+    _required("result", sa.Text),  # JSON
+    _required("revision", sa.Integer),
+    _required("checked_at", sa.Double),
 )

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from limesweep.folders import shipped_folder
 from limesweep.records import DIAGNOSTICS, Quality
-from limesweep.settings import LIME_KEYS
+from limesweep.settings import LIME_KEYS, METHOD_KEYS
 from limesweep.store.db.connection import now
 from limesweep.store.tables import FIRST_FEATURE_CHARACTER
 
@@ -35,11 +35,18 @@ _VIEWS = (
     "setting_stability",
     "row_stability",
     "feature_stability",
+    "row_attributes",
+    "faithfulness",
 )
 
 
 def view_names() -> list[str]:
     return list(_VIEWS)
+
+
+def measure_names() -> list[str]:
+    """The measures of `row_agreement` and `pair_agreement`."""
+    return list(vars(_templates(False, False).get_template("macros/measures.jinja").module)["by_name"])
 
 
 def create_views(connection: sa.Connection) -> None:
@@ -74,7 +81,8 @@ def _templates(postgres: bool, sliced: bool) -> "jinja2.Environment":
     environment.globals.update(
         postgres=postgres,
         sliced=sliced,
-        grid_keys=LIME_KEYS,
+        lime_keys=LIME_KEYS,
+        method_keys=METHOD_KEYS,
         diagnostics=DIAGNOSTICS,
         quality=Quality,
         first_feature_character=FIRST_FEATURE_CHARACTER,

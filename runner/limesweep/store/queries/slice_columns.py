@@ -6,7 +6,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from limesweep.errors import InputError
-from limesweep.settings import LIME_KEYS
+from limesweep.settings import GRID_KEYS
 from limesweep.store import tables
 from limesweep.store.sweeps import choose_sweep
 from limesweep.text import nearest
@@ -40,7 +40,7 @@ class SweepColumns:
                 )
             )
         }
-        options = {"setting_id": tables.settings.c.id} | {key: tables.settings.c[key] for key in LIME_KEYS}
+        options = {"setting_id": tables.settings.c.id} | {key: tables.settings.c[key] for key in GRID_KEYS}
         attributes = {name: tables.rows.c[name] for name in ROW_ATTRIBUTES}
         if found.task == "regression":
             attributes["target"] = tables.rows.c.target_number

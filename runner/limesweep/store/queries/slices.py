@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from limesweep.errors import InputError
 from limesweep.records import Record
-from limesweep.settings import LIME_KEYS
+from limesweep.settings import GRID_KEYS
 from limesweep.store import tables
 from limesweep.store.queries.slice_columns import Column, SweepColumns, as_number, natural_order, unquoted
 
@@ -58,7 +58,7 @@ class Condition:
 def select_settings(connection: sa.Connection, columns: SweepColumns, where: Sequence[str]) -> list[Record]:
     """The grid's settings that meet the conditions on options."""
     stored = tables.settings.c
-    query = sa.select(stored.id.label("setting_id"), *(stored[key] for key in LIME_KEYS))
+    query = sa.select(stored.id.label("setting_id"), *(stored[key] for key in GRID_KEYS))
     found = connection.execute(query.where(stored.sweep_id == columns.sweep_id, stored.in_grid)).mappings()
     settings = {setting["setting_id"]: dict(setting) for setting in found}
     kept = _keep(

@@ -1,12 +1,12 @@
 """Creating a sweep and adding to it. The caller runs all of one enqueue in one transaction."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from limesweep.records import Plan, Record
-from limesweep.settings import LIME_KEYS, Draw, Setting
+from limesweep.settings import GRID_KEYS, Draw, Setting
 from limesweep.store import tables as t
 from limesweep.store.db.bulk import insert_many, insert_records
 from limesweep.store.db.connection import now, take_turn
@@ -45,7 +45,7 @@ def add_rows(
 ) -> None:
     insert_records(connection, t.rows, rows, sweep_id=sweep_id)
     values = (
-        (sweep_id, row["position"], feature, *((cell, None) if isinstance(cell, str) else (None, cell)))
+        (sweep_id, row["position"], feature, *_text_and_number(cell))
         for row, row_cells in zip(rows, cells, strict=True)
         for feature, cell in enumerate(row_cells)
     )
@@ -53,12 +53,61 @@ def add_rows(
     _update_sweep(connection, sweep_id, n_rows=t.sweeps.c.n_rows + len(rows))
 
 
+def annotate_rows(
+    connection: sa.Connection,
+    sweep_id: int,
+    row_ids: Sequence[int],
+    *,
+    row_keys: Sequence[str | None] = (),
+    targets: Sequence[str | None] = (),
+    target_numbers: Sequence[float | None] = (),
+    attributes: Mapping[str, Sequence[str | float | None]],
+) -> None:
+    """Add or correct what no explanation depends on. Each sequence follows `row_ids`, which are stored.
+
+    Other rows and attributes stay as they are, and so do keys or targets if none at all is given.
+    """
+    given: dict[str, Sequence[Any]] = {}
+    if any(key is not None for key in row_keys):
+        given["row_key"] = row_keys
+    if any(target is not None for target in targets):
+        given |= {"target": targets, "target_number": target_numbers}
+    if not given and not attributes:
+        return
+    rows = t.rows.c
+    query = sa.select(rows["row_id", "position", *given]).where(rows.sweep_id == sweep_id)
+    stored = {row.row_id: row for row in connection.execute(query)}
+    positions = [stored[row_id].position for row_id in row_ids]
+    if changes := [
+        {"at": stored[row_id].position, **dict(zip(given, values, strict=True))}
+        for row_id, *values in zip(row_ids, *given.values(), strict=True)
+        if tuple(values) != stored[row_id][2:]
+    ]:
+        same_row = (rows.sweep_id == sweep_id, rows.position == sa.bindparam("at"))
+        connection.execute(t.rows.update().where(*same_row), changes)
+
+    cells = t.attributes.c
+    among = cells.position.in_(sa.bindparam("positions", positions, literal_execute=True))
+    for name, column in attributes.items():
+        connection.execute(
+            t.attributes.delete().where(cells.sweep_id == sweep_id, cells.attribute == name, among)
+        )
+        new = zip(positions, map(_text_and_number, column), strict=True)
+        insert_many(connection, t.attributes, cells.keys(), ((sweep_id, name, at, *cell) for at, cell in new))
+
+
+def _text_and_number(cell: str | float | None) -> tuple[str | None, float | None]:
+    if isinstance(cell, str):
+        return cell, None
+    return None, None if cell is None or cell != cell else float(cell)
+
+
 def add_bins(connection: sa.Connection, sweep_id: int, bins: Iterable[Record]) -> None:
     insert_records(connection, t.bins, bins, sweep_id=sweep_id)
 
 
 def adopt_plan(connection: sa.Connection, sweep: StoredSweep, plan: Plan, spec: str) -> int:
-    """Add the plan's seeds and settings, and replace the pairs and the reference. Returns the new jobs."""
+    """Add the plan's seeds and settings, and replace the rest. Returns the number of new jobs."""
     seeds = {*read_seeds(connection, sweep.id), *plan.seeds}
     against = set(plan.reference.against_seeds if plan.reference else ())
     for table, rows in (
@@ -74,7 +123,10 @@ def adopt_plan(connection: sa.Connection, sweep: StoredSweep, plan: Plan, spec: 
         new_jobs += _fill_series(connection, sweep, [(setting_id, plan.reference.seed)])
         its_series = (t.series.c.setting_id == setting_id, t.series.c.seed == plan.reference.seed)
         reference_series_id = connection.scalar(sa.select(t.series.c.id).where(*its_series))
-    _update_sweep(connection, sweep.id, spec=spec, reference_series_id=reference_series_id)
+    [in_use] = _setting_ids(connection, sweep.id, [plan.in_use]) if plan.in_use else [None]
+    _update_sweep(
+        connection, sweep.id, spec=spec, reference_series_id=reference_series_id, in_use_setting_id=in_use
+    )
     return new_jobs
 
 
@@ -95,7 +147,7 @@ def _setting_ids(connection: sa.Connection, sweep_id: int, settings: Sequence[Se
 
     known = stored()
     new = {
-        s.identity: {key: getattr(s, key) for key in LIME_KEYS} for s in settings if s.identity not in known
+        s.identity: {key: getattr(s, key) for key in GRID_KEYS} for s in settings if s.identity not in known
     }
     insert_records(connection, t.settings, new.values(), sweep_id=sweep_id, in_grid=False)
     known = stored()
