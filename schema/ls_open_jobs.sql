@@ -3,7 +3,7 @@ SELECT
   q.sweep_id, q.series_id, q.start, q.stop,
   CASE
     WHEN q.state = 'running' AND NOT EXISTS (
-      SELECT 1 FROM ls_workers AS w WHERE w.id = q.worker_id AND w.expires_at > {{ now }}
+      SELECT 1 FROM ls_runs AS w WHERE w.id = q.run_id AND w.expires_at > {{ now }}
     ) THEN 'pending'
     ELSE q.state
   END AS state,

@@ -25,9 +25,9 @@ def half_finish(db: str, folder: Path) -> None:
     with closing(open_database(db, create=False)) as database:
         for statement in (
             "UPDATE ls_sweeps SET host = 'frozen'",
-            "UPDATE ls_workers SET host = 'frozen', machine = 'frozen'",
-            # As a crash leaves it: jobs leased to a worker that is gone.
-            "UPDATE ls_queue SET state = 'running', worker_id = 1, lane = 0 WHERE series_id = 1",
+            "UPDATE ls_runs SET host = 'frozen', machine = 'frozen'",
+            # As a crash leaves it: jobs leased to a run that is gone.
+            "UPDATE ls_queue SET state = 'running', run_id = 1, worker = 0 WHERE series_id = 1",
         ):
             database.write(lambda connection, sql=statement: connection.exec_driver_sql(sql))
 

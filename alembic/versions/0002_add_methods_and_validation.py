@@ -28,6 +28,7 @@ _DIAGNOSTICS = ("intercept", "r2", "local_prediction", "neighbour_mass", "effect
 def upgrade() -> None:
     _allow_nulls("ls_settings", _LIME_OPTIONS)
     _allow_nulls("ls_results", _DIAGNOSTICS)
+    _rename()
     numbers = sa.Text().with_variant(postgresql.ARRAY(sa.Double()), "postgresql")
     for table, column in (
         ("ls_sweeps", sa.Column("in_use_setting_id", sa.BigInteger())),
@@ -67,6 +68,19 @@ def upgrade() -> None:
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("checked_at", sa.Double(), nullable=False),
     )
+    op.create_table(
+        "ls_views",
+        _key("name", sa.Text()),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("release", sa.Text(), nullable=False),
+    )
+
+
+def _rename() -> None:
+    """A 0.1.0 command that is still running would misread the new settings. These names stop it writing."""
+    op.rename_table("ls_workers", "ls_runs")
+    for old, new in (("worker_id", "run_id"), ("lane", "worker"), ("crashes", "crash_score")):
+        op.execute(f"ALTER TABLE ls_queue RENAME COLUMN {old} TO {new}")
 
 
 def _key(name: str, kind: sa.types.TypeEngine) -> sa.Column:

@@ -56,7 +56,7 @@ def resume(project, db):
     assert done_before < JOBS
     # With a lease this long, only noticing that the holder is dead can free its jobs.
     invoke("run", project.spec, "--db", db, "-j", 1, env={"LIMESWEEP_LEASE_SECONDS": "600"})
-    assert query(db, "SELECT jobs_done FROM ls_workers ORDER BY id")[-1] == {"jobs_done": JOBS - done_before}
+    assert query(db, "SELECT jobs_done FROM ls_runs ORDER BY id")[-1] == {"jobs_done": JOBS - done_before}
 
 
 def is_gone(process):
@@ -206,7 +206,7 @@ def test_a_frozen_run_loses_its_lease_and_cannot_write_when_it_wakes(project, db
         frozen.signal_group(signal.SIGCONT)
         frozen.finish()
     assert_as_undisturbed(db, undisturbed)
-    assert query(db, "SELECT sum(jobs_done) AS n FROM ls_workers") == [{"n": JOBS}]
+    assert query(db, "SELECT sum(jobs_done) AS n FROM ls_runs") == [{"n": JOBS}]
 
 
 def test_a_batch_that_outlasts_a_lease_keeps_it_from_a_second_worker(tmp_path, db):
@@ -214,20 +214,20 @@ def test_a_batch_that_outlasts_a_lease_keeps_it_from_a_second_worker(tmp_path, d
     project.switch("delay", 1000)
     # One job for each of two commands. Whichever is done first would take over the other's, if it could.
     run = ("run", project.spec, "--db", db, "-j", 1, "--engine", "lime")
-    leases = "SELECT id, worker_id FROM ls_queue WHERE state = 'running'"
+    leases = "SELECT id, run_id FROM ls_queue WHERE state = 'running'"
     with Command(*run, env={"LIMESWEEP_LEASE_SECONDS": str(lease)}) as slow:
         wait_until(lambda: counts(db).running)
         [held] = query(db, leases)
         [process] = slow.workers()
         project.switch("slow_process", process.pid)
         with Command(*run, env={"LIMESWEEP_LEASE_SECONDS": str(lease)}) as idle:
-            ages = "SELECT seen_at - started_at AS age FROM ls_workers ORDER BY id"
+            ages = "SELECT seen_at - started_at AS age FROM ls_runs ORDER BY id"
             wait_until(lambda: counts(db).done and query(db, ages)[1]["age"] > 1.5 * lease)
             assert query(db, leases) == [held]
             project.switch("delay", 0)
             slow.finish()
             idle.finish()
-    assert query(db, "SELECT jobs_done FROM ls_workers") == [{"jobs_done": 1}] * 2
+    assert query(db, "SELECT jobs_done FROM ls_runs") == [{"jobs_done": 1}] * 2
 
 
 def test_a_run_waits_out_a_postgres_restart(project, postgres, undisturbed):

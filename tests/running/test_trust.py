@@ -114,7 +114,7 @@ def test_a_password_is_neither_shown_nor_stored(tmp_path, postgres):
         invoke("status", db, "--db", db, status=2),
         invoke("run", "wine.toml", in_query, status=2),
         invoke("run", db, "-j", 1, status=2),
-        invoke("sql", "SELECT * FROM ls_sweeps, ls_workers", "--db", db),
+        invoke("sql", "SELECT * FROM ls_sweeps, ls_runs", "--db", db),
     ]
 
     for text in [*(result.output for result in results), (tmp_path / "report.html").read_text()]:

@@ -16,7 +16,7 @@ from limesweep.store.db.migrate import open_database
 QUALITIES = ["ok", "starved", "empty"]
 BINS = [(None, 25.0, "{} <= 25.00"), (25.0, 40.0, "25.00 < {} <= 40.00"), (40.0, None, "{} > 40.00")]
 ODD_NAME = 'it\'s <= "5%" :x'
-# A job's stored state, and the worker that holds it.
+# A job's stored state, and the run that holds it.
 OPEN_STATES = [("pending", None), ("failed", None), *(("running", who) for who in ("live", "late", "gone"))]
 
 
@@ -244,17 +244,17 @@ def _store_jobs(connection, sweep_id, sweep):
         for (setting_id, seed, position), result in sweep.results.items()
     ]
     _insert(connection, tables.results, results)
-    worker_ids = {who: sweep_id * 10 + number for number, who in enumerate(["live", "late", "gone"])}
+    run_ids = {who: sweep_id * 10 + number for number, who in enumerate(["live", "late", "gone"])}
     leases = [("live", time.time() + 1e5), ("late", time.time() - 60)]
-    workers = [{"id": worker_ids[who], "expires_at": until} for who, until in leases]
-    _insert(connection, tables.workers, workers, sweep_id=sweep_id)
+    runs = [{"id": run_ids[who], "expires_at": until} for who, until in leases]
+    _insert(connection, tables.runs, runs, sweep_id=sweep_id)
     ranges = []
-    runs = groupby(sorted(sweep.open_jobs), lambda job: (job[:2], sweep.open_jobs[job]))
-    for (series, (state, who)), jobs in runs:
+    stretches = groupby(sorted(sweep.open_jobs), lambda job: (job[:2], sweep.open_jobs[job]))
+    for (series, (state, who)), jobs in stretches:
         positions = [job[2] for job in jobs]
         ranges.append(
             {"series_id": _series_id(*series), "start": positions[0], "stop": positions[-1] + 1}
-            | {"state": state, "worker_id": worker_ids.get(who), **failure_columns(state)}
+            | {"state": state, "run_id": run_ids.get(who), **failure_columns(state)}
         )
     _insert(connection, tables.queue, ranges, sweep_id=sweep_id)
 

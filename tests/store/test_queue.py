@@ -21,7 +21,7 @@ from limesweep.store.sweeps import choose_sweep, delete_sweep
 SPEC = Path(__file__).parents[1] / "frozen" / "frozen.toml"  # 2 settings × 2 seeds × 4 rows
 
 
-class Worker:
+class Run:
     def __init__(self, database, lease_seconds=600):
         self.database, self.sweep = database, database.read(choose_sweep, None)
         who = {"host": "", "machine": "", "pid": 0, "process_started": 0, "engine": "fast", "versions": "{}"}
@@ -56,7 +56,7 @@ def database(db):
 
 
 def test_a_batch_is_every_setting_of_one_seed_for_some_rows(db, database):
-    lease = Worker(database).claim(rows=3)
+    lease = Run(database).claim(rows=3)
 
     assert (len(lease.batch.settings), lease.batch.positions) == (2, range(3))
     running = query(db, "SELECT seed, count(*) AS n FROM jobs WHERE state = 'running' GROUP BY seed")
@@ -64,7 +64,7 @@ def test_a_batch_is_every_setting_of_one_seed_for_some_rows(db, database):
 
 
 def test_lists_of_any_length_are_read_back_exactly(database):
-    worker = Worker(database)
+    worker = Run(database)
     worker.finish(lease := worker.claim(rows=2))
 
     series_id = next(iter(lease.ranges.values())).series_id
@@ -80,17 +80,17 @@ def test_racing_workers_do_each_job_once(db, database):
                 worker.finish(lease)
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(drain, [Worker(database) for _ in range(4)]))
+        list(pool.map(drain, [Run(database) for _ in range(4)]))
 
     assert counts(db).done == len(query(db, "SELECT * FROM explanations")) == 16
-    assert sum(row["jobs_done"] for row in query(db, "SELECT jobs_done FROM ls_workers")) == 16
+    assert sum(row["jobs_done"] for row in query(db, "SELECT jobs_done FROM ls_runs")) == 16
 
 
-def test_an_expired_lease_is_taken_over_and_its_holder_fenced_out(db, database):
-    slow, other = Worker(database, lease_seconds=-1), Worker(database)
+def test_an_expired_lease_is_taken_over_and_its_run_fenced_out(db, database):
+    slow, other = Run(database, lease_seconds=-1), Run(database)
     stale = slow.claim()
-    [holder] = database.read(runs.holders, slow.sweep.id)
-    assert holder.expired
+    [run] = database.read(runs.busy_runs, slow.sweep.id)
+    assert run.expired
 
     database.write(runs.reclaim, slow.sweep.id, slow.id)
     fresh = other.claim()
@@ -101,7 +101,7 @@ def test_an_expired_lease_is_taken_over_and_its_holder_fenced_out(db, database):
 
 
 def test_a_lost_reply_neither_strands_nor_doubles_jobs(db, database):
-    worker = Worker(database)
+    worker = Run(database)
     worker.claim()
     lease = worker.claim()
     assert counts(db).running == 2
@@ -112,7 +112,7 @@ def test_a_lost_reply_neither_strands_nor_doubles_jobs(db, database):
 
 
 def test_results_and_completion_commit_together(db, database):
-    worker = Worker(database)
+    worker = Run(database)
     lease = worker.claim()
 
     def finish_and_fail(connection):
@@ -125,7 +125,7 @@ def test_results_and_completion_commit_together(db, database):
 
 
 def test_a_worker_of_a_deleted_sweep_leaves_nothing_behind(db, database):
-    worker = Worker(database)
+    worker = Run(database)
     worker.finish(worker.claim())
     lease = worker.claim()
 
@@ -142,7 +142,7 @@ def test_a_host_frozen_inside_a_postgres_transaction_loses_its_locks(postgres, s
     invoke("enqueue", SPEC, "--db", db := postgres.new_database())
     inside, wake = threading.Event(), threading.Event()
     with closing(open_database(db, create=False)) as database, ThreadPoolExecutor(1) as pool:
-        frozen = Worker(database, lease_seconds=-1)
+        frozen = Run(database, lease_seconds=-1)
         lease = frozen.claim() if step == "commit" else None
 
         def freeze(connection):
@@ -155,11 +155,11 @@ def test_a_host_frozen_inside_a_postgres_transaction_loses_its_locks(postgres, s
 
         commit = pool.submit(database.write, freeze)
         inside.wait(60)
-        assert [holder.expired for holder in database.read(runs.holders, frozen.sweep.id)] == [True]
+        assert [run.expired for run in database.read(runs.busy_runs, frozen.sweep.id)] == [True]
         wait_until(
             lambda: (
                 database.write(runs.reclaim, frozen.sweep.id, frozen.id)
-                or not database.read(runs.holders, frozen.sweep.id)
+                or not database.read(runs.busy_runs, frozen.sweep.id)
             ),
             seconds=20,
         )
@@ -188,4 +188,4 @@ def test_a_writer_waits_for_another_program_s_sqlite_lock(tmp_path):
         other.execute("BEGIN IMMEDIATE")
         threading.Timer(1.2, other.rollback).start()
 
-        assert Worker(database).claim()
+        assert Run(database).claim()

@@ -48,14 +48,14 @@ class Coordinator:
         self.database, self.sweep, self.subject = database, sweep, subject
         self.engine, self.engines = engine, engines
         self.pace = BatchSizer(sweep.n_features, settings_share_work="lime" not in engines.values())
-        self.worker_id = 0
+        self.run_id = 0
         self.ending, self.worker_is_idle, self.jobs_are_pending = (threading.Event() for _ in range(3))
         self.faults: list[BaseException] = []
         self.failures = FailureStreak(database, sweep, subject)
 
     def work(self, workers: Sequence[Worker], show: Callable[[Counts], None]) -> Counts:
         """Until no job is pending or running, here or anywhere else."""
-        self.worker_id = self.database.write(
+        self.run_id = self.database.write(
             runs.register,
             lease_seconds(),
             sweep_id=self.sweep.id,
@@ -93,7 +93,7 @@ class Coordinator:
             if self.faults:
                 raise self.faults[0]
             if time.monotonic() >= next_heartbeat:
-                self.database.write(runs.heartbeat, self.worker_id, lease_seconds())
+                self.database.write(runs.heartbeat, self.run_id, lease_seconds())
                 next_heartbeat = time.monotonic() + lease_seconds() / 6
             self._reclaim_abandoned_jobs()
             counts = self.database.read(count_jobs, self.sweep.id)
@@ -107,16 +107,16 @@ class Coordinator:
             self.worker_is_idle.wait(_TICK_SECONDS)
 
     def _reclaim_abandoned_jobs(self) -> None:
-        for holder in self.database.read(runs.holders, self.sweep.id):
-            if holder.worker_id == self.worker_id:
+        for run in self.database.read(runs.busy_runs, self.sweep.id):
+            if run.id == self.run_id:
                 continue
-            if holder.expired or (
-                holder.machine == this_machine() and not is_running(holder.pid, holder.process_started)
+            if run.expired or (
+                run.machine == this_machine() and not is_running(run.pid, run.process_started)
             ):
-                self.database.write(runs.reclaim, self.sweep.id, holder.worker_id)
+                self.database.write(runs.reclaim, self.sweep.id, run.id)
 
     def _run_worker(self, number: int, worker: Worker) -> None:
-        token = leases.Token(self.worker_id, number)
+        token = leases.Token(self.run_id, number)
         try:
             self._get_ready(worker)
             while not self.ending.is_set():
@@ -184,4 +184,4 @@ class Coordinator:
 
     def _leave(self) -> None:
         with suppress(LimesweepError):
-            self.database.write(runs.leave, self.sweep.id, self.worker_id)
+            self.database.write(runs.leave, self.sweep.id, self.run_id)

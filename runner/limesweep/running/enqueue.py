@@ -3,7 +3,6 @@
 import socket
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -11,8 +10,7 @@ from limesweep.data.dataset import Dataset
 from limesweep.models.fingerprint import ModelFingerprint
 from limesweep.models.probes import probe_outputs
 from limesweep.problem.request import SweepRequest
-from limesweep.records import Record, StoredModel
-from limesweep.running.growth import check_grown_size
+from limesweep.records import StoredModel
 from limesweep.running.probe_screen import survivable_probes
 from limesweep.running.provenance import library_versions
 from limesweep.running.resume import continued_subject
@@ -68,19 +66,20 @@ class _Change:
         plan, dataset = request.plan, subject.dataset
         known = list(database.read(sweeps.read_settings, before.id).values()) if before else []
         if before:
-            database.read(check_grown_size, before.id, plan.settings, plan.seeds, len(dataset.rows))
+            database.read(store.check_grown_size, before.id, plan.settings, plan.seeds, len(dataset.rows))
 
         wanted = [*plan.settings, *([plan.reference.setting] if plan.reference else [])]
         subject.prepare(wanted)
         discretizers = {each.discretizer for each in wanted} - {each.discretizer for each in known}
-        self.bins = [entry for name in sorted(discretizers) for entry in subject.statistics.bins(name)]
+        self.bins = [
+            store.Bin(**entry) for name in sorted(discretizers) for entry in subject.statistics.bins(name)
+        ]
 
         first_new = before.n_rows if before else 0
         growing = len(dataset.rows) > first_new
-        self.rows = _row_records(subject)[first_new:]
-        self.cells = dataset.cells()[first_new:] if growing else []
+        self.rows = _new_rows(subject, first_new) if growing else []
         self.blobs = dataset.to_blobs() if growing else {}
-        self.features: list[Record] = []
+        self.features: list[store.Feature] = []
         self.model: StoredModel | None = None
         if before:
             self.blobs.pop("train", None)
@@ -92,72 +91,55 @@ class _Change:
 
     def apply(self) -> tuple[StoredSweep, int] | None:
         """The sweep and its number of new jobs, or None if the sweep has changed since it was read."""
-        return self.database.write(self._write)
-
-    def _write(self, connection: Any) -> tuple[StoredSweep, int] | None:
-        name = self.request.name
-        sweeps.lock_sweep(connection, name)
-        current = sweeps.find_sweep(connection, name)
-        if _version(current) != _version(self.before):
-            return None
-        sweep_id = (
-            current.id if current else store.create_sweep(connection, self.features, **self._description())
+        given = self.request.dataset
+        annotations = store.Annotations(
+            given.row_ids, given.row_keys, given.targets, given.target_numbers, attributes={}
         )
-        store.write_blobs(connection, sweep_id, self.blobs)
-        store.add_rows(connection, sweep_id, self.rows, self.cells)
-        store.add_bins(connection, sweep_id, self.bins)
-        new_jobs = store.adopt_plan(
-            connection, sweeps.choose_sweep(connection, name), self.request.plan, self.request.spec_json
+        additions = store.Additions(
+            plan=self.request.plan,
+            spec=self.request.spec_json,
+            features=self.features,
+            blobs=self.blobs,
+            rows=self.rows,
+            annotations=annotations,
+            bins=self.bins,
         )
-        return sweeps.choose_sweep(connection, name), new_jobs
+        return self.database.write(store.add_to_sweep, self.before or self._description(), additions)
 
-    def _description(self) -> Record:
+    def _description(self) -> store.NewSweep:
         model, label_index = self.subject.model, self.subject.label_index
         assert self.model is not None
-        return {
-            "name": self.request.name,
-            "task": model.task,
-            "seeding": self.request.plan.seeding,
-            "label": model.classes[label_index] if model.classes and label_index is not None else None,
-            "spec": self.request.spec_json,
-            "data_fingerprint": self.subject.dataset.fingerprint,
-            "model_fingerprint": self.model.digest,
-            "model_name": model.name,
-            "model_kind": self.model.kind,
-            "model_description": self.model.description,
-            "model_recipe": self.request.recipe,
-            "host": socket.gethostname(),
-            "versions": library_versions(),
-        }
+        return store.NewSweep(
+            name=self.request.name,
+            task=model.task,
+            seeding=self.request.plan.seeding,
+            label=model.classes[label_index] if model.classes and label_index is not None else None,
+            data_fingerprint=self.subject.dataset.fingerprint,
+            model_fingerprint=self.model.digest,
+            model_name=model.name,
+            model_kind=self.model.kind,
+            model_description=self.model.description,
+            model_recipe=self.request.recipe,
+            host=socket.gethostname(),
+            versions=library_versions(),
+        )
 
 
-def _version(sweep: StoredSweep | None) -> tuple[int, int] | None:
-    return (sweep.id, sweep.revision) if sweep else None
-
-
-def _row_records(subject: Subject) -> list[Record]:
+def _new_rows(subject: Subject, first: int) -> list[store.NewRow]:
     dataset = subject.dataset
-    columns = zip(
-        subject.predictions(),
-        dataset.row_ids,
-        dataset.row_keys,
-        dataset.targets,
-        dataset.target_numbers,
-        strict=True,
-    )
+    rows = zip(dataset.row_ids[first:], subject.predictions()[first:], dataset.cells()[first:], strict=True)
     return [
-        {**predicted, "row_id": int(row_id), "row_key": key, "target": target, "target_number": number}
-        for predicted, row_id, key, target, number in columns
+        store.NewRow(int(row_id), sweeps.Prediction(**predicted), cells) for row_id, predicted, cells in rows
     ]
 
 
-def _feature_records(dataset: Dataset) -> list[Record]:
+def _feature_records(dataset: Dataset) -> list[store.Feature]:
     return [
-        {
-            "feature": number,
-            "name": column.name,
-            "categorical": column.categories is not None,
-            "commonest_share": float(np.unique(values, return_counts=True)[1].max() / len(values)),
-        }
+        store.Feature(
+            number,
+            column.name,
+            categorical=column.categories is not None,
+            commonest_share=float(np.unique(values, return_counts=True)[1].max() / len(values)),
+        )
         for number, (column, values) in enumerate(zip(dataset.columns, dataset.train.T, strict=True))
     ]

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 from limesweep.errors import JobsFailedError
 from limesweep.records import Batch, Outcome
-from limesweep.running.done_jobs import done_job
 from limesweep.running.screening import despite_deaths
 from limesweep.running.subject import Subject
 from limesweep.running.workers.pool import Worker, WorkerDiedError
 from limesweep.store.db.connection import Database
-from limesweep.store.queue.leases import MAX_ATTEMPTS
+from limesweep.store.queue.leases import MAX_ATTEMPTS, done_job
 from limesweep.store.queue.status import series_progress
 from limesweep.store.sweeps import StoredSweep, read_settings
 

@@ -1,23 +1,20 @@
 """Adding widths to a sweep until each collapse is bracketed. All progress is in the database."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from limesweep.analysis.brackets import brackets
 from limesweep.analysis.measuring import choose_k, measure, refuse_trivial
 from limesweep.errors import InputError
 from limesweep.records import Record
-from limesweep.running.growth import check_grown_size
 from limesweep.running.loading import load_subject
 from limesweep.running.trust import Permission
 from limesweep.running.work import work
 from limesweep.running.workers.pool import Worker
-from limesweep.settings import EngineName, Setting
+from limesweep.settings import EngineName
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
 from limesweep.store.queries.summary import SweepSummary
-from limesweep.store.queue.enqueue import extend_grid
-from limesweep.store.sweeps import StoredSweep
+from limesweep.store.queue.enqueue import add_settings
 
 
 def locate(
@@ -42,7 +39,7 @@ def locate(
     measured: dict[int, Record] = {}
     while True:
         work(database, sweep, subject, workers, engine, progress=progress)
-        sweep = database.read(_current, sweep)
+        sweep = database.read(sweeps.reread, sweep)
         grid = database.read(sweeps.read_settings, sweep.id, grid_only=True)
         if new := [key for key in grid if not measured.get(key, {}).get("complete")]:
             records = measure(database, sweep, choose_k(sweep, k), [f"setting_id >= {min(new)}"])
@@ -53,19 +50,4 @@ def locate(
         middles = [middle for bracket in found if (middle := bracket.next_setting(sweep.n_features))]
         if not middles:
             return [bracket.record for bracket in found]
-        sweep = database.write(_add_settings, sweep, middles)
-
-
-def _add_settings(connection: Any, sweep: StoredSweep, settings: list[Setting]) -> StoredSweep:
-    sweeps.lock_sweep(connection, sweep.name)
-    sweep = _current(connection, sweep)
-    check_grown_size(connection, sweep.id, settings, (), sweep.n_rows)
-    extend_grid(connection, sweep, settings)
-    return _current(connection, sweep)
-
-
-def _current(connection: Any, sweep: StoredSweep) -> StoredSweep:
-    current = sweeps.find_sweep(connection, sweep.name)
-    if current is None or current.id != sweep.id:
-        raise sweeps.SweepDeletedError
-    return current
+        sweep = database.write(add_settings, sweep, middles)

@@ -10,13 +10,13 @@ from itertools import accumulate, pairwise
 
 from limesweep.errors import InputError, LimesweepWarning
 from limesweep.records import Batch, Outcome, Record
-from limesweep.running.done_jobs import done_job
 from limesweep.running.screening import despite_deaths
 from limesweep.running.subject import Subject
 from limesweep.running.workers.pool import WorkerDiedError
 from limesweep.settings import LIME_KEYS, Draw, Setting
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
+from limesweep.store.queue.leases import done_job
 from limesweep.store.queue.status import series_progress
 from limesweep.store.sweeps import StoredSweep
 

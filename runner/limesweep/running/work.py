@@ -59,7 +59,7 @@ def _work_one_shift(
 
     predicted = database.read(sweeps.read_predictions, sweep.id)
     if recovered := set(range(len(subject.rows.values))) - predicted.keys() - subject.rows.errors.keys():
-        rows = [row for row in subject.predictions() if row["position"] in recovered]
+        rows = [sweeps.Prediction(**row) for row in subject.predictions() if row["position"] in recovered]
         database.write(sweeps.fill_in_predictions, sweep.id, rows)
 
     engines: dict[Setting, EngineName] = dict.fromkeys(settings, engine)

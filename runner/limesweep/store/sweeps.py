@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from limesweep.errors import InputError, LimesweepError
-from limesweep.records import Record, StoredModel
+from limesweep.records import StoredModel
 from limesweep.settings import GRID_KEYS, Seeding, Setting, Task
 from limesweep.store import tables as t
-from limesweep.store.db.connection import take_turn
+from limesweep.store.db.connection import lock_topic
 
 
 class SweepDeletedError(LimesweepError):
@@ -45,6 +45,16 @@ class StoredSweep:
     in_use_setting_id: int | None
 
 
+class Prediction(NamedTuple):
+    """What the model says of the row at `position`. All is None if it failed there."""
+
+    position: int
+    prediction: float | None  # its output for `label`
+    label: str | None
+    predicted_class: str | None
+    margin: float | None
+
+
 def all_sweeps(connection: sa.Connection) -> list[StoredSweep]:
     columns = [t.sweeps.c[field.name] for field in fields(StoredSweep)]
     return [StoredSweep(*row) for row in connection.execute(sa.select(*columns).order_by(t.sweeps.c.id))]
@@ -66,6 +76,13 @@ def choose_sweep(connection: sa.Connection, name: str | None) -> StoredSweep:
     if not sweeps:
         raise InputError("this database holds no sweep. Start one with `limesweep run SPEC`")
     raise InputError(f"there is no sweep {name!r}. This database holds {names}")
+
+
+def reread(connection: sa.Connection, sweep: StoredSweep) -> StoredSweep:
+    current = find_sweep(connection, sweep.name)
+    if current is None or current.id != sweep.id:
+        raise SweepDeletedError
+    return current
 
 
 def read_blobs(connection: sa.Connection, sweep_id: int, *names: str) -> dict[str, bytes]:
@@ -110,29 +127,28 @@ def read_predictions(connection: sa.Connection, sweep_id: int) -> dict[int, tupl
     return {row.position: (row.label, row.prediction) for row in found}
 
 
-def fill_in_predictions(connection: sa.Connection, sweep_id: int, rows: Iterable[Record]) -> None:
+def fill_in_predictions(connection: sa.Connection, sweep_id: int, rows: Iterable[Prediction]) -> None:
     """For rows on which the model failed when they were enqueued."""
     for row in rows:
-        same_row = (t.rows.c.sweep_id == sweep_id, t.rows.c.position == row["position"])
-        connection.execute(t.rows.update().where(*same_row).values(row))
+        same_row = (t.rows.c.sweep_id == sweep_id, t.rows.c.position == row.position)
+        connection.execute(t.rows.update().where(*same_row).values(row._asdict()))
 
 
 def lock_sweep(connection: sa.Connection, name: str) -> None:
     """Hold off any other enqueue or delete of this name until the transaction ends."""
-    take_turn(connection, f"sweep {name}")
+    lock_topic(connection, f"sweep {name}")
 
 
-def hold_sweep(connection: sa.Connection, sweep: StoredSweep) -> None:
-    """Like `lock_sweep`, for a sweep that must still be there."""
+def hold_sweep(connection: sa.Connection, sweep: StoredSweep) -> StoredSweep:
+    """Lock a sweep that must still be there, and read it again."""
     lock_sweep(connection, sweep.name)
-    if connection.scalar(sa.select(t.sweeps.c.id).where(t.sweeps.c.id == sweep.id)) is None:
-        raise SweepDeletedError
+    return reread(connection, sweep)
 
 
 def delete_sweep(connection: sa.Connection, sweep: StoredSweep) -> None:
     lock_sweep(connection, sweep.name)
-    # Every lease and commit holds its worker's row, so once these are gone nothing more is written.
-    connection.execute(t.workers.delete().where(t.workers.c.sweep_id == sweep.id))
+    # Every lease and commit holds its run's row, so once these are gone nothing more is written.
+    connection.execute(t.runs.delete().where(t.runs.c.sweep_id == sweep.id))
     for table, column, owner in ((t.results, "series_id", t.series), (t.checkpoints, "stream_id", t.streams)):
         owned = sa.select(owner.c.id).where(owner.c.sweep_id == sweep.id)
         connection.execute(table.delete().where(table.c[column].in_(owned)))

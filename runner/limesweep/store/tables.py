@@ -27,7 +27,7 @@ def _required(name: str, kind: Any) -> sa.Column[Any]:
 
 
 def _numbered(name: str, *items: Any) -> sa.Table:
-    """A table whose ids are never reused, so a worker of a deleted sweep cannot touch a new one."""
+    """A table whose ids are never reused, so a run of a deleted sweep cannot touch a new one."""
     identifier = sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True)
     return sa.Table(name, metadata, identifier, *items, sqlite_autoincrement=True)
 
@@ -168,7 +168,7 @@ pairs = _keyed(
 # The numbers from 1 to the most features of any sweep, for ranks and for k.
 ranks = sa.Table("ls_ranks", metadata, _key("rank"))
 
-# One sequence of random samples: a seed and a draw. All of its series share it.
+# A seed and the settings that share their work under it, as lime's share one sequence of samples.
 streams = _numbered(
     "ls_streams",
     _required("sweep_id", sa.BigInteger),
@@ -196,8 +196,8 @@ series = _numbered(
 )
 
 # One `run` or `work` command. Its jobs are leased to it until `expires_at`, which heartbeats move.
-workers = _numbered(
-    "ls_workers",
+runs = _numbered(
+    "ls_runs",
     _required("sweep_id", sa.BigInteger),
     _required("host", sa.Text),
     _required("machine", sa.Text),  # process ids can be compared where this is equal
@@ -222,10 +222,10 @@ queue = _numbered(
     _required("state", sa.Text),  # pending, running or failed
     _required("turn", sa.BigInteger),  # lowest first
     _required("attempts", sa.Integer),  # that failed; pre-emption is not counted
-    _required("crashes", sa.Integer),  # blame for processes that died while they held these jobs
+    _required("crash_score", sa.Integer),  # summed over the workers that died while they held these jobs
     sa.Column("error", sa.Text),
-    sa.Column("worker_id", sa.BigInteger),  # with `lane`, the lease's token
-    sa.Column("lane", sa.Integer),
+    sa.Column("run_id", sa.BigInteger),  # with the number of one of its workers, the lease's token
+    sa.Column("worker", sa.Integer),
     sa.Index("ls_queue_next", "sweep_id", "state", "turn", "id"),
     sa.Index("ls_queue_stream", "stream_id", "state", "start"),
     sa.Index("ls_queue_series", "series_id"),
@@ -256,6 +256,15 @@ faithfulness = _keyed(
     _key("position"),
     _required("effect", sa.Double),
     _required("random_effect", sa.Double),
+)
+
+# The views that are limesweep's own, and what they were made from.
+views = sa.Table(
+    "ls_views",
+    metadata,
+    _key("name", sa.Text),
+    _required("digest", sa.Text),  # of all the views' templates
+    _required("release", sa.Text),
 )
 
 # A sweep's latest `check`.

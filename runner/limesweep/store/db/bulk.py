@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -30,10 +30,10 @@ def insert_many(
 
 
 def insert_records(
-    connection: sa.Connection, table: sa.Table, records: Iterable[dict[str, Any]], **shared: Any
+    connection: sa.Connection, table: sa.Table, records: Iterable[NamedTuple], **shared: Any
 ) -> None:
-    """Insert dictionaries that have the same keys, adding the `shared` values to each."""
+    """Insert records whose fields are columns, adding the `shared` values to each."""
     remaining = iter(records)
     if first := next(remaining, None):
-        rows = ((*shared.values(), *record.values()) for record in chain([first], remaining))
-        insert_many(connection, table, [*shared, *first], rows)
+        rows = ((*shared.values(), *record) for record in chain([first], remaining))
+        insert_many(connection, table, [*shared, *first._fields], rows)

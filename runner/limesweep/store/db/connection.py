@@ -39,7 +39,7 @@ class Database:
         self.address = address
         self.is_postgres = address.path is None
         self._reached = False
-        self._turn = threading.Lock()
+        self._writing = threading.Lock()
         self.engine = _sqlite_engine(address.path) if address.path else _postgres_engine(address.url)
 
     def read(self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -85,7 +85,7 @@ class Database:
         """
         if self.address.path and _is_read_only(self.address.path):
             raise InputError(f"{self.address}: the database or its folder is read-only")
-        with self._turn, FileLock(f"{self.address.path}-lock").acquire(timeout=0.5, poll_interval=0.005):
+        with self._writing, FileLock(f"{self.address.path}-lock").acquire(timeout=0.5, poll_interval=0.005):
             yield
 
     def _persist(
@@ -141,7 +141,7 @@ def now(connection: sa.Connection) -> sa.ColumnElement[float]:
     return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double)
 
 
-def take_turn(connection: sa.Connection, topic: str) -> None:
+def lock_topic(connection: sa.Connection, topic: str) -> None:
     """Wait for other transactions on this topic. SQLite's writers take turns anyway."""
     if connection.dialect.name == "postgresql":
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"limesweep {topic}"))))

@@ -9,7 +9,7 @@ from limesweep.errors import InputError
 from limesweep.folders import shipped_folder
 from limesweep.store import tables
 from limesweep.store.db.address import Address
-from limesweep.store.db.connection import Database, take_turn
+from limesweep.store.db.connection import Database, lock_topic
 from limesweep.store.db.views import create_views, view_names
 
 VERSION_TABLE = "ls_version"  # not Alembic's default, which the user's own tables may use
@@ -63,7 +63,7 @@ def _upgrade(connection: sa.Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
-    take_turn(connection, "schema")
+    lock_topic(connection, "schema")
     if _checked_revision(connection) == revisions()[-1]:
         return  # another process came first
     if connection.dialect.name == "postgresql":

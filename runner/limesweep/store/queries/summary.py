@@ -51,13 +51,13 @@ def describe_reference(connection: sa.Connection, sweep: StoredSweep) -> str | N
 
 def read_crews(connection: sa.Connection, sweep_id: int) -> list[Record]:
     """Who did the jobs: a row for each host, engine and set of library versions."""
-    workers = t.workers.c
-    alike = (workers.host, workers.engine, workers.versions)
-    started = sa.func.min(workers.started_at).label("started_at")
+    runs = t.runs.c
+    alike = (runs.host, runs.engine, runs.versions)
+    started = sa.func.min(runs.started_at).label("started_at")
     query = sa.select(
         *alike,
         started,
-        sa.func.max(workers.seen_at).label("seen_at"),
-        sa.cast(sa.func.sum(workers.jobs_done), sa.BigInteger).label("jobs_done"),
-    ).where(workers.sweep_id == sweep_id, workers.jobs_done > 0)
+        sa.func.max(runs.seen_at).label("seen_at"),
+        sa.cast(sa.func.sum(runs.jobs_done), sa.BigInteger).label("jobs_done"),
+    ).where(runs.sweep_id == sweep_id, runs.jobs_done > 0)
     return [dict(row) for row in connection.execute(query.group_by(*alike).order_by(started)).mappings()]

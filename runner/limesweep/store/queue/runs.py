@@ -1,4 +1,4 @@
-"""Who is working, their heartbeats, and taking jobs back from those who have stopped."""
+"""Runs (`run` or `work` commands): their heartbeats, and taking jobs back from those that stopped."""
 
 from typing import Any, NamedTuple
 
@@ -8,15 +8,15 @@ from limesweep.store import tables as t
 from limesweep.store.db.connection import now
 from limesweep.store.sweeps import SweepDeletedError
 
-workers, queue = t.workers.c, t.queue.c
-_APPLICATION = "limesweep worker "
-_sessions = sa.table("pg_stat_activity", sa.column("application_name"), sa.column("datname")).c
+runs, queue = t.runs.c, t.queue.c
+_sessions = sa.table("pg_stat_activity", *map(sa.column, ("pid", "application_name", "datname", "usename"))).c
+_in_this_database = _sessions.datname == sa.func.current_database()
 
 
-class Run(NamedTuple):
-    """A worker that has jobs leased, or may hold locks on some."""
+class BusyRun(NamedTuple):
+    """A run that has jobs leased, or may hold locks on some."""
 
-    worker_id: int
+    id: int
     expired: bool
     machine: str
     pid: int
@@ -25,72 +25,73 @@ class Run(NamedTuple):
 
 def register(connection: sa.Connection, lease_seconds: float, **columns: Any) -> int:
     times = {"started_at": now(connection), **_lease(connection, lease_seconds)}
-    joining = t.workers.insert().values(**columns, **times, jobs_done=0)
-    return int(connection.execute(joining.returning(workers.id)).scalar_one())
+    joining = t.runs.insert().values(**columns, **times, jobs_done=0)
+    return int(connection.execute(joining.returning(runs.id)).scalar_one())
 
 
-def heartbeat(connection: sa.Connection, worker_id: int, lease_seconds: float) -> None:
-    connection.execute(
-        t.workers.update().where(workers.id == worker_id).values(_lease(connection, lease_seconds))
-    )
+def heartbeat(connection: sa.Connection, run_id: int, lease_seconds: float) -> None:
+    connection.execute(t.runs.update().where(runs.id == run_id).values(_lease(connection, lease_seconds)))
 
 
-def leave(connection: sa.Connection, sweep_id: int, worker_id: int) -> None:
-    release(connection, sweep_id, queue.worker_id == worker_id)
-    heartbeat(connection, worker_id, 0)
+def leave(connection: sa.Connection, sweep_id: int, run_id: int) -> None:
+    release(connection, sweep_id, queue.run_id == run_id)
+    heartbeat(connection, run_id, 0)
 
 
-def hold_worker(connection: sa.Connection, worker_id: int) -> None:
-    """Keep the sweep from being deleted during this transaction, and mark it as this worker's."""
-    query = sa.select(workers.id).where(workers.id == worker_id).with_for_update(read=True, key_share=True)
+def hold_run(connection: sa.Connection, run_id: int) -> None:
+    """Keep the sweep from being deleted during this transaction, and mark it as this run's."""
+    query = sa.select(runs.id).where(runs.id == run_id).with_for_update(read=True, key_share=True)
     if connection.dialect.name == "postgresql":
-        query = query.add_columns(sa.func.set_config("application_name", _application_name(worker_id), True))
+        query = query.add_columns(sa.func.set_config("application_name", _application_name(run_id), True))
     if connection.execute(query).first() is None:
         raise SweepDeletedError
 
 
-def count_done(connection: sa.Connection, worker_id: int, jobs: int) -> None:
-    own = t.workers.update().where(workers.id == worker_id)
-    connection.execute(own.values(jobs_done=workers.jobs_done + jobs, seen_at=now(connection)))
+def count_done(connection: sa.Connection, run_id: int, jobs: int) -> None:
+    own = t.runs.update().where(runs.id == run_id)
+    connection.execute(own.values(jobs_done=runs.jobs_done + jobs, seen_at=now(connection)))
 
 
-def holders(connection: sa.Connection, sweep_id: int) -> list[Run]:
-    leased = sa.select(queue.worker_id).where(queue.sweep_id == sweep_id, queue.state == "running")
-    busy: sa.ColumnElement[bool] = workers.id.in_(leased)
+def busy_runs(connection: sa.Connection, sweep_id: int) -> list[BusyRun]:
+    leased = sa.select(queue.run_id).where(queue.sweep_id == sweep_id, queue.state == "running")
+    busy: sa.ColumnElement[bool] = runs.id.in_(leased)
     if connection.dialect.name == "postgresql":
         # One that froze in the middle of a claim has locked a stream, with no lease to show for it.
-        writing = sa.select(_sessions.application_name).where(_sessions.datname == sa.func.current_database())
-        busy |= sa.func.concat(sa.cast(_APPLICATION, sa.Text), workers.id).in_(writing)
-    expired = workers.expires_at < now(connection)
-    query = sa.select(workers.id, expired, workers.machine, workers.pid, workers.process_started)
-    return [Run(*row) for row in connection.execute(query.where(workers.sweep_id == sweep_id, busy))]
+        writing = sa.select(_sessions.application_name).where(_in_this_database)
+        busy |= _application_name(runs.id).in_(writing)
+    expired = runs.expires_at < now(connection)
+    query = sa.select(runs.id, expired, runs.machine, runs.pid, runs.process_started)
+    return [BusyRun(*row) for row in connection.execute(query.where(runs.sweep_id == sweep_id, busy))]
 
 
-def reclaim(connection: sa.Connection, sweep_id: int, worker_id: int) -> None:
-    """Take back the jobs of a worker that is dead or whose lease has run out."""
+def reclaim(connection: sa.Connection, sweep_id: int, run_id: int) -> None:
+    """Take back the jobs of a run that is dead or whose lease has run out."""
     if connection.dialect.name == "postgresql":
         # A host that froze during COPY keeps its row locks, and none of the server's timeouts ends that.
-        ending = sa.text(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
-            "WHERE application_name = :name AND datname = current_database() AND usename = session_user"
+        its = (
+            _sessions.application_name == _application_name(run_id),
+            _sessions.usename == sa.func.session_user(),
         )
-        connection.execute(ending, {"name": _application_name(worker_id)})
-    release(connection, sweep_id, queue.worker_id == worker_id)
-    # For `status`, which would count a dead worker's rate until its lease ran out.
-    unlocked = sa.select(workers.id).where(workers.id == worker_id).with_for_update(skip_locked=True)
-    connection.execute(t.workers.update().where(workers.id.in_(unlocked)).values(expires_at=workers.seen_at))
+        connection.execute(
+            sa.select(sa.func.pg_terminate_backend(_sessions.pid)).where(_in_this_database, *its)
+        )
+    release(connection, sweep_id, queue.run_id == run_id)
+    # For `status`, which would count a dead run's rate until its lease ran out.
+    unlocked = sa.select(runs.id).where(runs.id == run_id).with_for_update(skip_locked=True)
+    connection.execute(t.runs.update().where(runs.id.in_(unlocked)).values(expires_at=runs.seen_at))
 
 
 def release(connection: sa.Connection, sweep_id: int, whose: sa.ColumnElement[bool]) -> None:
     """Make running jobs pending again. This is not a failed attempt."""
     running = sa.select(queue.id).where(queue.sweep_id == sweep_id, queue.state == "running", whose)
     freed = t.queue.update().where(queue.id.in_(running.with_for_update(skip_locked=True)))
-    connection.execute(freed.values(state="pending", worker_id=None, lane=None))
+    connection.execute(freed.values(state="pending", run_id=None, worker=None))
 
 
 def _lease(connection: sa.Connection, seconds: float) -> dict[str, Any]:
     return {"seen_at": now(connection), "expires_at": now(connection) + seconds}
 
 
-def _application_name(worker_id: int) -> str:
-    return f"{_APPLICATION}{worker_id}"
+def _application_name(run_id: Any) -> sa.ColumnElement[str]:
+    """With the table's own number, since a database can have a run of this id in each of its schemas."""
+    return sa.func.concat(sa.literal_column("'limesweep run ', 'ls_runs'::regclass::oid, ' '"), run_id)

@@ -1,7 +1,7 @@
 """How far sweeps have come. Nothing here reads the results, so it is quick at any size."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -30,6 +30,17 @@ class Counts:
         return self.left + self.done + self.failed
 
 
+class Series(NamedTuple):
+    """One setting and seed, with a job for each of `n_rows` rows."""
+
+    id: int
+    setting_id: int
+    seed: int
+    stream_id: int
+    n_rows: int
+    done: int
+
+
 def count_jobs(connection: sa.Connection, sweep_id: int) -> Counts:
     total = connection.scalar(
         sa.select(sa.func.sum(t.series.c.n_rows)).where(t.series.c.sweep_id == sweep_id)
@@ -40,14 +51,14 @@ def count_jobs(connection: sa.Connection, sweep_id: int) -> Counts:
 
 
 def jobs_per_second(connection: sa.Connection, sweep_id: int) -> float | None:
-    """Of the workers that are at it now."""
-    workers = t.workers.c
+    """Of the runs that are at it now."""
+    runs = t.runs.c
     live = (
-        workers.sweep_id == sweep_id,
-        workers.expires_at > now(connection),
-        workers.seen_at > workers.started_at,
+        runs.sweep_id == sweep_id,
+        runs.expires_at > now(connection),
+        runs.seen_at > runs.started_at,
     )
-    rate = sa.func.sum(workers.jobs_done / (workers.seen_at - workers.started_at))
+    rate = sa.func.sum(runs.jobs_done / (runs.seen_at - runs.started_at))
     return connection.scalar(sa.select(rate).where(*live)) or None
 
 
@@ -56,9 +67,9 @@ def commonest_error(connection: sa.Connection, sweep_id: int) -> str | None:
     return connection.scalar(failed.group_by(_open.error).order_by(_open_jobs.desc()).limit(1))
 
 
-def series_progress(connection: sa.Connection, sweep_id: int) -> list[sa.Row[Any]]:
-    """Each series of a sweep, in order of setting, with how many of its jobs are `done`."""
+def series_progress(connection: sa.Connection, sweep_id: int) -> list[Series]:
+    """Each series of a sweep, in order of setting."""
     undone = sa.select(_open_jobs).where(_open.series_id == t.series.c.id).scalar_subquery()
-    query = sa.select(t.series, (t.series.c.n_rows - sa.func.coalesce(undone, 0)).label("done"))
+    query = sa.select(t.series.c[Series._fields[:-1]], t.series.c.n_rows - sa.func.coalesce(undone, 0))
     in_order = query.where(t.series.c.sweep_id == sweep_id).order_by(t.series.c.setting_id, t.series.c.seed)
-    return list(connection.execute(in_order))
+    return [Series(*row) for row in connection.execute(in_order)]
