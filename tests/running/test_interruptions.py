@@ -5,7 +5,6 @@ import resource
 import signal
 import sqlite3
 import threading
-from concurrent.futures import BrokenExecutor
 from contextlib import closing
 
 import psutil
@@ -13,7 +12,6 @@ import pytest
 
 import limesweep
 from commands import Command, counts, invoke, query, race, rankings, wait_until, workers_of
-from limesweep.running.workers.local import WorkerProcess
 from limesweep.store.db.migrate import open_database
 from limesweep.store.db.user_sql import stream_query
 from postgres_server import PostgresServer
@@ -119,34 +117,6 @@ def test_workers_that_are_killed_again_and_again_use_up_no_attempts(project, fil
     assert_as_undisturbed(file, undisturbed)
 
 
-def test_a_worker_that_dies_halfway_through_its_reply_is_noticed():
-    half_a_reply = """if True:
-        import os, sys
-        frame = sys._getframe()
-        while "result_queue" not in frame.f_locals:
-            frame = frame.f_back
-        os.write(frame.f_locals["result_queue"]._writer.fileno(), (1000).to_bytes(4) + b"half")
-        os._exit(7)
-    """
-    worker = WorkerProcess()
-    worker.start(warm=False)
-    with pytest.raises(BrokenExecutor):
-        worker.call(exec, half_a_reply)
-    assert worker.stop() == "status 7"
-
-
-def test_a_worker_that_loads_a_large_model_is_not_replaced():
-    worker = WorkerProcess()
-    worker.start(warm=False)
-    try:
-        before = worker.call(os.getpid)
-        # loky looks for leaks once a second.
-        worker.call(exec, "import sys, time; sys.model = b'x' * 320_000_000; time.sleep(1.1)")
-        assert worker.call(os.getpid) == before
-    finally:
-        worker.stop()
-
-
 def test_ctrl_c_or_sigterm_hands_the_jobs_back(project, db, undisturbed):
     for number in (signal.SIGINT, signal.SIGTERM):
         project.switch("delay", 0.1)
@@ -174,11 +144,10 @@ def test_python_can_run_again_after_a_keyboard_interrupt(project, file, undistur
         workers.extend(workers_of(os.getpid()))
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    workers, before = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    workers = []
     threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         limesweep.run_spec(project.spec, db=file, jobs=1)
-    signal.signal(signal.SIGINT, before)
     assert workers
     assert all(map(is_gone, workers))
 

@@ -1,11 +1,13 @@
 """The arguments and options that several commands share."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from limesweep.cli.endings import say
 from limesweep.settings import EngineName
 
 if TYPE_CHECKING:
@@ -30,6 +32,31 @@ output_format = click.option(
 )
 trust = click.option(
     "--trust", metavar="DIGEST", help="Load the stored pickle or function that has this digest."
+)
+
+
+class _Say(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(self.format(record))
+
+
+def _show_log(ctx: click.Context, _option: click.Parameter, wanted: bool) -> None:
+    logger = logging.getLogger("limesweep")
+    if wanted and not any(isinstance(handler, _Say) for handler in logger.handlers):
+        handler, level = _Say(), logger.level
+        logger.addHandler(handler)
+        logger.setLevel(logging.INFO)
+        ctx.find_root().call_on_close(lambda: logger.removeHandler(handler))
+        ctx.find_root().call_on_close(lambda: logger.setLevel(level))
+
+
+verbose = click.option(
+    "-v",
+    "--verbose",
+    is_flag=True,
+    expose_value=False,
+    callback=_show_log,
+    help="Say what is done and why, and show what the model prints.",
 )
 
 

@@ -1,19 +1,17 @@
-"""Workers that run their batches on a Dask cluster, through joblib."""
+"""Workers that run their batches on a Dask cluster."""
 
 import logging
+import os
+import socket
 import threading
-import uuid
-from collections.abc import Callable
+from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
-import joblib
-from joblib.parallel import ParallelBackendBase
-
 from limesweep.errors import InputError, LimesweepError, describe, missing_extra
-from limesweep.running.workers import tasks
-from limesweep.running.workers.pool import Parts, WorkerDiedError
+from limesweep.running.workers.calls import MissingPart, Request, answer, log_into_replies, read_reply
+from limesweep.running.workers.protocol import Parts, WorkerDiedError
 
 try:
     import distributed
@@ -28,6 +26,16 @@ def _lost(cause: str) -> LimesweepError:
     return LimesweepError(f"the Dask scheduler was lost: {cause}")
 
 
+@contextmanager
+def _translating_errors() -> Iterator[None]:
+    try:
+        yield
+    except distributed.KilledWorker:
+        raise WorkerDiedError("the worker process died") from None
+    except (CancelledError, ClosedClientError, OSError) as error:
+        raise _lost(describe(error)) from None
+
+
 class _Shipment(distributed.WorkerPlugin):
     """The scheduler gives a plugin to each worker once, including workers that join later."""
 
@@ -35,26 +43,23 @@ class _Shipment(distributed.WorkerPlugin):
         self.packed = packed
 
 
-class _DaskBackend(ParallelBackendBase):
-    """joblib's own Dask backend hangs when a task kills its workers, and runs it here if only one is left."""
+def _shipment_name(key: str, part: str) -> str:
+    return f"limesweep-{key}-{part}"
 
-    supports_retrieve_callback = True
 
-    def __init__(self, client: distributed.Client) -> None:
-        super().__init__(nesting_level=0)
-        self._client = client
+def _shipped_part(key: str, part: str) -> bytes | None:
+    shipment = distributed.get_worker().plugins.get(_shipment_name(key, part))
+    return shipment and bytes(shipment.packed)
 
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return n_jobs
 
-    def submit(self, func: Callable[[], Any], callback: Callable[[Any], None]) -> distributed.Future:
-        future = self._client.submit(func, key=f"limesweep-{uuid.uuid4().hex}")
-        # Dask runs all callbacks on one thread, which hangs for good if the client closes during one.
-        threading.Thread(target=callback, args=(future,), daemon=True).start()
-        return future
+def _this_process() -> tuple[str, int]:
+    return socket.gethostname(), os.getpid()
 
-    def retrieve_result_callback(self, future: distributed.Future) -> Any:
-        return future.result()
+
+def _answer(request: bytes, caller: tuple[str, int]) -> bytes:
+    if caller != _this_process():  # a cluster of threads shares the caller's own logging
+        log_into_replies()
+    return answer(request, _shipped_part)
 
 
 class Cluster:
@@ -91,17 +96,14 @@ class Cluster:
         return reply.result()
 
     def _call(self, parts: Parts, method: str, *arguments: Any) -> Any:
-        task = joblib.delayed(tasks.run_task)(parts.key, None, method, *arguments)
+        request = Request(parts.key, method, arguments, {}).pack()
         while True:
+            with _translating_errors():
+                reply = self._client.submit(_answer, request, _this_process(), pure=False).result()
             try:
-                [reply] = joblib.Parallel(backend=_DaskBackend(self._client), n_jobs=2)([task])
-                if not isinstance(reply, tasks.MissingPartError):
-                    return reply
-                self._ship(parts, str(reply))
-            except distributed.KilledWorker:
-                raise WorkerDiedError("the worker process died") from None
-            except (CancelledError, ClosedClientError, OSError) as error:
-                raise _lost(describe(error)) from None
+                return read_reply(reply)
+            except MissingPart as missing:
+                self._ship(parts, str(missing))
 
     def close(self) -> None:
         with suppress(Exception):  # the scheduler may be gone
@@ -116,7 +118,7 @@ class Cluster:
         return self._client.status == "running" or not record.exc_info
 
     def _ship(self, parts: Parts, part: str) -> None:
-        with self._shipping:
-            if (name := tasks.plugin_name(parts.key, part)) not in self._shipped:
+        with self._shipping, _translating_errors():
+            if (name := _shipment_name(parts.key, part)) not in self._shipped:
                 self._client.register_plugin(_Shipment(parts.pack(part, remote=True)), name=name)
                 self._shipped.add(name)

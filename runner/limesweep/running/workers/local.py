@@ -1,111 +1,163 @@
-"""One worker process, in a loky executor of its own, so that its death costs only one call."""
+"""Workers on this machine: each is one of joblib's processes and a pipe, so its death costs one call."""
 
+import logging
 import os
 import signal
-import sys
-import time
-from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, wait
-from contextlib import suppress
-from multiprocessing import resource_tracker
+import socket
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from multiprocessing import Pipe, current_process, resource_tracker
 from typing import Any
 
 import psutil
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky.backend import get_context
 from joblib.externals.loky.backend import resource_tracker as loky_tracker
 
-from limesweep.running.workers import tasks
+from limesweep.records import CrashScore
+from limesweep.running.workers.calls import MissingPart, Request, read_reply
+from limesweep.running.workers.child import serve
 from limesweep.running.workers.liveness import lease_seconds
+from limesweep.running.workers.protocol import Parts, WorkerDiedError
 
-_ONE_THREAD = dict.fromkeys(
-    (
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "VECLIB_MAXIMUM_THREADS",
-        "NUMBA_NUM_THREADS",
-    ),
-    "1",
-)
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")} | {
+    "VECLIB_MAXIMUM_THREADS": "1"
+}
 # glibc would hand each sample array back to the system, and fault its pages in again for the next row.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
+_OUTSIDE_SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP")
+_TICK_SECONDS = 0.25
+# Starting a process changes the environment for a moment, and collects the exit statuses of other children.
+_STARTING = threading.Lock()
+
+logger = logging.getLogger(__name__)
 
 
-def _start_trackers() -> None:
-    """They remove the semaphores of a command that is killed, and would otherwise warn the user of it.
+class LocalWorker:
+    """One local process, started on first use and again whenever it has died."""
 
-    Starting one also unblocks SIGINT, so it must not happen along with a worker's start.
-    """
-    sys.warnoptions.append(quiet := "ignore:resource_tracker")
-    try:
-        resource_tracker.ensure_running()
-        loky_tracker.ensure_running()
-    finally:
-        sys.warnoptions.remove(quiet)
-
-
-class WorkerProcess:
     def __init__(self) -> None:
-        if os.name == "posix":
-            _start_trackers()
-        self._executor = ProcessPoolExecutor(
-            1, initializer=tasks.start_worker, initargs=(os.getpid(),), env=_ONE_THREAD | _KEEP_MEMORY
+        self._process: _Process | None = None
+        self._closed = False
+        self._changing = threading.Lock()  # another thread may close the worker during a call
+        self._calling = threading.Lock()
+
+    def start(self, *, warm: bool = False) -> "_Process":
+        with self._changing:
+            if self._closed:
+                raise WorkerDiedError("the worker was stopped")
+            if self._process is None:
+                self._process = _Process(warm)
+            self._process.started.result()
+            return self._process
+
+    def call(self, parts: Parts, method: str, *arguments: Any) -> Any:
+        sent: dict[str, bytes] = {}
+        while True:
+            try:
+                return read_reply(self._exchange(Request(parts.key, method, arguments, sent).pack()))
+            except MissingPart as missing:
+                name = str(missing)
+            sent = {name: parts.pack(name, remote=False)}
+
+    def close(self) -> None:
+        self._closed = True
+        self._stop()
+
+    def _exchange(self, request: bytes) -> bytes:
+        with self._calling:
+            pipe = self.start().pipe
+            try:
+                pipe.send_bytes(request)
+                return pipe.recv_bytes()
+            except (EOFError, OSError):
+                ending = self._stop()
+            except BaseException:
+                self._stop()  # its reply would be taken for the next call's
+                raise
+        if not self._closed:
+            logger.info("A worker process died: %s", ending)
+        score = CrashScore.KILLED if ending in _OUTSIDE_SIGNALS else CrashScore.CRASHED
+        raise WorkerDiedError(f"the worker process died: {ending}", score)
+
+    def _stop(self) -> str:
+        with self._changing:
+            process, self._process = self._process, None
+            return process.stop() if process else "it was stopped"
+
+
+class _Process:
+    """A process, and a thread that starts, watches and ends it. Linux kills it if that thread is gone."""
+
+    def __init__(self, warm: bool) -> None:
+        self.pipe, self._far_end = Pipe()
+        self.started: Future[None] = Future()
+        self._process = get_context("loky").Process(
+            target=serve,
+            args=(self._far_end, os.getpid()),
+            kwargs={"warm": warm, "show_output": logger.isEnabledFor(logging.INFO)},
+            env=_ONE_THREAD | _KEEP_MEMORY | {"PYTHONUNBUFFERED": "1"},  # it ends without flushing
+            daemon=True,
         )
-        self._process: Any = None
-        # Linux kills the worker when the thread that started it ends, so it gets one that lasts.
-        self._starter = ThreadPoolExecutor(1, "limesweep-starter")
-
-    def start(self, *, warm: bool) -> None:
-        self._starter.submit(self._spawn, warm).result()
-
-    def call(self, *task: Any) -> Any:
-        """Raises BrokenExecutor if the process has died."""
-        try:
-            future = self._executor.submit(*task)
-        except RuntimeError as error:  # it has been stopped
-            raise BrokenExecutor from error
-        last_seen_awake = time.monotonic()
-        while wait([future], timeout=0.5).not_done:
-            if not self._is_frozen():
-                last_seen_awake = time.monotonic()
-            elif time.monotonic() - last_seen_awake > lease_seconds():
-                self._kill()  # the parent's heartbeats would keep its lease for good
-        return future.result()
+        self._stopping = threading.Event()
+        self._watcher = threading.Thread(target=self._run, args=(lease_seconds(),), daemon=True)
+        self._watcher.start()
 
     def stop(self) -> str:
         """Says how the process ended."""
-        self._starter.submit(self._kill).result()  # after a start that Ctrl-C may have left under way
-        self._executor.shutdown(kill_workers=True)
-        self._starter.shutdown()
-        status = self._process and self._process.exitcode
+        self._stopping.set()
+        self._watcher.join()
+        status = self._process.exitcode
         with suppress(TypeError, ValueError):
             return signal.Signals(-status).name
         return f"status {status}"
 
-    def _spawn(self, warm: bool) -> None:
-        if hasattr(signal, "pthread_sigmask"):
-            # The process inherits the block, so Ctrl-C cannot make it print a traceback while it starts.
-            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        processes, results, calls = (
-            self._executor._processes,
-            self._executor._result_queue,
-            self._executor._call_queue,
-        )
-        self._executor.submit(tasks.warm_up if warm else os.getpid)  # loky starts the process with a task
-        self._process = next(iter(processes.values()), None)
-        # With the worker's ends of the pipes open here, its death halfway through a message would hang us.
-        results._writer.close()
-        calls._reader.close()
-
-    def _is_frozen(self) -> bool:
+    def _run(self, lease: float) -> None:
+        try:
+            with self._far_end, _starting():
+                self._process.start()
+        except BaseException as error:
+            self.started.set_exception(error)
+            return
+        self.started.set_result(None)
         with suppress(psutil.NoSuchProcess):
-            return bool(self._process and psutil.Process(self._process.pid).status() == psutil.STATUS_STOPPED)
-        return False
+            self._watch(psutil.Process(self._process.pid), lease)
+        with _STARTING:
+            self._process.join()
+        if os.name == "posix":  # a process that the model forked may hold the far end open
+            with suppress(OSError), socket.socket(fileno=os.dup(self.pipe.fileno())) as near_end:
+                near_end.shutdown(socket.SHUT_RDWR)
 
-    def _kill(self) -> None:
-        """With any processes that the model has started."""
-        if self._process and self._process.is_alive():
-            with suppress(psutil.NoSuchProcess):
-                worker = psutil.Process(self._process.pid)
-                for process in (worker, *worker.children(recursive=True)):
-                    with suppress(psutil.NoSuchProcess):
-                        process.kill()
+    def _watch(self, worker: psutil.Process, lease: float) -> None:
+        """Kill it once it is stopped, dead, or frozen for a lease, which heartbeats would renew for good."""
+        frozen = 0.0
+        while frozen <= lease and not self._stopping.wait(_TICK_SECONDS):
+            if (status := worker.status()) == psutil.STATUS_ZOMBIE:
+                break
+            frozen = frozen + _TICK_SECONDS if status == psutil.STATUS_STOPPED else 0.0
+        for process in (worker, *worker.children(recursive=True)):
+            with suppress(psutil.Error):
+                process.kill()
+
+
+@contextmanager
+def _starting() -> Iterator[None]:
+    """The conditions under which this thread starts a process."""
+    with _STARTING:
+        # A pool's daemonic process may have no children, lest they outlive it. Ours never do.
+        is_daemon, current_process().daemon = current_process().daemon, False
+        # Python would look for its standard modules in the working folder first.
+        is_ours = os.environ.setdefault("PYTHONSAFEPATH", "limesweep") == "limesweep"
+        try:
+            if os.name == "posix":
+                # The process inherits the block, so Ctrl-C cannot make it print a traceback while it starts.
+                # joblib's two helper processes come first, since starting one lifts the block.
+                resource_tracker.ensure_running()
+                loky_tracker.ensure_running()
+                signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            yield
+        finally:
+            current_process().daemon = is_daemon
+            if is_ours:
+                del os.environ["PYTHONSAFEPATH"]

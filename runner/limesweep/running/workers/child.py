@@ -1,0 +1,59 @@
+"""The main function of a local worker process."""
+
+import ctypes
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing import current_process
+from multiprocessing.connection import Connection
+
+import psutil
+
+from limesweep.running.workers.calls import answer, log_into_replies
+
+_PR_SET_PDEATHSIG = 1
+
+
+def serve(pipe: Connection, parent: int, *, warm: bool, show_output: bool) -> None:
+    """Answer requests until killed. Leave Ctrl-C to the parent, and don't outlive it."""
+    try:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        if sys.platform == "linux":  # the thread below cannot run while a model's C code holds the GIL
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
+        # What a model prints must not land among the command's results.
+        os.dup2(2 if show_output else os.open(os.devnull, os.O_WRONLY), 1)
+        # The model may start processes of its own, as it would anywhere else.
+        current_process().daemon = False
+        if os.environ.get("PYTHONSAFEPATH") == "limesweep":
+            del os.environ["PYTHONSAFEPATH"]
+        log_into_replies()
+        if warm:
+            _warm_up()
+        while True:
+            pipe.send_bytes(answer(pipe.recv_bytes()))
+    finally:
+        os._exit(1)  # without a traceback, and without waiting for a model's threads
+
+
+def _warm_up() -> None:
+    gc.disable()
+    with suppress(Exception):  # the call that needs the kernels reports it
+        from limesweep.methods.lime.fast import load_kernels
+
+        load_kernels()
+    gc.freeze()
+    gc.enable()
+
+
+def _exit_after(parent: int) -> None:
+    try:
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.25)
+    finally:
+        os._exit(1)
