@@ -3,9 +3,9 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
-from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -16,7 +16,28 @@ from limesweep.cli import limesweep
 from limesweep.store import tables
 from limesweep.store.db.migrate import open_database
 
-SHARED = Path(__file__).parents[3] / "shared"
+STUDY_COLUMNS = (
+    "kernel_multiplier",
+    "num_samples",
+    "jaccard_mean",
+    "jaccard_min",
+    "top1_mean",
+    "top1_min",
+    "reference_jaccard",
+    "reference_top1",
+)
+STUDY = [
+    (0.25, 500, 0.335, 0.3225, 0.2917, 0.225, 0.3525, 0.2),
+    (0.25, 2000, 0.4, 0.33, 0.3333, 0.325, 0.395, 0.45),
+    (0.5, 500, 0.8125, 0.785, 0.9, 0.825, 0.81, 0.875),
+    (0.5, 2000, 0.8917, 0.8875, 0.975, 0.95, 0.9125, 0.95),
+    (1, 500, 1, 1, 0.9917, 0.975, 1, 1),
+    (1, 2000, 1, 1, 1, 1, 1, 1),
+    (2, 500, 1, 1, 1, 1, 1, 1),
+    (2, 2000, 1, 1, 1, 1, 1, 1),
+    (4, 500, 1, 1, 1, 1, 1, 1),
+    (4, 2000, 1, 1, 1, 1, 1, 1),
+]
 WINE = """
 name = "wine"
 [data]
@@ -52,12 +73,6 @@ def wine(folder, **changes):
     return folder / "wine.toml"
 
 
-def shared(name):
-    if not (SHARED / name).exists():
-        pytest.skip(f"{name} is outside data, which is not part of the project")
-    return SHARED / name
-
-
 @pytest.fixture(scope="module")
 def study(new_db, tmp_path_factory):
     spec, db = tmp_path_factory.mktemp("study") / "study.toml", new_db()
@@ -66,11 +81,9 @@ def study(new_db, tmp_path_factory):
 
 
 def test_the_study_gives_the_published_table(study):
-    published = list(csv.reader(shared("kernel-width-study.csv").read_text().splitlines()))[1:]
+    table = json.loads(invoke("report", "--db", study[0], "--format", "json").stdout)
 
-    printed = [line.split()[:8] for line in study[1].splitlines()[3:13]]
-
-    assert [list(map(float, row)) for row in printed] == [list(map(float, row)) for row in published]
+    assert [tuple(round(row[column], 4) for column in STUDY_COLUMNS) for row in table] == STUDY
 
 
 def test_the_study_is_complete_and_the_same_as_stock_lime(study):
@@ -90,22 +103,22 @@ def test_the_study_is_complete_and_the_same_as_stock_lime(study):
 
 
 @pytest.mark.parametrize(
-    ("file", "options"),
+    ("layout", "options"),
     [
-        ("bank.csv", ["--target", "y"]),
-        ("german.csv", ["--target", "c20", "--no-header"]),
-        ("penguins.csv", ["--target", "species"]),
-        ("winequality-red.csv", ["--target", "quality"]),
+        ({"sep": ";", "quoting": csv.QUOTE_NONNUMERIC}, ["--target", "y"]),
+        ({"header": False, "na_rep": "NA"}, ["--target", "c5", "--no-header"]),
     ],
+    ids=["semicolons and quotes", "no header and NA"],
 )
-def test_real_files_run_from_init(tmp_path, file, options):
-    spec, db = tmp_path / "sweep.toml", tmp_path / "results.db"
-    invoke("init", shared(f"data/{file}"), *options, "-o", spec)
-    spec.write_text(spec.read_text().replace("rows = 100", "rows = 4"))
+def test_a_file_runs_from_init(tmp_path, loans, layout, options):
+    file, spec, db = tmp_path / "loans.csv", tmp_path / "sweep.toml", tmp_path / "results.db"
+    loans.to_csv(file, index=False, **layout)
+    invoke("init", file, *options, "-o", spec)
+    spec.write_text(re.sub(r"(?m)^rows = \d+", "rows = 4", spec.read_text()))
 
     assert "differs" not in invoke("run", spec, "--db", db, "-j", 1).stderr
 
-    assert counts(db).done == 15 * 10 * 4 + 4
+    assert counts(db).done == counts(db).total > 15 * 10 * 4
 
 
 @pytest.mark.parametrize("seeding", ["per_row", "sequential"])

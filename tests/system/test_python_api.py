@@ -175,7 +175,8 @@ def test_missing_cells_reach_the_model_and_have_a_bin_of_their_own(tmp_path):
     assert top.condition.endswith(" is missing")
     assert top.weight == pytest.approx(10, abs=0.2)
     assert results.sql("SELECT prediction FROM explanations").prediction.tolist() == [10 + train[0, 1]] * 2
-    assert sweep.verify().checked == 2
+    verification = sweep.verify()
+    assert (verification.checked, bool(verification)) == (2, True)
 
 
 def test_more_rows_with_a_new_category_extend_the_sweep(people, db):
