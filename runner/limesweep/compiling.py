@@ -26,5 +26,5 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 @cache
 def _log_lack_of_cache() -> None:
     logger.info(
-        "Kernels are compiled at every start. To keep them, set NUMBA_CACHE_DIR to a writable folder."
+        "Kernels compile at each start. Set NUMBA_CACHE_DIR to a writable folder to keep them."
     )
