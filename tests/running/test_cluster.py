@@ -1,12 +1,15 @@
 """`--scheduler`, on a LocalCluster on loopback."""
 
+import logging
 import os
 import signal
+from types import SimpleNamespace
 
 import pytest
 from distributed import Client, LocalCluster
 
 from commands import Command, counts, invoke, rankings, wait_until
+from limesweep.running.workers.pool import open_workers
 from projects import Project
 
 ROWS = 40
@@ -52,6 +55,18 @@ def test_a_row_that_crashes_dask_workers_fails_only_its_jobs(tmp_path, client, m
     invoke("run", project.spec, "--db", db, "--scheduler", client.scheduler.address, status=1)
 
     assert (counts(db).done, counts(db).failed) == (6, 6)
+
+
+def test_a_dask_worker_s_log_reaches_the_caller(client, caplog):
+    class LogsOnArrival:
+        def __reduce__(self):
+            return logging.getLogger("limesweep.x").info, ("from Dask",)
+
+    caplog.set_level(logging.INFO, "limesweep")
+    with open_workers(1, client.scheduler.address) as [worker]:
+        worker.call(SimpleNamespace(key="none"), "__eq__", LogsOnArrival())
+
+    assert ("limesweep.x", logging.INFO, "from Dask") in caplog.record_tuples
 
 
 def test_ctrl_c_and_a_lost_scheduler_on_one_worker_with_threads(tmp_path, local_results):

@@ -44,6 +44,8 @@ class HandlingGroup(click.Group):
             if interruption.signal or getattr(error, "errno", None) == errno.EPIPE:
                 raise  # Click ends a broken pipe quietly, as in `| head`
             message, status = _ending(error)
+            if "libomp.dylib" in message and "brew install" not in message:
+                message += "\nOn macOS, the tree libraries need OpenMP: brew install libomp"
             say(f"Error: {message}")
             ctx.exit(status)
 

@@ -5,7 +5,6 @@ import pickle
 import threading
 import traceback
 from collections.abc import Callable
-from functools import cache
 from logging.handlers import QueueHandler
 from typing import Any, NamedTuple
 
@@ -72,9 +71,12 @@ class _ReplyHandler(QueueHandler):
         getattr(_thread, "records", []).append(record)
 
 
-@cache
-def log_into_replies() -> None:
-    """The caller's logging then decides what is shown, and where."""
+_HANDLER = _ReplyHandler(None)  # type: ignore[arg-type]
+
+
+def log_into_replies(level: int) -> None:
+    """From this level up. The caller's logging then decides what is shown, and where."""
     logger = logging.getLogger("limesweep")
-    logger.setLevel(logging.DEBUG)
-    logger.handlers, logger.propagate = [_ReplyHandler(None)], False  # type: ignore[arg-type]
+    logger.addHandler(_HANDLER)
+    if level < logger.getEffectiveLevel():
+        logger.setLevel(level)

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import logging
 import os
 import signal
 import sys
@@ -31,7 +32,8 @@ def serve(pipe: Connection, parent: int, *, warm: bool, show_output: bool) -> No
         current_process().daemon = False
         if os.environ.get("PYTHONSAFEPATH") == "limesweep":
             del os.environ["PYTHONSAFEPATH"]
-        log_into_replies()
+        log_into_replies(logging.DEBUG)
+        logging.getLogger("limesweep").propagate = False  # a model may have set up logging of its own
         if warm:
             _warm_up()
         while True:

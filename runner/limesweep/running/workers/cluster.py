@@ -56,9 +56,9 @@ def _this_process() -> tuple[str, int]:
     return socket.gethostname(), os.getpid()
 
 
-def _answer(request: bytes, caller: tuple[str, int]) -> bytes:
+def _answer(request: bytes, caller: tuple[str, int], log_level: int) -> bytes:
     if caller != _this_process():  # a cluster of threads shares the caller's own logging
-        log_into_replies()
+        log_into_replies(log_level)
     return answer(request, _shipped_part)
 
 
@@ -97,9 +97,10 @@ class Cluster:
 
     def _call(self, parts: Parts, method: str, *arguments: Any) -> Any:
         request = Request(parts.key, method, arguments, {}).pack()
+        log_level = logging.getLogger("limesweep").getEffectiveLevel()
         while True:
             with _translating_errors():
-                reply = self._client.submit(_answer, request, _this_process(), pure=False).result()
+                reply = self._client.submit(_answer, request, _this_process(), log_level, pure=False).result()
             try:
                 return read_reply(reply)
             except MissingPart as missing:
