@@ -1,18 +1,19 @@
 import gzip
+import io
+import json
 import re
-import tomllib
-from pathlib import Path
+import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.model_selection import train_test_split
 
-from commands import invoke
 from limesweep.data.dataset import Dataset
-from limesweep.data.template import spec_for_data
+from limesweep.data.files.tables import encode_files
 from limesweep.errors import InputError, LimesweepWarning
 from limesweep.problem.request import request_from_spec
+from limesweep.spec.schema import DataSpec
 
 CLEAN = "city,amount,y\nZürich,1234.5,a\nSão Paulo,-0.25,b\nMálaga,,a\nZürich,7,b\n"
 CELLS = [["Zürich", 1234.5], ["São Paulo", -0.25], ["Málaga", None], ["Zürich", 7.0]]
@@ -25,7 +26,12 @@ READY = '[model]\nfunction = "unused:predict"\n[repeat]\nrows = "all"'
         CLEAN,
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("cp1252"),
+        CLEAN.encode("utf-32"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("São Paulo", ' "São Paulo"'),
+        CLEAN.replace("Málaga", "\ufeffcity,amount,y\nMálaga"),
+        CLEAN + ",,\n , ,\n",
+        CLEAN.replace("São Paulo", '"São Paulo"').replace(",,", ",NA,").replace(",", "   "),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", ";").replace("1234.5", "1.234,50 €").replace("-0.25", "(0,25)"),
         CLEAN.replace("1234.5", '"$1,234.50"').replace("-0.25", "−25%").replace(",,", ",#DIV/0!,"),
@@ -58,7 +64,20 @@ def test_titles_units_and_totals_are_skipped_aloud(study, content):
     [
         ("", "data.csv"),
         ("a,b,y\n", "no rows"),
-        ("a,a,y\n1,2,3\n", "more than one column named 'a'"),
+        ("1,1,y\n1,2,3\n", "more than one column named '1'. If the file has no header"),
+        ("a,y\n1,x\n£12,y\n".encode("cp1252"), "Line 3 of data.csv is not UTF-8 text: \\xa312,y"),
+        ("性別,y\n男,0\n".encode("cp932"), "data.encoding (init --encoding)"),
+        ("a,y\n1,0\n2\0,1\n", "Line 3 of data.csv has a NUL"),
+        ("% Iris\n@RELATION iris\n@ATTRIBUTE a REAL\n@DATA\n1\n", "ARFF"),
+        ('a,y\n1,x\n2,"y\n3,x\n4,y\n', "Line 3 of data.csv has a quote that is never closed"),
+        ("a b y\n1 2 0\n1 2 0\n3 1\n", "separated by spaces"),
+        ("a,b,y\n1,2,5,0\n1,3,5,1\n", "row names"),
+        ("a,y\n$10,0\n¥10,1\n€10,1\n", "several units: '$', '€', '¥'"),
+        ("a,y\n10%,0\n12%,1\n15,1\n", "'15' at row_id 2"),
+        ("a;y\n1.234;0\n950;1\n", "data.decimal"),
+        ("a,y\n1.2.10,0\n1.3.11,1\n", "a date or a version"),
+        ("a,y\n" + "".join(f"2023-01-{i + 10},0\n{45000 + i},1\n" for i in range(9)), "'45000' at row_id 1"),
+        ("a,y\n" + "".join(f"{i}.5 mm,0\n" for i in range(30)) + "long,1\n", "'long' at row_id 30"),
         ("a,b,y1\n1,2,3\n", "no column 'y'. Did you mean 'y1'"),
         ("1,2,3\n4,5,6\n", "data.header = false"),
         ("a,b,y\n1,2,0\n1,2,3,1\n1,2,0\n", "Line 3"),
@@ -129,54 +148,16 @@ def test_blobs_round_trip(study, loans):
     assert loaded.cells() == dataset.cells()
 
 
-def test_init_drops_ids_and_keeps_text_as_text(tmp_path, loans):
-    awkward = 'note "\\\n[grid]\x7f'
-    table = loans.assign(loan_id=np.arange(300)[::-1] * 7, **{awkward: [f"call no {i}" for i in range(300)]})
-    table.to_csv(tmp_path / "my loans.csv", index=False)
-    output = tmp_path / "specs" / "sweep.toml"
-    output.parent.mkdir()
-    text, notes = spec_for_data(tmp_path / "my loans.csv", "y", header=True, output=output)
-    assert tomllib.loads(text)["data"] == {
-        "path": "../my loans.csv",
-        "target": "y",
-        "drop": ["loan_id", awkward],
-    }
-    assert ["an id" in notes[0], "free text" in notes[1]] == [True, True]
-    output.write_text(text, encoding="utf-8")
-    assert len(request_from_spec(output).plan.settings) == 15
-
-
-def test_an_unknown_example_lists_the_known():
-    assert "kernel-width" in invoke("init", "--example", "../pyproject", status=2).stderr
-
-
-@pytest.mark.parametrize(
-    ("name", "target", "n_features", "n_text", "n_classes"),
-    [
-        ("bank", "y", 16, 9, 2),
-        ("german", "c20", 20, 13, 2),
-        ("penguins", "species", 7, 2, 3),
-        ("winequality-red", "quality", 11, 0, 6),
-    ],
-)
-def test_public_files_run_from_init(tmp_path, name, target, n_features, n_text, n_classes):
-    path = Path(__file__).parents[3] / "shared" / "data" / f"{name}.csv"
-    if not path.exists():
-        pytest.skip(f"the public data set {path.name} is not beside the checkout")
-    output = tmp_path / "sweep.toml"
-    output.write_text(spec_for_data(path, target, header=name != "german", output=output)[0])
-    found = request_from_spec(output)
-    columns = found.dataset.columns
-    assert (len(columns), sum(column.holds_text for column in columns)) == (n_features, n_text)
-    assert found.build_model().predict(found.dataset.rows).shape == (100, n_classes)
-
-
 @pytest.mark.parametrize(
     "texts",
     [
         ("1/15/1970 6:00 PM", "1/16/1970 12:00 AM"),
         ("1/15/70 18:00", "1/16/70 0:00"),
         ("15.01.1970 18:00:00", "16.01.1970"),
+        ("1970/1/15 18:00", "1970/1/16"),
+        ("1970年1月15日 18:00", "1970.1.16"),
+        ("15.01.70 18:00", "16.01.70"),
+        ('"Jan 15, 1970 18:00"', "16 January 1970"),
         ("15 Jan 1970 19:00 +01:00", "16 Jan 1970"),
     ],
 )
@@ -217,3 +198,94 @@ def test_measurements_with_a_unit_are_numbers_and_mixed_units_are_refused(study)
     assert study(content, READY).dataset.cells()[3] == [3.5, "60 months"]
     with pytest.raises(InputError, match="several units"):
         study(content.replace("7.5 mm", "7.5 cm"), READY)
+
+
+def test_a_named_encoding_is_used_unless_the_file_marks_its_own(study):
+    for encoding in ("cp1252", "utf-8-sig"):
+        assert (
+            study(CLEAN.encode(encoding), READY, data='target = "y"\nencoding = "cp1252"').dataset.cells()
+            == CELLS
+        )
+    with pytest.raises(InputError, match=r"data\.encoding should be a text encoding"):
+        study(CLEAN, READY, data='encoding = "base64"')
+
+
+def test_a_zip_of_one_table_is_read(study):
+    def packed(*names):
+        with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+            for name in names:
+                archive.writestr(name, CLEAN)
+        return content.getvalue()
+
+    assert study(packed("a.csv", "__MACOSX/._a.csv"), READY, file="data.zip").dataset.cells() == CELLS
+    with pytest.raises(InputError, match=r"'a\.csv', 'b\.csv'"):
+        study(packed("a.csv", "b.csv"), READY, file="data.zip")
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ","])
+def test_the_row_names_of_r_are_keys(study, separator):
+    content = '"a"|"y"\n"Fiat 128"|1.5|0\n"Valiant"|2.5|1\n'.replace("|", separator)
+    with pytest.warns(LimesweepWarning, match="row name"):
+        dataset = study(content, READY).dataset
+    assert (dataset.cells(), dataset.row_keys) == ([[1.5], [2.5]], ["Fiat 128", "Valiant"])
+
+
+def test_repeated_names_are_numbered_as_in_pandas(study):
+    content = "a,a,a.1,y\n1,2,3,0\n4,5,6,1\n"
+    with pytest.warns(LimesweepWarning, match="repeats"):
+        names = [column.name for column in study(content, READY).dataset.columns]
+    assert names == list(pd.read_csv(io.StringIO(content)))[:3]
+
+
+def test_versions_are_text(study):
+    assert study("a,y\n1.13.20,0\n1.2.10,1\n", READY).dataset.cells() == [["1.13.20"], ["1.2.10"]]
+
+
+def test_serial_numbers_under_the_name_of_a_date_are_pointed_out(study):
+    with pytest.warns(LimesweepWarning, match="serial numbers"):
+        assert study("start_date,y\n45000,0\n45001,1\n", READY).dataset.cells() == [[45000], [45001]]
+
+
+@pytest.mark.parametrize(
+    ("texts", "keys", "expected"),
+    [
+        (["NA", "EU"], "", [None, "EU"]),
+        (["NA", "None", "", "EU"], "", ["NA", "None", None, "EU"]),
+        (["NA", "", "1"], "", [None, None, 1.0]),
+        (["NA", "?", "", "EU"], 'missing = ["?"]', ["NA", None, None, "EU"]),
+        (["-999", "-999.0", "NA", "none given", "1"], 'missing = [-999, "none given"]', [*[None] * 4, 1.0]),
+    ],
+)
+def test_which_words_mean_missing(study, texts, keys, expected):
+    content = "a,y\n" + "".join(f"{text},0\n" for text in texts)
+    assert study(content, READY, data=f'target = "y"\n{keys}').dataset.cells() == [
+        [cell] for cell in expected
+    ]
+
+
+def test_a_ready_model_decides_which_words_are_categories(tmp_path):
+    (tmp_path / "d.csv").write_text("a,b\nNA,NA\nEU,None\nEU,x\n")
+    known = {"a": {"NA", "EU"}, "b": {"x"}}
+    data = encode_files(DataSpec(path="d.csv"), tmp_path, for_training=False, known_categories=known.get)
+    assert data.select([0, 1]).cells() == [["NA", None], ["EU", None]]
+
+
+def test_a_class_called_none_needs_the_missing_words_listed(study):
+    content = "a,y\n1,None\n2,Mild\n3,NA\n4,Mild\n"
+    with pytest.raises(InputError, match=r"data\.missing"):
+        study(content)
+    assert study(content, data='target = "y"\nmissing = []').select([0, 2]).targets == ["None", "NA"]
+
+
+def test_blobs_that_list_a_columns_fields_by_position_load_with_their_fingerprint(study):
+    blobs = study(CLEAN, READY).dataset.to_blobs()
+    arrays = dict(np.load(io.BytesIO(blobs["rows"])))
+    about = json.loads(arrays["about"].tobytes())
+    del about["attributes"]
+    about["columns"] = [list(column.values())[:6] for column in about["columns"]]
+    np.savez(rows := io.BytesIO(), **arrays | {"about": np.frombuffer(json.dumps(about).encode(), np.uint8)})
+
+    loaded = Dataset.from_blobs(blobs | {"rows": rows.getvalue()})
+
+    assert loaded.cells() == CELLS
+    assert loaded.fingerprint == "3165323c7a8936c3788ad5ac79b001a8f4356693f663df395eebabe3fe382e62"

@@ -2,21 +2,21 @@ from pathlib import Path
 
 import pytest
 
-from limesweep.data.files.tables import read_tables
+from limesweep.data.files.tables import encode_files
 from limesweep.errors import InputError
 from limesweep.spec.schema import Spec, validated
 
 
 def table(**data):
-    return read_tables(validated(Spec, {"name": "s", "data": data}).data, Path())[0]
+    return encode_files(validated(Spec, {"name": "s", "data": data}).data, Path(), for_training=False)
 
 
 @pytest.mark.parametrize(("fewer", "features"), [({}, 10), ({}, 200), ({"features": 30}, 64)])
 def test_more_features_change_neither_the_others_nor_the_target(fewer, features):
     narrow, wide = table(builtin="synthetic", **fewer), table(builtin="synthetic", features=features)
-    assert wide.features.shape == (5000, features)
-    assert wide.features[narrow.features.columns].equals(narrow.features)
-    assert wide.target.equals(narrow.target)
+    assert wide.train.shape == (5000, features)
+    assert (wide.train[:, : len(narrow.columns)] == narrow.train).all()
+    assert (wide.target.codes == narrow.target.codes).all()
 
 
 @pytest.mark.parametrize(("builtin", "features"), [("wine", 20), ("synthetic", 9), ("synthetic", 5001)])

@@ -100,7 +100,7 @@ def test_a_spec_saved_on_windows_reads_the_same(tmp_path):
 
 
 def test_reading_a_spec_imports_no_heavy_library():
-    code = "import sys, limesweep.problem.request, limesweep.data.template; print(*sys.modules)"
+    code = "import sys, limesweep.problem.request, limesweep.spec.template; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "limesweep.spec.schema" in loaded
     assert {"pandas", "sklearn", "lightgbm"}.isdisjoint(loaded.split())

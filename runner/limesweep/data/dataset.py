@@ -6,13 +6,15 @@ import io
 import json
 import re
 import unicodedata
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from limesweep.records import Floats, Ints
+
+Mark = Literal[".", ","]
 
 SECONDS_A_DAY = 86_400
 # The same as pandas.read_csv's, since that is how a ready model's training data was probably read.
@@ -50,6 +52,18 @@ def as_read(text: str) -> str:
     return text.title() if text.lower() in ("true", "false") else text
 
 
+@dataclass(frozen=True)
+class ColumnFormat:
+    """How the training file writes a column. Any other file's column is read the same way."""
+
+    kind: Literal["text", "number", "boolean", "date"]
+    decimal: Mark | None = None  # None, as for `day_first`, if the training file does not show it
+    day_first: bool | None = None
+    units: tuple[str, ...] = ()  # such as mm, € and %
+    missing: tuple[str, ...] | None = None  # data.missing
+    words: tuple[str, ...] = ()  # those of MISSING_TEXTS that are categories here
+
+
 class Dummy(NamedTuple):
     """One of the 0/1 columns that together spell a category."""
 
@@ -69,6 +83,7 @@ class Column:
     levels: tuple[Any, ...] = ()  # a `category` dtype's own categories, as JSON
     ordered: bool = False
     dummies: tuple[Dummy, ...] = ()  # for `one_hot`. The categories are then their names, or NO_DUMMY
+    format: ColumnFormat | None = None  # None if the training data came with types
 
     @cached_property
     def codes(self) -> dict[str | None, int]:
@@ -129,19 +144,20 @@ class Dataset:
     row_keys: list[str | None]
     targets: list[str | None]
     target_numbers: list[float | None]
+    attributes: dict[str, list[str | float | None]] = field(default_factory=dict)  # a value for each row
 
     @cached_property
     def fingerprint(self) -> str:
         """Of the training part alone, whatever its file format and dtypes."""
-        seen = self.train.max(axis=0)
         kinds = [
-            (column.name, column.is_date, column.categories and column.categories[: int(highest) + 1])
-            for column, highest in zip(self.columns, seen, strict=True)
+            (column.name, column.is_date, column.categories and column.categories[: int(codes.max()) + 1])
+            for column, codes in zip(self.columns, self.train.T, strict=True)
         ]
         digest = hashlib.sha256(json.dumps([kinds, self.target_digest]).encode())
         for start in range(0, len(self.train), _ROWS_HASHED_AT_ONCE):
-            block = self.train[start : start + _ROWS_HASHED_AT_ONCE]
-            digest.update(np.where(np.isnan(block), np.nan, block + 0.0).tobytes())  # one NaN, one zero
+            block = np.add(self.train[start : start + _ROWS_HASHED_AT_ONCE], 0.0, order="C")  # one zero
+            block[np.isnan(block)] = np.nan  # and one NaN
+            digest.update(block.data)
         if self.train_classes is not None:
             digest.update(self.train_classes.tobytes())
         return digest.hexdigest()
@@ -158,11 +174,12 @@ class Dataset:
     def to_blobs(self) -> dict[str, bytes]:
         classes = {} if self.train_classes is None else {"classes": self.train_classes}
         about_rows = {
-            "columns": [astuple(column) for column in self.columns],
+            "columns": [_column_to_json(column) for column in self.columns],
             "row_ids": self.row_ids,
             "row_keys": self.row_keys,
             "targets": self.targets,
             "target_numbers": self.target_numbers,
+            "attributes": self.attributes,
         }
         return {
             "train": _pack({"target_digest": self.target_digest}, values=self.train, **classes),
@@ -174,7 +191,7 @@ class Dataset:
         about_train, train = _unpack(blobs["train"])
         about_rows, rows = _unpack(blobs["rows"])
         return cls(
-            columns=tuple(Column(*map(_frozen, fields)) for fields in about_rows.pop("columns")),
+            columns=tuple(map(_column_from_json, about_rows.pop("columns"))),
             train=train["values"],
             train_classes=train.get("classes"),
             rows=rows["values"],
@@ -184,8 +201,24 @@ class Dataset:
         )
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
+def _column_to_json(column: Column) -> dict[str, Any]:
+    named = {each.name: getattr(column, each.name) for each in fields(column)}
+    dummies = [dummy._asdict() for dummy in column.dummies]
+    return named | {"dummies": dummies, "format": column.format and asdict(column.format)}
+
+
+def _column_from_json(stored: dict[str, Any] | list[Any]) -> Column:
+    if isinstance(stored, list):  # as release 0.1 wrote it
+        stored = dict(
+            zip(("name", "categories", "dtype", "values", "levels", "ordered"), stored, strict=True)
+        )
+    dummies = tuple(Dummy(**dummy) for dummy in stored.pop("dummies", ()))
+    form = stored.pop("format", None)
+    return Column(**_frozen(stored), dummies=dummies, format=form and ColumnFormat(**_frozen(form)))
+
+
+def _frozen(stored: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
 
 
 def _pack(about: dict[str, Any], **arrays: Any) -> bytes:

@@ -4,15 +4,24 @@ import hashlib
 import json
 import math
 import operator
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from limesweep.data.categories import from_json, level_to_json, to_json
-from limesweep.data.dataset import SECONDS_A_DAY, Column, Dataset, text_of
+from limesweep.data.dataset import (
+    SECONDS_A_DAY,
+    Column,
+    ColumnFormat,
+    Dataset,
+    as_read,
+    input_columns,
+    text_of,
+)
+from limesweep.data.one_hot import one_category, one_hot_columns
 from limesweep.errors import InputError
 from limesweep.records import Floats, Ints
 from limesweep.settings import Task
@@ -21,6 +30,7 @@ from limesweep.text import listed
 
 LARGEST_NUMBER = 1e150  # squares must stay finite too, or lime's variance is infinite
 _DEFAULT_ROWS = 100
+_ROWS_AT_ONCE = 4096
 _MOST_INTEGER_CLASSES = 20
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _DATES = ("datetime64", "datetime", "date")
@@ -35,10 +45,8 @@ class Table:
     features: pd.DataFrame
     target: pd.Series | None = None
     keys: pd.Series | None = None
-
-    def take(self, row_ids: Ints) -> "Table":
-        target = None if self.target is None else self.target.iloc[row_ids]
-        return Table(self.title, self.features.iloc[row_ids], target)
+    attributes: Mapping[str, pd.Series] = field(default_factory=dict)
+    formats: Mapping[str, ColumnFormat] = field(default_factory=dict)  # of the columns that were text
 
 
 @dataclass(frozen=True)
@@ -75,37 +83,43 @@ class Target:
 class EncodedData:
     """The training rows and every row that could be explained, under one set of category codes.
 
-    The rows to explain come from `explain`, else from `table`. With `test_size`, that share of `table` is
-    held out of training. `labels` are the column labels of the user's DataFrame, or None for an array.
+    The rows to explain come from `explain`, which is told the training data's columns, else from `table`.
+    With `test_size`, that share of `table` is held out of training. `labels` are the column labels of the
+    user's DataFrame, or None for an array.
     """
 
     def __init__(
         self,
         table: Table,
-        explain: Table | None,
+        explain: Callable[[tuple[Column, ...]], Table] | None,
         categorical: Collection[str],
+        one_hot: Mapping[str, Sequence[str]],
         *,
         labels: list[Any] | None,
         test_size: float | None = None,
         seed: int = 0,
     ) -> None:
-        train, candidates = table, explain or table
-        self._order = np.random.RandomState(seed).permutation(len(candidates.features))
-        if test_size is not None:  # as scikit-learn's train_test_split
-            n_held_out = math.ceil(test_size * len(self._order))
-            train, self._order = table.take(self._order[n_held_out:]), self._order[:n_held_out]
-        self._is_split = test_size is not None
-        self._default_rows: int | Literal["all"] = "all" if explain else _DEFAULT_ROWS
-        _check_shapes(train, candidates)
-        refuse_unstorable(train.features.columns, "A column's name")
-        described = [_describe(series, name in categorical) for name, series in train.features.items()]
-        self.columns, self.train = encode_rows(tuple(described), train)
-        self._rows = self.train
-        if candidates is not train:
-            self.columns, self._rows = encode_rows(self.columns, candidates)
         self.labels = labels
-        self.target = None if train.target is None else _encode_target(train.target, train.title)
-        self._candidates = replace(candidates, features=pd.DataFrame())
+        self._seed = seed
+        self._held_out: Ints | None = None
+        self._default_rows: int | Literal["all"] = "all" if explain else _DEFAULT_ROWS
+        training: Ints | slice = slice(None)
+        if test_size is not None:  # as scikit-learn's train_test_split
+            order = np.random.RandomState(seed).permutation(len(table.features))
+            self._held_out, training = np.split(order, [math.ceil(test_size * len(order))])
+        _check_shape(len(table.features.index[training]), table)
+        refuse_unstorable([*table.features.columns, *one_hot], "A column's name")
+        self.columns, self._rows = encode_rows(_described(table, training, categorical, one_hot), table)
+        self.train = self._rows[training]
+        self.target = (
+            None if table.target is None else _encode_target(table.target.iloc[training], table.title)
+        )
+        if explain is not None:
+            table = explain(self.columns)
+            if len(table.features) == 0:
+                raise InputError(f"There are no rows in {table.title}.")
+            self.columns, self._rows = encode_rows(self.columns, table)
+        self._candidates = replace(table, features=pd.DataFrame())
 
     @property
     def rows_have_gaps(self) -> bool:
@@ -116,9 +130,11 @@ class EncodedData:
         rows = rows or self._default_rows
         if isinstance(rows, list):
             return rows
+        if self._held_out is not None:
+            return self._held_out[: None if rows == "all" else rows].tolist()
         if rows == "all":
-            return (self._order if self._is_split else np.sort(self._order)).tolist()
-        return self._order[: min(rows, len(self._order))].tolist()
+            return list(range(len(self._rows)))
+        return np.random.RandomState(self._seed).permutation(len(self._rows))[:rows].tolist()
 
     def select(self, row_ids: Sequence[int]) -> Dataset:
         if outside := [row_id for row_id in row_ids if not 0 <= row_id < len(self._rows)]:
@@ -145,17 +161,27 @@ def with_table(dataset: Dataset, table: Table) -> Dataset:
 
 def encode_rows(columns: tuple[Column, ...], table: Table) -> tuple[tuple[Column, ...], Floats]:
     """Categories that `columns` lack are appended. If there is none, `columns` itself is returned."""
-    if absent := [column.name for column in columns if column.name not in table.features]:
+    if absent := [column.name for column in input_columns(columns) if column.name not in table.features]:
         raise InputError(f"Columns of the training data are missing from {table.title}: {listed(absent)}.")
-    rows = np.empty((len(table.features), len(columns)))
-    extended = list(columns)
+    encoded, extended = [], list(columns)
     for j, column in enumerate(columns):
-        series = table.features[column.name]
+        series = _series(column, table)
         if column.categories is None:
-            rows[:, j] = _numbers(series, column.dtype, table.title)
+            values = _numbers(series, column.dtype, table.title)
         else:
-            extended[j], rows[:, j] = _codes(column, series)
+            extended[j], values = _codes(column, series, table.title)
+        encoded.append(values)
+    rows = np.empty((len(table.features), len(columns)))
+    for start in range(0, len(rows), _ROWS_AT_ONCE):  # so that a block stays in the processor's cache
+        block = slice(start, start + _ROWS_AT_ONCE)
+        rows[block] = np.array([values[block] for values in encoded]).T
     return (columns if all(map(operator.is_, extended, columns)) else tuple(extended)), rows
+
+
+def _series(column: Column, table: Table) -> pd.Series:
+    return (
+        one_category(column, table.features, table.title) if column.dummies else table.features[column.name]
+    )
 
 
 def _about_rows(table: Table, positions: Ints) -> dict[str, Any]:
@@ -166,7 +192,18 @@ def _about_rows(table: Table, positions: Ints) -> dict[str, Any]:
         "row_keys": texts_of(_values_at(table.keys, positions), "A row's id"),
         "targets": texts_of(targets, "The target"),
         "target_numbers": [float(value) if numeric and value is not None else None for value in targets],
+        "attributes": {
+            name: _attribute(series, positions, table.title) for name, series in table.attributes.items()
+        },
     }
+
+
+def _attribute(series: pd.Series, positions: Ints, title: str) -> list[Any]:
+    refuse_unstorable([str(series.name)], "An attribute's name")
+    if (column := _describe(series, categorical=False)).categories is not None:
+        return texts_of(_values_at(series, positions), f"Attribute {series.name!r}")
+    numbers = _numbers(series.iloc[positions], column.dtype, title).tolist()
+    return [None if math.isnan(number) else number for number in numbers]
 
 
 def refuse_unstorable(texts: Iterable[str | None], where: str) -> None:
@@ -177,19 +214,35 @@ def refuse_unstorable(texts: Iterable[str | None], where: str) -> None:
             )
 
 
-def _check_shapes(train: Table, candidates: Table) -> None:
-    n_rows, n_features = train.features.shape
-    if n_features == 0:
-        raise InputError(f"There are no feature columns in {train.title}.")
+def _check_shape(n_rows: int, table: Table) -> None:
+    if (n_features := table.features.shape[1]) == 0:
+        raise InputError(f"There are no feature columns in {table.title}.")
     if n_rows < 2:
-        raise InputError(f"At least 2 training rows are needed, and {train.title} gives {n_rows}.")
-    if len(candidates.features) == 0:
-        raise InputError(f"There are no rows in {candidates.title}.")
+        raise InputError(f"At least 2 training rows are needed, and {table.title} gives {n_rows}.")
     limits.check_table_size(n_rows, n_features, "data")
 
 
 def _kind(series: pd.Series) -> str:
     return pd.api.types.infer_dtype(series, skipna=True)
+
+
+def _described(
+    table: Table, training: Ints | slice, categorical: Collection[str], one_hot: Mapping[str, Sequence[str]]
+) -> tuple[Column, ...]:
+    """The features, with the categories that the training rows have."""
+    grouped = one_hot_columns(one_hot, table.features)
+    columns = {}
+    for name, series in table.features.items():
+        if name in grouped:
+            column = grouped[name]
+        else:
+            blank = series.hasnans and series.iloc[training].isna().all()
+            column = replace(_describe(series, blank or name in categorical), format=table.formats.get(name))
+        if column.name not in columns:
+            if column.categories is not None:
+                column, _ = _codes(column, _series(column, table).iloc[training], table.title)
+            columns[column.name] = column
+    return tuple(columns.values())
 
 
 def _describe(series: pd.Series, categorical: bool) -> Column:
@@ -198,7 +251,7 @@ def _describe(series: pd.Series, categorical: bool) -> Column:
     if dtype == "category":
         levels = tuple(map(level_to_json, series.cat.categories.array))
         return Column(name, (), dtype, levels=levels, ordered=bool(series.cat.ordered))
-    if categorical or kind not in (*_NUMBERS, *_DATES, *_DURATIONS) or series.isna().all():
+    if categorical or kind not in (*_NUMBERS, *_DATES, *_DURATIONS):
         return Column(name, (), dtype)
     if kind in _DATES:
         return Column(name, dtype=dtype if dtype.startswith("datetime64") else _date_dtype(series))
@@ -214,9 +267,12 @@ def _date_dtype(series: pd.Series) -> str:
 def _numbers(series: pd.Series, dtype: str, title: str) -> Floats:
     where = f"Column {series.name!r} of {title}"
     day = pd.Timedelta(seconds=SECONDS_A_DAY)
+    kind = _kind(series)
+    if kind in (_DATES + _DURATIONS if dtype == "float64" else _NUMBERS) and series.count():
+        raise InputError(f"{where} holds {kind} values, where the training data's dtype is {dtype}.")
     try:
         if dtype.startswith("datetime"):
-            times = pd.to_datetime(series, utc=True).astype("datetime64[us, UTC]")
+            times = pd.to_datetime(series, utc=True, format="ISO8601").astype("datetime64[us, UTC]")
             series = (times - pd.Timestamp(0, tz="UTC").as_unit("us")) / day
         elif dtype.startswith("timedelta"):
             series = pd.to_timedelta(series) / day
@@ -246,16 +302,28 @@ def _distinct(series: pd.Series) -> tuple[Ints, list[Any]]:
     return places[codes], [values[i] for i in order] + [None] * bool((codes < 0).any())
 
 
-def _codes(column: Column, series: pd.Series) -> tuple[Column, Ints]:
+def _codes(column: Column, series: pd.Series, title: str) -> tuple[Column, Ints]:
     places, distinct = _distinct(series)
     texts = texts_of(distinct, f"Column {column.name!r}")
-    new: dict[str | None, Any] = {}
-    for text, value in zip(texts, distinct, strict=True):
-        if text not in column.codes:
-            new.setdefault(text, value)
-    if new:
-        column = _with_categories(column, new, str(series.dtype))
+    if unseen := [i for i, text in enumerate(texts) if text not in column.codes]:
+        if column.categories and {*column.categories} <= {"False", "True", None} and not column.holds_text:
+            texts = [{"0": "False", "1": "True"}.get(text or "", text) for text in texts]
+        new = {texts[i]: distinct[i] for i in unseen if texts[i] not in column.codes}
+        _refuse_other_types(column, new, title)
+        column = _with_categories(column, new, str(series.dtype)) if new else column
     return column, np.array([column.codes[text] for text in texts], dtype=np.int64)[places]
+
+
+def _refuse_other_types(column: Column, new: dict[str | None, Any], title: str) -> None:
+    """The number 1234 for the code "01234", or the reverse, would pass for a category never seen."""
+    known = {as_read(text): value for text, value in zip(column.codes, column.values, strict=True) if text}
+    for text, value in new.items() if known else ():
+        twin = known.get(as_read(text or ""))
+        if twin is not None and isinstance(twin, str) != isinstance(value, str):
+            raise InputError(
+                f"Column {column.name!r} of {title} has {to_json(value)!r}, "
+                f"where the training data has {twin!r}. Give both the same type."
+            )
 
 
 def _with_categories(column: Column, new: dict[str | None, Any], new_dtype: str) -> Column:

@@ -1,19 +1,24 @@
 """The arguments of a call from Python, as tables and as a spec's plain values."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from limesweep.data.dataset import Column, Dataset, text_of
+from limesweep.data.dataset import NO_DUMMY, Column, Dataset, input_columns, text_of
 from limesweep.data.encode import LARGEST_NUMBER, EncodedData, Table, texts_of, with_table
+from limesweep.data.files.sources import Source
+from limesweep.data.files.tables import read_features
 from limesweep.errors import InputError
 from limesweep.records import Floats
 from limesweep.spec import limits
+from limesweep.spec.schema import FileSpec
 from limesweep.text import listed
 
 _TRAINING, _TO_EXPLAIN = "the training data", "the data to explain"
@@ -51,6 +56,8 @@ def encode_objects(
     y_train: Any = None,
     y_explain: Any = None,
     row_keys: Any = None,
+    attributes: Any = None,
+    one_hot: Any = None,
 ) -> EncodedData:
     """The data arguments of `limesweep.run`."""
     given_names = None if feature_names is None else list(map(str, as_list(feature_names)))
@@ -61,17 +68,28 @@ def encode_objects(
         labels = [item if type(item) is int else str(item) for item in train.columns.tolist()]
         if given_names not in (None, names):
             raise InputError("feature_names is for arrays. To rename a DataFrame's columns, use its rename.")
+    if explain is None and y_explain is not None:
+        raise InputError(
+            "y_explain needs X_explain. Rows of the training data take their target from y_train."
+        )
+    find = partial(_column_names, labels=labels or [], names=names)
+    if not isinstance(one_hot, Mapping | None):
+        raise InputError('one_hot should be a dictionary, as {"city": ["city_Oslo", "city_Rome"]}.')
+    groups = {str(feature): find("one_hot", dummies) for feature, dummies in (one_hot or {}).items()}
+    rows = frame if explain is None else _as_frame(_as_rows(explain), _TO_EXPLAIN, names)
+    if isinstance(attributes, str | list | tuple):  # as in a spec, they name columns
+        named = _column_names("attributes", attributes, labels=[], names=list(rows.columns))
+        attributes, kept = rows[named], ~frame.columns.isin(named)
+        frame, labels = frame.loc[:, kept], labels and list(itertools.compress(labels, kept))
+    about_rows = {"keys": row_keys, "attributes": _attributes(attributes, rows, frame.columns)}
     if explain is None:
-        if y_explain is not None:
-            raise InputError(
-                "y_explain needs X_explain. Rows of the training data take their target from y_train."
-            )
-        table, others = _as_table(_TRAINING, frame, y_train, "y_train", row_keys), None
+        table, others = _as_table(_TRAINING, frame, y_train, "y_train", **about_rows), None
     else:
         table = _as_table(_TRAINING, frame, y_train, "y_train")
-        rows = _as_frame(_as_rows(explain), _TO_EXPLAIN, names)
-        others = _as_table(_TO_EXPLAIN, rows, y_explain, "y_explain", row_keys)
-    return EncodedData(table, others, _categorical_names(categorical, labels or [], names), labels=labels)
+        others = _as_table(_TO_EXPLAIN, rows, y_explain, "y_explain", **about_rows)
+    return EncodedData(
+        table, others and (lambda _: others), find("categorical", categorical), groups, labels=labels
+    )
 
 
 def with_rows(dataset: Dataset, rows: Any) -> Dataset:
@@ -79,9 +97,14 @@ def with_rows(dataset: Dataset, rows: Any) -> Dataset:
 
     The result has the very same `columns` object unless the rows hold a category that it lacks.
     """
-    rows, names = _as_rows(rows), [column.name for column in dataset.columns]
-    if (encoded := _few_plain_rows(dataset.columns, names, rows)) is None:
-        return with_table(dataset, _as_table(_TO_EXPLAIN, _as_frame(rows, _TO_EXPLAIN, names)))
+    columns = dataset.columns
+    rows, names = _as_rows(rows), [column.name for column in input_columns(columns)]
+    if (encoded := _few_plain_rows(columns, names, rows)) is None:
+        table = _as_table(_TO_EXPLAIN, _as_frame(rows, _TO_EXPLAIN, names))
+        if any(column.format for column in columns):  # text is read as the training file's was
+            features = read_features(Source(_TO_EXPLAIN, table.features, FileSpec()), columns)
+            table = replace(table, features=features)
+        return with_table(dataset, table)
     nothing: list[Any] = [None] * len(encoded)
     keys = _index_keys(rows) if isinstance(rows, pd.DataFrame) else None
     return replace(
@@ -91,6 +114,7 @@ def with_rows(dataset: Dataset, rows: Any) -> Dataset:
         row_keys=nothing if keys is None else texts_of(keys.tolist(), "A row's id"),
         targets=nothing,
         target_numbers=nothing,
+        attributes={},
     )
 
 
@@ -103,28 +127,31 @@ def _few_plain_rows(columns: tuple[Column, ...], names: list[str], rows: Any) ->
         if rows.index.nlevels > 1 or rows.index.hasnans:
             return None
         labels, cells = list(map(str, rows.columns.tolist())), rows.to_numpy(dtype=object)
-    place = {label: j for j, label in enumerate(labels)}
-    if len(place) != cells.shape[1] or cells.dtype.kind in "mM":
+    if len(set(labels)) != cells.shape[1] or cells.dtype.kind in "mM":
         return None
     try:
-        pairs = [(column, place[column.name]) for column in columns]
-        return np.array([[_plain_cell(column, row[j]) for column, j in pairs] for row in cells.tolist()])
+        named = [dict(zip(labels, row, strict=True)) for row in cells.tolist()]
+        return np.array([[_plain_cell(column, row) for column in columns] for row in named], dtype=float)
     except KeyError:
         return None
 
 
-def _plain_cell(column: Column, cell: Any) -> float:
-    cell = (
-        cell.item()
-        if isinstance(cell, np.integer | np.floating | np.bool_) and cell.dtype.kind != "m"
-        else cell
-    )
+def _plain_cell(column: Column, row: dict[str, Any]) -> float:
+    if column.dummies:
+        dummies = [row[dummy.name] for dummy in column.dummies]
+        if all(isinstance(dummy, int | float) and dummy in (0, 1) for dummy in dummies) and sum(dummies) <= 1:
+            return column.codes[column.dummies[dummies.index(1)].name if any(dummies) else NO_DUMMY]
+        raise KeyError(column.name)
+    cell = row[column.name]
+    if isinstance(cell, np.generic) and cell.dtype.kind in "biuf":
+        cell = cell.item()
     if type(cell) in (float, int, bool, str):
         if column.categories is not None:
-            return float(column.codes[None if cell != cell else text_of(cell)])
-        if column.dtype == "float64" and type(cell) is not str and not abs(cell) > LARGEST_NUMBER:
-            return float(cell)
-    raise KeyError(cell)
+            return column.codes[None if cell != cell else text_of(cell)]
+        coded = column.format and column.format.missing  # such as -999
+        if column.dtype == "float64" and not (coded or type(cell) is str or abs(cell) > LARGEST_NUMBER):
+            return cell
+    raise KeyError(column.name)
 
 
 def _from_other_library(data: Any) -> Any:
@@ -174,29 +201,43 @@ def _index_keys(frame: pd.DataFrame) -> pd.Index | None:
 
 
 def _as_table(
-    title: str, frame: pd.DataFrame, target: Any = None, target_key: str = "", keys: Any = None
+    title: str, frame: pd.DataFrame, target: Any = None, target_key: str = "", keys: Any = None, **more: Any
 ) -> Table:
-    keys = _index_keys(frame) if keys is None else keys
-    return Table(
-        title,
-        frame.reset_index(drop=True),
-        _per_row(target, target_key, len(frame)),
-        _per_row(keys, "row_keys", len(frame)),
-    )
+    keys = _per_row(_index_keys(frame) if keys is None else keys, "row_keys", len(frame))
+    return Table(title, frame.reset_index(drop=True), _per_row(target, target_key, len(frame)), keys, **more)
 
 
-def _categorical_names(categorical: Any, labels: list[Any], names: list[str]) -> set[str]:
-    """Each is a column's label or, as lime takes them, its position."""
-    chosen = set()
-    for item in [] if categorical is None else as_list(categorical):
+def _attributes(given: Any, rows: pd.DataFrame, features: pd.Index) -> dict[str, pd.Series]:
+    if given is None:
+        return {}
+    given = _from_other_library(given)
+    if isinstance(given, Mapping) or (isinstance(given, pd.Series) and given.name is not None):
+        given = pd.DataFrame(given)
+    if not isinstance(given, pd.DataFrame) or len(given) != len(rows):
+        raise InputError(f"attributes should be a DataFrame with a row for each of {len(rows):,} rows.")
+    if not given.index.equals(rows.index) and set(given.index) == set(rows.index):
+        raise InputError(
+            "attributes has the index of the rows to explain, but in another order. Align it with "
+            "attributes.loc[X.index], or give it that very index."
+        )
+    frame = _as_frame(given, "attributes", None).reset_index(drop=True)
+    if both := [name for name in frame if name in features]:
+        raise InputError(f"attributes: {listed(both)} is a feature, which `where` and `by` take already.")
+    return dict(frame.items())
+
+
+def _column_names(key: str, items: Any, *, labels: list[Any], names: list[str]) -> list[str]:
+    """Each item is a column's label or, as lime takes them, its position."""
+    chosen = []
+    for item in [] if items is None else as_list(items):
         if item in labels:
-            chosen.add(names[labels.index(item)])
+            chosen.append(names[labels.index(item)])
         elif item in names:
-            chosen.add(item)
+            chosen.append(item)
         elif type(item) is int and 0 <= item < len(names):
-            chosen.add(names[item])
+            chosen.append(names[item])
         else:
-            raise InputError(f"categorical: there is no column {item!r}. The data has {listed(names)}.")
+            raise InputError(f"{key}: there is no column {item!r}. The data has {listed(names)}.")
     return chosen
 
 

@@ -8,6 +8,24 @@ from limesweep.text import nearest
 
 Layout = dict[str, list[str]]  # the keys of each section; "" is the top level
 
+_LIME_ARGUMENTS = {
+    "model_regressor": "For lime's model_regressor=Ridge(alpha), set grid.ridge_alpha",
+    "discretize_continuous": 'For lime\'s discretize_continuous=False, set grid.discretizer = "none"',
+    "kernel": "The kernel is always lime's own. grid.kernel_width or grid.kernel_multiplier sets its width",
+    "random_state": "The seeds are repeat.seeds (in Python, seeds=)",
+    "mode": "lime's mode is model.task (in Python, task=)",
+    "categorical_features": "List such columns under data.categorical (in Python, categorical=)",
+    "categorical_names": "Categories keep the names that they have in the data",
+    "class_names": "Classes keep the model's names. model.label (in Python, label=) picks one to explain",
+    "labels": "model.label (in Python, label=) picks the class to explain",
+    "top_labels": "Of three or more classes, the predicted one is explained unless model.label picks another",
+    "training_data": "The training data is data.path",
+    "training_labels": "The training labels are data.target (in Python, y_train=)",
+    "training_data_stats": "The statistics are always computed from the training data",
+    "feature_names": "Features take their names from the file's header (in Python, feature_names=)",
+    "predict_fn": "A function is model.function (in Python, the first argument)",
+}
+
 
 def complaint(error: ValidationError, layout: Layout) -> str:
     # A misspelt key also counts as a missing one, and the spelling is the cause.
@@ -17,6 +35,8 @@ def complaint(error: ValidationError, layout: Layout) -> str:
     subject = f"[{key}]" if key in layout else key
     given = f"{problem['input']!r:.80}"
     match problem["type"]:
+        case "extra_forbidden" if location[-1] in _LIME_ARGUMENTS:
+            return f"Unknown key {key!r}. {_LIME_ARGUMENTS[location[-1]]}."
         case "extra_forbidden":
             return f"Unknown key {key!r}. Did you mean {_nearest_key(location, layout)!r}?"
         case "missing":

@@ -74,19 +74,39 @@ class Section(BaseModel):
             raise ValueError(f"takes only one of {' and '.join(given)}")
 
 
-class DataSpec(Section):
+def text_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f'should be a text encoding, such as "cp1252" or "cp932", not {name!r}') from None
+    return name
+
+
+class FileSpec(Section):
+    """The keys that say how any one file is read."""
+
+    id: str | None = None
+    header: bool = True
+    sheet: str | None = None
+    encoding: Annotated[str, AfterValidator(text_encoding)] | None = None
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    missing: Annotated[
+        Annotated[list[str | int | float], BeforeValidator(_as_list)] | None,
+        _expecting('a list of words, as ["NA", "-999"]'),
+    ] = None
+
+
+class DataSpec(FileSpec):
     path: FileName | None = None
     builtin: Literal["synthetic", "breast_cancer", "wine", "diabetes", "digits"] | None = None
     features: Annotated[int, Field(ge=10, le=limits.MAX_FEATURES)] | None = None
     target: str | None = None
     explain: FileName | None = None
-    id: str | None = None
     drop: Names = []
     categorical: Names = []
-    header: bool = True
-    sheet: str | None = None
-    decimal: Literal[".", ","] | None = None
-    day_first: bool | None = None
+    attributes: Annotated[Names, AfterValidator(_no_repeats)] = []
+    one_hot: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
     test_size: Annotated[float, Field(gt=0, lt=1)] = 0.3
     split_seed: Seed = 0
 

@@ -15,6 +15,7 @@ from limesweep.folders import examples
 @click.argument("data", type=click.Path(path_type=Path), required=False)
 @click.option("--target", metavar="COL", help="The column to predict.")
 @click.option("--no-header", is_flag=True, help="The file has no header. Its columns are c0, c1, ...")
+@click.option("--encoding", metavar="NAME", help="The file's encoding, such as cp1252, if it is not UTF-8.")
 @click.option(
     "--example",
     type=click.Choice(list(examples())),
@@ -30,6 +31,7 @@ def init(
     data: Path | None,
     target: str | None,
     no_header: bool,
+    encoding: str | None,
     example: str | None,
     output: Path,
     force: bool,
@@ -41,13 +43,15 @@ def init(
       limesweep init bank.csv --target y
       limesweep init --example kernel-width -o study.toml
     """
-    from limesweep.data.template import spec_for_data
-
     notes: list[str] = []
-    if example and not (data or target or no_header):
+    if example and not (data or target or no_header or encoding):
         text = examples()[example].read_text(encoding="utf-8")
     elif data and target is not None and not example:
-        text, notes = spec_for_data(data, target, header=not no_header, output=output)
+        from limesweep.data.survey import survey
+        from limesweep.spec.template import spec_text
+
+        keys, notes = survey(data, target, header=not no_header, encoding=encoding)
+        text = spec_text(keys, output)
     else:
         raise InputError("give either DATA and --target COL, or --example NAME")
     if output.exists() and not force and output.read_bytes() != text.encode():

@@ -1,157 +1,170 @@
-"""CSV, TSV and xlsx files as columns of text, without the titles and notes that people put around them."""
+"""Finding the table among the titles, notes and empty rows that people put around it."""
 
-import csv
-import io
 import itertools
 import re
 import statistics
-from collections import Counter
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
 
-import chardet
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from limesweep.data.dataset import text_of, tidy
+from limesweep.data.dataset import tidy
 from limesweep.errors import InputError, warn
+from limesweep.records import Ints
 from limesweep.text import listed
 
-Line = tuple[int, list[str]]  # its number from 1, and its cells
+Texts: TypeAlias = pa.ChunkedArray
 
-_LINES_SAMPLED = 60
+LINES_SAMPLED = 60
+ROW_NAMES = "row.names"  # R's own name for them
+NO_HEADER = "If the file has no header, set data.header = false (init --no-header)."
+NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*")
 _CELLS_AT_ONCE = 500_000
 _LONGEST_FOOTER = 10
 _UNIT = re.compile(r"[(\[]\D.*[)\]]|-")
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_PADDING = " \t\n\u00a0\u3000\ufeff"
 
 
-def delimited_lines(path: Path) -> Iterator[Line]:
-    import clevercsv
-
-    with pa.input_stream(path) as stream:  # which unpacks a .gz or .bz2
-        content = stream.read()
-    encoding = chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
-    if encoding is None:
-        raise InputError(f"{path.name} is not a text file. Data may be CSV, TSV, Parquet or xlsx.")
-    text = io.TextIOWrapper(io.BytesIO(content), encoding)
-    sample = "".join(itertools.islice(filter(str.strip, text), _LINES_SAMPLED))
-    sample = re.sub(r"(\w{40})\w+", r"\1", sample)  # the sniffer's time is quadratic in a word's length
-    dialect = clevercsv.Sniffer().sniff(sample[:200_000], delimiters=[",", ";", "\t", "|"])
-    text.seek(0)
-    csv.field_size_limit(2**31 - 1)  # a column of free text may hold whole documents
-    reader = csv.reader(text, delimiter=(dialect and dialect.delimiter) or ",", skipinitialspace=True)
-    for cells in reader:
-        yield reader.line_num, cells
+class Line(NamedTuple):
+    number: int  # from 1
+    cells: list[str]
 
 
-def workbook_lines(path: Path, sheet: str | None) -> Iterator[Line]:
-    from python_calamine import CalamineWorkbook
+class Sheet(NamedTuple):
+    """A file's table as it is written."""
 
-    with CalamineWorkbook.from_path(path) as workbook:
-        if sheet is not None and sheet not in workbook.sheet_names:
-            raise InputError(
-                f"data.sheet: {path.name} has no {sheet!r}, only {listed(workbook.sheet_names)}."
-            )
-        sheets = [
-            workbook.get_sheet_by_name(name, load_merged_cells=False)
-            for name in ([sheet] if sheet else workbook.sheet_names)
-        ]
-    chosen = max(sheets, key=lambda candidate: candidate.height * candidate.width)
-    if sum(candidate.height > 0 for candidate in sheets) > 1:
-        warn(f"{path.name}: read the largest sheet, {chosen.name!r}. data.sheet chooses another.")
-    for number, cells in enumerate(chosen.to_python(skip_empty_area=False), 1):
-        yield number, [_cell_text(cell) for cell in cells]
+    columns: dict[str, Texts]
+    separator: str | None  # None in a workbook
+    has_row_names: bool  # then the column ROW_NAMES is not part of the data
 
 
-def _cell_text(cell: object) -> str:
-    text = text_of(cell)
-    # A number is never in doubt, though the text 1.234 could be a thousand and more.
-    return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
-
-
-def text_columns(lines: Iterator[Line], title: str, header: bool) -> dict[str, pa.ChunkedArray]:
-    lines = (line for line in lines if any(map(str.strip, line[1])))
-    top = list(itertools.islice(lines, _LINES_SAMPLED))
+def read_sheet(
+    lines: Iterator[Line],
+    title: str,
+    header: bool,
+    separator: str | None = None,
+    regular_body: Callable[[int, int], list[Texts] | None] = lambda _first_line, _width: None,
+) -> Sheet:
+    """`regular_body` is a faster way to the columns than going through `lines`, where it gives any."""
+    lines = (line for line in lines if any(map(str.strip, line.cells)))
+    top = list(itertools.islice(lines, LINES_SAMPLED))
     if not top:
         raise InputError(f"{title} is empty.")
-    usual = statistics.median_high(len(_filled(cells)) for _, cells in top)
+    usual = statistics.median_high(len(_filled(line.cells)) for line in top)
     # A header may leave a few columns unnamed, but a title fills only a cell or two.
     least = max(min(2, usual), min(usual - 1, usual * 3 // 4) if header else 0)
-    start = next(i for i, (_, cells) in enumerate(top) if len(_filled(cells)) >= least)
-    first = top[start][1]
-    skipped, top = top[:start], top[start + header :]
-    if header and top and all(map(_UNIT.fullmatch, _filled(top[0][1]))):
-        skipped.append(top.pop(0))
-    body: Iterator[Line] = itertools.chain(top, lines)
-    if header:
-        body = (line for line in body if line[1] != first)  # repeated where files were joined
-    columns = _transposed(_without_footer(body, usual, skipped), first, title)
+    start = next(i for i, line in enumerate(top) if len(_filled(line.cells)) >= least)
+    first, skipped, top = top[start].cells, [line.cells for line in top[:start]], top[start + header :]
+    if header and top and all(map(_UNIT.fullmatch, _filled(top[0].cells))):
+        skipped.append(top.pop(0).cells)
+    if has_row_names := header and _has_row_names(first, top):
+        first = [ROW_NAMES, *first]
+        warn(f"{title}: the header is a cell short, so each line's first cell is taken for its row name.")
+
+    columns, misfits = regular_body(top[0].number, len(first)) if top else None, {}
+    if columns is None:
+        columns, misfits = _transposed(itertools.chain(top, lines), first)
+    kept = np.ones(len(columns[0]), dtype=bool)
+    kept[_rows_like(columns, [""] * len(first))] = False
+    if header:  # which is repeated where files were joined
+        kept[_rows_like(columns, first)] = False
+    for row, cells in _footer(columns, np.flatnonzero(kept)[-_LONGEST_FOOTER:], usual):
+        kept[row] = False
+        skipped.append(cells)
+    if misfit := next((line for row, line in misfits.items() if kept[row]), None):
+        raise InputError(_misfit(misfit, len(first), title, separator))
+    if not kept.any():
+        raise InputError(f"{title} has a header but no rows.")
     if skipped:
-        numbers = listed(number for number, _ in skipped)
-        warn(
-            f"{title}: skipped a title, note or total on line {numbers} ({_filled(skipped[0][1])[0]!r:.60})."
-        )
-    return _named(columns, first if header else None, title)
+        shown = listed((_filled(cells)[0][:60] for cells in skipped), 3)
+        warn(f"{title}: skipped a title, note or total ({shown}).")
+    if not kept.all():
+        columns = [column.filter(kept) for column in columns]
+    return Sheet(_named(columns, first if header else None, title), separator, has_row_names)
 
 
 def _filled(cells: list[str]) -> list[str]:
     return list(filter(None, map(str.strip, cells)))
 
 
-def _is_note(cells: list[str]) -> bool:
-    """A lone number is a row whose other cells are missing."""
-    filled = _filled(cells)
-    return len(filled) == 1 and not _NUMBER.fullmatch(filled[0])
+def _has_row_names(header: list[str], top: list[Line]) -> bool:
+    """As R's write.table leaves them: counting up or all different words, with no header cell above."""
+    if len(header) < 2 or any(len(line.cells) != len(header) + 1 for line in top):
+        return False
+    names = [line.cells[0].strip() for line in top]
+    if len(set(names)) < max(2, len(names)) or not any(line.cells[-1].strip() for line in top):
+        return False
+    return all(map(str.isdecimal, names)) or not any(re.fullmatch(r"[-+\d.,/:]*", name) for name in names)
 
 
-def _without_footer(lines: Iterator[Line], usual: int, skipped: list[Line]) -> Iterator[Line]:
-    held: list[Line] = []
-    for line in lines:
-        held.append(line)
-        if len(held) > _LONGEST_FOOTER:
-            yield held.pop(0)
-    while held and usual > 2 and _is_note(held[-1][1]):
-        skipped.append(held.pop())
-    openings = [_filled(cells)[0] for _, cells in held]
-    if held and _TOTAL.fullmatch(openings[-1]) and openings.count(openings[-1]) == 1:
-        skipped.append(held.pop())
-    yield from held
-
-
-def _transposed(lines: Iterator[Line], first: list[str], title: str) -> list[pa.ChunkedArray]:
+def _transposed(lines: Iterator[Line], first: list[str]) -> tuple[list[Texts], dict[int, Line]]:
+    """The columns, and by row the lines that had to be cut or filled up to fit them."""
     width = len(first)
     needed = max(i for i, cell in enumerate(first, 1) if cell.strip())
     chunks: list[list[pa.Array]] = [[] for _ in first]
-    while block := list(itertools.islice(lines, max(1, _CELLS_AT_ONCE // width))):
-        for number, cells in block:
+    misfits = {}
+    rows = enumerate(lines)
+    while block := list(itertools.islice(rows, max(1, _CELLS_AT_ONCE // width))):
+        for row, (number, cells) in block:
             if len(cells) != width:
                 if len(cells) < needed or _filled(cells[width:]):
-                    raise InputError(
-                        f"Line {number} of {title} has {len(cells)} cells, and the table {width} columns. "
-                        "Look for a cut-off line, a stray quote, or a separator inside an unquoted value."
-                    )
+                    misfits[row] = Line(number, cells.copy())
                 cells[:] = (cells + [""] * width)[:width]
-        for column, texts in zip(chunks, zip(*(cells for _, cells in block), strict=True), strict=True):
-            column.append(pa.array(list(map(tidy, texts)), pa.string()))
-    if not chunks[0]:
-        raise InputError(f"{title} has a header but no rows.")
-    return [pa.chunked_array(column) for column in chunks]
+        for column, texts in zip(chunks, zip(*(line.cells for _, line in block), strict=True), strict=True):
+            column.append(pa.array(texts, pa.string()))
+    return [pa.chunked_array(column, pa.string()) for column in chunks], misfits
 
 
-def _named(
-    columns: list[pa.ChunkedArray], header: list[str] | None, title: str
-) -> dict[str, pa.ChunkedArray]:
+def _misfit(line: Line, width: int, title: str, separator: str | None) -> str:
+    advice = "Look for a cut-off line, a stray quote, or a separator inside an unquoted value."
+    if separator == " ":
+        advice = "In a table separated by spaces, no cell may be empty, and one with a space needs quotes."
+    if len(line.cells) == width + 1:
+        advice += " If the first cells are row names, give their column a name in the header."
+    found = f"has {len(line.cells)} cells, and the table {width} columns"
+    return f"Line {line.number:,} of {title} {found}. {advice}"
+
+
+def _rows_like(columns: list[Texts], cells: list[str]) -> Ints:
+    rows = None
+    for column, cell in zip(columns, cells, strict=True):
+        texts = pc.utf8_trim(column if rows is None else column.take(rows), _PADDING)
+        alike = np.flatnonzero(pc.equal(texts, cell.strip(_PADDING)).to_numpy())
+        if not len(rows := alike if rows is None else rows[alike]):
+            break
+    return np.asarray(rows)
+
+
+def _footer(columns: list[Texts], last_rows: Ints, usual: int) -> Iterator[tuple[int, list[str]]]:
+    held = [(row, _filled([column[row].as_py() for column in columns])) for row in last_rows.tolist()]
+    held = [(row, cells) for row, cells in held if cells]
+    # A lone number is a row whose other cells are missing.
+    while held and usual > 2 and len(held[-1][1]) == 1 and not NUMBER.fullmatch(held[-1][1][0]):
+        yield held.pop()
+    openings = [cells[0] for _, cells in held]
+    if held and _TOTAL.fullmatch(openings[-1]) and openings.count(openings[-1]) == 1:
+        yield held.pop()
+
+
+def _named(columns: list[Texts], header: list[str] | None, title: str) -> dict[str, Texts]:
+    """Unnamed and repeated columns get the names that pandas gives them, which a ready model may know."""
     labels = list(map(tidy, header)) if header else [""] * len(columns)
-    kept = [
-        (label or (f"Unnamed: {i}" if header else f"c{i}"), column)
-        for i, (label, column) in enumerate(zip(labels, columns, strict=True))
-        if label or pc.any(pc.not_equal(column, "")).as_py()
-    ]
-    if twice := [name for name, n in Counter(name for name, _ in kept).items() if n > 1]:
-        raise InputError(
-            f"{title} has more than one column named {listed(twice)}. "
-            "Rename them or, if the file has no header, set data.header = false (init --no-header)."
-        )
-    return dict(kept)
+    named: dict[str, Texts] = {}
+    renamed, taken = [], set(labels)
+    for i, (label, column) in enumerate(zip(labels, columns, strict=True)):
+        if not label and len(_rows_like([column], [""])) == len(column):
+            continue
+        name = label or (f"Unnamed: {i}" if header else f"c{i}")
+        if name in named:
+            if NUMBER.fullmatch(name):
+                raise InputError(f"{title} has more than one column named {name!r}. {NO_HEADER}")
+            name = next(free for n in itertools.count(1) if (free := f"{name}.{n}") not in taken)
+            renamed.append(name)
+            taken.add(name)
+        named[name] = column
+    if renamed:
+        warn(f"{title} repeats a column's name. The later ones are called {listed(renamed)}.")
+    return named

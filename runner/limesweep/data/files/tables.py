@@ -1,198 +1,149 @@
-"""The tables that a spec's [data] names."""
+"""The files that a spec's [data] names, as training data and rows to explain."""
 
-from collections.abc import Collection
-from functools import cached_property
+from collections.abc import Mapping
+from functools import partial
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from limesweep.data.encode import EncodedData, Table
-from limesweep.errors import InputError, describe, warn
-from limesweep.spec.schema import DataSpec
-from limesweep.text import listed, nearest
-
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-_PARQUET = (".parquet", ".pq")
-
-
-class TypedSource:
-    """Columns that already have their types."""
-
-    def __init__(self, title: str, columns: dict[str, Any]) -> None:
-        self.title = title
-        self.columns = columns
-
-    def typed(self, name: str, categorical: bool = False) -> pd.Series:
-        return self.columns[name]
-
-    def verbatim(self, name: str) -> pd.Series:
-        return self.columns[name]
-
-    def spelling(self, name: str) -> str:
-        """The column's own name, if `name` differs only in letter case from just one."""
-        if name in self.columns:
-            return name
-        matches = [column for column in self.columns if column.casefold() == name.casefold()]
-        return matches[0] if len(matches) == 1 else name
-
-    def respell(self, names: Collection[str]) -> None:
-        """Take on another file's letter case."""
-        theirs = {own: name for name in names if (own := self.spelling(name)) not in names}
-        self.columns = {theirs.get(own, own): values for own, values in self.columns.items()}
-
-    def require(self, key: str, name: str) -> None:
-        if name in self.columns:
-            return
-        hint = f" Did you mean {close!r}?" if (close := nearest(name, self.columns)) else ""
-        if any(column.lstrip("-").replace(".", "").isdigit() for column in self.columns):
-            hint += " If the file has no header, set data.header = false (init --no-header)."
-        raise InputError(
-            f"{key}: {self.title} has no column {name!r}.{hint} It has {listed(self.columns, 30)}."
-        )
+from limesweep.data.builtin import builtin_data
+from limesweep.data.dataset import Column, Dataset, input_columns
+from limesweep.data.encode import EncodedData, Table, with_table
+from limesweep.data.files.sheets import NO_HEADER, NUMBER
+from limesweep.data.files.sources import KnownCategories, Source, open_file
+from limesweep.errors import InputError, warn
+from limesweep.spec.schema import DataSpec, FileSpec
+from limesweep.text import listed
 
 
-class TextSource(TypedSource):
-    """Columns of text, each parsed only when it is asked for: a dropped column may hold anything."""
-
-    def __init__(self, title: str, columns: dict[str, Any], data: DataSpec) -> None:
-        super().__init__(title, columns)
-        self._day_first = data.day_first
-        self._decimal = data.decimal
-
-    @cached_property
-    def _marks(self) -> Any:
-        from limesweep.data.files.parsing import decimal_marks
-
-        return {self._decimal} if self._decimal else decimal_marks(self.columns.values())
-
-    def typed(self, name: str, categorical: bool = False) -> pd.Series:
-        from limesweep.data.files.parsing import as_typed
-
-        where = f"Column {name!r} of {self.title}"
-        texts = self.columns[name]
-        return as_typed(texts, where, categorical=categorical, marks=self._marks, day_first=self._day_first)
-
-    def verbatim(self, name: str) -> pd.Series:
-        from limesweep.data.files.parsing import as_text
-
-        return as_text(self.columns[name])
-
-
-def open_file(path: Path, data: DataSpec) -> TypedSource:
-    if not path.exists():  # Spark writes a Parquet table as a folder
-        raise InputError(f"There is no data file at {path}.")
-    suffix = path.suffix.lower()
-    try:
-        if suffix in _PARQUET:
-            return _from_frame(path.name, pd.read_parquet(path), data.id)
-        from limesweep.data.files import sheets
-
-        workbook = suffix in _WORKBOOKS
-        lines = sheets.workbook_lines(path, data.sheet) if workbook else sheets.delimited_lines(path)
-        columns = sheets.text_columns(lines, path.name, data.header)
-        return TextSource(path.name, columns, data)
-    except InputError:
-        raise
-    except Exception as error:  # each reader has errors of its own for a damaged file
-        raise InputError(f"Cannot read {path}: {describe(error)}") from error
-
-
-def encode_files(data: DataSpec, folder: Path, *, for_training: bool) -> EncodedData:
+def encode_files(
+    data: DataSpec, folder: Path, *, for_training: bool, known_categories: KnownCategories | None = None
+) -> EncodedData:
     """The data of a spec in `folder`. `for_training` says that a model will be trained on it."""
-    table, explain, categorical = read_tables(data, folder)
-    if for_training:
-        _require_targets(table)
+    if data.path is not None:
+        source, target = open_file(_located(data.path, folder), data), data.target
+    else:
+        frame, own_target = builtin_data(str(data.builtin), data.features)
+        source, target = Source(f"the {data.builtin} data", frame, data), data.target or own_target
+    explain = None if data.explain is None else open_file(_located(data.explain, folder), data)
+    data = _as_spelt(data.model_copy(update={"target": target}), source, explain)
+
+    others = {data.target, data.id, source.row_names, *data.drop, *data.attributes}
+    features = {
+        name: source.infer(name, name in data.categorical, known_categories)
+        for name in source.columns
+        if name not in others
+    }
+    # Only data.missing can make a class of NA, since a target that is really missing must be refused.
+    targets = (
+        None if data.target is None else source.infer(data.target, data.target in data.categorical, _none)
+    )
+    if for_training and targets is not None:
+        _require_targets(targets, source.title)
+    described = {} if explain else _about_rows(source, data)
+    table = Table(
+        source.title, pd.DataFrame(features, copy=False), targets, formats=source.formats, **described
+    )
     split = for_training and explain is None
     if not split and "test_size" in data.model_fields_set:
         warn("data.test_size has no effect: with a ready model or data.explain, the data is not split.")
     return EncodedData(
         table,
-        explain,
-        categorical,
-        labels=list(table.features.columns),
+        explain and partial(_rows_to_explain, explain, data, table),
+        data.categorical,
+        data.one_hot,
+        labels=list(features),
         test_size=data.test_size if split else None,
         seed=data.split_seed,
     )
 
 
-def _require_targets(table: Table) -> None:
-    assert table.target is not None
-    if (gaps := table.target.isna()).any():
+def with_file(dataset: Dataset, path: Path, data_keys: Mapping[str, Any] | None = None) -> Dataset:
+    """The same training data, with a file's rows to explain. `data_keys` is the sweep's [data], if any."""
+    given = {key: value for key, value in (data_keys or {}).items() if key in FileSpec.model_fields}
+    source = open_file(path, keys := FileSpec.model_validate(given))
+    features = read_features(source, dataset.columns)
+    if not keys.header:  # a column that is left out gives its name to the next
+        for name in (data_keys or {}).get("drop", ()):
+            source.require("data.drop", name)
+    key = source.spelling(keys.id) if keys.id else source.row_names
+    row_keys = source.verbatim(key) if key in source.columns else None
+    return with_table(dataset, Table(source.title, features, keys=row_keys))
+
+
+def read_features(source: Source, columns: tuple[Column, ...]) -> pd.DataFrame:
+    """The columns that the training data has, each read as it was there."""
+    columns = input_columns(columns)
+    source.respell({column.name for column in columns})
+    if absent := [column.name for column in columns if column.name not in source.columns]:
+        hint = f" {NO_HEADER}" if any(map(NUMBER.fullmatch, source.columns)) else ""
         raise InputError(
-            f"The target {table.target.name!r} is missing in {gaps.sum():,} rows of {table.title}, "
-            f"first at row_id {gaps.idxmax()}. Fill in or remove them, or move them to a data.explain file."
+            f"Columns of the training data are missing from {source.title}: {listed(absent)}.{hint}"
         )
+    marks = {column.format.decimal for column in columns if column.format and column.format.decimal}
+    return pd.DataFrame({column.name: source.follow(column, marks) for column in columns}, copy=False)
 
 
-def read_tables(data: DataSpec, folder: Path) -> tuple[Table, Table | None, list[str]]:
-    """All of `path` or `builtin`, all of `explain`, and `categorical` as the files spell it."""
-    if data.path is not None:
-        source, target = open_file(folder / Path(data.path).expanduser(), data), data.target
-    else:
-        source, own_target = _builtin(str(data.builtin), data.features)
-        target = data.target or own_target
-    explain = None if data.explain is None else open_file(folder / Path(data.explain).expanduser(), data)
+def _located(name: str, folder: Path) -> Path:
+    return folder / expanduser(name)  # noqa: PTH111  (pathlib raises for "~x.csv", and with no home)
+
+
+def _none(_name: str) -> tuple[str, ...]:
+    return ()
+
+
+def _as_spelt(data: DataSpec, source: Source, explain: Source | None) -> DataSpec:
+    """With the columns that it names checked, and in the files' letter case."""
     if explain is not None:
         explain.respell(source.columns)
-    data = _as_spelt_in(TypedSource("", (explain.columns if explain else {}) | source.columns), data)
-    if target is not None:
-        source.require("data.target", target := source.spelling(target))
-    if data.id is not None:
-        (explain or source).require("data.id", data.id)
-    for key, names in (("data.drop", data.drop), ("data.categorical", data.categorical)):
-        for name in names:
-            if explain is None or name not in explain.columns:
-                source.require(key, name)
-    features = [name for name in source.columns if name not in {target, data.id, *data.drop}]
-    table = _table(source, features, target, data, ())
-    if explain is None:
-        return table, None, data.categorical
-    # "1" stays text in the rows to explain if the training data also has "3+".
-    parsed = [*table.features.items(), *([] if table.target is None else [(str(target), table.target)])]
-    text = [
-        name for name, series in parsed if pd.api.types.infer_dtype(series) == "string" and series.count()
-    ]
-    return table, _table(explain, features, target, data, text), data.categorical
+
+    def spelt(key: str, name: str, *files: Source | None) -> str:
+        present = [file for file in files if file is not None]
+        file = next((file for file in present if file.spelling(name) in file.columns), present[0])
+        file.require(f"data.{key}", name := file.spelling(name))
+        return name
+
+    rows = explain or source
+    names = {
+        "target": data.target and spelt("target", data.target, source),
+        "id": data.id and spelt("id", data.id, rows),
+        "attributes": [spelt("attributes", name, rows) for name in data.attributes],
+        "drop": [spelt("drop", name, source, explain) for name in data.drop],
+        "categorical": [spelt("categorical", name, source, explain) for name in data.categorical],
+        "one_hot": {
+            key: [spelt("one_hot", name, source) for name in group] for key, group in data.one_hot.items()
+        },
+    }
+    return data.model_copy(update=names)
 
 
-def _as_spelt_in(source: TypedSource, data: DataSpec) -> DataSpec:
-    lists = {key: list(map(source.spelling, getattr(data, key))) for key in ("drop", "categorical")}
-    return data.model_copy(update={**lists, "id": data.id and source.spelling(data.id)})
+def _about_rows(source: Source, data: DataSpec) -> dict[str, Any]:
+    key = data.id or source.row_names
+    return {
+        "keys": None if key is None else source.verbatim(key),
+        "attributes": {name: source.infer(name, name in data.categorical) for name in data.attributes},
+    }
 
 
-def _table(
-    source: TypedSource, features: list[str], target: str | None, data: DataSpec, text: Collection[str]
-) -> Table:
-    def read(name: str) -> pd.Series:
-        series = source.verbatim(name) if name in text else source.typed(name, name in data.categorical)
-        return series.rename(name)
-
-    present = source.columns
-    return Table(
-        source.title,
-        pd.DataFrame({name: read(name) for name in features if name in present}, copy=False),
-        read(target) if target in present else None,
-        source.verbatim(data.id) if data.id in present else None,
-    )
+def _rows_to_explain(source: Source, data: DataSpec, train: Table, columns: tuple[Column, ...]) -> Table:
+    features, targets = read_features(source, columns), None
+    if data.target in source.columns:
+        form = train.formats.get(data.target)
+        # A class that training never saw may be any text, and a quantity must be a number.
+        as_codes = data.target in data.categorical or (
+            train.target is not None and train.target.dtype.kind in "bi"
+        )
+        target = Column(data.target, () if as_codes or form is None else None, format=form)
+        targets = source.follow(target, {".", ","})
+    return Table(source.title, features, targets, **_about_rows(source, data))
 
 
-def _from_frame(title: str, frame: pd.DataFrame, id_column: str | None = None) -> TypedSource:
-    frame = frame.reset_index(drop=id_column is None or id_column not in frame.index.names)
-    return TypedSource(title, {str(name): series for name, series in frame.items()})
-
-
-def _builtin(name: str, n_features: int | None) -> tuple[TypedSource, str]:
-    title = f"the {name} data"
-    if name != "synthetic":
-        from sklearn import datasets
-
-        return _from_frame(title, getattr(datasets, f"load_{name}")(as_frame=True).frame), "target"
-    random = np.random.default_rng(0)
-    x = random.standard_normal((5000, 10))
-    logit = 1.6 * x[:, 0] + 1.1 * x[:, 1] - 0.9 * x[:, 2] + 0.6 * x[:, 3] + 0.8 * x[:, 0] * x[:, 1]
-    target = random.binomial(1, 1 / (1 + np.exp(-logit)))
-    if n_features is not None:  # drawn last and column by column, so that more features change no other
-        x = np.hstack([x, random.standard_normal((n_features - x.shape[1], len(x))).T])
-    return _from_frame(title, pd.DataFrame(x).add_prefix("x").assign(y=target)), "y"
+def _require_targets(targets: pd.Series, title: str) -> None:
+    if (gaps := targets.isna()).any():
+        raise InputError(
+            f"The target {targets.name!r} is missing in {gaps.sum():,} rows of {title}, first at row_id "
+            f"{gaps.idxmax()}. Fill in or remove them, or move them to a data.explain file. If a word such "
+            "as NA or None is a class, list the words that do mean missing in data.missing."
+        )

@@ -1,0 +1,110 @@
+"""Dates and times as people write them."""
+
+import re
+from functools import cache, partial
+
+import pandas as pd
+
+from limesweep.data.files.cells import Cells, all_match, matching
+from limesweep.errors import InputError, warn
+from limesweep.records import Bools
+
+_DATE_LIKE = (
+    r"^(\d{4}[-/.年]\d{1,2}[-/.月]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}"
+    r"|\d{1,2}[- ][A-Za-z]{3,9}[- ,]+\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
+)
+_DAY_AND_TIME = r"^(.*?)(?:[ ,T]+(\d{1,2}:\d\d.*))?$"
+_ANY_ORDER = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%d %b %y", "%d %B %y", "%b %d %Y", "%B %d %Y")
+_LAYOUTS = {True: ("%d %m %Y", "%d %m %y", *_ANY_ORDER), False: ("%m %d %Y", "%m %d %y", *_ANY_ORDER)}
+_DATE_NAME = re.compile(
+    r"(?i)(?<!up)(?<!candi)date|datum|stamp|birth|created|updated|opened|closed|(^|[\W_])(day|time|dob|at|on)$"
+)
+_SERIALS = (10_000, 60_000)  # a spreadsheet's numbers for the years 1927 to 2064
+
+_read = partial(pd.to_datetime, errors="coerce", utc=True)
+
+
+def look_like_dates(cells: Cells) -> Bools:
+    return matching(cells.values, _DATE_LIKE)
+
+
+class Dates:
+    """A column's distinct texts, taken for dates. `day_first` is None if the order is still to be found."""
+
+    def __init__(self, cells: Cells, day_first: bool | None) -> None:
+        self._cells = cells
+        self._known_order = day_first is not None
+        orders = (True, False) if day_first is None else (day_first,)
+        self._readings = _readings(cells.values.to_pandas(), orders)
+        self._best = max(self._readings.values(), key=pd.Series.count)
+        self.is_date: Bools = self._best.notna().to_numpy()
+
+    @property
+    def are_versions(self) -> bool:
+        """Such as 1.13.20. Dotted dates have the day first, and a leading zero gives them away."""
+        cells = self._cells
+        if self._known_order or not all_match(cells.values, r"^\d\d?\.\d\d?\.\d{1,3}$"):
+            return False
+        if matching(cells.values, r"(^|\.)0\d").any():
+            return False
+        if self._readings[True].count() < cells.present.sum():
+            return True
+        raise InputError(
+            f"{cells.where} has {cells.first(cells.present)}, which could be a date or a version. "
+            "Set data.day_first = true, or list the column under data.categorical."
+        )
+
+    @property
+    def day_first(self) -> bool | None:
+        """None if it does not matter."""
+        cells = self._cells
+        if (stray := cells.present & ~self.is_date).any():
+            first = "day" if True in self._readings else "month"
+            raise InputError(cells.stray(f"dates, {first} first" if self._known_order else "dates", stray))
+        complete = [order for order, dates in self._readings.items() if dates.count() == self._best.count()]
+        if len(complete) == 1:
+            return complete[0]
+        if (differ := (self._readings[True] != self._readings[False]).to_numpy() & cells.present).any():
+            raise InputError(
+                f"{cells.where} has {cells.first(differ)}, where the day or the month could come first. "
+                "Set data.day_first = true or false."
+            )
+        return None
+
+    def read(self) -> pd.Series:
+        order = self.day_first
+        dates = self._best if order is None else self._readings[order]
+        return dates.dt.tz_localize(None).take(self._cells.places).reset_index(drop=True)
+
+
+def warn_of_serials(numbers: pd.Series, where: str) -> None:
+    if _DATE_NAME.search(str(numbers.name)) and _SERIALS[0] <= numbers.min() <= numbers.max() <= _SERIALS[1]:
+        warn(
+            f"{where} is read as plain numbers, such as {numbers.dropna().iloc[0]}. If these are a "
+            "spreadsheet's serial numbers for dates, format the column as dates and save the file again."
+        )
+
+
+def _readings(texts: pd.Series, orders: tuple[bool, ...]) -> dict[bool, pd.Series]:
+    iso = _read(texts.where(texts.str.match(r"\d{4}([-/.])\d\d?[-/.]\d", na=False)), format="ISO8601")
+    iso = iso.astype("datetime64[us, UTC]")
+    if (others := texts[texts.notna() & iso.isna()]).empty:
+        return dict.fromkeys(orders, iso)
+    # Spreadsheets write the time of day in many ways, and leave it out at midnight.
+    parts = others.str.extract(_DAY_AND_TIME)
+    days = parts[0].str.replace(r"[-/., 年月日]+", " ", regex=True).str.strip()
+    places, clocks = pd.factorize(parts[1].fillna(""))
+    times = (_read("1970-01-01 " + clocks, format="mixed") - pd.Timestamp(0, tz="UTC").as_unit("us"))[places]
+    day_places, distinct_days = pd.factorize(days)
+
+    @cache
+    def laid_out(layout: str) -> pd.Series:
+        dates = pd.Series(_read(distinct_days, format=layout)[day_places], others.index)
+        return (dates + times).astype(iso.dtype)
+
+    readings = dict.fromkeys(orders, iso)
+    for order in orders:
+        for layout in _LAYOUTS[order]:
+            if readings[order].count() < texts.count():
+                readings[order] = readings[order].fillna(laid_out(layout))
+    return readings

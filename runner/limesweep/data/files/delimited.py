@@ -1,0 +1,134 @@
+"""CSV files and their kin as columns of text."""
+
+import codecs
+import csv
+import io
+import itertools
+import re
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import clevercsv
+import pyarrow as pa
+import pyarrow.csv
+
+from limesweep.data.files.sheets import LINES_SAMPLED, Line, Sheet, Texts, read_sheet
+from limesweep.errors import InputError
+from limesweep.text import listed
+
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_NAME_THE_ENCODING = 'name its encoding in data.encoding (init --encoding), such as "cp1252" or "cp932"'
+
+
+def read_delimited(path: Path, header: bool, encoding: str | None) -> Sheet:
+    content = _as_utf8(_unpacked(path), encoding, path.name)
+    sample = list(itertools.islice(filter(str.strip, _text(content)), LINES_SAMPLED))
+    if next((line for line in sample if line[0] != "%"), "%").lower().startswith(("@relation", "%")) and (
+        re.search(rb"(?im)^@attribute\s", content)
+    ):
+        raise InputError(
+            f"{path.name} is an ARFF file. Save it as CSV or Parquet, as with "
+            "pandas.DataFrame(scipy.io.arff.loadarff(path)[0]).to_parquet(...) or Weka's CSVSaver."
+        )
+    separator = _separator(sample)
+    lines = _lines(content, separator, path.name)
+    return read_sheet(lines, path.name, header, separator, partial(_regular_body, content, separator))
+
+
+def _unpacked(path: Path) -> bytes:
+    if path.suffix.lower() != ".zip":
+        with pa.input_stream(path) as stream:  # which unpacks a .gz or .bz2
+            return stream.read()
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
+        if len(names) != 1:
+            raise InputError(f"{path.name} holds {listed(names) or 'no file'}. Unpack the table to read.")
+        return archive.read(names[0])
+
+
+def _as_utf8(content: bytes, encoding: str | None, title: str) -> bytes:
+    """With one kind of line end."""
+    marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if content.startswith(mark))
+    encoding = next(marked, encoding or "utf-8")
+    try:
+        content = content.decode(encoding).encode()
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(error.encoding, "replace")
+        number, start = before.count("\n") + 1, before.rpartition("\n")[2][-40:]
+        rest = error.object[error.start :][:40].splitlines()[0].decode("ascii", "backslashreplace")
+        raise InputError(
+            f"Line {number:,} of {title} is not {encoding.removesuffix('-sig').upper()} text: {start}{rest}. "
+            f"Save the file as UTF-8, or {_NAME_THE_ENCODING}."
+        ) from None
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if (place := content.find(b"\0")) >= 0:
+        number = content.count(b"\n", 0, place) + 1
+        raise InputError(
+            f"Line {number:,} of {title} has a NUL character. Remove it or, if the file is UTF-16, "
+            'set data.encoding = "utf-16-le" (init --encoding).'
+        )
+    return content
+
+
+def _text(content: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8")
+
+
+def _separator(sample: list[str]) -> str:
+    """A space stands for any run of spaces and tabs."""
+    # The sniffer's time is quadratic in a word's length.
+    text = re.sub(r"(\w{40})\w+", r"\1", "".join(sample))[:200_000]
+    dialect = clevercsv.Sniffer().sniff(text, delimiters=[",", ";", "\t", "|"])
+    separator = dialect.delimiter if dialect else ""
+    if separator == "\t" and all(re.search(r"\S  +\S", line) for line in sample):
+        return " "
+    if not separator and all(len(line.split()) > 1 for line in sample):
+        return " "
+    return separator or ","
+
+
+def _lines(content: bytes, separator: str, title: str) -> Iterator[Line]:
+    text: Iterator[str] = _text(content)
+    if separator == " ":
+        text = (line.strip().replace("\t", " ") + "\n" for line in text)
+    csv.field_size_limit(2**31 - 1)  # a column of free text may hold whole documents
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    number, cells = 0, [""]
+    for cells in reader:
+        first, number = number + 1, reader.line_num
+        yield Line(first, cells)
+    if cells and _runs_to_the_end(cells[-1], content):
+        raise InputError(f"Line {first:,} of {title} has a quote that is never closed.")
+
+
+def _runs_to_the_end(last_cell: str, content: bytes) -> bool:
+    """CSV readers take all that follows an open quote for one cell."""
+    return "\n" in last_cell.strip() and not content[-100:].rstrip().endswith(b'"')
+
+
+def _regular_body(content: bytes, separator: str, first_line: int, width: int) -> list[Texts] | None:
+    """The columns from that line on, or None unless each line has `width` cells that Arrow can read."""
+    quoted = b'"' in content
+    if separator == " " or (quoted and b' "' in content and re.search(rb'[,;\t|\n] +"', content)):
+        return None
+    start = sum(map(len, itertools.islice(io.BytesIO(content), first_line - 1)))
+    names = list(map(str, range(width)))
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(content)[start:],
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
+            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return None if _runs_to_the_end(table.columns[-1][-1].as_py(), content) else table.columns

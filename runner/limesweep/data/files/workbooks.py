@@ -1,0 +1,34 @@
+"""A spreadsheet's cells as columns of text, since people mix text and numbers in them."""
+
+from pathlib import Path
+
+from python_calamine import CalamineWorkbook
+
+from limesweep.data.dataset import text_of
+from limesweep.data.files.sheets import Line, Sheet, read_sheet
+from limesweep.errors import InputError, warn
+from limesweep.text import listed
+
+
+def read_workbook(path: Path, header: bool, sheet: str | None) -> Sheet:
+    with CalamineWorkbook.from_path(path) as workbook:
+        names = workbook.sheet_names
+        if sheet is not None and sheet not in names and len(names) > 1:
+            raise InputError(f"data.sheet: {path.name} has no {sheet!r}, only {listed(names)}.")
+        sheets = [
+            workbook.get_sheet_by_name(name, load_merged_cells=False)
+            for name in ([sheet] if sheet in names else names)
+        ]
+    chosen = max(sheets, key=lambda candidate: candidate.height * candidate.width)
+    if sum(candidate.height > 0 for candidate in sheets) > 1:
+        warn(f"{path.name}: read the largest sheet, {chosen.name!r}. data.sheet chooses another.")
+    elif sheet not in (None, chosen.name):
+        warn(f"{path.name} has no sheet {sheet!r}: read its only one, {chosen.name!r}.")
+    rows = enumerate(chosen.to_python(skip_empty_area=False), 1)
+    return read_sheet((Line(n, list(map(_cell_text, cells))) for n, cells in rows), path.name, header)
+
+
+def _cell_text(cell: object) -> str:
+    text = text_of(cell)
+    # A number is never in doubt, though the text 1.234 could be a thousand and more.
+    return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text

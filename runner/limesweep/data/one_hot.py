@@ -1,0 +1,50 @@
+"""Dummy columns that are one category."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from limesweep.data.dataset import NO_DUMMY, Column, Dummy
+from limesweep.errors import InputError
+from limesweep.text import listed
+
+
+def one_hot_columns(one_hot: Mapping[str, Sequence[str]], features: pd.DataFrame) -> dict[str, Column]:
+    """For each dummy's name, the feature that it is part of, as yet without categories."""
+    places = {name: place for place, name in enumerate(features.columns)}
+    grouped: dict[str, Column] = {}
+    for feature, names in one_hot.items():
+        if absent := [name for name in names if name not in places]:
+            raise InputError(f"one_hot: {listed(absent)} is not among the features: {listed(places)}.")
+        if not names or (feature in places and feature not in names):
+            raise InputError(f"one_hot: {feature!r} needs a name that no feature has, and a list of columns.")
+        dummies = tuple(Dummy(name, str(features[name].dtype), places[name]) for name in names)
+        for name in names:
+            if name in grouped:
+                raise InputError(f"one_hot lists {name!r} more than once.")
+            grouped[name] = Column(feature, (), "object", dummies=dummies)
+    return grouped
+
+
+def one_category(column: Column, features: pd.DataFrame, title: str) -> pd.Series:
+    """Each row's dummy that is 1, by its name."""
+    names = [dummy.name for dummy in column.dummies]
+    chosen = np.full(len(features), -1)
+    for code, name in enumerate(names):
+        dummy = features[name]
+        ones, zeros = ((dummy == value).to_numpy(bool, na_value=False) for value in (1, 0))
+        if not (valid := ones | zeros).all():
+            row_id = valid.argmin()
+            raise InputError(
+                f"one_hot: column {name!r} of {title} should hold 0 or 1, but has {dummy.iloc[row_id]} "
+                f"at row_id {row_id}."
+            )
+        if (twice := ones & (chosen >= 0)).any():
+            row_id = twice.argmax()
+            raise InputError(
+                f"one_hot: {names[chosen[row_id]]!r} and {name!r} are both 1 at row_id {row_id} of {title}, "
+                f"so {column.name!r} is not one category."
+            )
+        chosen[ones] = code
+    return pd.Series(np.array([*names, NO_DUMMY], dtype=object)[chosen], name=column.name, dtype=object)

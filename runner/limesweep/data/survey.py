@@ -1,0 +1,91 @@
+"""What `limesweep init` finds in a data file: columns that are no features, and dummies."""
+
+import itertools
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from limesweep.data.files.sources import open_file
+from limesweep.errors import InputError
+from limesweep.records import Bools
+from limesweep.spec.schema import DataSpec, text_encoding
+from limesweep.text import listed
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|number|no|nr|uuid)$|^id[\W_]|^unnamed: )|[a-z](Id|ID)$")
+_INDEX_NAME = re.compile(r"(?i)unnamed: 0(\.\d+)?|row[._ ]?(names?|ids?|num(ber)?)|level_0|__index_level_0__")
+_FEWEST_ROWS_TO_JUDGE = 20
+_MOST_CATEGORIES = 50
+
+
+def survey(path: Path, target: str, *, header: bool, encoding: str | None) -> tuple[DataSpec, list[str]]:
+    """The [data] keys that suit the file, and notes for the user."""
+    try:
+        data = DataSpec(path=str(path), header=header, encoding=encoding and text_encoding(encoding))
+    except ValueError as error:
+        raise InputError(f"--encoding {error}.") from None
+    source = open_file(path, data)
+    source.require("--target", target := source.spelling(target))
+    notes, dropped, flags = [], [], {}
+    for name in source.columns:
+        if name == source.row_names:
+            continue
+        try:
+            series = source.infer(name)
+        except InputError as error:
+            series = source.verbatim(name)
+            if not (_ID_NAME.search(name) and _why_no_feature(name, series)):
+                notes.append(f"Before running: {error}")
+                continue
+        if name == target:
+            continue
+        if reason := _why_no_feature(name, series):
+            dropped.append(name)
+            notes.append(f"Column {name!r} is listed under drop: it looks like {reason}.")
+        elif series.dtype.kind in "biuf" and series[:100].isin([0, 1]).all() and series.isin([0, 1]).all():
+            flags[name] = series.to_numpy(bool)
+    one_hot = _dummy_groups(flags, set(source.columns))
+    if one_hot:
+        notes.append(f"The spec suggests one_hot for {listed(one_hot)}, whose columns look like dummies.")
+    return data.model_copy(update={"target": target, "drop": dropped, "one_hot": one_hot}), notes
+
+
+def _why_no_feature(name: str, series: pd.Series) -> str | None:
+    values = series.dropna()
+    kind = pd.api.types.infer_dtype(values)
+    if kind == "mixed" and any(hasattr(value, "__len__") and not isinstance(value, str) for value in values):
+        return "lists or records"
+    whole = kind in ("integer", "floating") and (values % 1 == 0).all()
+    named_index = _INDEX_NAME.fullmatch(name) or (name == "index" and whole and _counts_up(values))
+    if named_index and (whole or values.is_unique):
+        return "the rows' numbers or names"
+    if len(values) < _FEWEST_ROWS_TO_JUDGE or not (whole or kind == "string"):
+        return None
+    distinct = values.nunique()
+    if whole:
+        counts_rows = distinct == len(values) and values.is_monotonic_increasing and _counts_up(values)
+        return "an id" if counts_rows or (distinct > 0.9 * len(values) and _ID_NAME.search(name)) else None
+    if distinct > 0.9 * len(values) or (distinct > 0.5 * len(values) and distinct > _MOST_CATEGORIES):
+        return "free text" if values.str.contains(" ").mean() > 0.5 else "an id"
+    return None
+
+
+def _counts_up(values: pd.Series) -> bool:
+    """But for a few gaps or restarts."""
+    return (values.diff() == 1).mean() > 0.8
+
+
+def _dummy_groups(flags: dict[str, Bools], taken: set[str]) -> dict[str, list[str]]:
+    """Columns of 0 and 1 that begin with the same words, and of which no row has two."""
+    by_prefix: dict[str, list[str]] = {}
+    for name in flags:
+        for end in re.finditer(r"(?<=[^_=.: -])[_=.: -]", name):
+            by_prefix.setdefault(name[: end.start()], []).append(name)
+    groups: dict[str, list[str]] = {}
+    # The largest group first, and under the longest prefix that its columns share.
+    for prefix, names in sorted(by_prefix.items(), key=lambda item: (-len(item[1]), -len(item[0]))):
+        free = prefix not in taken and set(names).isdisjoint(itertools.chain(*groups.values()))
+        if len(names) > 1 and free and np.sum([flags[name] for name in names], axis=0).max() == 1:
+            groups[prefix] = names
+    return groups

@@ -1,0 +1,89 @@
+"""The commented spec that `limesweep init` writes."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from limesweep.spec.schema import DataSpec
+
+_SPEC = """\
+# Run this with `limesweep run`. Running it again, also with more settings, seeds or rows,
+# does only the jobs that are missing. Paths are relative to this file's folder.
+name = {name}
+
+[data]
+path = {path}
+target = {target}
+{optional}
+# explain = "new_rows.csv"      # rows to explain. Default: a held-out 30% of `path`
+# id = "customer"               # a column to show as row_key
+# categorical = ["zip"]         # numbers that are codes. Text and booleans are categories already
+# attributes = ["sex"]          # columns for --where and --by that are not features
+
+[model]                         # Default: LightGBM, trained here. Or one of:
+# estimator = "sklearn.ensemble.RandomForestClassifier"   # with params = {{ n_estimators = 200 }}
+# path = "model.joblib"         # .joblib or .pkl, LightGBM .txt, XGBoost .json or .ubj, CatBoost .cbm
+# function = "scoring:predict"  # in a module beside this file: a DataFrame in, probabilities out
+# task = "regression"           # Default: what the model is, else what the target looks like
+# label = "yes"                 # Default: the second of two classes, else each row's predicted class
+
+[grid]                          # Every combination is run
+kernel_multiplier = [0.25, 0.5, 1, 2, 4]   # times lime's default width, 0.75 * sqrt(features)
+num_samples = [500, 2000, 5000]
+# discretizer = ["quartile"]    # "none", "decile", "entropy"
+# feature_selection = ["auto"]  # "none", "highest_weights", "forward_selection", "lasso_path"
+# num_features = [10]
+# sample_around_instance = [false]
+# distance_metric = ["euclidean"]   # "manhattan", "cosine", "chebyshev"
+# ridge_alpha = [1.0]
+
+[repeat]
+seeds = 10                      # 1 to 10, or a list
+rows = 100                      # or "all", or a list of row_id
+# pairs = "all"                 # or "disjoint", or [[1, 2], [1, 3]]
+# seeding = "per_row"           # or "sequential": one explainer taken through all the rows
+
+[reference]                     # Every setting is also compared with this one: lime's defaults
+kernel_multiplier = 1
+num_samples = 5000
+seed = 1000
+"""
+
+
+def spec_text(data: DataSpec, output: Path) -> str:
+    """For a spec to be saved at `output`. `data.one_hot` is only suggested, in a comment."""
+    path = Path(str(data.path))
+    optional = [] if data.header else ["header = false                  # the columns are c0, c1, ..."]
+    if data.encoding:
+        optional.append(f"encoding = {_quoted(data.encoding)}")
+    if data.drop:
+        optional.append(f"drop = {_array(data.drop)}   # these look like ids or free text")
+    else:
+        optional.append('# drop = ["notes"]              # columns that are not features')
+    if data.one_hot:
+        groups = ", ".join(f"{_quoted(name)} = {_array(dummies)}" for name, dummies in data.one_hot.items())
+        optional += ["# These look like dummies of one category. To explain each group as one feature:"]
+        optional += [f"# one_hot = {{ {groups} }}"]
+    return _SPEC.format(
+        name=_quoted("".join(filter(str.isprintable, path.stem)).strip()[:200] or "sweep"),
+        path=_quoted(_seen_from(output.resolve().parent, path.resolve()).as_posix()),
+        target=_quoted(str(data.target)),
+        optional="\n".join(optional),
+    )
+
+
+def _seen_from(folder: Path, path: Path) -> Path:
+    try:
+        return Path(os.path.relpath(path, folder))
+    except ValueError:  # on another Windows drive
+        return path
+
+
+def _array(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(_quoted, texts))}]"
+
+
+def _quoted(text: str) -> str:
+    """A TOML string, which is a JSON string in which DEL is escaped too."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")

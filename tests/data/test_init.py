@@ -1,0 +1,68 @@
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from commands import invoke
+from limesweep.problem.request import request_from_spec
+
+
+@pytest.fixture
+def init(tmp_path):
+    """Returns the spec's text and what the command said."""
+
+    def run(table, *options, **saving):
+        table.to_csv(tmp_path / "my loans.csv", **{"index": False} | saving)
+        output = tmp_path / "specs" / "sweep.toml"
+        output.parent.mkdir()
+        result = invoke("init", str(tmp_path / "my loans.csv"), "--target", "y", "-o", str(output), *options)
+        return output.read_text(encoding="utf-8"), result.stdout + result.stderr
+
+    return run
+
+
+def test_init_drops_ids_and_keeps_text_as_text(init, tmp_path, loans):
+    awkward = 'note "\\\n[grid]\x7f'
+    table = loans.assign(loan_id=np.arange(300)[::-1] * 7, **{awkward: [f"call no {i}" for i in range(300)]})
+    text, said = init(table)
+    assert tomllib.loads(text)["data"] == {
+        "path": "../my loans.csv",
+        "target": "y",
+        "drop": ["loan_id", awkward],
+    }
+    assert "an id" in said
+    assert "free text" in said
+    assert len(request_from_spec(tmp_path / "specs" / "sweep.toml").plan.settings) == 15
+
+
+@pytest.mark.parametrize(
+    ("index", "label", "dropped"),
+    [
+        (np.arange(300) % 100, "", ["Unnamed: 0"]),
+        (np.arange(300)[::-1] * 2, "row.names", ["row.names"]),
+        (np.delete(np.arange(301), 30), "X", ["X"]),
+        (np.arange(300) % 24, "hour", []),
+    ],
+)
+def test_init_drops_an_index(init, loans, index, label, dropped):
+    text, _ = init(loans.set_axis(index), index=True, index_label=label)
+    assert tomllib.loads(text)["data"].get("drop", []) == dropped
+
+
+def test_init_records_the_encoding(init, tmp_path, loans):
+    init(loans.assign(city="東京"), "--encoding", "cp932", encoding="cp932")
+    assert "東京" in request_from_spec(tmp_path / "specs" / "sweep.toml").dataset.columns[0].categories
+
+
+def test_init_suggests_one_hot_for_dummies_only(init, loans):
+    table = pd.get_dummies(loans, columns=["zip"]).assign(has_car=loans.owner, has_boat=loans.age > 30)
+    text, said = init(table)
+    assert "one_hot" in said
+    assert "one_hot" not in tomllib.loads(text)["data"]
+    suggested = tomllib.loads(text.replace("# one_hot", "one_hot"))["data"]["one_hot"]
+    assert suggested == {"zip": ["zip_9", "zip_10", "zip_200"]}
+
+
+def test_an_unknown_example_lists_the_known():
+    assert "kernel-width" in invoke("init", "--example", "../pyproject", status=2).stderr
