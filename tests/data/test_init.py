@@ -52,7 +52,7 @@ def test_init_drops_an_index(init, loans, index, label, dropped):
 
 def test_init_records_the_encoding(init, tmp_path, loans):
     init(loans.assign(city="東京"), "--encoding", "cp932", encoding="cp932")
-    assert "東京" in request_from_spec(tmp_path / "specs" / "sweep.toml").dataset.columns[0].categories
+    assert "東京" in request_from_spec(tmp_path / "specs" / "sweep.toml").dataset.cells()[0]
 
 
 def test_init_suggests_one_hot_for_dummies_only(init, loans):

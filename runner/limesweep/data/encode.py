@@ -163,14 +163,15 @@ def encode_rows(columns: tuple[Column, ...], table: Table) -> tuple[tuple[Column
     """Categories that `columns` lack are appended. If there is none, `columns` itself is returned."""
     if absent := [column.name for column in input_columns(columns) if column.name not in table.features]:
         raise InputError(f"Columns of the training data are missing from {table.title}: {listed(absent)}.")
-    encoded, extended = [], list(columns)
+    encoded: list[Floats | Ints] = []
+    extended = list(columns)
     for j, column in enumerate(columns):
         series = _series(column, table)
         if column.categories is None:
-            values = _numbers(series, column.dtype, table.title)
+            encoded.append(_numbers(series, column.dtype, table.title))
         else:
-            extended[j], values = _codes(column, series, table.title)
-        encoded.append(values)
+            extended[j], codes = _codes(column, series, table.title)
+            encoded.append(codes)
     rows = np.empty((len(table.features), len(columns)))
     for start in range(0, len(rows), _ROWS_AT_ONCE):  # so that a block stays in the processor's cache
         block = slice(start, start + _ROWS_AT_ONCE)

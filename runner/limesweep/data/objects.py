@@ -88,7 +88,7 @@ def encode_objects(
         table = _as_table(_TRAINING, frame, y_train, "y_train")
         others = _as_table(_TO_EXPLAIN, rows, y_explain, "y_explain", **about_rows)
     return EncodedData(
-        table, others and (lambda _: others), find("categorical", categorical), groups, labels=labels
+        table, (lambda _: others) if others else None, find("categorical", categorical), groups, labels=labels
     )
 
 

@@ -64,7 +64,8 @@ def read_sheet(
         first = [ROW_NAMES, *first]
         warn(f"{title}: the header is a cell short, so each line's first cell is taken for its row name.")
 
-    columns, misfits = regular_body(top[0].number, len(first)) if top else None, {}
+    misfits: dict[int, Line] = {}
+    columns = regular_body(top[0].number, len(first)) if top else None
     if columns is None:
         columns, misfits = _transposed(itertools.chain(top, lines), first)
     kept = np.ones(len(columns[0]), dtype=bool)

@@ -104,7 +104,7 @@ class Source:
             texts = pa.array(cells.astype(object), pa.string(), from_pandas=True).fill_null("")
             cells = Cells(pa.chunked_array([texts]), self._where(name), column.format.missing)
         if form is None or not isinstance(cells, Cells):
-            return _without_codes(self.infer(name, categorical=True), form and form.missing)
+            return _without_codes(self.infer(name, categorical=True), form.missing if form else None)
         if form.kind == "text":
             series = as_spelt_in(column, read_column(cells, form, set()))
         elif column.categories is not None:

@@ -51,7 +51,7 @@ def encode_files(
         warn("data.test_size has no effect: with a ready model or data.explain, the data is not split.")
     return EncodedData(
         table,
-        explain and partial(_rows_to_explain, explain, data, table),
+        partial(_rows_to_explain, explain, data, table) if explain else None,
         data.categorical,
         data.one_hot,
         labels=list(features),
