@@ -280,7 +280,7 @@ def _numbers(series: pd.Series, dtype: str, title: str) -> Floats:
         numbers = series.to_numpy(dtype=np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"{where} does not hold what the training data's does: {error}") from None
-    if (huge := np.abs(numbers) > LARGEST_NUMBER).any():
+    if (huge := (numbers > LARGEST_NUMBER) | (numbers < -LARGEST_NUMBER)).any():
         raise InputError(
             f"{where} has an infinite or impossibly large value at row_id {series.index[huge.argmax()]}. "
             "Replace it, or leave the cell empty."

@@ -19,6 +19,7 @@ from limesweep.errors import InputError
 _MOST_UNITS = 3  # more are such as street names
 _MOSTLY = 0.8
 _MOST_MIXED_CATEGORIES = 12
+_FEWEST_MEASUREMENTS = 5
 _SET_DECIMAL = 'Set data.decimal = "," or ".".'
 
 
@@ -45,7 +46,11 @@ def infer_format(
     if not cells.present.any():
         return text, None
     numbers = Numbers(cells)
-    varied = cells.present.sum() > _MOST_MIXED_CATEGORIES  # "36 months" and "60 months" are categories
+    # "36 months" and "60 months" are categories. In a short file, values that never repeat are not.
+    n_distinct, n_rows = cells.present.sum(), cells.present[cells.places].sum()
+    varied = n_distinct > _MOST_MIXED_CATEGORIES or (
+        n_distinct >= _FEWEST_MEASUREMENTS and n_distinct == n_rows
+    )
     measured = varied and len(numbers.units) <= _MOST_UNITS
     if numbers.marks and (not numbers.has_unit.any() or (measured and numbers.has_unit[cells.present].all())):
         numbers.check_units(numbers.units)

@@ -44,9 +44,11 @@ def read_delimited(path: Path, header: bool, encoding: str | None) -> Sheet:
 
 
 def _unpacked(path: Path) -> bytes:
-    if path.suffix.lower() != ".zip":
-        with pa.input_stream(path) as stream:  # which unpacks a .gz or .bz2
+    if path.suffix in (".gz", ".bz2", ".lz4", ".zst"):
+        with pa.input_stream(path) as stream:
             return stream.read()
+    if path.suffix.lower() != ".zip":
+        return path.read_bytes()
     with zipfile.ZipFile(path) as archive:
         names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
         if len(names) != 1:
@@ -59,7 +61,8 @@ def _as_utf8(content: bytes, encoding: str | None, title: str) -> bytes:
     marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if content.startswith(mark))
     encoding = next(marked, encoding or "utf-8")
     try:
-        content = content.decode(encoding).encode()
+        if encoding != "utf-8" or not content.isascii():  # which saves two copies
+            content = content.decode(encoding).encode()
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode(error.encoding, "replace")
         number, start = before.count("\n") + 1, before.rpartition("\n")[2][-40:]
