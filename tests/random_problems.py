@@ -1,45 +1,23 @@
-"""Random data, models and settings on plain arrays, and both engines over them."""
-
-from dataclasses import dataclass
+"""Random data, models and settings on plain arrays."""
 
 import numpy as np
 from scipy.special import softmax
 
-from limesweep.methods.lime.fast import FastEngine
-from limesweep.methods.lime.stock import StockEngine
-from limesweep.methods.protocol import Rows
-from limesweep.methods.statistics import LimeStatistics
-from limesweep.settings import Setting, default_width
+from limesweep.problem.plan import expand
+from limesweep.problem.request import request_from_objects
 
 
-@dataclass
-class Problem:
-    statistics: LimeStatistics
-    rows: Rows
-    predict: object
+def problem_of(train, rows, predict, **keywords):
+    task = "regression" if predict(rows).shape[1] == 1 else "classification"
+    return request_from_objects(predict, train, rows, name="test", task=task, **keywords).new_problem()
 
-    @classmethod
-    def of(cls, train, rows, predict, *, categorical=(), seeding="per_row"):
-        outputs = predict(rows)
-        labels = outputs.argmax(axis=1) if outputs.shape[1] != 2 else np.ones(len(rows), np.int64)
-        task = "regression" if outputs.shape[1] == 1 else "classification"
-        names = [f"x{number}" for number in range(train.shape[1])]
-        statistics = LimeStatistics(
-            task, names, list(categorical), train, rows, predict(train).argmax(axis=1)
-        )
-        return cls(
-            statistics, Rows(seeding, rows, labels, outputs[np.arange(len(rows)), labels], {}), predict
-        )
 
-    def fast(self, discretizer):
-        return FastEngine({discretizer: self.statistics.distribution(discretizer)}, self.rows, self.predict)
-
-    def stock(self):
-        return StockEngine(self.statistics, self.rows, self.predict)
-
-    def setting(self, multiplier=1.0, **options):
-        width = multiplier * default_width(self.rows.values.shape[1])
-        return Setting(kernel_multiplier=multiplier, kernel_width=width, **options)
+def setting_for(problem, multiplier=1.0, **keys):
+    """A setting that the problem is then prepared for."""
+    grid = {key: [value] for key, value in {"kernel_multiplier": multiplier, **keys}.items()}
+    [setting] = expand(grid, len(problem.dataset.columns))
+    problem.prepare([setting])
+    return setting
 
 
 def random_problem(seed, *, seeding="per_row", gaps=False):
@@ -66,4 +44,4 @@ def random_problem(seed, *, seeding="per_row", gaps=False):
         return scores * 50 + 1000 if scores.shape[1] == 1 else softmax(scores, axis=1)
 
     categorical = np.flatnonzero(chosen == "category").tolist()
-    return Problem.of(table[3:], table[:3].copy(), predict, categorical=categorical, seeding=seeding)
+    return problem_of(table[3:], table[:3].copy(), predict, categorical=categorical, seeding=seeding)

@@ -9,13 +9,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from limesweep.settings import EngineName, Seeding, Setting
+from limesweep.settings import Discretizer, EngineName, Seeding, Setting
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Record = dict[str, Any]
 
+WEIGHT_TOLERANCE = 1e-9  # of the largest weight
 FLOAT32_TOLERANCE = 1e-6  # of the largest model output, where the model computes in float32
 
 # Encoded samples (n, features) in; (n, classes) probabilities or (n, 1) values out.
@@ -61,10 +62,35 @@ class StoredModel:
         return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
 
 
+class Bin(NamedTuple):
+    """A numeric feature's bin: low < value <= high. An open end is None, as are both for missing cells."""
+
+    discretizer: Discretizer
+    feature: int
+    bin: int
+    low: float | None
+    high: float | None
+    condition: str  # as lime words it
+    sampled_as_zero: bool  # its ends are equal, so lime draws 0 instead of its value
+
+
+class Prediction(NamedTuple):
+    """What the model says of the row at `position`. The rest is None if it fails there."""
+
+    position: int
+    prediction: float | None = None  # its output for `label`
+    label: str | None = None
+    predicted_class: str | None = None
+    margin: float | None = None
+
+
 class Quality(IntEnum):
     OK = 0
     STARVED = 1
     EMPTY = 2
+
+    def __str__(self) -> str:
+        return self.name.lower()
 
 
 class CrashScore(IntEnum):

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 Discretizer = Literal["none", "quartile", "decile", "entropy"]
 Selection = Literal["auto", "none", "highest_weights", "forward_selection", "lasso_path"]
@@ -13,19 +13,10 @@ Task = Literal["classification", "regression"]
 EngineName = Literal["fast", "lime"]
 
 DEFAULT_MAX_SAMPLES = 2**20
-SCREENING_ALPHA = 0.01  # lime's penalty in the fit that finds the highest weights
 
 
 def default_width(n_features: int) -> float:
     return math.sqrt(n_features) * 0.75
-
-
-class Draw(NamedTuple):
-    """The options that decide the samples. Settings that agree on these share samples and predictions."""
-
-    num_samples: int
-    discretizer: Discretizer
-    around_row: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,16 +41,20 @@ class Setting:
     options: str | None = None  # a function's own, as JSON with sorted keys
 
     @property
-    def draw(self) -> Draw:
-        around_row = self.sample_around_instance and self.discretizer == "none"
-        return Draw(self.num_samples, self.discretizer, around_row)
+    def around_row(self) -> bool:
+        """Whether numbers are drawn around the row. With a discretizer, lime ignores the option."""
+        return bool(self.sample_around_instance) and self.discretizer == "none"
 
     @property
-    def selection(self) -> Selection:
+    def selection(self) -> Selection | None:
         """The method that `auto` stands for."""
         if self.feature_selection != "auto":
             return self.feature_selection
         return "forward_selection" if self.num_features <= 6 else "highest_weights"
+
+    def longest_list(self, n_features: int) -> int:
+        """A lasso path that never starts gives every feature, whatever `num_features` says."""
+        return n_features if self.selection in ("none", "lasso_path") else min(self.num_features, n_features)
 
     @property
     def identity(self) -> "Setting":

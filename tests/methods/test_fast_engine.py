@@ -14,11 +14,10 @@ from hypothesis import strategies as st
 from scipy.special import ndtri
 from scipy.stats import truncnorm
 
-from limesweep.methods.lime.audit import audit
 from limesweep.methods.normal import normal_quantiles
 from limesweep.records import Batch, Quality
 from limesweep.settings import Discretizer, Metric, Seeding, Selection
-from random_problems import Problem, random_problem
+from random_problems import problem_of, random_problem, setting_for
 
 draws = st.fixed_dictionaries(
     {
@@ -44,23 +43,25 @@ seedings = st.sampled_from(get_args(Seeding))
 @given(seeds, seedings, st.booleans(), draws, st.lists(fits, min_size=1, max_size=2))
 def test_every_combination_of_options_is_the_same_as_stock_lime(seed, seeding, gaps, draw, fits):
     problem = random_problem(seed, seeding=seeding, gaps=gaps)
-    batch = Batch(tuple(problem.setting(**draw, **fit) for fit in fits), seed, range(3))
+    batch = Batch(tuple(setting_for(problem, **draw, **fit) for fit in fits), seed, range(3))
 
-    outcome = problem.fast(draw["discretizer"]).explain(batch)
+    outcome = problem.explain(batch)
 
     assert not any(outcome.errors)
-    assert not any(audit(problem.stock(), batch, outcome.explanations, float32=False))
+    assert not any(problem.evaluator.audit(batch, outcome.explanations))
 
 
 @settings(max_examples=25)
 @given(seeds, seedings, draws, st.lists(fits, min_size=2, max_size=3))
 def test_a_result_is_the_same_to_the_bit_in_any_batch(seed, seeding, draw, fits):
     problem = random_problem(seed, seeding=seeding)
-    chosen = tuple(problem.setting(**draw, **fit) for fit in fits)
-    together = problem.fast(draw["discretizer"]).explain(Batch(chosen, seed, range(3)))
+    chosen = tuple(setting_for(problem, **draw, **fit) for fit in fits)
+    together = problem.explain(Batch(chosen, seed, range(3)))
 
     for setting, lists in zip(chosen, together.explanations, strict=True):
-        [alone] = problem.fast(draw["discretizer"]).explain(Batch((setting,), seed, range(2, 3))).explanations
+        problem = random_problem(seed, seeding=seeding)
+        problem.prepare([setting])
+        [alone] = problem.explain(Batch((setting,), seed, range(2, 3))).explanations
         length = alone.lengths[0]
         assert alone.features[0].tolist() == lists.features[2, :length].tolist()
         assert alone.weights[0].tolist() == lists.weights[2, :length].tolist()
@@ -70,23 +71,22 @@ def test_a_result_is_the_same_to_the_bit_in_any_batch(seed, seeding, draw, fits)
 @pytest.mark.parametrize("discretizer", get_args(Discretizer))
 def test_either_engine_goes_on_from_the_other_s_checkpoint(discretizer):
     problem = random_problem(4, seeding="sequential")
-    setting = (problem.setting(discretizer=discretizer, num_samples=101),)
-    fast, stock = problem.fast(discretizer), problem.stock()
-    [whole] = stock.explain(Batch(setting, 7, range(3))).explanations
+    setting = (setting_for(problem, discretizer=discretizer, num_samples=101),)
+    [whole] = problem.explain(Batch(setting, 7, range(3)), "lime").explanations
 
-    for first, second in ((fast, stock), (stock, fast)):
-        checkpoint = first.explain(Batch(setting, 7, range(1))).checkpoint
-        [rest] = second.explain(Batch(setting, 7, range(2, 3), checkpoint)).explanations
+    for first, second in (("fast", "lime"), ("lime", "fast")):
+        checkpoint = problem.explain(Batch(setting, 7, range(1)), first).checkpoint
+        [rest] = problem.explain(Batch(setting, 7, range(2, 3), checkpoint), second).explanations
         np.testing.assert_allclose(rest.weights[0], whole.weights[2], atol=1e-9)
 
 
 def test_kernels_that_were_just_compiled_give_the_bits_that_cached_ones_give(tmp_path):
     script = """if True:
         from limesweep.records import Batch
-        from random_problems import random_problem
+        from random_problems import random_problem, setting_for
         for problem in map(random_problem, range(12)):
-            batch = Batch((problem.setting(num_samples=777, num_features=7),), 1, range(3))
-            print(problem.fast("quartile").explain(batch).explanations[0].weights.tolist())
+            batch = Batch((setting_for(problem, num_samples=777, num_features=7),), 1, range(3))
+            print(problem.explain(batch).explanations[0].weights.tolist())
     """
     place = {"cwd": Path(__file__).parents[1], "env": {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}}
 
@@ -104,15 +104,15 @@ def test_normal_quantiles_are_scipy_s_far_into_the_tails():
 
 def linear_problem(coefficients):
     train = np.random.default_rng(0).normal(size=(20_000, len(coefficients)))
-    return Problem.of(train, train[:2].copy(), lambda samples: (samples @ coefficients)[:, None])
+    return problem_of(train, train[:2].copy(), lambda samples: (samples @ coefficients)[:, None])
 
 
 def test_a_linear_model_s_weights_reach_garreau_and_von_luxburg_s_limit():
     coefficients = np.array([3.0, -2.0, 1.0, 0.5])
     problem = linear_problem(coefficients)
-    setting = problem.setting(num_samples=400_000)
+    setting = setting_for(problem, num_samples=400_000)
 
-    [lists] = problem.fast("quartile").explain(Batch((setting,), 1, range(1))).explanations
+    [lists] = problem.explain(Batch((setting,), 1, range(1))).explanations
 
     limits = []
     for column, coefficient in zip(problem.statistics.train.T, coefficients, strict=True):
@@ -130,16 +130,16 @@ def test_a_linear_model_s_weights_reach_garreau_and_von_luxburg_s_limit():
     )
 
 
-@pytest.mark.parametrize("engine", ["fast", "stock"])
+@pytest.mark.parametrize("engine", ["fast", "lime"])
 @pytest.mark.parametrize(
     ("coefficient", "multiplier", "quality"),
     [(1, 1, Quality.OK), (1, 0.12, Quality.STARVED), (1, 0.01, Quality.EMPTY), (0, 1, Quality.EMPTY)],
 )
 def test_quality(engine, coefficient, multiplier, quality):
     problem = linear_problem(np.full(10, float(coefficient)))
-    batch = Batch((problem.setting(multiplier, discretizer="none", num_samples=2000),), 1, range(1))
+    batch = Batch((setting_for(problem, multiplier, discretizer="none", num_samples=2000),), 1, range(1))
 
-    outcome = (problem.fast("none") if engine == "fast" else problem.stock()).explain(batch)
+    outcome = problem.explain(batch, engine)
 
     assert outcome.explanations[0].quality.tolist() == [quality]
 
@@ -147,19 +147,15 @@ def test_quality(engine, coefficient, multiplier, quality):
 @pytest.mark.parametrize("selection", ["highest_weights", "forward_selection", "lasso_path"])
 def test_the_audit_notices_wrong_weights_features_order_and_diagnostics(selection):
     problem = linear_problem(np.array([3.0, -2.0, 1.0, 0.5, 0.1]))
-    setting = problem.setting(
-        discretizer="none", num_samples=300, num_features=2, feature_selection=selection
+    setting = setting_for(
+        problem, discretizer="none", num_samples=300, num_features=2, feature_selection=selection
     )
     batch = Batch((setting,), 1, range(1))
-    [right] = problem.fast("none").explain(batch).explanations
-    [longer] = (
-        problem.fast("none")
-        .explain(replace(batch, settings=(replace(setting, num_features=3),)))
-        .explanations
-    )
+    [right] = problem.explain(batch).explanations
+    [longer] = problem.explain(replace(batch, settings=(replace(setting, num_features=3),))).explanations
 
     def complaint(**changes):
-        return audit(problem.stock(), batch, [replace(right, **changes)], float32=False)[0].get(0, "")
+        return problem.evaluator.audit(batch, [replace(right, **changes)])[0].get(0, "")
 
     assert complaint() == ""
     assert "weight differs" in complaint(weights=right.weights * (1 + 1e-8))
@@ -167,3 +163,4 @@ def test_the_audit_notices_wrong_weights_features_order_and_diagnostics(selectio
     assert "selected" in complaint(features=longer.features, weights=longer.weights, lengths=longer.lengths)
     assert "order" in complaint(features=right.features[:, ::-1], weights=right.weights[:, ::-1])
     assert "intercept" in complaint(diagnostics=right.diagnostics + 0.01)
+    assert "marked empty" in complaint(quality=np.array([Quality.EMPTY]))

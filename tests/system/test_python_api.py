@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier
 
 import limesweep
-from limesweep.running.subject import Subject
+from limesweep.problem.problem import Problem
 from limesweep.running.workers.pool import LocalWorker
 
 pytestmark = pytest.mark.filterwarnings("error::limesweep.LimesweepWarning")  # no falling back to stock lime
@@ -107,9 +107,9 @@ MODELS = {
 def test_any_model_on_text_and_integer_columns(people, tmp_path, monkeypatch, name, seeding):
     (table, score), (make, classes, needs_kernel) = people, MODELS[name]
     model = make().fit(table, pd.qcut(score, classes, labels=False) if classes else score)
-    packed, pack = [], Subject.pack
+    packed, pack = [], Problem.pack
     monkeypatch.setattr(
-        Subject, "pack", lambda self, part, **how: packed.append(part) or pack(self, part, **how)
+        Problem, "pack", lambda self, part, **how: packed.append(part) or pack(self, part, **how)
     )
 
     options = {"grid": {"num_samples": SAMPLES}, "seeds": [SEED], "seeding": seeding, "jobs": 1}

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from numbers import Integral
 from typing import TYPE_CHECKING, get_args
 
 from limesweep.errors import InputError
@@ -48,6 +49,7 @@ def run(
     with open_workers(run_options.jobs, run_options.scheduler) as workers:
         request = make_request()
         from limesweep.running.enqueue import enqueue
+        from limesweep.running.trust import Permission
         from limesweep.running.work import work
         from limesweep.store.db.migrate import open_database
 
@@ -58,10 +60,11 @@ def run(
             work(
                 database,
                 enqueued.sweep,
-                enqueued.subject,
+                Permission(trust=trust),
                 workers,
                 run_options.engine,
                 progress=run_options.progress,
+                problem=enqueued.problem,
             )
     return database, enqueued
 
@@ -84,12 +87,15 @@ def work(
 
 
 def verify(
-    database: "Database", sweep: "StoredSweep", permission: "Permission", count: int
+    database: "Database", sweep: "StoredSweep", permission: "Permission", count: int, jobs: int | None = None
 ) -> "Verification":
-    from limesweep.running.loading import load_subject
-    from limesweep.running.verify import verify
+    if not isinstance(count, Integral) or count < 1:
+        raise InputError(f"the number of explanations to verify must be 1 or more, not {count!r}")
+    with open_workers(jobs) as workers:
+        from limesweep.running.loading import load_problem
+        from limesweep.running.verify import verify
+        from limesweep.store.sweeps import read_settings
 
-    if count < 1:
-        raise InputError(f"the number of explanations to verify must be 1 or more, not {count}")
-    with closing(LocalWorker()) as worker:
-        return verify(database, sweep, load_subject(database, sweep, permission, worker), count)
+        settings = database.read(read_settings, sweep.id)
+        problem = load_problem(database, sweep, permission, settings.values())
+        return verify(database, sweep, problem, workers, settings, count)

@@ -10,6 +10,7 @@ from limesweep.api.actions import Location, RunOptions
 from limesweep.api.frames import frame
 from limesweep.api.sweep import Sweep
 from limesweep.problem.request import request_from_objects, request_from_spec
+from limesweep.running.trust import Permission
 from limesweep.settings import EngineName, Seeding, Task
 from limesweep.store.db.migrate import open_database
 from limesweep.store.db.user_sql import Parameters, stream_query
@@ -27,12 +28,13 @@ def run(
     *,
     name: str = "sweep",
     db: Location = None,
-    grid: Mapping[str, Any] | None = None,
+    grid: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
     seeds: int | Iterable[int] = 10,
     pairs: Literal["all", "disjoint"] | Iterable[Sequence[int]] = "all",
     rows: int | Literal["all"] | Iterable[int] | None = None,
     seeding: Seeding = "per_row",
     reference: Mapping[str, Any] | None = None,
+    in_use: Mapping[str, Any] | None = None,
     task: Task | None = None,
     label: object = None,
     categorical: Iterable[str | int] | None = None,
@@ -64,6 +66,7 @@ def run(
             rows=rows,
             seeding=seeding,
             reference=reference,
+            in_use=in_use,
             task=task,
             label=label,
             categorical=categorical,
@@ -75,7 +78,7 @@ def run(
         db,
         RunOptions(jobs, engine, scheduler, progress),
     )
-    return Sweep(database, enqueued.sweep.name, enqueued.subject.model)
+    return Sweep(database, enqueued.sweep.name, Permission().widened(enqueued.problem))
 
 
 def run_spec(
@@ -91,7 +94,7 @@ def run_spec(
     """Run a TOML spec, as `limesweep run` does."""
     run_options = RunOptions(jobs, engine, scheduler, progress)
     database, enqueued = actions.run(lambda: request_from_spec(Path(spec)), db, run_options, trust)
-    return Sweep(database, enqueued.sweep.name, enqueued.subject.model)
+    return Sweep(database, enqueued.sweep.name, Permission().widened(enqueued.problem))
 
 
 def connect(db: Location = None) -> "Results":

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from limesweep.models.model import Model
     from limesweep.running.verify import Verification
 
 Where = str | Sequence[str]  # conditions such as "age < 30"
@@ -37,9 +37,9 @@ class Sweep:
     In the second case, a stored pickle or function is loaded only when `trust` is its digest.
     """
 
-    def __init__(self, database: Database, name: str, model: "Model | None" = None) -> None:
+    def __init__(self, database: Database, name: str, vouched: Permission | None = None) -> None:
         self.name = name
-        self._database, self._model = database, model
+        self._database, self._vouched = database, vouched or Permission()
 
     def stability(self, k: int | None = None, where: Where = (), by: str | None = None) -> "pd.DataFrame":
         """The `setting_stability` view for any slice, with 95% intervals, as in `jaccard_low`.
@@ -81,7 +81,7 @@ class Sweep:
     ) -> "pd.DataFrame":
         """Add and run widths until the last crossing of `jaccard` is bracketed to within 5%."""
         permission, run_options = (
-            Permission(self._model, trust),
+            self._permission(trust),
             RunOptions(jobs, engine, scheduler, progress),
         )
         found = locating.locate(self._database, self.name, k, jaccard, permission, run_options)
@@ -133,11 +133,11 @@ class Sweep:
     ) -> None:
         """Do the jobs that are left."""
         run_options = RunOptions(jobs, engine, scheduler, progress)
-        actions.work(self._database, self._stored(), Permission(self._model, trust), run_options)
+        actions.work(self._database, self._stored(), self._permission(trust), run_options)
 
-    def verify(self, n: int = 50, *, trust: str | None = None) -> "Verification":
-        """Recompute `n` stored explanations with stock lime. The result is true if all are the same."""
-        return actions.verify(self._database, self._stored(), Permission(self._model, trust), n)
+    def verify(self, n: int = 50, *, jobs: int | None = None, trust: str | None = None) -> "Verification":
+        """Recompute `n` stored explanations, lime's by stock lime. True if all are the same."""
+        return actions.verify(self._database, self._stored(), self._permission(trust), n, jobs)
 
     def retry(self) -> int:
         """Requeue the failed jobs, and say how many. `work` then runs them."""
@@ -149,6 +149,9 @@ class Sweep:
 
     def _findings(self, k: int | None, where: Where, **question: Any) -> StabilityReport:
         return StabilityReport(self._database, self.name, k, where=_conditions(where), **question)
+
+    def _permission(self, trust: str | None) -> Permission:
+        return replace(self._vouched, trust=trust)
 
     def _stored(self) -> StoredSweep:
         return self._database.read(choose_sweep, self.name)

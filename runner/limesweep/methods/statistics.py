@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy.special import ndtr
 
 from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.missing import MissingAwareDiscretizer, missing_condition
-from limesweep.records import Floats, Ints, Record
+from limesweep.records import Bin, Floats, Ints
 from limesweep.settings import Discretizer, Setting, Task
 
 _DISCRETIZERS = {
@@ -25,24 +25,29 @@ _DISCRETIZERS = {
 
 @dataclass
 class LimeStatistics:
+    """The training data, and what lime learns from it under each discretizer. No row to explain is needed."""
+
     task: Task
     names: list[str]
     categorical: list[int]
     train: Floats
-    rows: Floats  # to explain
     classes: Ints | None  # of the training rows, for the entropy discretizer
-    _fitted: dict[Discretizer, LimeTabularExplainer] = field(default_factory=dict)
+    _fitted: dict[tuple[Discretizer, bool], LimeTabularExplainer] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_fitted": {}}  # lime's explainers cannot be pickled
 
-    def explainer(self, setting: Setting) -> LimeTabularExplainer:
-        """An explainer with this setting. The statistics, which are slow to fit, are shared."""
-        explainer = copy.copy(self._fit(setting.discretizer))
+    def explainer(self, setting: Setting, *, row_has_gaps: bool) -> LimeTabularExplainer:
+        """An explainer with this setting and a random state of its own. The slow fitting is shared."""
+        assert setting.discretizer
+        explainer = copy.copy(self._fit(setting.discretizer, row_has_gaps))
         explainer.feature_selection = setting.feature_selection
         explainer.sample_around_instance = setting.sample_around_instance
-        explainer.base = copy.copy(explainer.base)
+        explainer.base, explainer.discretizer = copy.copy(explainer.base), copy.copy(explainer.discretizer)
         explainer.base.kernel_fn = partial(explainer.base.kernel_fn, kernel_width=setting.kernel_width)
+        random_state = np.random.RandomState()
+        for part in filter(None, (explainer, explainer.base, explainer.discretizer)):
+            part.random_state = random_state
         return explainer
 
     def first_state(self, discretizer: Discretizer, seed: int) -> Any:
@@ -60,28 +65,31 @@ class LimeStatistics:
         mean, scale = fitted.scaler.mean_, fitted.scaler.scale_
         features = range(len(self.names))
         levels = [_levels(fitted, feature) for feature in features]
-        share, code, value, spread, below, within = np.ascontiguousarray(np.hstack(levels))
-        if fitted.discretizer:
-            row_codes = fitted.discretizer.discretize(self.rows)
-        else:
-            row_codes = np.nan_to_num((self.rows - mean) / scale)
+        share, code, value, mended, spread, below, within = np.ascontiguousarray(np.hstack(levels))
+        ends = fitted.discretizer.maxs if fitted.discretizer else {}
+        counts = np.array([len(ends.get(feature, ())) for feature in features])
+        tops = np.full((len(features), max(counts.max() - 1, 0)), np.inf)
+        for feature, highs in ends.items():
+            tops[feature, : len(highs) - 1] = highs[:-1]
         return SamplingDistribution(
             discretized=discretizer != "none",
             seeds_taken=len(self._numeric) if discretizer == "entropy" else 0,
             indicator=np.isin(features, fitted.categorical_features),
             mean=mean,
             scale=scale,
-            row_codes=np.ascontiguousarray(row_codes),
+            bin_counts=counts,
+            bin_tops=tops,
             first_level=np.cumsum([0, *(level.shape[1] for level in levels)]),
             cumulative_share=share,
             code=code,
             value=value,
+            mended_value=mended,
             spread=spread,
             mass_below=below,
             mass_within=within,
         )
 
-    def bins(self, discretizer: Discretizer) -> Iterator[Record]:
+    def bins(self, discretizer: Discretizer) -> Iterator[Bin]:
         """Every numeric feature's bins, with the one for missing cells last."""
         fitted = self._fit(discretizer)
         for feature in self._numeric if fitted.discretizer else ():
@@ -97,25 +105,22 @@ class LimeStatistics:
                 if b < len(lows) and lows[int(b)] == highs[int(b)] != 0
             ]
             for number, (low, high) in enumerate(ends):
-                yield {
-                    "discretizer": discretizer,
-                    "feature": feature,
-                    "bin": number,
-                    "low": low,
-                    "high": high,
-                    "condition": conditions[number],
-                    "sampled_as_zero": number in flat,
-                }
+                yield Bin(discretizer, feature, number, low, high, conditions[number], number in flat)
+
+    @cached_property
+    def _train_has_gaps(self) -> bool:
+        return bool(np.isnan(self.train).any())
 
     @property
     def _numeric(self) -> list[int]:
         return sorted(set(range(len(self.names))) - set(self.categorical))
 
-    def _fit(self, discretizer: Discretizer) -> LimeTabularExplainer:
-        if discretizer not in self._fitted:
+    def _fit(self, discretizer: Discretizer, row_has_gaps: bool = False) -> LimeTabularExplainer:
+        gaps = discretizer != "none" and (row_has_gaps or self._train_has_gaps)
+        if (discretizer, gaps) not in self._fitted:
             random_state = np.random.RandomState(0)  # each job sets its state
             bins: Any = discretizer
-            if discretizer != "none" and (np.isnan(self.train).any() or np.isnan(self.rows).any()):
+            if gaps:
                 bins = MissingAwareDiscretizer(
                     _DISCRETIZERS[discretizer],
                     self.train,
@@ -124,7 +129,7 @@ class LimeStatistics:
                     self.classes,
                     random_state,
                 )
-            self._fitted[discretizer] = LimeTabularExplainer(
+            self._fitted[discretizer, gaps] = LimeTabularExplainer(
                 self.train,
                 mode=self.task,
                 training_labels=self.classes,
@@ -134,16 +139,17 @@ class LimeStatistics:
                 discretizer=bins,
                 random_state=random_state,
             )
-        return self._fitted[discretizer]
+        return self._fitted[discretizer, gaps]
 
 
 def _levels(fitted: LimeTabularExplainer, feature: int) -> Floats:
-    """One feature's part of a SamplingDistribution's level arrays, as (6, levels)."""
+    """One feature's part of a SamplingDistribution's level arrays, as (7, levels)."""
     if feature not in fitted.feature_values:
-        return np.empty((6, 0))
+        return np.empty((7, 0))
     codes = np.array(fitted.feature_values[feature])
     share = np.cumsum(fitted.feature_frequencies[feature])
-    value, spread, below, within = codes, np.zeros_like(codes), np.zeros_like(codes), np.zeros_like(codes)
+    value = mended = codes
+    spread = below = within = np.zeros_like(codes)
     if (bins := fitted.discretizer) and feature in bins.means:
         mean, std, lowest, highest = (
             np.append(statistic[feature], np.nan)[codes.astype(int)]  # NaN is the missing bin's
@@ -152,5 +158,6 @@ def _levels(fitted: LimeTabularExplainer, feature: int) -> Floats:
         low, high = (lowest - mean) / std, (highest - mean) / std
         # For a bin whose ends are equal, lime hands the model the standardised end, not the value.
         value, spread = np.where(low < high, mean, low), np.where(low < high, std, 0.0)
+        mended = np.where(low < high, mean, lowest)
         below, within = ndtr(low), ndtr(high) - ndtr(low)
-    return np.array([share / share[-1], codes, value, spread, below, within])
+    return np.array([share / share[-1], codes, value, mended, spread, below, within])

@@ -1,36 +1,27 @@
-"""Everything that calls the model: in a worker, or in the parent for a model that cannot crash it.
+"""Everything that calls the model, in a worker or in the user's own process.
 
 An evaluator fetches each part when it first needs it, and imports the engines as late, so a worker that
 scores trees with the kernel never loads the model, the training data, scikit-learn or lime.
 """
 
+import logging
 import pickle
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from limesweep.errors import InputError, LimesweepError, describe
+from limesweep.errors import InputError, LimesweepError, describe, quietly
+from limesweep.methods.protocol import Engine, Rows
 from limesweep.models.fingerprint import ModelFingerprint
-from limesweep.records import Batch, Floats, Outcome, Predict
-from limesweep.settings import Discretizer, EngineName
+from limesweep.records import Batch, Explanations, Floats, Outcome, Predict
+from limesweep.settings import EngineName, Setting
 
-if TYPE_CHECKING:
-    from limesweep.methods.distribution import SamplingDistribution
-    from limesweep.methods.lime.fast import FastEngine
-    from limesweep.methods.lime.stock import StockEngine
-    from limesweep.trees.forest import Forest
-
-
-@dataclass(frozen=True)
-class FastPart:
-    distributions: dict[Discretizer, "SamplingDistribution"]
-    forest: "Forest | None"
-    trial: ModelFingerprint | None  # lime's samples and the model's outputs, for the forest to reproduce
+_log = logging.getLogger(__name__)
+_SAME_ARITHMETIC = 1e-13  # of the largest output
 
 
 def unpack(name: str, packed: bytes) -> Any:
@@ -41,7 +32,14 @@ def unpack(name: str, packed: bytes) -> Any:
         raise InputError(f"a worker could not load the {name}: {describe(error)}") from None
 
 
+def engine_part(setting: Setting, engine: EngineName) -> str:
+    """The name of the part that explains under this setting."""
+    return "stock" if setting.method == engine == "lime" else f"method {setting.method}"
+
+
 class Evaluator:
+    """Predicts and explains, from the parts of one Problem. `fetch` gives a part by its name."""
+
     def __init__(self, fetch: Callable[[str], Any]) -> None:
         self._part = cache(fetch)
 
@@ -52,59 +50,75 @@ class Evaluator:
             model.predict(samples)
 
     def check_model(self) -> None:
-        _ = self._predict
+        _ = self._own_predict
 
-    def predict(self, samples: Floats) -> Floats | str:
-        """The model's outputs, or its error."""
-        predict = self._predict
+    def predict(self, samples: Floats, quickest: bool = False) -> Floats | str:
+        """The model's outputs, or its error. They are from its own predict, unless `quickest`."""
+        predict = self.quickest_predict if quickest else self._own_predict
         try:
             return predict(samples)
         except Exception as error:
             return describe(error)
 
-    def get_ready(self, engines: set[EngineName]) -> None:
-        for engine in engines:
-            self._engine(engine)
+    def get_ready(self, engine_parts: Iterable[str]) -> None:
+        for name in engine_parts:
+            self._engine(name)
 
-    def explain(self, batch: Batch, engine: EngineName) -> Outcome:
-        return self._engine(engine).explain(batch)
+    def explain(self, batch: Batch, engine: EngineName = "fast", rows: Rows | None = None) -> Outcome:
+        """`rows` are the problem's own, unless others are given."""
+        explainer, predict, own_rows = self._engine(engine_part(batch.settings[0], engine))
+        return explainer.explain(batch, rows or own_rows, predict)
 
-    def _engine(self, name: EngineName) -> "FastEngine | StockEngine":
-        return self._fast if name == "fast" else self._stock
+    def difference(self, batch: Batch, stored: Explanations) -> str | None:
+        """How one stored explanation differs from what its method gives now. For lime, that is stock lime."""
+        from limesweep.problem.audit import stored_difference
+
+        return stored_difference(self, batch, stored, self._part("fingerprint").float32)
+
+    def audit(self, batch: Batch, explanations: list[Explanations]) -> list[dict[int, str]]:
+        from limesweep.methods.lime.audit import audit
+
+        statistics, float32 = self._part("stock").statistics, self._part("fingerprint").float32
+        return audit(statistics, batch, self._part("rows"), self._own_predict, explanations, float32)
+
+    @property
+    def quickest_predict(self) -> Predict:
+        return self._kernel[0] if self._kernel else self._own_predict
+
+    def _engine(self, name: str) -> tuple[Engine, Predict, Rows]:
+        if name != "stock" and self._kernel:
+            return self._part(name), *self._kernel
+        return self._part(name), self._own_predict, self._part("rows")
 
     @cached_property
-    def _predict(self) -> Predict:
-        """The model itself, once it has given the stored outputs for the probes on this host."""
+    def _own_predict(self) -> Predict:
+        """The model itself, once it has given the fingerprint's outputs on this host."""
         predict: Predict = self._part("model").predict
-        probes: ModelFingerprint = self._part("probes")
-        if difference := probes.difference(predict):
+        fingerprint: ModelFingerprint = self._part("fingerprint")
+        if difference := fingerprint.difference(predict):
             raise InputError(
                 f"the model on this host is not deterministic, or is not the sweep's: {difference}"
             )
-        if error := probes.error(predict):
+        if error := fingerprint.error(predict):
             raise LimesweepError(f"the model fails on every probe sample: {error}")
         return predict
 
     @cached_property
-    def _kernel(self) -> Predict | None:
-        """The tree kernel, where it reproduces the model on this host."""
-        part: FastPart = self._part("fast")
-        if part.forest is None or part.trial is None:
+    def _kernel(self) -> tuple[Predict, Rows] | None:
+        """The tree kernel, if it reproduces the model on this host, and the rows with its outputs.
+
+        Those are used in place of the model's, so that a new row needs only the kernel to get the same bits.
+        """
+        if (trees := self._part("trees")) is None:
             return None
         from limesweep.trees.scorer import TreeScorer
 
-        scorer = TreeScorer(part.forest)
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            return scorer if part.trial.reproduced_by(scorer) else None
-
-    @cached_property
-    def _fast(self) -> "FastEngine":
-        from limesweep.methods.lime.fast import FastEngine
-
-        return FastEngine(self._part("fast").distributions, self._part("rows"), self._kernel or self._predict)
-
-    @cached_property
-    def _stock(self) -> "StockEngine":
-        from limesweep.methods.lime.stock import StockEngine
-
-        return StockEngine(self._part("statistics"), self._part("rows"), self._predict)
+        (forest, trial), rows = trees, self._part("rows")
+        scorer, outputs, known = TreeScorer(forest), rows.outputs.copy(), np.isfinite(rows.outputs)
+        with quietly(), np.errstate(all="ignore"), suppress(ValueError):
+            outputs[known] = scorer(rows.values[known])[np.arange(known.sum()), rows.labels[known]]
+            if trial.reproduced_by(scorer) and not trial.excess(outputs, rows.outputs, _SAME_ARITHMETIC):
+                _log.info("The tree kernel gives the model's outputs for the probes, categories and rows")
+                return scorer, replace(rows, outputs=outputs)
+        _log.info("The tree kernel differs from the model on this host, so the model's own predict is used")
+        return None

@@ -7,29 +7,35 @@ from typing import TYPE_CHECKING, Any
 
 from limesweep.data.dataset import Dataset, text_of
 from limesweep.errors import InputError
+from limesweep.methods import Functions
+from limesweep.problem.functions import Function, find_functions, with_names
 from limesweep.problem.plan import check_plan_suits, plan_jobs
 from limesweep.spec.schema import Experiment, Spec, load_spec, validated
 
 if TYPE_CHECKING:  # pandas is imported only once the spec is known to be good
     from limesweep.data.encode import EncodedData
     from limesweep.models.model import Model, ProbeScreen
+    from limesweep.problem.problem import Problem
 
 
 class SweepRequest:
+    """What a user asks for: checked data, a plan of jobs, and a way to get the model."""
+
     def __init__(
         self,
         experiment: Experiment,
         data: "EncodedData",
         make_model: Callable[[Dataset, "ProbeScreen | None"], "Model"],
+        functions: Functions,
         recipe: str | None = None,
     ) -> None:
         self.name = experiment.name
         self.spec_json = json.dumps(experiment.model_dump(exclude_none=True), default=str)
         row_ids = data.choose(experiment.repeat.rows)
-        self.plan = plan_jobs(experiment, tuple(row_ids), len(data.columns))
+        self.plan = plan_jobs(experiment, tuple(row_ids), len(data.columns), functions)
         self.dataset = data.select(row_ids)
         self.label = None if experiment.model.label is None else text_of(experiment.model.label)
-        self.recipe = recipe
+        self.recipe, self.functions = recipe, functions
         self._data = data
         self._make_model = make_model
 
@@ -40,20 +46,40 @@ class SweepRequest:
     def build_model(self, screen: "ProbeScreen | None" = None) -> "Model":
         """Trains or loads the model, and checks it on probe samples."""
         model = self._make_model(self.dataset, screen)
-        check_plan_suits(self.plan, model.task)
+        check_plan_suits(self.plan, model.task, len(model.classes))
         model.label_index(self.label)
         return model
+
+    def new_problem(self, screen: "ProbeScreen | None" = None) -> "Problem":
+        from limesweep.models.fingerprint import ModelFingerprint
+        from limesweep.models.probes import probe_outputs
+        from limesweep.problem.problem import Problem
+
+        model = self.build_model(screen)
+        assert model.probes is not None
+        fingerprint = ModelFingerprint(
+            model.probes, probe_outputs(model.predict, model.probes), model.float32
+        )
+        return Problem(
+            model,
+            self.dataset,
+            fingerprint,
+            seeding=self.plan.seeding,
+            label=self.label,
+            functions=self.functions,
+        )
 
 
 def request_from_spec(path: Path) -> SweepRequest:
     spec = load_spec(path)
     if spec.model.trained_here and spec.data.path is not None and spec.data.target is None:
         raise InputError("data.target is needed to train a model. Or give model.path or model.function.")
+    folder = path.absolute().parent
+    functions = find_functions(spec.methods, folder, {})
     from limesweep.data.files.tables import encode_files
 
-    folder = path.absolute().parent
     data = encode_files(spec.data, folder, for_training=spec.model.trained_here)
-    return (_trained_request if spec.model.trained_here else _ready_request)(spec, folder, data)
+    return (_trained_request if spec.model.trained_here else _ready_request)(spec, folder, data, functions)
 
 
 def request_from_objects(
@@ -68,6 +94,7 @@ def request_from_objects(
     rows: Any = None,
     seeding: str = "per_row",
     reference: Any = None,
+    in_use: Any = None,
     task: str | None = None,
     label: Any = None,
     **about_data: Any,
@@ -82,18 +109,22 @@ def request_from_objects(
         "grid": {} if grid is None else grid,
         "repeat": {"seeds": seeds, "pairs": pairs, "rows": rows, "seeding": seeding},
         "reference": reference,
+        "in_use": in_use,
     }
-    experiment = validated(Experiment, plain(keys))
+    given: dict[str, Function] = {}
+    experiment = validated(Experiment, {key: with_names(value, given) for key, value in plain(keys).items()})
+    functions = find_functions(experiment.methods, Path.cwd(), given)
     data = encode_objects(train, explain, **about_data)
     asked = experiment.model.task
     return SweepRequest(
         experiment,
         data,
         lambda dataset, screen: wrap_model(model, dataset, data.target, asked, data.labels, screen),
+        functions,
     )
 
 
-def _trained_request(spec: Spec, folder: Path, data: "EncodedData") -> SweepRequest:
+def _trained_request(spec: Spec, folder: Path, data: "EncodedData", functions: Functions) -> SweepRequest:
     from limesweep.models.train import Recipe
 
     assert data.target is not None
@@ -102,13 +133,14 @@ def _trained_request(spec: Spec, folder: Path, data: "EncodedData") -> SweepRequ
         spec,
         data,
         lambda dataset, _screen: recipe.train(dataset, data.rows_have_gaps),
+        functions,
         recipe.to_json(),
     )
     check_plan_suits(request.plan, recipe.task)
     return request
 
 
-def _ready_request(spec: Spec, folder: Path, data: "EncodedData") -> SweepRequest:
+def _ready_request(spec: Spec, folder: Path, data: "EncodedData", functions: Functions) -> SweepRequest:
     from limesweep.models.user_code import SpecFunction
     from limesweep.models.wrap import read_model_file, wrap_model
 
@@ -119,4 +151,4 @@ def _ready_request(spec: Spec, folder: Path, data: "EncodedData") -> SweepReques
             source = read_model_file(folder / Path(spec.model.path).expanduser(), folder)
         return wrap_model(source, dataset, data.target, spec.model.task, data.labels, screen)
 
-    return SweepRequest(spec, data, load)
+    return SweepRequest(spec, data, load, functions)

@@ -14,12 +14,13 @@ from contextlib import suppress
 import psutil
 
 from limesweep.errors import LimesweepError
+from limesweep.problem.evaluator import engine_part
+from limesweep.problem.problem import Problem
 from limesweep.records import Batch, Outcome
 from limesweep.running.batch_size import BatchSizer
 from limesweep.running.failures import FailureStreak
 from limesweep.running.provenance import library_versions
 from limesweep.running.screening import despite_deaths
-from limesweep.running.subject import Subject
 from limesweep.running.workers.liveness import is_running, lease_seconds, this_machine
 from limesweep.running.workers.pool import Worker, WorkerDiedError
 from limesweep.settings import EngineName, Setting
@@ -37,21 +38,23 @@ class SweepGrewError(Exception):
 
 
 class Coordinator:
+    """One run: leases batches, hands them to workers and commits their results, until no job is left."""
+
     def __init__(
         self,
         database: Database,
         sweep: StoredSweep,
-        subject: Subject,
+        problem: Problem,
         engine: EngineName,
         engines: dict[Setting, EngineName],
     ) -> None:
-        self.database, self.sweep, self.subject = database, sweep, subject
+        self.database, self.sweep, self.problem = database, sweep, problem
         self.engine, self.engines = engine, engines
-        self.pace = BatchSizer(sweep.n_features, settings_share_work="lime" not in engines.values())
+        self.sizer = BatchSizer(sweep.n_features, settings_share_work="lime" not in engines.values())
         self.run_id = 0
         self.ending, self.worker_is_idle, self.jobs_are_pending = (threading.Event() for _ in range(3))
         self.faults: list[BaseException] = []
-        self.failures = FailureStreak(database, sweep, subject)
+        self.failures = FailureStreak(database, sweep, problem)
 
     def work(self, workers: Sequence[Worker], show: Callable[[Counts], None]) -> Counts:
         """Until no job is pending or running, here or anywhere else."""
@@ -120,7 +123,7 @@ class Coordinator:
         try:
             self._get_ready(worker)
             while not self.ending.is_set():
-                if lease := self.database.write(leases.claim, self.sweep, token, self.pace.shape):
+                if lease := self.database.write(leases.claim, self.sweep, token, self.sizer.shape):
                     self._complete(lease, worker)
                     continue
                 self.jobs_are_pending.clear()
@@ -133,9 +136,10 @@ class Coordinator:
             self.worker_is_idle.set()
 
     def _get_ready(self, worker: Worker) -> None:
-        """Before any claim, so that no job is blamed for a worker that dies as it starts."""
+        """Before any claim, so that a worker that dies as it starts counts against no job."""
+        parts = {engine_part(setting, engine) for setting, engine in self.engines.items()}
         try:
-            despite_deaths(worker.call, self.subject, "get_ready", set(self.engines.values()))
+            despite_deaths(worker.call, self.problem, "get_ready", parts)
         except WorkerDiedError as death:
             raise LimesweepError(f"no worker lives long enough to start: {death}") from None
 
@@ -153,17 +157,17 @@ class Coordinator:
         results = outcomes.values()
         if any(len(lists.positions) for outcome in results for lists in outcome.explanations):
             self.failures.end()
-            self.pace.learn(
+            self.sizer.learn(
                 lease.batch,
                 sum(each.seconds for each in results),
                 sum(each.shared_seconds for each in results),
             )
-        elif any(position not in self.subject.rows.errors for position in lease.batch.positions):
-            self.pace.learn(lease.batch, sum(each.seconds for each in results), 0.0)
+        elif any(position not in self.problem.rows.errors for position in lease.batch.positions):
+            self.sizer.learn(lease.batch, sum(each.seconds for each in results), 0.0)
             self._note_failure(lease, worker, next(iter(results)).errors[0][lease.batch.positions[-1]])
 
     def _explain(self, batch: Batch, worker: Worker) -> dict[tuple[Setting, ...], Outcome]:
-        if batch.positions.stop > len(self.subject.dataset.rows) or not self.engines.keys() >= set(
+        if batch.positions.stop > len(self.problem.dataset.rows) or not self.engines.keys() >= set(
             batch.settings
         ):
             raise SweepGrewError
@@ -171,7 +175,7 @@ class Coordinator:
         for engine in dict.fromkeys(self.engines[setting] for setting in batch.settings):
             settings = tuple(setting for setting in batch.settings if self.engines[setting] == engine)
             part = Batch(settings, batch.seed, batch.positions, batch.checkpoint)
-            outcomes[settings] = worker.call(self.subject, "explain", part, engine)
+            outcomes[settings] = worker.call(self.problem, "explain", part, engine)
         return outcomes
 
     def _note_failure(self, lease: leases.Lease, worker: Worker, error: str) -> None:

@@ -3,19 +3,22 @@
 import socket
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
 from limesweep.data.dataset import Dataset
-from limesweep.models.fingerprint import ModelFingerprint
-from limesweep.models.probes import probe_outputs
+from limesweep.problem.functions import store_function
+from limesweep.problem.problem import Problem
 from limesweep.problem.request import SweepRequest
 from limesweep.records import StoredModel
+from limesweep.running.loading import function_blobs
 from limesweep.running.probe_screen import survivable_probes
 from limesweep.running.provenance import library_versions
-from limesweep.running.resume import continued_subject
-from limesweep.running.subject import Subject
-from limesweep.running.trust import remember_training
+from limesweep.running.resume import continued_problem
+from limesweep.running.screening import prepare
+from limesweep.running.trust import StoredCode, remember_training
+from limesweep.running.verify import check_repeatable
 from limesweep.running.workers.pool import Worker
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
@@ -27,110 +30,90 @@ from limesweep.store.sweeps import StoredSweep
 class Enqueued:
     sweep: StoredSweep
     new_jobs: int
-    subject: Subject
-    digest: str | None  # for `--trust`. Only of a model stored just now: any other may have been swapped
+    problem: Problem
+    digest: str | None  # for `--trust`. Only of code stored just now: any other may have been swapped
 
 
 def enqueue(database: Database, request: SweepRequest, worker: Worker, trust: str | None = None) -> Enqueued:
+    plan = request.plan
+    settings = [*plan.settings, *([plan.reference.setting] if plan.reference else [])]
     while True:
         before = database.read(sweeps.find_sweep, request.name)
-        subject = (
-            continued_subject(database, before, request, worker, trust)
-            if before
-            else _new_subject(request, worker)
-        )
-        change = _Change(database, before, request, subject)
-        if written := change.apply():
-            return Enqueued(
-                *written, subject, change.model.digest if change.model and change.model.runs_code else None
+        if before:
+            problem, with_results = continued_problem(database, before, request, worker, trust)
+            database.read(
+                store.check_grown_size, before.id, plan.settings, plan.seeds, len(problem.dataset.rows)
             )
+        else:
+            problem, with_results = request.new_problem(partial(survivable_probes, worker)), set()
+        prepare(problem, settings, worker)
+        functions = {}
+        for setting in {each.method: each for each in settings}.values():
+            if (name := setting.method) in request.functions.keys() - with_results:
+                check_repeatable(problem, worker, setting, plan.seeds[0])
+                functions[name] = store_function(name, request.functions[name])
+        blobs, digest = function_blobs(functions.values()), None
+        if before:
+            target: StoredSweep | store.NewSweep = before
+        else:
+            model = problem.model.stored()
+            target = _new_sweep(request, problem, model)
+            blobs |= {"model": model.payload, "probes": problem.fingerprint.to_bytes()}
+            digest = StoredCode(model, functions).digest if model.runs_code or functions else None
+            if request.recipe:
+                remember_training(model)
+        additions = _additions(database, before, request, problem, blobs)
+        if written := database.write(store.add_to_sweep, target, additions):
+            return Enqueued(*written, problem, digest)
         # Another command enqueued under this name meanwhile, so compare with what it stored.
 
 
-def _new_subject(request: SweepRequest, worker: Worker) -> Subject:
-    model = request.build_model(partial(survivable_probes, worker))
-    assert model.probes is not None
-    probes = ModelFingerprint(model.probes, probe_outputs(model.predict, model.probes), model.float32)
-    return Subject(
-        model, request.dataset, probes, worker, seeding=request.plan.seeding, label=request.label, stored={}
+def _additions(
+    database: Database,
+    before: StoredSweep | None,
+    request: SweepRequest,
+    problem: Problem,
+    blobs: dict[str, bytes],
+) -> store.Additions:
+    dataset, given, first_new = problem.dataset, request.dataset, before.n_rows if before else 0
+    known = database.read(sweeps.read_settings, before.id).values() if before else ()
+    discretizers = {each.discretizer for each in problem.settings} - {each.discretizer for each in known}
+    rows = []
+    if len(dataset.rows) > first_new:
+        described = zip(dataset.row_ids, problem.predictions(), dataset.cells(), strict=True)
+        rows = [store.NewRow(*row) for row in islice(described, first_new, None)]
+        blobs = blobs | {
+            name: blob for name, blob in dataset.to_blobs().items() if name != "train" or not before
+        }
+    return store.Additions(
+        plan=request.plan,
+        spec=request.spec_json,
+        features=[] if before else _feature_records(dataset),
+        blobs=blobs,
+        rows=rows,
+        annotations=store.Annotations(
+            given.row_ids, given.row_keys, given.targets, given.target_numbers, attributes={}
+        ),
+        bins=[each for name in sorted(filter(None, discretizers)) for each in problem.statistics.bins(name)],
     )
 
 
-class _Change:
-    """Prepares everything slow before the transaction, which then only writes."""
-
-    def __init__(
-        self, database: Database, before: StoredSweep | None, request: SweepRequest, subject: Subject
-    ) -> None:
-        self.database, self.before, self.request, self.subject = database, before, request, subject
-        plan, dataset = request.plan, subject.dataset
-        known = list(database.read(sweeps.read_settings, before.id).values()) if before else []
-        if before:
-            database.read(store.check_grown_size, before.id, plan.settings, plan.seeds, len(dataset.rows))
-
-        wanted = [*plan.settings, *([plan.reference.setting] if plan.reference else [])]
-        subject.prepare(wanted)
-        discretizers = {each.discretizer for each in wanted} - {each.discretizer for each in known}
-        self.bins = [
-            store.Bin(**entry) for name in sorted(discretizers) for entry in subject.statistics.bins(name)
-        ]
-
-        first_new = before.n_rows if before else 0
-        growing = len(dataset.rows) > first_new
-        self.rows = _new_rows(subject, first_new) if growing else []
-        self.blobs = dataset.to_blobs() if growing else {}
-        self.features: list[store.Feature] = []
-        self.model: StoredModel | None = None
-        if before:
-            self.blobs.pop("train", None)
-        else:
-            self.features, self.model = _feature_records(dataset), subject.model.stored()
-            self.blobs |= {"model": self.model.payload, "probes": subject.probes.to_bytes()}
-            if request.recipe:
-                remember_training(self.model)
-
-    def apply(self) -> tuple[StoredSweep, int] | None:
-        """The sweep and its number of new jobs, or None if the sweep has changed since it was read."""
-        given = self.request.dataset
-        annotations = store.Annotations(
-            given.row_ids, given.row_keys, given.targets, given.target_numbers, attributes={}
-        )
-        additions = store.Additions(
-            plan=self.request.plan,
-            spec=self.request.spec_json,
-            features=self.features,
-            blobs=self.blobs,
-            rows=self.rows,
-            annotations=annotations,
-            bins=self.bins,
-        )
-        return self.database.write(store.add_to_sweep, self.before or self._description(), additions)
-
-    def _description(self) -> store.NewSweep:
-        model, label_index = self.subject.model, self.subject.label_index
-        assert self.model is not None
-        return store.NewSweep(
-            name=self.request.name,
-            task=model.task,
-            seeding=self.request.plan.seeding,
-            label=model.classes[label_index] if model.classes and label_index is not None else None,
-            data_fingerprint=self.subject.dataset.fingerprint,
-            model_fingerprint=self.model.digest,
-            model_name=model.name,
-            model_kind=self.model.kind,
-            model_description=self.model.description,
-            model_recipe=self.request.recipe,
-            host=socket.gethostname(),
-            versions=library_versions(),
-        )
-
-
-def _new_rows(subject: Subject, first: int) -> list[store.NewRow]:
-    dataset = subject.dataset
-    rows = zip(dataset.row_ids[first:], subject.predictions()[first:], dataset.cells()[first:], strict=True)
-    return [
-        store.NewRow(int(row_id), sweeps.Prediction(**predicted), cells) for row_id, predicted, cells in rows
-    ]
+def _new_sweep(request: SweepRequest, problem: Problem, stored: StoredModel) -> store.NewSweep:
+    model, label_index = problem.model, problem.label_index
+    return store.NewSweep(
+        name=request.name,
+        task=model.task,
+        seeding=request.plan.seeding,
+        label=model.classes[label_index] if model.classes and label_index is not None else None,
+        data_fingerprint=problem.dataset.fingerprint,
+        model_fingerprint=stored.digest,
+        model_name=model.name,
+        model_kind=stored.kind,
+        model_description=stored.description,
+        model_recipe=request.recipe,
+        host=socket.gethostname(),
+        versions=library_versions(),
+    )
 
 
 def _feature_records(dataset: Dataset) -> list[store.Feature]:

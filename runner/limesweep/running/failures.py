@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from limesweep.errors import JobsFailedError
+from limesweep.problem.problem import Problem
 from limesweep.records import Batch, Outcome
 from limesweep.running.screening import despite_deaths
-from limesweep.running.subject import Subject
 from limesweep.running.workers.pool import Worker, WorkerDiedError
 from limesweep.store.db.connection import Database
 from limesweep.store.queue.leases import MAX_ATTEMPTS, done_job
@@ -19,8 +19,8 @@ _HOPELESS_BATCHES = 20
 class FailureStreak:
     """The batches that have failed since one last worked."""
 
-    def __init__(self, database: Database, sweep: StoredSweep, subject: Subject) -> None:
-        self._database, self._sweep, self._subject = database, sweep, subject
+    def __init__(self, database: Database, sweep: StoredSweep, problem: Problem) -> None:
+        self._database, self._sweep, self._problem = database, sweep, problem
         self._kinds: Counter[str] = Counter()
 
     def end(self) -> None:
@@ -40,8 +40,8 @@ class FailureStreak:
         for series in done:
             setting = settings[series.setting_id]
             batch, _ = self._database.read(done_job, series, setting, 0)
-            has_row = batch.positions.start < len(self._subject.rows.values)
-            if has_row and setting.discretizer in self._subject.discretizers:
+            has_row = batch.positions.start < len(self._problem.rows.values)
+            if has_row and setting in self._problem.settings:
                 if self._fails(batch, worker):
                     raise JobsFailedError(f"stopped early, because even jobs that worked now fail: {error}")
                 return
@@ -50,7 +50,7 @@ class FailureStreak:
         """By stock lime, since the fast engine may answer from predictions that it has kept."""
         try:
             outcomes: Iterator[Outcome] = (
-                despite_deaths(worker.call, self._subject, "explain", batch, "lime")
+                despite_deaths(worker.call, self._problem, "explain", batch, "lime")
                 for _ in range(MAX_ATTEMPTS)
             )
             return all(outcome.errors[0] for outcome in outcomes)

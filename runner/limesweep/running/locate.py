@@ -6,7 +6,7 @@ from limesweep.analysis.brackets import brackets
 from limesweep.analysis.measuring import choose_k, measure, refuse_trivial
 from limesweep.errors import InputError
 from limesweep.records import Record
-from limesweep.running.loading import load_subject
+from limesweep.running.loading import load_problem
 from limesweep.running.trust import Permission
 from limesweep.running.work import work
 from limesweep.running.workers.pool import Worker
@@ -35,10 +35,10 @@ def locate(
         raise InputError(
             "stability cannot be measured with one seed. Add more under [repeat] and run it again"
         )
-    subject = load_subject(database, sweep, permission, workers[0])  # refuses before any job is added
+    problem = load_problem(database, sweep, permission, ())  # refuses before any job is added
     measured: dict[int, Record] = {}
     while True:
-        work(database, sweep, subject, workers, engine, progress=progress)
+        work(database, sweep, permission, workers, engine, progress=progress, problem=problem)
         sweep = database.read(sweeps.reread, sweep)
         grid = database.read(sweeps.read_settings, sweep.id, grid_only=True)
         if new := [key for key in grid if not measured.get(key, {}).get("complete")]:

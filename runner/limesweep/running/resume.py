@@ -5,63 +5,61 @@ from functools import partial
 from limesweep.data.dataset import Dataset
 from limesweep.errors import InputError
 from limesweep.models.fingerprint import ModelFingerprint
-from limesweep.models.model import Model, load_model
+from limesweep.models.model import Model
+from limesweep.problem.plan import check_plan_suits
+from limesweep.problem.problem import Problem
 from limesweep.problem.request import SweepRequest
-from limesweep.running.loading import read_data, stored_subject
+from limesweep.running.loading import load_stored_model, read_code, read_data, stored_problem
 from limesweep.running.probe_screen import survivable_probes
-from limesweep.running.subject import Subject
-from limesweep.running.trust import is_trusted, refusal, was_trained_here
+from limesweep.running.trust import was_trained_here
+from limesweep.running.verify import recognise
 from limesweep.running.workers.pool import Worker
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
-from limesweep.store.sweeps import StoredSweep
+from limesweep.store.sweeps import StoredSweep, differs
 
 
-def continued_subject(
+def continued_problem(
     database: Database, sweep: StoredSweep, request: SweepRequest, worker: Worker, trust: str | None
-) -> Subject:
+) -> tuple[Problem, set[str]]:
+    """And the methods that have stored results already."""
     if request.plan.seeding != sweep.seeding:
-        raise _differs(sweep, f"another seeding: {sweep.seeding}, not {request.plan.seeding}")
-    stored, probes = read_data(database, sweep)
+        raise differs(sweep, f"another seeding: {sweep.seeding}, not {request.plan.seeding}")
+    stored, fingerprint = read_data(database, sweep)
     dataset = _joined_rows(sweep, stored, request)
-    model = _same_model(database, sweep, request, probes, worker, trust)
+    model, is_stored = _same_model(database, sweep, request, fingerprint, worker, trust)
     if model.task != sweep.task:
-        raise _differs(sweep, f"another task: {sweep.task}, not {model.task}")
+        raise differs(sweep, f"another task: {sweep.task}, not {model.task}")
     if model.label_index(request.label) != model.label_index(sweep.label):
         asked = repr(request.label) if request.label else "the default"
-        raise _differs(
-            sweep,
-            f"another label: {repr(sweep.label) if sweep.label else 'the predicted class'}, not {asked}",
-        )
+        had = repr(sweep.label) if sweep.label else "the predicted class"
+        raise differs(sweep, f"another label: {had}, not {asked}")
+    check_plan_suits(request.plan, model.task, len(model.classes))
     if (reference := request.plan.reference) and reference.seed in database.read(sweeps.read_seeds, sweep.id):
         raise InputError(
             f"reference.seed: {reference.seed} is one of the seeds that sweep {sweep.name!r} already has"
         )
-    return stored_subject(database, sweep, model, dataset, probes, worker)
-
-
-def _differs(sweep: StoredSweep, what: str) -> InputError:
-    return InputError(
-        f"sweep {sweep.name!r} exists with {what}. Use another name, or `limesweep delete` it first"
-    )
+    problem = stored_problem(database, sweep, model, dataset, fingerprint, request.functions)
+    methods = [*request.functions, *([] if is_stored else ["lime"])]
+    return problem, recognise(database, sweep, problem, worker, methods)
 
 
 def _joined_rows(sweep: StoredSweep, stored: Dataset, request: SweepRequest) -> Dataset:
     """The stored rows, in their order, and then the request's new ones."""
     if request.dataset.fingerprint != sweep.data_fingerprint:
-        raise _differs(sweep, f"other data: {_data_difference(stored, request.dataset)}")
+        raise differs(sweep, f"other data: {_data_difference(stored, request.dataset)}")
     stored_ids, asked = [int(row_id) for row_id in stored.row_ids], list(request.plan.row_ids)
     if sweep.seeding == "sequential" and stored_ids[: len(asked)] != asked[: len(stored_ids)]:
-        raise _differs(sweep, "other rows: under sequential seeding, rows must extend the stored order")
-    stored_cells = dict(zip(stored_ids, zip(stored.cells(), stored.row_keys, strict=True), strict=True))
+        raise differs(sweep, "other rows: under sequential seeding, rows must extend the stored order")
+    stored_cells = dict(zip(stored_ids, stored.cells(), strict=True))
     new_ids = [row_id for row_id in asked if row_id not in stored_cells]
     try:
         given = request.select(stored_ids + new_ids) if new_ids else request.dataset
     except InputError:
-        raise _differs(sweep, "other data: some of its rows are not among the rows to explain") from None
-    for row_id, *row in zip(given.row_ids, given.cells(), given.row_keys, strict=True):
-        if row_id in stored_cells and stored_cells[row_id] != tuple(row):
-            raise _differs(sweep, f"other data: row {row_id} to explain has changed")
+        raise differs(sweep, "other data: some of its rows are not among the rows to explain") from None
+    for row_id, row in zip(given.row_ids, given.cells(), strict=True):
+        if row_id in stored_cells and stored_cells[row_id] != row:
+            raise differs(sweep, f"other data: row {row_id} to explain has changed")
     return given if new_ids else stored
 
 
@@ -70,6 +68,10 @@ def _data_difference(stored: Dataset, given: Dataset) -> str:
     if names != new_names:
         changed = sorted(set(names) ^ set(new_names))
         return f"its columns differ in {changed[:10]}" if changed else "its columns are in another order"
+    for old_column, column in zip(stored.columns, given.columns, strict=True):
+        if (old_column.categories is None) != (column.categories is None):
+            was, now = ("categories" if each.categories else "numbers" for each in (old_column, column))
+            return f"column {column.name!r} held {was} there, and holds {now} here"
     if len(stored.train) != len(given.train):
         return f"{len(stored.train):,} training rows, not {len(given.train):,}"
     for name, old, new in zip(names, stored.train.T, given.train.T, strict=True):
@@ -82,21 +84,24 @@ def _same_model(
     database: Database,
     sweep: StoredSweep,
     request: SweepRequest,
-    probes: ModelFingerprint,
+    fingerprint: ModelFingerprint,
     worker: Worker,
     trust: str | None,
-) -> Model:
-    """The stored model if it was trained here and is safe to load; else the given one, if it matches."""
-    untrusted = None
+) -> tuple[Model, bool]:
+    """The stored model, and True, if it was trained here and may be loaded. Else the given one."""
+    obstacle = None
     if request.recipe and sweep.model_recipe:
         if request.recipe != sweep.model_recipe:
-            raise _differs(sweep, f"another model: {sweep.model_recipe}, not {request.recipe}")
-        stored = database.read(sweeps.read_model, sweep)
-        if is_trusted(stored, trust) or was_trained_here(stored):
-            return load_model(stored, request.dataset.columns)
-        untrusted = refusal(sweep, stored, trust)
+            raise differs(sweep, f"another model: {sweep.model_recipe}, not {request.recipe}")
+        code = read_code(database, sweep)
+        obstacle = None if was_trained_here(code.model) else code.refusal(sweep, trust)
+        if obstacle is None:
+            try:
+                return load_stored_model(sweep, code.model, request.dataset), True
+            except InputError as error:
+                obstacle = error  # newer libraries cannot load it, but may train the same model
     model = request.build_model(partial(survivable_probes, worker))
     assert model.probes is not None
-    if difference := probes.among(model.probes).difference(model.predict):
-        raise untrusted or _differs(sweep, f"another model: {difference}")
-    return model
+    if difference := fingerprint.among(model.probes).difference(model.predict):
+        raise obstacle or differs(sweep, f"another model: {difference}")
+    return model, False

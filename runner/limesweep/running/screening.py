@@ -1,17 +1,15 @@
-"""Predicting real rows, and finding those on which the model raises, gives NaN or crashes."""
+"""Calling a model that might crash, in a worker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
 from limesweep.errors import LimesweepError
+from limesweep.problem.problem import Problem
 from limesweep.records import CrashScore, Floats
-from limesweep.running.workers.pool import WorkerDiedError
+from limesweep.running.workers.pool import Worker, WorkerDiedError
+from limesweep.settings import Setting
 from limesweep.store.queue.leases import MAX_ATTEMPTS
 
-_BLOCK = 4096
-_SPLIT = 64  # a block that fails is cut this many ways, since each crash costs a new process
 _HOPELESS = 10  # rows that crash before any has worked
 
 
@@ -26,46 +24,54 @@ def despite_deaths(call: Callable[..., Any], *arguments: Any) -> Any:
                 raise
 
 
-def screen_rows(
-    predict: Callable[[Floats], Floats | str], rows: Floats, n_outputs: int
-) -> tuple[Floats, dict[int, str]]:
-    """The outputs of each row, NaN where there are none, and the errors by position."""
-    outputs = np.full((len(rows), n_outputs), np.nan)
-    errors: dict[int, str] = {}
-    crashes = 0
-    blocks = _cut(range(len(rows)), _BLOCK)
-    while blocks:
-        block = blocks.pop()
-        samples = rows[block.start : block.stop]
+def prepare(problem: Problem, settings: Iterable[Setting], worker: Worker) -> None:
+    problem.prepare(settings, GuardedModel(problem, worker).try_predict)
+
+
+class GuardedModel:
+    """A problem's model, called here if it is a library's trees, and else in a worker, which it may crash."""
+
+    def __init__(self, problem: Problem, worker: Worker) -> None:
+        self._problem, self._worker = problem, worker
+        self._is_checked = self._has_worked = False
+        self._crashes = 0
+
+    def predict(self, samples: Floats) -> Floats:
+        outputs: Floats | str = despite_deaths(self._ask, "predict", samples)
+        if isinstance(outputs, str):
+            raise LimesweepError(outputs)
+        return outputs
+
+    def try_predict(self, rows: Floats) -> Floats | str:
+        """The outputs, or the error or crash that prevented them."""
+        self._check()
         try:
-            result = predict(samples) if len(block) > 1 else _insist(predict, samples)
+            outputs: Floats | str = self._ask("predict", rows) if len(rows) > 1 else self._insist(rows)
         except WorkerDiedError as death:
-            result, crashes = str(death), crashes + (len(block) == 1)
-            if crashes >= _HOPELESS and np.isnan(outputs).all():
-                raise LimesweepError(f"the model fails on every row tried: {result}") from None
-        if not isinstance(result, str):
-            outputs[block.start : block.stop] = result
-        elif len(block) > 1:
-            blocks += _cut(block, -(-len(block) // _SPLIT))
-        else:
-            errors[block.start] = result
-    for position in np.flatnonzero(~np.isfinite(outputs).all(axis=1)).tolist():
-        errors.setdefault(position, "the model returned NaN or infinity for this row")
-        outputs[position] = np.nan
-    if len(errors) == len(rows):
-        raise LimesweepError(f"the model fails on every row: {errors[0]}")
-    return outputs, errors
+            self._crashes += len(rows) == 1
+            if self._crashes >= _HOPELESS and not self._has_worked:
+                raise LimesweepError(f"the model fails on every row tried: {death}") from None
+            return str(death)
+        self._has_worked |= not isinstance(outputs, str)
+        return outputs
 
+    def _insist(self, row: Floats) -> Floats | str:
+        """A row that fails here fails all of its jobs, so it gets as many attempts as a job would."""
+        for _ in range(MAX_ATTEMPTS):
+            outputs: Floats | str = despite_deaths(self._ask, "predict", row)
+            if not isinstance(outputs, str):
+                break
+        return outputs
 
-def _insist(predict: Callable[[Floats], Floats | str], row: Floats) -> Floats | str:
-    """A row that fails here fails all of its jobs, so it gets as many attempts as a job would."""
-    for _ in range(MAX_ATTEMPTS):
-        outputs: Floats | str = despite_deaths(predict, row)
-        if not isinstance(outputs, str):
-            break
-    return outputs
+    def _check(self) -> None:
+        if not self._is_checked:
+            try:
+                despite_deaths(self._ask, "check_model")
+            except WorkerDiedError as death:
+                raise LimesweepError(f"the model fails on the probe samples: {death}") from None
+            self._is_checked = True
 
-
-def _cut(whole: range, size: int) -> list[range]:
-    """Last piece first, for a stack."""
-    return [whole[start : start + size] for start in reversed(range(0, len(whole), size))]
+    def _ask(self, method: str, *arguments: Any) -> Any:
+        if self._problem.forest:
+            return getattr(self._problem.evaluator, method)(*arguments)
+        return self._worker.call(self._problem, method, *arguments)

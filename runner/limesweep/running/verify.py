@@ -1,101 +1,177 @@
-"""Holding the fast engine to stock lime: before a run's first batch, and on stored results."""
+"""Checking results: the fast engine before a run's first batch, and stored explanations afterwards."""
 
 import random
-import warnings
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from queue import SimpleQueue
+from typing import TypedDict
 
-from limesweep.errors import InputError, LimesweepWarning
-from limesweep.records import Batch, Outcome, Record
-from limesweep.running.screening import despite_deaths
-from limesweep.running.subject import Subject
-from limesweep.running.workers.pool import WorkerDiedError
-from limesweep.settings import LIME_KEYS, Draw, Setting
+from limesweep.errors import InputError
+from limesweep.methods.lime.audit import STOCK_FAILED, audit
+from limesweep.problem.audit import FAILS_NOW, difference, settings_for_stock_lime
+from limesweep.problem.problem import Problem
+from limesweep.records import Batch, Explanations, Outcome
+from limesweep.running.screening import GuardedModel, despite_deaths, prepare
+from limesweep.running.workers.pool import Worker, WorkerDiedError
+from limesweep.settings import Setting
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
 from limesweep.store.queue.leases import done_job
-from limesweep.store.queue.status import series_progress
+from limesweep.store.queue.status import Series, series_progress
 from limesweep.store.sweeps import StoredSweep
 
-_CHECK_ALL_UP_TO = 32
+_RECOMPUTED_ON_RESUME = 3  # for each method
 
 
-def settings_that_differ(subject: Subject, settings: list[Setting], seed: int) -> set[Setting]:
-    """The settings for which the fast engine's first rows are not stock lime's, each with a warning."""
-    sample = settings if len(settings) <= _CHECK_ALL_UP_TO else _representatives(settings)
-    differences = _differences(subject, sample, seed)
-    if differences and len(sample) < len(settings):
-        differences = _differences(subject, settings, seed)
-    for setting, difference in differences.items():
-        message = (
-            f"{setting}: the fast engine differs from stock lime ({difference}), so stock lime computes it"
-        )
-        warnings.warn(message, LimesweepWarning, stacklevel=1)
-    return set(differences)
-
-
-def _representatives(settings: list[Setting]) -> list[Setting]:
-    """Every draw, every method and metric under each discretizer, and both ends of each numeric option."""
-    chosen = {setting.draw: setting for setting in settings}.values()
-    by_method = {(each.discretizer, each.selection, each.distance_metric): each for each in settings}.values()
-    ends = [end(settings, key=lambda each: getattr(each, key)) for key in LIME_KEYS for end in (min, max)]
-    return list(dict.fromkeys([*chosen, *by_method, *ends]))
-
-
-def _differences(subject: Subject, settings: Iterable[Setting], seed: int) -> dict[Setting, str]:
-    rows = subject.rows
-    first = next(position for position in range(len(rows.values)) if position not in rows.errors)
-    # A second row shows whether a sequential stream moves on as lime's does.
-    positions = range(first, min(first + (2 if rows.seeding == "sequential" else 1), len(rows.values)))
-    by_draw: dict[Draw, list[Setting]] = defaultdict(list)
-    for setting in settings:
-        by_draw[setting.draw].append(setting)
-    differences: dict[Setting, str] = {}
-    for group in by_draw.values():
-        batch = Batch(tuple(group), seed, positions)
-        try:
-            outcome: Outcome = despite_deaths(subject.worker.call, subject, "explain", batch, "fast")
-        except WorkerDiedError:
-            continue  # the model crashes on these samples under either engine, and their jobs will say so
-        found = subject.audit(batch, outcome.explanations)
-        differences |= {setting: each[min(each)] for setting, each in zip(group, found, strict=True) if each}
-    return differences
+class Difference(TypedDict):
+    setting_id: int
+    seed: int
+    row_id: int
+    difference: str
 
 
 @dataclass(frozen=True)
 class Verification:
+    """True if every explanation that was `checked` is the same when computed again."""
+
     checked: int
-    differences: list[Record]  # setting_id, seed, row_id, difference
+    differences: list[Difference]
+    only_lime: bool = True  # all were compared with stock lime
 
     def __bool__(self) -> bool:
         return not self.differences
 
+    def __str__(self) -> str:
+        oracle = "stock lime's" if self.only_lime else "when computed again (by stock lime, for lime)"
+        if self.differences:
+            oracle = f"from {oracle}" if self.only_lime else oracle
+            return f"{len(self.differences):,} of {self.checked:,} explanations differ {oracle}"
+        return f"All {self.checked:,} explanations checked are the same {'as ' * self.only_lime}{oracle}."
 
-def verify(database: Database, sweep: StoredSweep, subject: Subject, count: int) -> Verification:
-    """Recompute stored explanations, drawn evenly from across the settings and seeds."""
-    series = [each for each in database.read(series_progress, sweep.id) if each.done]
+
+def check_fast_engine(
+    problem: Problem, worker: Worker, settings: Iterable[Setting], seed: int
+) -> set[Setting]:
+    """The settings for which its first rows are not stock lime's."""
+    rows, predict = problem.rows, GuardedModel(problem, worker).predict
+
+    def trial(batch: Batch) -> list[dict[int, str]]:
+        try:
+            outcome: Outcome = despite_deaths(worker.call, problem, "explain", batch)
+        except (
+            WorkerDiedError
+        ):  # the model crashes on these samples under either engine, as the jobs will say
+            return [{} for _ in batch.settings]
+        return audit(
+            problem.statistics, batch, rows, predict, outcome.explanations, problem.fingerprint.float32
+        )
+
+    return settings_for_stock_lime(settings, seed, rows.first_positions(), trial)
+
+
+def verify(
+    database: Database,
+    sweep: StoredSweep,
+    problem: Problem,
+    workers: Sequence[Worker],
+    settings: dict[int, Setting],
+    count: int,
+    most_seeds: int | None = None,
+) -> Verification:
+    """Recompute stored explanations, drawn evenly from across these settings and their seeds."""
+    series = [
+        each for each in database.read(series_progress, sweep.id) if each.done and each.setting_id in settings
+    ]
     if not series:
         raise InputError(f"sweep {sweep.name!r} has no explanations to verify yet")
-    settings = database.read(sweeps.read_settings, sweep.id)
-    subject.prepare(settings.values())
+    if most_seeds and len(seeds := sorted({each.seed for each in series})) > most_seeds:
+        seeds = random.sample(seeds, most_seeds)
+        series = [each for each in series if each.seed in seeds]
+    prepare(problem, settings.values(), workers[0])
     starts = [0, *accumulate(each.done for each in series)]
     count = min(count, starts[-1])
-    differences = []
+    # Stock lime shares nothing. Other methods' jobs go by stream, so that one worker makes its predictions.
+    jobs: dict[int, list[tuple[Series, int]]] = {}
     for low, high in pairwise(starts[-1] * stratum // count for stratum in range(count + 1)):
-        job = random.randrange(low, high)
-        number = bisect_right(starts, job) - 1
+        number = bisect_right(starts, job := random.randrange(low, high)) - 1
         chosen = series[number]
-        batch, stored = database.read(done_job, chosen, settings[chosen.setting_id], job - starts[number])
-        position = batch.positions.start
-        [found] = subject.audit(batch, [stored])
-        if found:
-            job_key = {
-                "setting_id": chosen.setting_id,
-                "seed": chosen.seed,
-                "row_id": int(subject.dataset.row_ids[position]),
-            }
-            differences.append({**job_key, "difference": found[position]})
-    return Verification(count, differences)
+        alone = settings[chosen.setting_id].method == "lime"
+        jobs.setdefault(-job - 1 if alone else chosen.stream_id, []).append((chosen, job - starts[number]))
+
+    def recompute(group: list[tuple[Series, int]]) -> list[Difference]:
+        differences, worker = [], idle.get()
+        try:
+            for chosen, index in group:
+                batch, stored = database.read(done_job, chosen, settings[chosen.setting_id], index)
+                if found := _difference(worker, problem, batch, stored):
+                    row_id = problem.dataset.row_ids[batch.positions.start]
+                    job = {"setting_id": chosen.setting_id, "seed": chosen.seed, "row_id": row_id}
+                    differences.append(Difference(**job, difference=found))  # type: ignore[typeddict-item]
+        finally:
+            idle.put(worker)
+        return differences
+
+    idle: SimpleQueue[Worker] = SimpleQueue()
+    for worker in workers:
+        idle.put(worker)
+    pool = ThreadPoolExecutor(len(workers))
+    try:
+        found = list(pool.map(recompute, jobs.values()))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a model
+    only_lime = all(setting.method == "lime" for setting in settings.values())
+    return Verification(count, [each for group in found for each in group], only_lime)
+
+
+def _difference(worker: Worker, problem: Problem, batch: Batch, stored: Explanations) -> str | None:
+    try:
+        found: str | None = despite_deaths(worker.call, problem, "difference", batch, stored)
+    except WorkerDiedError as death:
+        return f"{FAILS_NOW}: {death}"
+    return found
+
+
+def recognise(
+    database: Database, sweep: StoredSweep, problem: Problem, worker: Worker, methods: Collection[str]
+) -> set[str]:
+    """Refuse a model or a function that would not give what is stored. Returns the methods that have results.
+
+    Each explanation tries thousands of samples, and the widest kernel lets the most of them count.
+    """
+    settings = database.read(sweeps.read_settings, sweep.id)
+    done = [each for each in database.read(series_progress, sweep.id) if each.done]
+    done.sort(key=lambda each: settings[each.setting_id].kernel_width or 0, reverse=True)
+    for method in methods:
+        for series in [each for each in done if settings[each.setting_id].method == method][
+            :_RECOMPUTED_ON_RESUME
+        ]:
+            batch, stored = database.read(done_job, series, settings[series.setting_id], 0)
+            if batch.positions.stop > len(problem.dataset.rows):
+                continue  # another command has just added that row
+            prepare(problem, batch.settings, worker)
+            with suppress(WorkerDiedError):
+                again = worker.call(problem, "explain", batch)
+                found = difference(stored, again, problem.fingerprint.float32)
+                if found and method == "lime":
+                    found = _difference(worker, problem, batch, stored)
+                if found and not found.startswith((FAILS_NOW, STOCK_FAILED)):
+                    what = "model" if method == "lime" else f"model or method than {method}"
+                    raise sweeps.differs(sweep, f"another {what}: a stored explanation changes ({found})")
+    return {settings[each.setting_id].method for each in done}
+
+
+def check_repeatable(problem: Problem, worker: Worker, setting: Setting, seed: int) -> None:
+    """A function that ignores its seed could not be resumed or verified."""
+    batch = Batch((setting,), seed, problem.rows.first_positions()[:1])
+    with suppress(WorkerDiedError):
+        first, second = (worker.call(problem, "explain", batch) for _ in range(2))
+        found = not first.errors[0] and difference(first.explanations[0], second, problem.fingerprint.float32)
+        if found and not found.startswith(FAILS_NOW):
+            raise InputError(
+                f"method: {setting.method} gave two explanations for one row and seed ({found}). "
+                "Take all of its random numbers from `seed`."
+            )

@@ -14,6 +14,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     ValidationError,
     WrapValidator,
     create_model,
@@ -21,7 +22,7 @@ from pydantic import (
 )
 
 from limesweep.errors import InputError
-from limesweep.settings import LIME_KEYS, WIDTH_KEYS, Seeding, Setting, Task
+from limesweep.settings import GRID_KEYS, LIME_KEYS, WIDTH_KEYS, Seeding, Setting, Task
 from limesweep.spec import limits
 from limesweep.spec.complaints import complaint
 from limesweep.text import listed
@@ -49,6 +50,12 @@ def _no_repeats(value: Any) -> Any:
     if isinstance(value, list) and (twice := [item for item, n in Counter(value).items() if n > 1]):
         raise ValueError(f"has duplicates: {listed(twice)}")
     return value
+
+
+def _no_empty_lists(options: dict[str, Any]) -> dict[str, Any]:
+    if empty := [name for name, values in options.items() if values == []]:
+        raise ValueError(f"has no value for {listed(empty)}")
+    return options
 
 
 def _printable(name: str) -> str:
@@ -152,12 +159,17 @@ _BOUNDS = {
     "num_samples": Field(ge=2, le=limits.MAX_SAMPLES),
     "num_features": Field(ge=1, le=1_000_000),
     "ridge_alpha": Field(gt=0),
+    "max_samples": Field(ge=64, le=limits.MAX_SAMPLES),
 }
 _OPTIONS: dict[str, Any] = {
     key: Annotated[get_args(kind)[0] if type(None) in get_args(kind) else kind, _BOUNDS.get(key, Field())]
     for key, kind in get_type_hints(Setting).items()
-    if key in LIME_KEYS
+    if key != "options"
 }
+_OPTIONS["method"] = Annotated[
+    Annotated[str, Field(pattern=r"^\w+(\.\w+)*(:\w+(\.\w+)*)?$")],
+    _expecting('"lime", "converged" or a module and a function, as "my_methods:explain"'),
+]
 
 
 def _one_or_more(kind: Any) -> Any:
@@ -167,9 +179,11 @@ def _one_or_more(kind: Any) -> Any:
 class Options(Section):
     """Holds the grid's keys, each None unless it was given."""
 
+    options: Annotated[dict[str, JsonValue], AfterValidator(_no_empty_lists)] | None = None
+
     @property
     def given(self) -> dict[str, Any]:
-        return {key: value for key in _OPTIONS if (value := getattr(self, key)) is not None}
+        return {key: value for key in GRID_KEYS if (value := getattr(self, key)) is not None}
 
     @model_validator(mode="after")
     def _has_one_width(self) -> Self:
@@ -184,11 +198,13 @@ class ReferenceSeeds(Options):
 
 if TYPE_CHECKING:
     GridSpec = Options
+    SettingSpec = Options
     ReferenceSpec = ReferenceSeeds
 else:
     _lists = {key: (_one_or_more(kind) | None, None) for key, kind in _OPTIONS.items()}
     _values = {key: (kind | None, None) for key, kind in _OPTIONS.items()}
     GridSpec = create_model("GridSpec", __base__=Options, **_lists)
+    SettingSpec = create_model("SettingSpec", __base__=Options, **_values)
     ReferenceSpec = create_model("ReferenceSpec", __base__=ReferenceSeeds, **_values)
 
 
@@ -227,9 +243,20 @@ class Experiment(Section):
 
     name: Annotated[str, Field(max_length=200), AfterValidator(_printable)]
     model: ModelSpec = Field(default_factory=ModelSpec)
-    grid: GridSpec = Field(default_factory=GridSpec)
+    grid: Annotated[list[GridSpec], Field(min_length=1), BeforeValidator(_as_list)] = Field(
+        default_factory=lambda: [GridSpec()]
+    )
     repeat: RepeatSpec = Field(default_factory=RepeatSpec)
     reference: ReferenceSpec | None = None
+    in_use: SettingSpec | None = None
+
+    @property
+    def methods(self) -> list[str]:
+        """Those that are named anywhere."""
+        named = (
+            table.given.get("method", []) for table in (*self.grid, self.reference, self.in_use) if table
+        )
+        return [name for names in named for name in ([names] if isinstance(names, str) else names)]
 
     @property
     def reference_seed(self) -> int:
@@ -251,6 +278,7 @@ _SECTIONS: dict[str, type[Section]] = {
     "grid": GridSpec,
     "repeat": RepeatSpec,
     "reference": ReferenceSpec,
+    "in_use": SettingSpec,
 }
 
 
@@ -278,7 +306,10 @@ def validated(kind: type[AnyExperiment], keys: dict[str, Any]) -> AnyExperiment:
 
 def _check_seeds(experiment: Experiment) -> None:
     repeat, reference = experiment.repeat, experiment.reference
-    n_settings = math.prod(len(set(values)) for values in experiment.grid.given.values())
+    n_settings = max(
+        math.prod(len(set(values)) for key, values in table.given.items() if key in LIME_KEYS)
+        for table in experiment.grid
+    )
     limits.check_sweep_size(
         n_settings, repeat.seeds if isinstance(repeat.seeds, int) else len(repeat.seeds), 1
     )

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
 from limesweep.errors import InputError, LimesweepError
-from limesweep.records import StoredModel
+from limesweep.records import Prediction, StoredModel
 from limesweep.settings import GRID_KEYS, Seeding, Setting, Task
 from limesweep.store import tables as t
 from limesweep.store.db.connection import lock_topic
@@ -45,14 +45,10 @@ class StoredSweep:
     in_use_setting_id: int | None
 
 
-class Prediction(NamedTuple):
-    """What the model says of the row at `position`. All is None if it failed there."""
-
-    position: int
-    prediction: float | None  # its output for `label`
-    label: str | None
-    predicted_class: str | None
-    margin: float | None
+def differs(sweep: StoredSweep, what: str) -> InputError:
+    return InputError(
+        f"sweep {sweep.name!r} exists with {what}. Use another name, or `limesweep delete` it first"
+    )
 
 
 def all_sweeps(connection: sa.Connection) -> list[StoredSweep]:

@@ -67,7 +67,7 @@ def enqueue(spec: Path, trust: str | None, db: str | None) -> None:
     enqueued = actions.enqueue(_request(spec), db, trust)
     click.echo(printable(_news(enqueued)))
     if enqueued.digest:
-        say(f"Its model runs code, so workers need: --trust {enqueued.digest}")
+        say(f"Its model or a method runs code, so workers need: --trust {enqueued.digest}")
 
 
 @click.command()
@@ -94,11 +94,14 @@ def work(name: str | None, trust: str | None, db: str | None, **run_options: Any
 @click.command()
 @options.sweep
 @click.option("-n", "count", default=50, show_default=True, help="How many explanations to recompute.")
+@click.option("-j", "--jobs", type=int, metavar="N", help="Worker processes. [default: all cores]")
 @options.trust
 @options.output_format
 @options.db
-def verify(name: str | None, count: int, trust: str | None, output_format: str, db: str | None) -> None:
-    """Recompute stored explanations with stock lime, and compare.
+def verify(
+    name: str | None, count: int, jobs: int | None, trust: str | None, output_format: str, db: str | None
+) -> None:
+    """Recompute stored explanations (lime's with stock lime), and compare.
 
     Lists those that differ, and then exits with status 1.
 
@@ -108,17 +111,16 @@ def verify(name: str | None, count: int, trust: str | None, output_format: str, 
     from limesweep.api import actions
     from limesweep.running.trust import Permission
 
-    result = actions.verify(*options.opened_sweep(db, name), Permission(trust=trust), count)
+    result = actions.verify(*options.opened_sweep(db, name), Permission(trust=trust), count, jobs)
     if result.differences or output_format != "table":
-        print_records(result.differences, output_format, ["setting_id", "seed", "row_id", "difference"])
-    if result.differences:
-        raise LimesweepError(
-            f"{len(result.differences):,} of {result.checked:,} explanations differ from stock lime's"
+        print_records(
+            [dict(each) for each in result.differences],
+            output_format,
+            ["setting_id", "seed", "row_id", "difference"],
         )
-    click.echo(
-        f"All {result.checked:,} explanations checked are the same as stock lime's.",
-        err=output_format != "table",
-    )
+    if not result:
+        raise LimesweepError(str(result))
+    click.echo(str(result), err=output_format != "table")
 
 
 @click.command()

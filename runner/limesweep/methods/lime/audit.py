@@ -4,44 +4,68 @@ from dataclasses import replace
 
 import numpy as np
 
-from limesweep.methods.collect import NEGLIGIBLE
-from limesweep.methods.lime.stock import StockEngine, StockExplanation
-from limesweep.methods.lime.ties import WEIGHT_TOLERANCE, is_tie, refit
-from limesweep.records import DIAGNOSTICS, FLOAT32_TOLERANCE, Batch, Explanations, Floats
-from limesweep.settings import Setting
+from limesweep.methods.collect import NEGLIGIBLE, grade
+from limesweep.methods.lime.options import LimeOptions
+from limesweep.methods.lime.stock import StockExplanation, StockRun
+from limesweep.methods.lime.ties import is_tie, refit
+from limesweep.methods.protocol import Rows
+from limesweep.methods.statistics import LimeStatistics
+from limesweep.records import (
+    DIAGNOSTICS,
+    FLOAT32_TOLERANCE,
+    WEIGHT_TOLERANCE,
+    Batch,
+    Explanations,
+    Floats,
+    Predict,
+    Quality,
+)
+
+STOCK_FAILED = "stock lime failed"
 
 
 def audit(
-    stock: StockEngine, batch: Batch, explanations: list[Explanations], float32: bool
+    statistics: LimeStatistics,
+    batch: Batch,
+    rows: Rows,
+    predict: Predict,
+    explanations: list[Explanations],
+    float32: bool,
 ) -> list[dict[int, str]]:
-    """For each of the batch's settings, the positions at which stock lime differs, and how."""
+    """For each of the batch's settings, the positions at which stock lime's whole list differs, and how."""
     latest: list[Floats] = []
 
     def predict_once(samples: Floats) -> Floats:
         """Settings in a batch draw the same samples, and the model is most of lime's time."""
         if not latest or not np.array_equal(latest[0], samples, equal_nan=True):
-            latest[:] = samples.copy(), stock.predict(samples)
+            latest[:] = samples.copy(), predict(samples)
         return latest[1]
 
-    sharing = StockEngine(stock.statistics, stock.rows, predict_once)
+    runs = [StockRun(statistics, setting, rows, predict_once) for setting in batch.settings]
     differences: list[dict[int, str]] = [{} for _ in batch.settings]
     for position in batch.positions:
         one_row = replace(batch, positions=range(position, position + 1))
-        for setting, given, found in zip(batch.settings, explanations, differences, strict=True):
+        for run, given, found in zip(runs, explanations, differences, strict=True):
             for index in np.flatnonzero(given.positions == position):
-                [(_, expected)] = sharing.each_row(stock.statistics.explainer(setting), setting, one_row)
+                [(_, expected)] = run.each_row(one_row)
                 if isinstance(expected, str):
-                    found[position] = f"stock lime failed: {expected}"
-                elif difference := _difference(setting, given, int(index), expected, float32):
+                    found[position] = f"{STOCK_FAILED}: {expected}"
+                elif difference := _difference(run.options, given, int(index), expected, float32):
                     found[position] = difference
     return differences
 
 
 def _difference(
-    setting: Setting, given: Explanations, index: int, expected: StockExplanation, float32: bool
+    setting: LimeOptions, given: Explanations, index: int, expected: StockExplanation, float32: bool
 ) -> str | None:
     length = given.lengths[index]
     features, weights = given.features[index, :length].tolist(), given.weights[index, :length]
+    if not length:
+        return "the list has no entries"
+    # Graded from its own weights and neighbour mass, which are compared below.
+    [quality] = grade(weights[:1], given.diagnostics[index, None], np.abs(expected.outputs).max())
+    if given.quality[index] != quality:
+        return f"it is marked {Quality(given.quality[index])!s}, but is {Quality(quality)!s}"
     largest = max(map(abs, expected.ranking.values()))
     noise = (FLOAT32_TOLERANCE if float32 else NEGLIGIBLE) * expected.largest_output
     tolerance = WEIGHT_TOLERANCE * largest + noise

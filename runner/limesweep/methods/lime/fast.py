@@ -1,6 +1,7 @@
 """The fast engine: draw once, predict once, and fit every setting and row that can share them."""
 
 import time
+from typing import Any
 
 import numpy as np
 
@@ -10,77 +11,73 @@ from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.lime import streams
 from limesweep.methods.lime.fit import Fitter, Neighbourhood
 from limesweep.methods.lime.kernels.moments import weighted_moments
+from limesweep.methods.lime.options import Draw, LimeOptions
 from limesweep.methods.lime.sample import Samples, draw_samples, start_stream
 from limesweep.methods.protocol import Rows
 from limesweep.records import Batch, Outcome, Predict
-from limesweep.settings import Discretizer, Draw
+from limesweep.settings import Discretizer
 
 
 class FastEngine:
-    def __init__(
-        self, distributions: dict[Discretizer, SamplingDistribution], rows: Rows, predict: Predict
-    ) -> None:
-        self.distributions, self.rows, self.predict = distributions, rows, predict
-        self._random_state = np.random.RandomState()
+    """Gives stock lime's explanations from lime's random numbers, with none of its code."""
+
+    def __init__(self, distributions: dict[Discretizer, SamplingDistribution]) -> None:
+        self._distributions = distributions
         self._shared: dict[tuple[Draw, int], Neighbourhood] = {}  # the latest only
 
-    def explain(self, batch: Batch) -> Outcome:
-        started = time.perf_counter()
-        draw = batch.settings[0].draw
-        distribution = self.distributions[draw.discretizer]
-        fitter = Fitter(batch.settings, distribution, self.rows)
-        collectors = [
-            Collector(setting, len(distribution.mean), batch.positions) for setting in batch.settings
-        ]
-        errors = {
-            position: self.rows.errors[position]
-            for position in batch.positions
-            if position in self.rows.errors
-        }
-        sequential = self.rows.seeding == "sequential"
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FastEngine, (self._distributions,)
 
-        start_stream(self._random_state, batch.seed, distribution)
-        if sequential:
-            for position in streams.resume(self._random_state, batch):
-                self._draw(draw, position)
+    def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome:
+        started, positions = time.perf_counter(), batch.positions
+        options = [LimeOptions.of(setting) for setting in batch.settings]
+        draw = options[0].draw
+        distribution = self._distributions[draw.discretizer]
+        collectors = [Collector(setting, len(distribution.mean), positions) for setting in batch.settings]
+        fitter = Fitter(options, distribution, rows, collectors)
+        errors = rows.errors_among(positions)
+        sequential = rows.seeding == "sequential"
+
+        def samples_for(position: int) -> Samples:
+            around = rows.values[position] if draw.around_row else None
+            return draw_samples(random_state, distribution, draw.num_samples, around)
+
         if sequential or draw.around_row:
+            start_stream(random_state := np.random.RandomState(), batch.seed, distribution)
+            for position in streams.resume(random_state, batch) if sequential else ():
+                samples_for(position)
             shared_seconds = time.perf_counter() - started
-            for position in batch.positions:
+            for position in positions:
                 if not sequential:
-                    start_stream(self._random_state, batch.seed, distribution)
-                samples = self._draw(draw, position)
-                only = range(position, position + 1)
-                if position not in errors and (neighbourhood := self._score(samples, only, errors)):
-                    fitter.fit(neighbourhood, only, collectors)
+                    start_stream(random_state, batch.seed, distribution)
+                samples, only = samples_for(position), range(position, position + 1)
+                if position not in errors and (neighbourhood := _score(predict, samples, only, errors)):
+                    fitter.fit(neighbourhood, only)
         else:
             neighbourhood = self._shared.get((draw, batch.seed))
             if neighbourhood is None:
                 self._shared = {}  # frees its memory before the next is drawn
-                neighbourhood = self._score(self._draw(draw, batch.positions.start), batch.positions, errors)
+                start_stream(random_state := np.random.RandomState(), batch.seed, distribution)
+                neighbourhood = _score(predict, samples_for(positions.start), positions, errors)
             shared_seconds = time.perf_counter() - started
             if neighbourhood:
                 self._shared = {(draw, batch.seed): neighbourhood}
-                fitter.fit(neighbourhood, batch.positions, collectors)
+                fitter.fit(neighbourhood, positions)
 
-        for collector in collectors:
-            collector.errors.update(errors)
-        checkpoint = streams.save(self._random_state, batch.positions.stop) if sequential else None
-        return outcome_of("fast", collectors, checkpoint, started, shared_seconds)
+        checkpoint = streams.save(random_state, positions.stop) if sequential else None
+        return outcome_of("fast", collectors, errors, checkpoint, started, shared_seconds)
 
-    def _draw(self, draw: Draw, position: int) -> Samples:
-        around = self.rows.values[position] if draw.around_row else None
-        return draw_samples(
-            self._random_state, self.distributions[draw.discretizer], draw.num_samples, around
-        )
 
-    def _score(self, samples: Samples, positions: range, errors: dict[int, str]) -> Neighbourhood | None:
-        """None if the model fails, which then goes into `errors` for every row that needs these samples."""
-        try:
-            outputs = np.ascontiguousarray(finite_outputs(self.predict, samples.values.T).T)
-        except Exception as error:
-            errors.update(dict.fromkeys(positions, describe(error)))
-            return None
-        return Neighbourhood(samples.codes, outputs, np.abs(outputs).max(axis=1))
+def _score(
+    predict: Predict, samples: Samples, positions: range, errors: dict[int, str]
+) -> Neighbourhood | None:
+    """None if the model fails, which then goes into `errors` for every row that needs these samples."""
+    try:
+        outputs = np.ascontiguousarray(finite_outputs(predict, samples.values.T).T)
+    except Exception as error:
+        errors.update(dict.fromkeys(positions, describe(error)))
+        return None
+    return Neighbourhood(samples.codes, outputs, np.abs(outputs).max(axis=1))
 
 
 def load_kernels() -> None:

@@ -1,21 +1,20 @@
 """Whether a selection of features other than stock lime's is only the other side of a tie."""
 
-import warnings
 from collections.abc import Iterable
 
 import numpy as np
 from lime.lime_base import LimeBase
 from sklearn.linear_model import Ridge
 
+from limesweep.errors import quietly
+from limesweep.methods.lime.options import SCREENING_ALPHA, LimeOptions
 from limesweep.methods.lime.stock import StockExplanation
-from limesweep.records import Floats
-from limesweep.settings import SCREENING_ALPHA, Setting
+from limesweep.records import WEIGHT_TOLERANCE, Floats
 
-WEIGHT_TOLERANCE = 1e-9  # of the largest weight
 _JITTERS = 12
 
 
-def is_tie(setting: Setting, features: list[int], stock: StockExplanation, noise: float) -> bool:
+def is_tie(setting: LimeOptions, features: list[int], stock: StockExplanation, noise: float) -> bool:
     """`noise` is the rounding error of the model's outputs."""
     if len(set(features)) != len(features) or setting.selection == "none":
         return False
@@ -33,7 +32,7 @@ def is_tie(setting: Setting, features: list[int], stock: StockExplanation, noise
 
 
 def refit(stock: StockExplanation, features: list[int], alpha: float) -> Ridge:
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         return Ridge(alpha=alpha).fit(stock.design[:, features], stock.outputs, stock.kernel_weights)
 
 
@@ -64,10 +63,10 @@ def _weighted_table(stock: StockExplanation, features: Iterable[int]) -> Floats:
     return table * np.sqrt(stock.kernel_weights)[:, None]
 
 
-def _lasso_turns_on_rounding(setting: Setting, stock: StockExplanation, noise: float) -> bool:
+def _lasso_turns_on_rounding(setting: LimeOptions, stock: StockExplanation, noise: float) -> bool:
     """At a tie, scikit-learn's path drops a feature or stops early, so it is tried on jittered inputs."""
     table = _weighted_table(stock, range(stock.design.shape[1]))
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         knots, _ = LimeBase.generate_lars_path(table[:, :-1], table[:, -1])
     if np.isclose(knots[1:], knots[:-1], rtol=1e-12, atol=0).any():
         return True  # two features entered at once
@@ -75,7 +74,7 @@ def _lasso_turns_on_rounding(setting: Setting, stock: StockExplanation, noise: f
     for _ in range(_JITTERS):
         design = stock.design * rng.normal(1, 1e-15, stock.design.shape)
         outputs = stock.outputs + rng.normal(0, noise / 1000, len(design))
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             chosen = LimeBase(None).feature_selection(
                 design, outputs, stock.kernel_weights, setting.num_features, "lasso_path"
             )

@@ -1,21 +1,21 @@
 """Creating a sweep and adding to it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from limesweep.records import Plan
-from limesweep.settings import GRID_KEYS, Draw, Seeding, Setting, Task
+from limesweep.methods import shared_by
+from limesweep.records import Bin, Plan, Prediction
+from limesweep.settings import GRID_KEYS, Seeding, Setting, Task
 from limesweep.spec.limits import check_sweep_size
 from limesweep.store import tables as t
 from limesweep.store.db.bulk import insert_many, insert_records
 from limesweep.store.db.connection import lock_topic, now
 from limesweep.store.queue.leases import JobRange
 from limesweep.store.sweeps import (
-    Prediction,
     StoredSweep,
     choose_sweep,
     find_sweep,
@@ -53,16 +53,6 @@ class Feature(NamedTuple):
     name: str
     categorical: bool
     commonest_share: float
-
-
-class Bin(NamedTuple):
-    discretizer: str
-    feature: int
-    bin: int
-    low: float | None
-    high: float | None
-    condition: str
-    sampled_as_zero: bool
 
 
 class NewRow(NamedTuple):
@@ -263,22 +253,22 @@ def _setting_ids(connection: sa.Connection, sweep_id: int, settings: Sequence[Se
 def _fill_series(connection: sa.Connection, sweep: StoredSweep, wanted: list[tuple[int, int]]) -> int:
     """Queue the rows that each (setting id, seed) doesn't have yet."""
     settings = read_settings(connection, sweep.id)
-    draws = {key: setting.draw for key, setting in settings.items()}
+    shared = {key: shared_by(setting) for key, setting in settings.items()}
     all_series = sa.select(t.series).where(t.series.c.sweep_id == sweep.id).order_by(t.series.c.id)
     existing = {(row.setting_id, row.seed): row.stream_id for row in connection.execute(all_series)}
-    streams: dict[tuple[Draw, int], int] = {
-        (draws[key], seed): stream for (key, seed), stream in existing.items()
+    streams: dict[tuple[Hashable, int], int] = {
+        (shared[key], seed): stream for (key, seed), stream in existing.items()
     }
 
     if unseen := list(
-        dict.fromkeys((draws[key], seed) for key, seed in wanted if (draws[key], seed) not in streams)
+        dict.fromkeys((shared[key], seed) for key, seed in wanted if (shared[key], seed) not in streams)
     ):
         created = connection.scalars(
             t.streams.insert().returning(t.streams.c.id), [{"sweep_id": sweep.id}] * len(unseen)
         )
         streams.update(zip(unseen, sorted(created), strict=True))
     new_series = (
-        (key, seed, streams[draws[key], seed]) for key, seed in wanted if (key, seed) not in existing
+        (key, seed, streams[shared[key], seed]) for key, seed in wanted if (key, seed) not in existing
     )
     columns = ["sweep_id", "n_rows", "setting_id", "seed", "stream_id"]
     insert_many(connection, t.series, columns, ((sweep.id, 0, *series) for series in new_series))

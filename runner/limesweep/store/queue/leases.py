@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from limesweep.records import Batch, Checkpoint, CrashScore, Explanations, Outcome
-from limesweep.settings import GRID_KEYS, Draw, Setting
+from limesweep.settings import GRID_KEYS, Setting
 from limesweep.store import tables as t
 from limesweep.store.db.bulk import insert_records
 from limesweep.store.queue.results import read_result, write_results
@@ -69,14 +69,14 @@ class Lease:
     queue_ids: list[int]
 
 
-# Given a draw and how many settings are waiting on it: how many settings and rows to take.
-BatchShape = Callable[[Draw, int], tuple[int, int]]
+# Given one setting and how many wait on its stream: how many settings and rows to take.
+BatchShape = Callable[[Setting, int], tuple[int, int]]
 
 
 def claim(connection: sa.Connection, sweep: StoredSweep, token: Token, shape: BatchShape) -> Lease | None:
     hold_run(connection, token.run_id)
     release(connection, sweep.id, _held_by(token))  # from a claim whose reply was lost
-    # The lock is on the stream, so that two claims cannot each take some of a draw's settings.
+    # The lock is on the stream, so that two claims cannot each take some of its settings.
     first = connection.execute(
         sa.select(queue.stream_id, queue.start)
         .join(t.streams, t.streams.c.id == queue.stream_id)
@@ -98,7 +98,7 @@ def claim(connection: sa.Connection, sweep: StoredSweep, token: Token, shape: Ba
     if not ranges:
         return None  # another claim ended between this one's reading and its locking
 
-    n_settings, n_rows = shape(setting_of(ranges[0]).draw, len(ranges))
+    n_settings, n_rows = shape(setting_of(ranges[0]), len(ranges))
     ranges = ranges[:n_settings]
     if any(row.crash_score >= ISOLATE_AT for row in ranges):
         n_rows = 1

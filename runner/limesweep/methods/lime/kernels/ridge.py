@@ -2,7 +2,7 @@
 
 `scatter` is (rows, features + 1, features + 1), with the model's output last. `points` is the rows as
 the surrogate sees them, (rows, features). `chosen` is (rows, longest list), and is filled in place.
-Helpers that reorder sums are always inlined, for the reason given in moment_kernels.
+Helpers that reorder sums are always inlined, for the reason given in moments.py.
 """
 
 import math
@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from limesweep.compiling import kernel
+from limesweep.methods.lime.options import SCREENING_ALPHA
 from limesweep.records import Floats, Ints
-from limesweep.settings import SCREENING_ALPHA
 
 _DEPENDENT = 1e-13  # a column with less than this share of its variance left is rounding noise
 

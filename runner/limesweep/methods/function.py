@@ -1,0 +1,118 @@
+"""A user's own method: a function that gives one weight for each feature."""
+
+import inspect
+import json
+import math
+import time
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from limesweep.errors import InputError, describe
+from limesweep.methods.collect import Collector, finite_outputs, outcome_of
+from limesweep.methods.protocol import Engine, Rows
+from limesweep.records import Batch, Floats, Outcome, Predict
+from limesweep.settings import Setting
+
+if TYPE_CHECKING:
+    from limesweep.methods.statistics import LimeStatistics
+
+
+@dataclass(frozen=True)
+class FunctionMethod:
+    """Called once a job, as `function(predict, train, row, *, seed, categorical, **options)`."""
+
+    function: Callable[..., Any] | None
+
+    @property
+    def defaults(self) -> Mapping[str, object]:
+        return {"options": None}
+
+    def check(self, setting: Setting, n_features: int) -> None:
+        assert self.function is not None
+        try:
+            inspect.signature(self.function).bind(0, 0, 0, seed=0, categorical=[], **_options(setting))
+        except TypeError as error:
+            raise InputError(
+                f"method: {setting.method} cannot be called as function(predict, train, row, *, seed, "
+                f"categorical, **options) with the options {_options(setting)}: {error}."
+            ) from None
+
+    def shared(self, setting: Setting) -> Hashable:
+        return setting.options
+
+    def cost(self, setting: Setting) -> float:
+        return math.inf  # not known
+
+    def prepare(self, statistics: "LimeStatistics", settings: Sequence[Setting]) -> Engine:
+        assert self.function is not None
+        return FunctionEngine(self.function, statistics.train, statistics.categorical)
+
+
+@dataclass(frozen=True)
+class FunctionEngine:
+    """Calls the function for each row, and ranks its weights for each setting."""
+
+    function: Callable[..., Any]
+    train: Floats
+    categorical: list[int]
+
+    def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome:
+        started, n_features = time.perf_counter(), self.train.shape[1]
+        collectors = [
+            Collector(setting, n_features, batch.positions, diagnostics=()) for setting in batch.settings
+        ]
+        errors = rows.errors_among(batch.positions)
+        for position in sorted(set(batch.positions) - errors.keys()):
+            try:
+                weights = self._weights(batch, rows.values[position], rows.labels[position], predict)
+            except (Exception, SystemExit) as error:
+                errors[position] = describe(error)
+                continue
+            order = np.argsort(-np.abs(weights), kind="stable")
+            for collector in collectors:
+                into = collector.slots(range(position, position + 1))
+                into.lengths[0] = length = into.features.shape[1]
+                into.features[0], into.weights[0] = order[:length], weights[order[:length]]
+                into.largest_outputs[0] = abs(rows.outputs[position])
+        return outcome_of("fast", collectors, errors, None, started)
+
+    def _weights(self, batch: Batch, row: Floats, label: int, predict: Predict) -> Floats:
+        def explained_output(samples: Any) -> Floats:
+            samples = np.atleast_2d(np.asarray(samples, np.float64))
+            self._check_samples(samples, row)
+            return finite_outputs(predict, samples)[:, label]
+
+        # Copies, so that a function that changes its arguments cannot change another job's result.
+        given = self.function(
+            explained_output,
+            self.train.copy(),
+            row.copy(),
+            seed=batch.seed,
+            categorical=list(self.categorical),
+            **_options(batch.settings[0]),
+        )
+        weights = np.asarray(given, np.float64)
+        if weights.shape not in (row.shape, (1, len(row))):
+            raise ValueError(f"the method returned shape {weights.shape}, not a weight for each feature")
+        if not np.isfinite(weights).all():
+            raise ValueError("the method returned NaN or infinity")
+        return weights.ravel()
+
+    def _check_samples(self, samples: Floats, row: Floats) -> None:
+        """The model would get some other category for a code such as 0.4, in silence."""
+        if samples.shape[1:] != row.shape:
+            raise ValueError(f"predict takes samples of {len(row)} features, not shape {samples.shape}")
+        for column in self.categorical:
+            codes = samples[:, column]
+            known = (codes == row[column]) | (
+                (codes % 1 == 0) & (codes >= 0) & (codes <= self.train[:, column].max())
+            )
+            if not known.all():
+                raise ValueError(f"column {column} holds codes, and {codes[~known][0]} is not one")
+
+
+def _options(setting: Setting) -> dict[str, Any]:
+    return dict(json.loads(setting.options or "{}"))
