@@ -26,7 +26,7 @@ def read_switches():
 def predict(frame):
     switches, started = read_switches(), time.monotonic()
     scores = 1 / (1 + np.exp(-np.clip(frame.a - 2 * frame.b + frame.a * frame.c, -30, 30).to_numpy()))
-    is_neighbourhood = len(frame) > 100
+    is_neighbourhood = len(frame) > 100 and len(frame) != 3136  # the probes
     is_slow = is_neighbourhood and int(switches.get("slow_process", os.getpid())) == os.getpid()
     while is_slow and time.monotonic() - started < float(switches.get("delay", 0)):
         time.sleep(0.02)
@@ -34,7 +34,7 @@ def predict(frame):
     hit = {{
         "marked": (frame.a == {MARK}).any(),
         "neighbourhoods": is_neighbourhood,
-        "large": len(frame) > 250,
+        "large": is_neighbourhood and len(frame) > 250,
         "outliers": not is_neighbourhood and frame.b.between(1.9, 5).any(),
         "everything": True,
     }}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from limesweep.data.categories import from_json
-from limesweep.data.dataset import SECONDS_A_DAY, Column, as_read, text_of, tidy
+from limesweep.data.dataset import SECONDS_A_DAY, Column, as_read, input_columns, input_samples, text_of, tidy
 from limesweep.records import Floats
 
 
@@ -17,7 +17,7 @@ class InputForm:
     """The form in which a model takes its input. It is stored as JSON."""
 
     container: Literal["codes", "array", "frame"]  # "codes": the samples as they are
-    order: list[int]  # the data's column for each of the model's
+    order: list[int]  # for each of the model's columns, its place among the data's `input_columns`
     labels: list[str | int] = field(default_factory=list)  # a frame's column labels
     levels: list[list[Any] | None] = field(default_factory=list)  # the `category` dtypes that the model knows
     spellings: dict[str, list[Any]] = field(default_factory=dict)  # the texts that it knows, by column name
@@ -28,7 +28,8 @@ class Decoder:
     """Builds a model's input. The result never shares memory with the samples."""
 
     def __init__(self, form: InputForm, columns: tuple[Column, ...]) -> None:
-        self._form = form
+        self._form, self._features = form, columns
+        columns = input_columns(columns)
         levels = form.levels or [None] * len(form.order)
         decoded = () if form.container == "codes" else zip(form.order, levels, strict=True)
         self._lookups = [_lookup(columns[j], known, form) for j, known in decoded]
@@ -37,7 +38,7 @@ class Decoder:
         self._reordered = form.order != list(range(len(columns)))
 
     def __call__(self, samples: Floats) -> Any:
-        form = self._form
+        form, samples = self._form, input_samples(self._features, samples)
         if self._as_is:
             numbers = samples[:, form.order] if self._reordered else samples.copy(order="K")
             return (
@@ -64,8 +65,9 @@ def _lookup(
     """Decodes one column. None if its numbers are already what the model takes."""
     if column.categories is not None:
         values = _category_values(column, known_levels, form)
-        # A Series keeps the object dtype, which a DataFrame would otherwise infer away.
-        return lambda codes: pd.Series(values.take(codes.astype(np.intp)), dtype=values.dtype, copy=False)
+        if values.dtype.name == "object":  # a Series keeps this dtype, which a DataFrame would infer away
+            return lambda codes: pd.Series(values.take(codes.astype(np.intp)), dtype=object, copy=False)
+        return lambda codes: values.take(codes.astype(np.intp))
     if column.dtype == "float64":
         return None
     return lambda days: _times(days, column)

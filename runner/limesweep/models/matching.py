@@ -1,127 +1,57 @@
 """Matching the data's columns with those that a ready model was trained on."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from limesweep.data.categories import from_json, level_to_json
-from limesweep.data.dataset import MISSING_TEXTS, Column, text_of, tidy
-from limesweep.errors import InputError, warn
-from limesweep.models import boosters
-from limesweep.models.boosters import Schema
+from limesweep.data.dataset import Column, text_of, tidy
+from limesweep.errors import InputError
 from limesweep.models.decode import InputForm, places_among
-from limesweep.models.estimators import encoded_columns, parts_of
+from limesweep.models.encoders import all_categories, encoded_columns
+from limesweep.models.libraries import library_of, parts_of
+from limesweep.models.libraries.function import Schema
+from limesweep.models.libraries.xgboost import garbled
 from limesweep.text import listed
 
+_TYPED = "Give the data as a DataFrame or a Parquet file"
 
-def schema_of(estimator: Any) -> Schema:
-    if boosters.library_of(estimator):
-        return boosters.booster_schema(boosters.booster_of(estimator))
-    names = getattr(estimator, "feature_names_in_", None)
-    return Schema(
-        getattr(estimator, "n_features_in_", None), None if names is None else list(map(str, names))
+
+def input_forms(
+    source: Any, schema: Schema, columns: tuple[Column, ...], labels: list[Any] | None
+) -> Iterator[InputForm]:
+    """The forms that a model may take, the likeliest first. `labels` are None if the data was an array."""
+    if schema.reads != "any":
+        yield _booster_form(schema, columns, labels)
+        return
+    inner = list(parts_of(source))[1:]
+    schemas = [library.schema(part) for part in inner if (library := library_of(part)).is_fitted(part)]
+    boosters = [each for each in schemas if each.reads != "any"]
+    if boosters and not any(hasattr(part, "transform") for part in inner):  # they get the columns as they are
+        yield _booster_form(boosters[0], columns, labels)
+    if schema.names is None and schema.n_columns is None:
+        # A first step may record nothing and pass the columns on to one that reads them by position.
+        schema = next((each for each in schemas if _names_all(each, columns)), schema)
+    form = _ordered(schema, columns, labels, strict=False)
+    form = replace(form, spellings=_spellings(source, form, [columns[j] for j in form.order]))
+    yield form
+    # A file does not say which columns were `category`, which a booster behind other steps needs.
+    if form.container == "frame" and any(each.reads == "code" for each in boosters) | _has_text(
+        inner, columns
+    ):
+        texts = [column for column in columns if column.holds_text]
+        if any(each.reads == "code" and each.levels is None for each in boosters):
+            _require_own_levels([column for column in columns if column.categories is not None])
+        yield with_categories(form, columns, texts)
+        yield with_categories(form, columns, [column for column in columns if column.dtype != "bool"])
+
+
+def with_categories(form: InputForm, columns: tuple[Column, ...], chosen: list[Column]) -> InputForm:
+    """The form in which those `chosen` that are categorical have the `category` dtype."""
+    names = {column.name for column in chosen if column.categories is not None}
+    return replace(
+        form, levels=[_own_levels(columns[j]) if columns[j].name in names else None for j in form.order]
     )
-
-
-def own_form(columns: tuple[Column, ...], labels: list[Any] | None) -> InputForm:
-    """The data as the user gave it: a frame with these labels, or an array."""
-    order = list(range(len(columns)))
-    return InputForm("array", order) if labels is None else InputForm("frame", order, labels)
-
-
-def input_forms(estimator: Any, columns: tuple[Column, ...], labels: list[Any] | None) -> list[InputForm]:
-    """The forms that the estimator may take, the likeliest first."""
-    schema = schema_of(estimator)
-    if schema.names is not None and (labels is not None or not _unnamed(columns)):
-        form = _by_name(schema.names, columns, strict=boosters.library_of(estimator) is not None)
-    elif schema.n_columns in (None, len(columns)):
-        # An estimator that records nothing is the user's own, and is treated like a function.
-        form = own_form(columns, list(schema.names or ()) or (labels if schema.n_columns is None else None))
-    else:
-        raise InputError(
-            f"The model takes {schema.n_columns} columns and the data has {len(columns)} features: "
-            f"{listed(column.name for column in columns)}. "
-            "Name any others in data.target, data.id or data.drop."
-        )
-    ordered = [columns[j] for j in form.order]
-    if boosters.library_of(estimator):
-        return [replace(_with_booster_levels(form, ordered, schema), numeric=True)]
-    form = replace(form, spellings=_spellings(estimator, form, ordered))
-    if form.container == "array" or not any(column.holds_text for column in ordered):
-        return [form]
-    # A file does not say which text was `category`, which a Pipeline that ends in a booster needs.
-    return [
-        form,
-        replace(form, levels=[_own_levels(column) if column.holds_text else None for column in ordered]),
-    ]
-
-
-def absent_columns(estimator: Any, form: InputForm) -> list[str]:
-    return [name for name in schema_of(estimator).names or () if name not in form.labels]
-
-
-def _spellings(estimator: Any, form: InputForm, columns: list[Column]) -> dict[str, list[Any]]:
-    """An encoder takes a category that is spelt otherwise for an unknown one, often in silence."""
-    by_label = encoded_columns(estimator)
-    labelled = zip(form.labels, columns, strict=False)  # an array has no labels
-    encoded = {column.name: by_label[label] for label, column in labelled if label in by_label}
-    _require_categorical([column for column in columns if column.name in encoded])
-    # Behind other steps, an encoder no longer knows its columns' names.
-    anywhere = [
-        value for part in parts_of(estimator) for each in getattr(part, "categories_", ()) for value in each
-    ]
-    spellings = {}
-    for column in columns:
-        known = encoded.get(
-            column.name, [value for value in anywhere if column.holds_text and value is not None]
-        )
-        texts = [value for value in known if value is None or isinstance(value, str)]
-        if any(texts):
-            spellings[column.name] = texts if column.name in encoded else _met_in(column, texts)
-            _warn_of_lost_categories(column, spellings[column.name])
-    return spellings
-
-
-def _met_in(column: Column, texts: list[Any]) -> list[Any]:
-    return [texts[place] for place in places_among(texts, column) if place >= 0]
-
-
-def _require_categorical(columns: list[Column]) -> None:
-    """lime would draw fractions for them, none of which is a category that the model knows."""
-    if numeric := [column.name for column in columns if column.categories is None]:
-        raise InputError(
-            f"The model takes {listed(numeric)} as categories. List them under data.categorical "
-            "(in Python, categorical=)."
-        )
-
-
-def _warn_of_lost_categories(column: Column, known: list[Any]) -> None:
-    categories = column.categories or ()
-    lost = sorted(set(known).intersection(MISSING_TEXTS).difference(categories))
-    if lost and None in categories:
-        warn(
-            f"The model knows {listed(lost)} as categories of {column.name!r}, but a CSV or a workbook gives "
-            "them as missing values, and the model gets those. Parquet and DataFrames keep them."
-        )
-
-
-def _unnamed(columns: tuple[Column, ...]) -> bool:
-    return all(column.name == f"c{j}" for j, column in enumerate(columns))
-
-
-def _by_name(names: list[str], columns: tuple[Column, ...], strict: bool) -> InputForm:
-    """Unless `strict`, columns may be absent: a Pipeline need not be given those that it drops."""
-    place = {column.name.replace(" ", "_"): j for j, column in enumerate(columns)}  # as LightGBM spells them
-    place |= {column.name: j for j, column in enumerate(columns)}
-    place = {f"_{name}": j for name, j in place.items()} | place  # LightGBM's spelling of " age"
-    found = {name: j for name in names if (j := place.get(name, place.get(tidy(name)))) is not None}
-    absent = [name for name in names if name not in found]
-    used = set(found.values())
-    extra = [column.name for j, column in enumerate(columns) if j not in used]
-    if extra and len(names) == len(columns) and not found and _unnamed(columns):
-        return own_form(columns, list(names))
-    if extra or (absent and strict):
-        raise InputError(mismatch(absent, extra))
-    return InputForm("frame", list(found.values()), list(found))
 
 
 def mismatch(absent: list[str], extra: list[str]) -> str:
@@ -135,52 +65,159 @@ def mismatch(absent: list[str], extra: list[str]) -> str:
     return message
 
 
+def require_categorical(columns: list[Column]) -> None:
+    """lime would draw fractions for them, none of which is a category that the model knows."""
+    if numeric := [column.name for column in columns if column.categories is None]:
+        raise InputError(
+            f"The model takes {listed(numeric)} as categories. List them under data.categorical "
+            "(in Python, categorical=)."
+        )
+
+
+def _has_text(inner: list[Any], columns: tuple[Column, ...]) -> bool:
+    return bool(inner) and any(column.holds_text for column in columns)
+
+
+def _ordered(
+    schema: Schema, columns: tuple[Column, ...], labels: list[Any] | None, strict: bool
+) -> InputForm:
+    """Unless `strict`, columns may be absent: a Pipeline need not be given those that it drops."""
+    unnamed = all(column.name == f"c{j}" for j, column in enumerate(columns))
+    if schema.names is not None and (labels is not None or not unnamed):
+        found = _places(schema.names, columns)
+        if found or not unnamed or len(schema.names) != len(columns):
+            absent = [name for name in schema.names if name not in found]
+            used = set(found.values())
+            extra = [column.name for j, column in enumerate(columns) if j not in used]
+            if extra or (absent and strict):
+                raise InputError(mismatch(absent, extra))
+            return InputForm("frame", list(found.values()), list(found))
+    if schema.n_columns not in (None, len(columns)):
+        raise InputError(
+            f"The model takes {schema.n_columns} columns and the data has {len(columns)} features: "
+            f"{listed(column.name for column in columns)}. "
+            "Name any others in data.target, data.id or data.drop."
+        )
+    # A function, or an estimator that records nothing, gets the data as the user gave it.
+    names = schema.names or (labels if schema.n_columns is None else None)
+    order = list(range(len(columns)))
+    return InputForm("array", order) if names is None else InputForm("frame", order, list(names))
+
+
+def _places(names: list[str], columns: tuple[Column, ...]) -> dict[str, int]:
+    place = {column.name.replace(" ", "_"): j for j, column in enumerate(columns)}  # as LightGBM spells them
+    place |= {column.name: j for j, column in enumerate(columns)}
+    place = {f"_{name}": j for name, j in place.items()} | place  # LightGBM's spelling of " age"
+    return {name: j for name in names if (j := place.get(name, place.get(tidy(name)))) is not None}
+
+
+def _names_all(schema: Schema, columns: tuple[Column, ...]) -> bool:
+    return len(schema.names or ()) == len(columns) == len(_places(schema.names or [], columns))
+
+
+def _spellings(estimator: Any, form: InputForm, columns: list[Column]) -> dict[str, list[Any]]:
+    """An encoder takes a category that is spelt otherwise for an unknown one, often in silence."""
+    by_label = encoded_columns(estimator)
+    labelled = zip(form.labels, columns, strict=False)  # an array has no labels
+    encoded = {column.name: by_label[label] for label, column in labelled if label in by_label}
+    require_categorical([column for column in columns if column.name in encoded])
+    anywhere = all_categories(estimator)
+    texts = [value for value in anywhere if isinstance(value, str)]
+    numbers = {text_of(value) for value in anywhere if not isinstance(value, str)}
+    spellings = {}
+    for column in columns:
+        if column.name in encoded:
+            own = [value for value in encoded[column.name] if value is None or isinstance(value, str)]
+        elif column.holds_text or (
+            column.categories and not numbers.issuperset(filter(None, column.categories))
+        ):
+            places = places_among(texts, column)
+            own = [texts[place] for place in places if place >= 0]
+            # Numbers were text to the model only if it knows them all as text.
+            own = (
+                own
+                if column.holds_text or len(own) == len(list(filter(None, column.categories or ())))
+                else []
+            )
+        else:
+            own = []
+        if any(own):
+            spellings[column.name] = own
+    return spellings
+
+
 def _own_levels(column: Column) -> list[Any]:
     return list(column.levels) or [value for value in column.values if value is not None]
+
+
+def _require_own_levels(columns: list[Column]) -> None:
+    if untyped := [column.name for column in columns if column.dtype != "category"]:
+        raise InputError(
+            f"The model does not record its categories, as XGBoost did not before 3.1, so the codes of "
+            f"{listed(untyped)} are unknown. {_TYPED} with the `category` dtypes that it was trained on."
+        )
 
 
 def _as_trained(column: Column, recorded: list[Any]) -> list[Any]:
     if not any(isinstance(level, bytes) for level in recorded):
         return list(map(level_to_json, recorded))
     own = _own_levels(column)
-    if recorded not in (boosters.garbled_by_xgboost(own), [str(level).encode() for level in own]):
+    if recorded not in (garbled(own), [str(level).encode() for level in own]):
         raise InputError(
             f"XGBoost does not keep the names of non-ASCII categories, so column {column.name!r} must "
-            "have the very categories that it was trained on, in order. Parquet and DataFrames keep them."
+            f"have the very categories that it was trained on, in order. {_TYPED}, which keep them."
         )
     return own
 
 
-def _with_booster_levels(form: InputForm, columns: list[Column], schema: Schema) -> InputForm:
-    _require_categorical([columns[i] for i in sorted(schema.categorical)])
-    if schema.levels is None:
-        levels = [
-            _own_levels(column) if i in schema.categorical else None for i, column in enumerate(columns)
-        ]
-        return replace(form, levels=levels if form.container == "frame" else [])
+def _booster_form(schema: Schema, columns: tuple[Column, ...], labels: list[Any] | None) -> InputForm:
+    form = _ordered(schema, columns, labels, strict=True)
+    ordered = [columns[j] for j in form.order]
+    flagged = [ordered[i] for i in sorted(schema.categorical)]
+    require_categorical(flagged)
+    if schema.reads == "text":
+        _refuse_text(ordered, schema.categorical)
+        if gaps := [column.name for column in flagged if None in (column.categories or ())]:
+            raise InputError(
+                f"The model takes no missing category, and the data has some in {listed(gaps)}. Fill them in "
+                "as for training. If a word such as NA is a category there, leave it out of data.missing."
+            )
+        return form
+    form = replace(form, numeric=True)
+    if schema.levels is not None:
+        return replace(form, levels=_recorded_levels(ordered, schema.levels, schema.categorical))
+    if form.container == "array" and not any(column.dtype == "category" for column in flagged):
+        _refuse_text(ordered, frozenset())
+        return form  # the numbers are the codes
+    _require_own_levels(flagged)
+    return with_categories(form, columns, flagged)
+
+
+def _refuse_text(columns: list[Column], allowed: frozenset[int]) -> None:
+    if text := [column.name for i, column in enumerate(columns) if column.holds_text and i not in allowed]:
+        raise InputError(f"The model was trained on numbers in {listed(text)}, where the data has text.")
+
+
+def _recorded_levels(
+    columns: list[Column], recorded: list[list[Any]], flagged: frozenset[int]
+) -> list[list[Any] | None]:
     # LightGBM records the categories of its `category` columns, but not which columns those were.
     likeliest = sorted(
         (i for i, column in enumerate(columns) if column.categories is not None),
-        key=lambda i: (
-            not columns[i].holds_text,
-            i not in schema.categorical,
-            columns[i].dtype != "category",
-        ),
+        key=lambda i: (not columns[i].holds_text, i not in flagged, columns[i].dtype != "category"),
     )
-    chosen = sorted(likeliest[: len(schema.levels)])
-    if len(chosen) < len(schema.levels):
+    chosen = sorted(likeliest[: len(recorded)])
+    if len(chosen) < len(recorded):
         raise InputError(
-            f"The model was trained on {len(schema.levels)} category columns and the data has {len(chosen)}. "
+            f"The model was trained on {len(recorded)} category columns and the data has {len(chosen)}. "
             "List the others under data.categorical."
         )
-    if text := [column.name for i, column in enumerate(columns) if column.holds_text and i not in chosen]:
-        raise InputError(f"The model was trained on numbers in {listed(text)}, where the data has text.")
-    known = {i: _as_trained(columns[i], values) for i, values in zip(chosen, schema.levels, strict=True)}
+    _refuse_text(columns, frozenset(chosen))
+    known = {i: _as_trained(columns[i], values) for i, values in zip(chosen, recorded, strict=True)}
     for i, values in known.items():
         column, levels = columns[i], list(map(from_json, values))
         if column.categories != (None,) and max(places_among(levels, column)) < 0:
             raise InputError(
                 f"Column {column.name!r} has none of the model's categories: {listed(map(text_of, levels))}."
             )
-        _warn_of_lost_categories(column, levels)
-    return replace(form, levels=[known.get(i) for i in range(len(columns))])
+    return [known.get(i) for i in range(len(columns))]

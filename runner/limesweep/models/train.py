@@ -1,28 +1,26 @@
 """Training a spec's model. It learns from the encoded data, so no name, text or date can trouble it."""
 
+import inspect
 import json
-import warnings
-from contextlib import redirect_stdout
 from dataclasses import replace
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from limesweep.data.dataset import Dataset
+from limesweep.data.dataset import Dataset, input_columns, input_samples
 from limesweep.data.encode import Target
-from limesweep.errors import InputError, describe, warn
-from limesweep.models import boosters, wrap
+from limesweep.errors import InputError, describe, quietly, warn
 from limesweep.models.decode import InputForm
-from limesweep.models.estimators import check_estimator_task, is_estimator, use_one_thread
+from limesweep.models.libraries import library_of
+from limesweep.models.libraries.function import TrainingData, refuse_unknown_params
+from limesweep.models.libraries.scikit_learn import is_estimator
 from limesweep.models.model import Model, class_index
-from limesweep.models.probes import probe_samples
+from limesweep.models.muting import muted
 from limesweep.models.user_code import Folder
+from limesweep.models.wrap import examine
 from limesweep.settings import Task
 from limesweep.spec.schema import ModelSpec
-from limesweep.text import nearest
 
 _DEFAULTS: dict[Task, str] = {
     "classification": "lightgbm.LGBMClassifier",
@@ -31,7 +29,6 @@ _DEFAULTS: dict[Task, str] = {
 _REPEATABLE = {"deterministic": True, "force_row_wise": True}
 _MOST_VALUES_FOR_ONE_THREAD = 1_000_000  # below this, threads cost more than they save
 _MOST_CLASSES = 1_000
-_MOST_ONE_HOT_COLUMNS = 100
 
 
 class Recipe:
@@ -51,34 +48,30 @@ class Recipe:
     def train(self, dataset: Dataset, rows_have_gaps: bool) -> Model:
         params = self._params_by_code()
         estimator = _construct(self._name, params, self._folder)
-        check_estimator_task(estimator, self.task)
-        small = dataset.train.size <= _MOST_VALUES_FOR_ONE_THREAD
-        library = boosters.library_of(estimator)
-        categorical = [j for j, column in enumerate(dataset.columns) if column.categories is not None]
-        options: dict[str, Any] = {}
+        library, columns = library_of(estimator), input_columns(dataset.columns)
+        library.task(estimator, self.task)
+        features = {column.name for column in dataset.columns if not column.dummies}
+        data = TrainingData(
+            table=input_samples(dataset.columns, dataset.train).copy(),
+            answers=self._answers(),
+            categorical=[j for j, own in enumerate(columns) if own.categories and own.name in features],
+            has_gaps=rows_have_gaps or bool(np.isnan(dataset.train).any()),
+            small=dataset.train.size <= _MOST_VALUES_FOR_ONE_THREAD,
+        )
         try:
-            _fill_in_params(estimator, params, small)
-            if library is None:
-                has_gaps = rows_have_gaps or bool(np.isnan(dataset.train).any())
-                estimator = _with_preparation(estimator, categorical, has_gaps)
-            elif categorical and library == "lightgbm":
-                options["categorical_feature"] = categorical
-            elif categorical:
-                kinds = ["q" if column.categories is None else "c" for column in dataset.columns]
-                estimator.set_params(enable_categorical=True, feature_types=kinds)
-            with (
-                warnings.catch_warnings(record=True) as caught,
-                redirect_stdout(StringIO()),  # stdout is for results
-                threadpool_limits(1 if small and library is None else None),
-            ):
-                estimator.fit(dataset.train.copy(), self._answers(), **options)
+            with muted(), quietly() as warned:
+                fitted = library.fit(estimator, params, data)
+        except InputError:
+            raise
         except Exception as error:
             raise InputError(f"Training {self._name} failed. {describe(error)}") from error
-        for message in {str(w.message) for w in caught if w.category.__name__ == "ConvergenceWarning"}:
-            warn(f"Training {self._name}: {message.splitlines()[0]}")
-        use_one_thread(estimator)
-        form = InputForm("codes", list(range(len(dataset.columns))))
-        model = wrap.examine(estimator, [form], dataset, probe_samples(dataset), self._target, self.task)
+        if any(category.__name__ == "ConvergenceWarning" for category in warned):
+            warn(
+                f"Training {self._name} did not converge. Raise max_iter in model.params, or scale the data."
+            )
+        model = examine(
+            fitted, [InputForm("codes", list(range(len(columns))))], dataset, self._target, self.task
+        )
         # It learnt the classes' codes, as XGBoost takes only 0, 1, ...
         return replace(model, name=self._name, classes=model.classes and self._target.classes)
 
@@ -91,7 +84,7 @@ class Recipe:
                 if name == spec.estimator:  # known without the second that importing it takes
                     return task
         estimator = _construct(spec.estimator, spec.params, self._folder)
-        return check_estimator_task(estimator, spec.task) or self._target.likely_task
+        return library_of(estimator).task(estimator, spec.task) or self._target.likely_task
 
     def _answers(self) -> Any:
         target = self._target
@@ -127,41 +120,6 @@ def _construct(name: str, params: dict[str, Any], folder: Path) -> Any:
     try:
         return kind(**params)
     except Exception as error:
-        known: list[str] = getattr(kind, "_get_param_names", list)()
-        guesses = [close for key in params if key not in known and (close := nearest(key, known))]
-        hint = f" Did you mean {guesses[0]!r}?" if guesses else ""
-        raise InputError(f"model.params: {describe(error)}.{hint}") from error
-
-
-def _fill_in_params(estimator: Any, given: dict[str, Any], small: bool) -> None:
-    if not hasattr(estimator, "get_params"):
-        return
-    library = boosters.library_of(estimator)
-    own = estimator.get_params()
-    extra: dict[str, Any] = {}
-    if "random_state" in own and own["random_state"] is None and "seed" not in given:
-        extra["random_state"] = 0
-    if library and small:
-        extra["n_jobs"] = 1
-    if library == "lightgbm" and "verbosity" not in given:
-        extra["verbose"] = -1
-    estimator.set_params(**extra)
-
-
-def _with_preparation(estimator: Any, categorical: list[int], has_gaps: bool) -> Any:
-    """Codes have no order, so they are one-hot encoded; gaps are filled if the estimator takes none."""
-    from sklearn.compose import ColumnTransformer
-    from sklearn.impute import SimpleImputer
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import OneHotEncoder
-    from sklearn.utils import get_tags
-
-    steps = []
-    if categorical:
-        one_hot = OneHotEncoder(
-            handle_unknown="ignore", sparse_output=False, max_categories=_MOST_ONE_HOT_COLUMNS
-        )
-        steps.append(ColumnTransformer([("categories", one_hot, categorical)], remainder="passthrough"))
-    if has_gaps and not (hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.allow_nan):
-        steps.append(SimpleImputer(strategy="median"))
-    return make_pipeline(*steps, estimator) if steps else estimator
+        if "unexpected keyword" in str(error):
+            refuse_unknown_params(class_name, params, inspect.signature(kind).parameters)
+        raise InputError(f"model.params: {describe(error)}") from error

@@ -13,7 +13,8 @@ from typing import Any
 
 import cloudpickle
 
-from limesweep.errors import InputError, describe, missing_extra
+from limesweep.errors import InputError, describe
+from limesweep.models.libraries import import_problem
 
 _IMPORT_STATE = threading.RLock()
 
@@ -58,9 +59,7 @@ class Folder:
             with self.importable(module.partition(".")[0]) if self.has(module) else nullcontext():
                 return reduce(getattr, name.split("."), importlib.import_module(module))
         except (Exception, SystemExit) as error:
-            if isinstance(error, ModuleNotFoundError) and error.name == "xgboost":
-                raise missing_extra("An XGBoost model", "xgboost") from None
-            raise InputError(
+            raise import_problem(error) or InputError(
                 f"{key}: cannot import {name} from {module} (looked in {self.path}, then among installed "
                 f"packages). {describe(error)}"
             ) from error
@@ -82,30 +81,35 @@ def _forget_bytecode(module: ModuleType) -> None:
 
 
 class SpecFunction:
-    """A spec's `module:name`."""
+    """A spec's `module:name`, given under `key`."""
 
-    def __init__(self, reference: str, folder: Path) -> None:
-        self.reference = reference
+    def __init__(self, reference: str, folder: Path, key: str = "model.function") -> None:
+        self.reference, self.key = reference, key
         module, _, name = reference.partition(":")
         homes = (Folder(folder), Folder(Path.cwd()))
         self.folder = next((home for home in homes if home.has(module)), homes[0])
-        self._function = self.folder.find(module, name, "model.function")
-        if not callable(self._function):
-            raise InputError(f"model.function: {reference} is not a function.")
+        self.__wrapped__ = self.folder.find(module, name, key)
+        if not callable(self.__wrapped__):
+            raise InputError(f"{key}: {reference} is not a function.")
 
-    def __call__(self, table: Any) -> Any:
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
         with self.folder.importable():  # it may import a sibling only when it is called
-            return self._function(table)
+            return self.__wrapped__(*args, **kwargs)
 
 
-class ImportedOnArrival:
+class _ImportedOnArrival:
     """Unpickles as a SpecFunction that is imported afresh."""
 
     def __init__(self, function: SpecFunction) -> None:
-        self._arguments = (function.reference, function.folder.path)
+        self._arguments = (function.reference, function.folder.path, function.key)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SpecFunction, self._arguments
+
+
+def portable(source: Any, with_module: bool) -> Any:
+    """What to pickle for a worker. One that sees the same files imports a spec's function by its name."""
+    return _ImportedOnArrival(source) if isinstance(source, SpecFunction) and not with_module else source
 
 
 def pickle_with_code(model: object) -> bytes:

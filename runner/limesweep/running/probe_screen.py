@@ -4,6 +4,7 @@ import uuid
 
 from limesweep.errors import LimesweepError
 from limesweep.models.model import Model
+from limesweep.models.probes import N_FIRST
 from limesweep.records import Floats
 from limesweep.running.workers.pool import Worker, WorkerDiedError
 
@@ -30,7 +31,7 @@ def survivable_probes(worker: Worker, model: Model, probes: Floats) -> Floats:
 
     if death_on(probes) is None:
         return probes
-    kept = []
+    probes, kept = probes[:N_FIRST], []  # each crash costs a new process, so the rest are given up
     for number in range(len(probes)):
         if (death := death_on(probes[number : number + 1])) is None:
             kept.append(number)

@@ -1,0 +1,84 @@
+"""CatBoost's estimators, and its class that serves any task."""
+
+import tempfile
+from collections.abc import Callable, Collection
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from limesweep.models.libraries.function import Schema, TrainingData
+from limesweep.models.libraries.scikit_learn import ScikitLearn
+from limesweep.settings import Task
+
+_CLASSIFYING = ("Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiLogloss", "MultiCrossEntropy")
+
+
+class CatBoost(ScikitLearn):
+    package, title, optional, suffixes = "catboost", "CatBoost", True, (".cbm",)
+
+    def predictor(self, source: Any) -> Callable[[Any], Any]:
+        predict = super().predictor(source)
+        if type(source).__module__.startswith("catboost."):
+            predict = partial(predict, thread_count=1)
+        if not hasattr(source, "predict_proba") and _classifies(source):
+            predict = partial(predict, prediction_type="Probability")
+        categorical = source.get_cat_feature_indices()
+        return lambda table: predict(_with_integer_codes(table, categorical))
+
+    def schema(self, source: Any) -> Schema:
+        names = list(source.feature_names_)
+        named = names != list(map(str, range(len(names))))
+        texts = frozenset(source.get_cat_feature_indices() + source.get_text_feature_indices())
+        return Schema(len(names), names if named else None, "text", texts)
+
+    def task(self, source: Any, asked: Task | None) -> Task | None:
+        if not source.is_fitted():
+            return asked or ("classification" if hasattr(source, "predict_proba") else "regression")
+        return "classification" if _classifies(source) else super().task(source, asked) or "regression"
+
+    def is_fitted(self, source: Any) -> bool:
+        return source.is_fitted()
+
+    def is_thread_safe(self, source: Any) -> bool:
+        return True
+
+    def to_native(self, source: Any) -> bytes | None:
+        with tempfile.TemporaryDirectory() as folder:
+            source.save_model(path := Path(folder, "model.cbm"))
+            return path.read_bytes()
+
+    def from_native(self, content: bytes) -> Any:
+        import catboost
+
+        # Only from a file does it read back its loss, which says whether to take exponents.
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "model.cbm")).write_bytes(content)
+            model = catboost.CatBoostRegressor().load_model(path)
+            return catboost.CatBoostClassifier().load_model(path) if _classifies(model) else model
+
+    def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
+        if "allow_writing_files" not in given:
+            estimator.set_params(allow_writing_files=False)
+        if data.small:
+            estimator.set_params(thread_count=1)
+        table = _with_integer_codes(data.table, data.categorical)
+        return estimator.fit(table, data.answers, cat_features=data.categorical or None)
+
+
+def _classifies(model: Any) -> bool:
+    return model.get_all_params().get("loss_function", "").startswith(_CLASSIFYING)
+
+
+def _with_integer_codes(table: Any, categorical: list[int]) -> Any:
+    """CatBoost takes 3 as a category, but not 3.0."""
+    if not categorical:
+        return table
+    frame = pd.DataFrame(table, copy=False)
+    for j in categorical:
+        values = frame.iloc[:, j].infer_objects()
+        if values.dtype.kind == "f" and (values.to_numpy() % 1 == 0).all():
+            frame.isetitem(j, values.astype(np.int64))
+    return frame

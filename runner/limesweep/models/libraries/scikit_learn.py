@@ -1,0 +1,132 @@
+"""scikit-learn, and any estimator that follows its conventions."""
+
+import copy
+import inspect
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from limesweep.errors import InputError, describe
+from limesweep.models.libraries.function import Library, Schema, TrainingData
+from limesweep.settings import Task
+
+ONE_OUTPUT = "Give a function that returns the output to explain, such as `lambda x: model.{}`."
+_MOST_ONE_HOT_COLUMNS = 100
+_SCORES = {"outlier_detector": "model.decision_function(x)", "clusterer": "model.transform(x)[:, 0]"}
+_TASKS: dict[str | None, Task] = {"classifier": "classification", "regressor": "regression"}
+
+
+def is_estimator(source: object) -> bool:
+    return hasattr(source, "predict") or hasattr(source, "predict_proba")
+
+
+class ScikitLearn(Library):
+    package, title = "sklearn", "scikit-learn"
+
+    def predictor(self, source: Any) -> Callable[[Any], Any]:
+        method = getattr(source, "predict_proba", None) or source.predict
+        verbose = inspect.isfunction(getattr(method, "__func__", None)) and (
+            "verbose" in inspect.signature(method).parameters
+        )
+        return partial(method, verbose=0) if verbose else method  # Keras draws a progress bar
+
+    def schema(self, source: Any) -> Schema:
+        names = list(map(str, getattr(source, "feature_names_in_", ())))
+        # A wrapper repeats what its booster says: CatBoost's 0 after loading, and LightGBM's made-up names.
+        unnamed = names == [f"Column_{i}" for i in range(len(names))]
+        return Schema(getattr(source, "n_features_in_", None) or None, None if unnamed else names)
+
+    def task(self, source: Any, asked: Task | None) -> Task | None:
+        name, kind = type(source).__name__, _estimator_type(source)
+        if any(np.ndim(each) for each in getattr(source, "classes_", ())):
+            raise InputError(f"{name} predicts several targets. {ONE_OUTPUT.format('predict_proba(x)[0]')}")
+        if hasattr(source, "predict_proba"):
+            own = _TASKS.get(kind, "classification")
+        elif kind in _SCORES:
+            raise InputError(
+                f"{name} gives labels, which are not quantities. Give a function that returns a score, "
+                f'such as `lambda x: {_SCORES[kind]}`, and set task = "regression".'
+            )
+        elif kind == "classifier":
+            raise InputError(
+                f"{name} gives labels instead of probabilities, as it has no predict_proba. "
+                "scikit-learn's CalibratedClassifierCV adds one."
+            )
+        elif kind == "regressor":
+            own = "regression"
+        else:
+            return asked
+        if asked and own != asked:
+            raise InputError(f"model.task is {asked!r}, but {name} is a model for {own}.")
+        return own
+
+    def classes(self, source: Any) -> list[Any]:
+        return list(getattr(source, "classes_", ()))
+
+    def calls_back(self, source: Any) -> bool:
+        return any(
+            callable(value) and not _is_from(value, "sklearn", "numpy", "scipy", "builtins", self.package)
+            for value in getattr(source, "__dict__", {}).values()
+        )
+
+    def is_thread_safe(self, source: Any) -> bool:
+        # Its wrapper of joblib rebuilds the process's warning filters around every task.
+        return not hasattr(source, "n_jobs")
+
+    def copy(self, source: Any) -> Any:
+        try:
+            return copy.deepcopy(source)
+        except Exception as error:
+            raise InputError(f"The model cannot be copied, which workers need. {describe(error)}") from error
+
+    def restrain(self, source: Any) -> None:
+        settings = getattr(source, "__dict__", {})
+        settings.update({key: value for key, value in (("n_jobs", 1), ("verbose", 0)) if key in settings})
+
+    def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
+        seed(estimator, given)
+        estimator = _with_preparation(estimator, data)
+        with threadpool_limits(1 if data.small else None):
+            estimator.fit(data.table, data.answers)
+        return estimator
+
+
+def seed(estimator: Any, given: Collection[str]) -> None:
+    own = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    if own.get("random_state", 0) is None and "seed" not in given:
+        estimator.set_params(random_state=0)
+
+
+def _estimator_type(source: Any) -> str | None:
+    try:
+        return source.__sklearn_tags__().estimator_type
+    except AttributeError:  # written for scikit-learn before 1.6, or without it
+        return getattr(source, "_estimator_type", None)
+
+
+def _is_from(function: Any, *packages: str) -> bool:
+    module = getattr(function, "__module__", None) or type(function).__module__
+    return module.partition(".")[0] in packages
+
+
+def _with_preparation(estimator: Any, data: TrainingData) -> Any:
+    """Codes have no order, so they are one-hot encoded; gaps are filled if the estimator takes none."""
+    from sklearn.compose import ColumnTransformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+    from sklearn.utils import get_tags
+
+    steps = []
+    if data.categorical:
+        one_hot = OneHotEncoder(
+            handle_unknown="ignore", sparse_output=False, max_categories=_MOST_ONE_HOT_COLUMNS
+        )
+        steps.append(ColumnTransformer([("categories", one_hot, data.categorical)], remainder="passthrough"))
+    takes_gaps = hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.allow_nan
+    if data.has_gaps and not takes_gaps:
+        steps.append(SimpleImputer(strategy="median"))
+    return make_pipeline(*steps, estimator) if steps else estimator

@@ -1,0 +1,124 @@
+"""XGBoost's estimators and its Booster."""
+
+import io
+import json
+import re
+from collections.abc import Callable, Collection
+from typing import Any
+
+from limesweep.models.libraries.function import Schema, TrainingData, refuse_unknown_params
+from limesweep.models.libraries.scikit_learn import ScikitLearn, seed
+from limesweep.settings import Task
+
+
+class XGBoost(ScikitLearn):
+    package, title, optional, suffixes = "xgboost", "XGBoost", True, (".json", ".ubj")
+
+    def predictor(self, source: Any) -> Callable[[Any], Any]:
+        import xgboost
+
+        if hasattr(source, "fit"):
+            return super().predictor(source)
+        if _is_linear(source):
+            return lambda table: source.predict(xgboost.DMatrix(table, nthread=1))
+        return source.inplace_predict
+
+    def schema(self, source: Any) -> Schema:
+        booster = _whole(source)
+        flagged = frozenset(i for i, kind in enumerate(booster.feature_types or []) if kind == "c")
+        levels = _levels(booster) if flagged else []
+        return Schema(booster.num_features(), booster.feature_names, "code", flagged, levels)
+
+    def task(self, source: Any, asked: Task | None) -> Task | None:
+        if hasattr(source, "fit"):
+            return super().task(source, asked)
+        classifies = config(source)["objective"]["name"].startswith(("binary:", "multi:"))
+        return asked or ("classification" if classifies else "regression")
+
+    def classes(self, source: Any) -> list[Any]:
+        return []
+
+    def is_fitted(self, source: Any) -> bool:
+        return not hasattr(source, "fit") or source.__sklearn_is_fitted__()
+
+    def is_thread_safe(self, source: Any) -> bool:
+        return not self.is_fitted(source) or not _is_linear(_whole(source))
+
+    def restrain(self, source: Any) -> None:
+        if hasattr(source, "fit"):
+            source.n_jobs = 1
+        else:
+            source.set_param({"nthread": 1})
+
+    def booster(self, source: Any) -> Any:
+        return _up_to_best(source.get_booster()) if hasattr(source, "fit") else source
+
+    def to_native(self, source: Any) -> bytes | None:
+        missing = getattr(source, "missing", None)
+        if missing is not None and missing == missing:  # the format has no place for it
+            return None
+        booster = self.booster(source).copy()
+        booster.set_attr(scikit_learn=None)  # so that loading cuts off no trees
+        return bytes(booster.save_raw("ubj"))
+
+    def from_native(self, content: bytes) -> Any:
+        import xgboost
+
+        booster = xgboost.Booster(model_file=bytearray(content))
+        booster = _up_to_best(booster) if booster.attr("scikit_learn") else booster
+        self.restrain(booster)
+        return booster
+
+    def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
+        seed(estimator, given)
+        if data.small:
+            estimator.set_params(n_jobs=1)
+        if data.categorical:
+            kinds = ["c" if j in data.categorical else "q" for j in range(data.table.shape[1])]
+            estimator.set_params(enable_categorical=True, feature_types=kinds)
+        estimator.fit(data.table, data.answers)
+        # Only a trained booster lists the parameters that it takes.
+        known = set(re.findall(r'"(\w+)":', estimator.get_booster().save_config()))
+        refuse_unknown_params(self.title, given, known.union(type(estimator)().get_params()))
+        return estimator
+
+
+def config(booster: Any) -> dict[str, Any]:
+    return json.loads(booster.save_config())["learner"]
+
+
+def garbled(levels: list[Any]) -> list[bytes]:
+    """XGBoost cuts the UTF-8 bytes of its categories at their lengths in characters."""
+    stream = io.BytesIO("".join(map(str, levels)).encode())
+    return [stream.read(len(str(level))) for level in levels]
+
+
+def _whole(source: Any) -> Any:
+    return source.get_booster() if hasattr(source, "fit") else source
+
+
+def _is_linear(booster: Any) -> bool:
+    return config(booster)["gradient_booster"]["name"] == "gblinear"
+
+
+def _up_to_best(booster: Any) -> Any:
+    """XGBoost's estimators stop at the best iteration, where its boosters use every tree."""
+    best = booster.attr("best_iteration")
+    return booster if best is None or _is_linear(booster) else booster[: int(best) + 1]
+
+
+def _levels(booster: Any) -> list[list[Any]] | None:
+    if not hasattr(booster, "get_categories"):  # recorded since XGBoost 3.1
+        return None
+    categories = booster.get_categories(export_to_arrow=True)
+    if categories.empty():
+        return None
+    return [_readable(levels) for _, levels in categories.to_arrow() if levels is not None]
+
+
+def _readable(levels: Any) -> list[Any]:
+    """Text that XGBoost has garbled stays bytes."""
+    if levels.type != "string":
+        return list(levels.to_numpy())
+    pieces = levels.cast("binary").to_pylist()
+    return [piece.decode() for piece in pieces] if all(map(bytes.isascii, pieces)) else pieces
