@@ -6,10 +6,11 @@ import time
 from dataclasses import asdict, dataclass, field
 from itertools import combinations, groupby, product
 
+import numpy as np
 import sqlalchemy as sa
 
 from limesweep.records import DIAGNOSTICS
-from limesweep.settings import Setting
+from limesweep.settings import LIME_KEYS, Setting
 from limesweep.store import tables
 from limesweep.store.db.migrate import open_database
 
@@ -30,6 +31,8 @@ class Sweep:
     against: list = field(default_factory=list)
     references: list = field(default_factory=list)  # (setting_id, seed); the last is the current one
     off_grid: tuple = ()
+    attributes: dict = field(default_factory=dict)  # by name, a value for each of the first rows
+    effects: dict = field(default_factory=dict)  # by (setting_id, k, position)
     task: str = "classification"
     rows: list = field(default_factory=list)
     results: dict = field(default_factory=dict)  # by (setting_id, seed, position)
@@ -70,20 +73,33 @@ class Sweep:
             for setting_id, seed in self.series:
                 job = setting_id, seed, position
                 if is_done(*job):
-                    self.results[job] = _result(rng, truth, rng.choice(lengths))
+                    self.results[job] = _result(rng, truth, rng.choice(lengths), self.settings[setting_id])
                 else:
                     self.open_jobs[job] = OPEN_STATES[(seed + position // 2) % len(OPEN_STATES)]
         return self
 
 
-def _result(rng, truth, length):
+def _result(rng, truth, length, setting):
     # Rounding makes ties, and weights of exactly zero.
     digits = rng.choice([0, 1, 17])
     weights = [(feature, round(weight + rng.gauss(0, 0.3), digits)) for feature, weight in truth.items()]
     ranked = sorted(weights, key=lambda entry: -abs(entry[1]))[:length]
     quality = rng.choices(QUALITIES, [7, 2, 1])[0] if any(weight for _, weight in ranked) else "empty"
     facts = {"quality": quality, "attempts": rng.choice([1, 2]), "engine": rng.choice(["fast", "lime"])}
-    return {"list": ranked, **facts, **{name: rng.random() for name in DIAGNOSTICS}}
+    facts |= {name: rng.random() for name in DIAGNOSTICS} | dict.fromkeys(
+        ["std_errors", "settled", "samples_used"]
+    )
+    if setting.direction == "positive":
+        ranked = [entry for entry in ranked if entry[1] > 0]
+    if setting.method == "converged":
+        facts |= {
+            "std_errors": [rng.random() for _ in ranked],
+            "settled": [rng.random() < 0.5 for _ in ranked],
+        }
+        facts |= {"samples_used": rng.choice([8192, 2**20]), "neighbour_mass": None, "engine": None}
+    elif setting.method != "lime":
+        facts |= dict.fromkeys([*DIAGNOSTICS, "engine"])
+    return {"list": ranked, **facts}
 
 
 def _setting(multiplier, **options):
@@ -149,13 +165,40 @@ def _wide():
     return sweep
 
 
+def _methods():
+    """Lists with no entries, columns that only some methods have, and columns named like a setting's."""
+    cells = {
+        "flag": ["True", "False"] * 4,
+        "method": ["cash", "card and cash"] * 4,
+        "rate": [float(np.float32(number / 10)) for number in range(8)],
+        "size": ["1", "2", "3", "4+"] * 2,
+        "state": ["missing", "known"] * 4,
+    }
+    function = dict.fromkeys(set(LIME_KEYS) - {"num_features"}) | {"method": "my:weights"}
+    converged = {"method": "converged", "num_samples": None, "ridge_alpha": None, "max_samples": 2**20}
+    settings = {
+        51: Setting(**function, options='{"n": 100}', direction="positive"),
+        52: Setting(**function, options='{"n": 20}'),
+        53: _setting(1.0, **converged, direction="positive"),
+        54: _setting(1 / 3),
+    }
+    sweep = Sweep("methods", cells, settings, [1, 2, 3], [(1, 2), (1, 3), (2, 3)], [1, 2], [(53, 9)])
+    sweep.attributes = {
+        "sex": ["f", "m", "m", None, "f", "f"],
+        "years": [20.0, 30.0] * 4,
+        "margin": [1.0] * 8,
+    }
+    sweep.effects = {(53, 2, 0): (0.5, 0.25), (53, 2, 5): (-0.1, 0.0), (54, 3, 0): (1.0, 2.0)}
+    return sweep.invent(cells, [1, 1, 2, 5])
+
+
 def _others():
     lone = Sweep("one seed", {"x": [1.0], "y": [2.0]}, {31: _setting(1.0)}, [1], [])
     fresh = Sweep("fresh", {"x": [1.0, 2.0]}, {41: _setting(1.0)}, [1, 2], [(1, 2)])
     return lone.invent(["x", "y"], [2]), fresh.invent(["x"], [1], lambda *_job: False)
 
 
-SWEEPS = {sweep.name: sweep for sweep in (_bank(), _half_done(), _wide(), *_others())}
+SWEEPS = {sweep.name: sweep for sweep in (_bank(), _half_done(), _wide(), _methods(), *_others())}
 
 
 def filled_database(address):
@@ -189,6 +232,7 @@ def _series_id(setting_id, seed):
 def _store_inputs(connection, sweep_id, sweep):
     reference = _series_id(*sweep.references[-1]) if sweep.references else None
     facts = {"name": sweep.name, "task": sweep.task, "longest_list": sweep.longest}
+    facts["model_description"] = json.dumps({"classes": ["no", "yes", "maybe"]})
     _insert(connection, tables.sweeps, [facts], id=sweep_id, reference_series_id=reference)
     names = list(enumerate(sweep.cells))
     contents = {
@@ -207,6 +251,15 @@ def _store_inputs(connection, sweep_id, sweep):
             {"position": position, "feature": feature, **cell_columns(cell)}
             for feature, name in names
             for position, cell in enumerate(sweep.cells[name])
+        ],
+        tables.attributes: [
+            {"position": position, "attribute": name, **cell_columns(cell)}
+            for name, cells in sweep.attributes.items()
+            for position, cell in enumerate(cells)
+        ],
+        tables.faithfulness: [
+            dict(zip(["setting_id", "k", "position", "effect", "random_effect"], key + effects, strict=True))
+            for key, effects in sweep.effects.items()
         ],
         tables.settings: [
             {"id": key, "in_grid": key in sweep.grid, **asdict(setting)}
@@ -232,7 +285,7 @@ def _store_jobs(connection, sweep_id, sweep):
     characters = {name: chr(48 + feature) for feature, name in enumerate(sweep.cells)}
     pack = json.dumps if connection.dialect.name == "sqlite" else list
     results = [
-        {name: result[name] for name in ("attempts", *DIAGNOSTICS)}
+        {name: result[name] for name in ("attempts", "samples_used", *DIAGNOSTICS)}
         | {
             "series_id": _series_id(setting_id, seed),
             "position": position,
@@ -240,6 +293,10 @@ def _store_jobs(connection, sweep_id, sweep):
             "by_stock_lime": result["engine"] == "lime",
             "features": "".join(characters[name] for name, _ in result["list"]),
             "weights": pack([weight for _, weight in result["list"]]),
+            "std_errors": None if result["std_errors"] is None else pack(result["std_errors"]),
+            "settled": None
+            if result["settled"] is None
+            else "".join(f"{flag:d}" for flag in result["settled"]),
         }
         for (setting_id, seed, position), result in sweep.results.items()
     ]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict
-from itertools import product
+from itertools import combinations, product
 from statistics import fmean, variance
 
 import pytest
@@ -18,6 +18,7 @@ MEASURES = (
     "sign_agreement",
     "signed_rank_agreement",
     "weight_distance",
+    "pairwise_rank_agreement",
 )
 
 
@@ -25,7 +26,7 @@ def assert_same_rows(found, expected):
     """In any order, with floats nearly equal and of that type."""
 
     def keys(row):
-        names = ["setting_id", "k", "seed", "seed_a", "seed_b", "row_id", "rank", "feature"]
+        names = ["setting_id", "k", "seed", "seed_a", "seed_b", "row_id", "rank", "feature", "attribute"]
         return [row[name] for name in names if name in row]
 
     found, expected = sorted(found, key=keys), sorted(expected, key=keys)
@@ -69,7 +70,9 @@ def _compare(sweep, series_a, series_b, position, k):
     results = [sweep.results.get((*series, position)) for series in (series_a, series_b)]
     if None in results:
         return None
-    if any(result["quality"] == "empty" for result in results):
+    if any(result["quality"] == "empty" for result in results) or not any(
+        result["list"] for result in results
+    ):
         return dict.fromkeys(MEASURES)
     a, b = (dict(result["list"][:k]) for result in results)
     both, either = a.keys() & b.keys(), a.keys() | b.keys()
@@ -78,13 +81,29 @@ def _compare(sweep, series_a, series_b, position, k):
     distance = sum(abs(a.get(name, 0) - b.get(name, 0)) for name in either)
     return {
         "jaccard": len(both) / len(either),
-        "top1": float(next(iter(a)) == next(iter(b))),
+        "top1": float(list(a)[:1] == list(b)[:1]),
         "feature_agreement": len(both) / k,
         "rank_agreement": len(same_rank) / k,
         "sign_agreement": len(same_sign) / k,
         "signed_rank_agreement": len(same_rank & same_sign) / k,
         "weight_distance": distance / sum(map(abs, [*a.values(), *b.values()])),
+        "pairwise_rank_agreement": _pairs_in_one_order(list(a), list(b)),
     }
+
+
+def _pairs_in_one_order(a, b):
+    if a == b:
+        return 1.0
+    if not a or not b:
+        return 0.0
+    in_a, in_b = ({name: top.index(name) if name in top else len(top) for name in a + b} for top in (a, b))
+    return fmean(_sign(in_a[f] - in_a[g]) == _sign(in_b[f] - in_b[g]) for f, g in combinations(in_a, 2))
+
+
+def references_of(sweep, setting_id):
+    """The current reference, if its lists are of the setting's direction."""
+    direction = sweep.settings[setting_id].direction
+    return [series for series in sweep.references[-1:] if sweep.settings[series[0]].direction == direction]
 
 
 def _scored(comparisons):
@@ -109,7 +128,9 @@ def explanations(sweep):
     for job, result in sweep.results.items():
         of_row = {name: sweep.rows[job[2]][name] for name in ("label", "prediction")}
         yield (
-            _job(sweep, *job) | of_row | {name: result[name] for name in (*DIAGNOSTICS, "quality", "engine")}
+            _job(sweep, *job)
+            | of_row
+            | {name: result[name] for name in (*DIAGNOSTICS, "quality", "engine", "samples_used")}
         )
 
 
@@ -117,7 +138,7 @@ def _condition(sweep, setting_id, position, name):
     cell = sweep.cells[name][position]
     if sweep.is_categorical(name):
         return f"{name}={cell or 'missing'}"
-    if sweep.settings[setting_id].discretizer == "none":
+    if sweep.settings[setting_id].discretizer in ("none", None):
         return name
     if cell is None:
         return f"{name} is missing"
@@ -133,6 +154,8 @@ def rankings(sweep):
                 "feature": name,
                 "weight": weight,
                 "condition": condition,
+                "std_error": result["std_errors"] and result["std_errors"][rank - 1],
+                "settled": result["settled"] and result["settled"][rank - 1],
             }
 
 
@@ -145,6 +168,18 @@ def row_values(sweep):
     for name, cells in sweep.cells.items():
         for row, cell in zip(sweep.rows, cells, strict=True):
             yield {"sweep": sweep.name, "row_id": row["row_id"], "feature": name, **cell_columns(cell)}
+
+
+def row_attributes(sweep):
+    for name, cells in sweep.attributes.items():
+        for row, cell in zip(sweep.rows, cells, strict=False):
+            yield {"sweep": sweep.name, "row_id": row["row_id"], "attribute": name, **cell_columns(cell)}
+
+
+def faithfulness(sweep):
+    for (setting_id, k, position), (effect, random_effect) in sweep.effects.items():
+        keys = {"k": k, "row_id": sweep.rows[position]["row_id"]}
+        yield _setting(sweep, setting_id) | keys | {"effect": effect, "random_effect": random_effect}
 
 
 def row_agreement(sweep):
@@ -160,11 +195,10 @@ def pair_agreement(sweep):
 
 
 def reference_agreement(sweep):
-    for (setting_id, k, keys), seed, reference in product(
-        _depths(sweep), sweep.against, sweep.references[-1:]
-    ):
-        means = series_means(sweep, (setting_id, seed), reference, k)
-        yield keys | {"seed": seed} | {name: means[name] for name in ("n_rows", "jaccard", "top1")}
+    for setting_id, k, keys in _depths(sweep):
+        for seed, reference in product(sweep.against, references_of(sweep, setting_id)):
+            means = series_means(sweep, (setting_id, seed), reference, k)
+            yield keys | {"seed": seed} | {name: means[name] for name in ("n_rows", "jaccard", "top1")}
 
 
 def setting_stability(sweep, positions=None):
@@ -172,7 +206,7 @@ def setting_stability(sweep, positions=None):
         pairs = [series_means(sweep, (setting_id, a), (setting_id, b), k, positions) for a, b in sweep.pairs]
         against = [
             series_means(sweep, (setting_id, seed), reference, k, positions)
-            for seed, reference in product(sweep.against, sweep.references[-1:])
+            for seed, reference in product(sweep.against, references_of(sweep, setting_id))
         ]
         own = [(setting_id, seed) for seed in sweep.seeds]
         fits = [
@@ -193,7 +227,7 @@ def setting_stability(sweep, positions=None):
             "neighbour_mass_mean": _mean(fit["neighbour_mass"] for fit in fits),
             "starved_share": _mean(fit["quality"] == "starved" for fit in fits),
             "empty_share": _mean(fit["quality"] == "empty" for fit in fits),
-            "complete": not any(job[:2] in own + sweep.references[-1:] for job in sweep.open_jobs),
+            "complete": not any(job[:2] in own + references_of(sweep, setting_id) for job in sweep.open_jobs),
         }
 
 

@@ -20,7 +20,9 @@ from store.recomputed_views import assert_same_rows
 DOCS = Path(__file__).parents[2] / "docs"
 PUBLIC_VIEWS = [name for name in view_names() if not name.startswith("ls_")]
 RECIPES = dict(
-    re.findall(r"^### ([^\n]+)\n.*?```sql\n(.*?)```", (DOCS / "how-to" / "cookbook.md").read_text(), re.S | re.M)
+    re.findall(
+        r"^### ([^\n]+)\n.*?```sql\n(.*?)```", (DOCS / "how-to" / "cookbook.md").read_text(), re.S | re.M
+    )
 )
 
 
@@ -51,7 +53,7 @@ def test_a_lease_that_lapsed_or_lost_its_worker_is_pending(database):
 
 def test_only_a_finished_setting_with_a_finished_reference_is_complete(database):
     found = select(database, "SELECT setting_id FROM setting_stability WHERE k = 1 AND complete ORDER BY 1")
-    assert [row["setting_id"] for row in found] == [1, 2, 3, 4, 11, 31]
+    assert [row["setting_id"] for row in found] == [1, 2, 3, 4, 11, 31, 51, 52, 53, 54]
 
 
 def test_a_minimum_is_exactly_one_of_the_values_it_was_taken_over(database):

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
+from limesweep.store.queries.old_slices import MISSING, row_cells
 from limesweep.store.queries.slice_columns import Column, SweepColumns, natural_order
-from limesweep.store.queries.slices import MISSING, row_cells
 
 QUARTILES = (0.25, 0.5, 0.75)
 

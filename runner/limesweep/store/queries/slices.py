@@ -1,151 +1,128 @@
-"""Choosing settings and rows by conditions such as `age < 30`."""
+"""Choosing a sweep's settings and rows by `--where`, and splitting the rows into groups by `--by`."""
 
-import operator
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
 
+import numpy as np
 import sqlalchemy as sa
 
 from limesweep.errors import InputError
-from limesweep.records import Record
-from limesweep.settings import GRID_KEYS
-from limesweep.store import tables
-from limesweep.store.queries.slice_columns import Column, SweepColumns, as_number, natural_order, unquoted
+from limesweep.settings import LIME_KEYS, Setting
+from limesweep.store.queries.columns import Column, SweepColumns, natural_order
+from limesweep.store.queries.conditions import MISSING, Condition, noun, read_conditions
+from limesweep.store.queries.old_slices import select_rows, select_settings  # noqa: F401
+from limesweep.store.sweeps import StoredSweep
 
-MISSING = "missing"
-# Two-character operators come first, so that `<=` is not read as `<`.
-_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<>": operator.ne,
-    "<=": operator.le,
-    ">=": operator.ge,
-    "=": operator.eq,
-    "<": operator.lt,
-    ">": operator.gt,
-}
-_EVERY_OPERATOR = re.compile(f"(?=({'|'.join(_OPERATORS)}))")
-_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
-_VALUES_SHOWN = 8
+QUARTILES = (0.25, 0.5, 0.75)
+_LAST_KEYS = ("kernel_width", "num_samples", "max_samples")
+_ORDER = (
+    "direction",
+    "options",
+    *(key for key in LIME_KEYS if key not in ("kernel_multiplier", *_LAST_KEYS)),
+    *_LAST_KEYS,
+)
 
 
-@dataclass(frozen=True)
-class Condition:
-    text: str
-    column: Column
-    compare: Callable[[Any, Any], Any]
-    value: float | str | bool | None  # None stands for a missing cell
-
-    def holds(self, cell: Any) -> bool:
-        """As in SQL, a missing cell meets no comparison with a value."""
-        if self.value is None:
-            return bool(self.compare(cell is None, True))
-        if cell is None:
-            return False
-        if isinstance(self.value, str):
-            return self._holds_for_text(self.value, cell)
-        return bool(self.compare(cell, self.value))
-
-    def _holds_for_text(self, value: str, cell: str) -> bool:
-        if self.compare in (operator.eq, operator.ne):
-            return bool(self.compare(cell, value))
-        number = as_number(cell)
-        return number is not None and self.compare(number, float(value))
+class Group(NamedTuple):
+    label: str
+    positions: list[int]
 
 
-def select_settings(connection: sa.Connection, columns: SweepColumns, where: Sequence[str]) -> list[Record]:
-    """The grid's settings that meet the conditions on options."""
-    stored = tables.settings.c
-    query = sa.select(stored.id.label("setting_id"), *(stored[key] for key in GRID_KEYS))
-    found = connection.execute(query.where(stored.sweep_id == columns.sweep_id, stored.in_grid)).mappings()
-    settings = {setting["setting_id"]: dict(setting) for setting in found}
-    kept = _keep(
-        "setting",
-        [condition for condition in _parse_all(where, columns) if condition.column.of_setting],
-        lambda column: {key: setting[column.name] for key, setting in settings.items()},
+class Slice(NamedTuple):
+    """The settings and rows that a question is about."""
+
+    settings: dict[int, Setting]  # by id, in the order of a table
+    positions: list[int] | None  # None if no condition is on rows
+    groups: list[Group]  # of those rows, if `by_rows` has any column
+    by_rows: tuple[str, ...]
+
+
+def choose_slice(
+    connection: sa.Connection,
+    sweep: StoredSweep,
+    where: str | Sequence[str] | None = (),
+    by: str | Sequence[str] | None = None,
+) -> Slice:
+    """A setting's key in `by` sorts the settings. Columns of the rows make a group of each combination."""
+    columns = SweepColumns(connection, sweep)
+    by_columns = [columns.find(name) for name in _texts("by", by)]
+    conditions = [each for text in _texts("where", where) for each in read_conditions(text, columns)]
+    setting_ids, positions = (_meeting_all(conditions, of_setting) for of_setting in (True, False))
+
+    def place(key: int) -> list[Any]:
+        setting = columns.settings[key]
+        first = [column.cells[key] for column in by_columns if column.of_setting]
+        method = "" if setting.method == "lime" else setting.method
+        return [*map(natural_order, (*first, method, *(getattr(setting, name) for name in _ORDER)))]
+
+    settings = {key: columns.settings[key] for key in sorted(setting_ids or columns.settings, key=place)}
+    by_rows = [column for column in by_columns if not column.of_setting]
+    groups = _split(by_rows, positions or sorted(by_rows[0].cells)) if by_rows else []
+    return Slice(settings, positions, groups, tuple(column.name for column in by_rows))
+
+
+def _texts(argument: str, given: Any) -> list[str]:
+    texts = (
+        [] if given is None else list(given) if np.iterable(given) and not isinstance(given, str) else [given]
     )
-    return [settings[key] for key in (settings if kept is None else kept)]
+    if isinstance(given, dict) or not all(isinstance(text, str) for text in texts):
+        example = "age < 30" if argument == "where" else "age"
+        raise InputError(f"`{argument}` takes text, as in {example!r}, or a list of texts")
+    return list(dict.fromkeys(texts))
 
 
-def select_rows(connection: sa.Connection, columns: SweepColumns, where: Sequence[str]) -> list[int] | None:
-    """The positions of the rows that meet the conditions on rows. None if there are no such conditions."""
-    conditions = [condition for condition in _parse_all(where, columns) if not condition.column.of_setting]
-    return _keep("explained row", conditions, lambda column: row_cells(connection, columns, column))
-
-
-def row_cells(connection: sa.Connection, columns: SweepColumns, column: Column) -> dict[int, Any]:
-    """A column's value in each explained row, by position."""
-    query = sa.select(tables.rows.c.position, column.value).where(tables.rows.c.sweep_id == columns.sweep_id)
-    return {row[0]: row[1] for row in connection.execute(query)}
-
-
-def _keep(
-    noun: str, conditions: list[Condition], cells_of: Callable[[Column], dict[int, Any]]
-) -> list[int] | None:
-    """Compared here and not in SQL, so that the user's text is in no query and no collation matters."""
-    meeting = []
-    for condition in conditions:
-        cells = cells_of(condition.column)
-        meeting.append({key for key, cell in cells.items() if condition.holds(cell)})
-        if not meeting[-1]:
-            raise InputError(f"no {noun} has {condition.text}. {_describe(condition.column, cells)}")
-    if not meeting:
+def _meeting_all(conditions: list[Condition], of_setting: bool) -> list[int] | None:
+    conditions = [condition for condition in conditions if condition.of_setting == of_setting]
+    if not conditions:
         return None
-    if kept := set.intersection(*meeting):
+    if kept := set.intersection(*(condition.meeting for condition in conditions)):
         return sorted(kept)
-    raise InputError(f"no {noun} has {' and '.join(condition.text for condition in conditions)}")
+    raise InputError(f"no {noun(of_setting)} has {' and '.join(condition.text for condition in conditions)}")
 
 
-def _describe(column: Column, cells: dict[int, Any]) -> str:
-    present = {cell for cell in cells.values() if cell is not None}
-    if not present:
-        return f"{column.name} is always missing"
-    values = sorted(present, key=natural_order) if column.kind == "text" else sorted(present)
-    if column.kind == "number" and len(values) > _VALUES_SHOWN:
-        return f"Its values run from {values[0]:g} to {values[-1]:g}"
-    more = ", ..." if len(values) > _VALUES_SHOWN else ""
-    return f"Its values are {', '.join(map(repr, values[:_VALUES_SHOWN]))}{more}"
+def _split(columns: list[Column], positions: list[int]) -> list[Group]:
+    """The groups that hold any of `positions`, in natural order, with the missing cells last."""
+    labels = [_labels(column, named=len(columns) > 1) for column in columns]
+    members = defaultdict(list)
+    for position in positions:
+        members[
+            tuple(its[column.cells[position]] for column, its in zip(columns, labels, strict=True))
+        ].append(position)
+    places = [{label: place for place, label in enumerate(its.values())} for its in labels]
+    in_order = sorted(members, key=lambda parts: list(map(dict.get, places, parts)))
+    return [Group(", ".join(parts), members[parts]) for parts in in_order]
 
 
-def _parse_all(where: Sequence[str], columns: SweepColumns) -> list[Condition]:
-    return [_parse(text, columns) for text in where]
+def _labels(column: Column, *, named: bool) -> dict[Any, str]:
+    """The group of each value. Quartiles are of all the sweep's rows, so that slices can be compared."""
+    name, values = column.name, column.values
+    start = f"{name} = " if named else ""
+    if column.holds_text:  # a category that is called "missing" is quoted, as it is in a condition
+        shown = [start + (repr(value) if value == MISSING else value) for value in values]
+    elif len(values) <= len(QUARTILES) + 1:  # quartiles would lump a rare value in with a common one
+        shown = [start + number for number in _readable(values)]
+    else:
+        # Ends that are values of the column cut the rows as interpolated ones would, and read better.
+        numbers = [cell for cell in column.cells.values() if cell is not None]
+        ends = sorted({*np.quantile(numbers, QUARTILES, method="lower").tolist()} - {values[-1]}) or [
+            values[-2]
+        ]
+        texts = _readable(ends)
+        between = [f"{low} < {name} <= {high}" for low, high in pairwise(texts)]
+        ranges = [f"{name} <= {texts[0]}", *between, f"{name} > {texts[-1]}"]
+        shown = [ranges[bisect_left(ends, value)] for value in values]
+    return {**dict(zip(values, shown, strict=True)), None: start + MISSING}
 
 
-def _parse(text: str, columns: SweepColumns) -> Condition:
-    """Names and values may hold an operator's characters, so the longest name that is a column wins."""
-    splits = [
-        (text[: found.start()], found[1], text[found.end(1) :]) for found in _EVERY_OPERATOR.finditer(text)
-    ]
-    if not splits:
-        raise InputError(f"{text!r} is not COLUMN OP VALUE, as in 'age < 30'. OP is one of = != < <= > >=")
-    name, symbol, given = next((split for split in reversed(splits) if columns.get(split[0])), splits[0])
-    column, compare = columns.find(name), _OPERATORS[symbol]
-    try:
-        value = _value(column, given.strip(), is_ordering=compare not in (operator.eq, operator.ne))
-    except ValueError as error:
-        raise InputError(f"{text!r}: {error}") from None
-    return Condition(text.strip(), column, compare, value)
-
-
-def _value(column: Column, given: str, *, is_ordering: bool) -> float | str | bool | None:
-    if not given:
-        raise ValueError("the value is left out")
-    if given == MISSING:
-        if is_ordering:
-            raise ValueError(f"{MISSING} goes only with = and !=")
-        return None
-    value = unquoted(given)
-    if column.kind == "boolean":
-        if value.lower() not in _BOOLEANS:
-            raise ValueError(f"{column.name} is true or false, not {value!r}")
-        return _BOOLEANS[value.lower()]
-    number = as_number(value)
-    if column.kind == "text":
-        if is_ordering and number is None:
-            raise ValueError(f"{column.name} holds categories, which have no order: use = or !=")
-        return value
-    if number is None:
-        raise ValueError(f"{column.name} holds numbers, and {value!r} is not one")
-    return number
+def _readable(numbers: list[float]) -> list[str]:
+    """With four significant digits, or as many more as it takes to tell the numbers apart."""
+    for digits in range(4, 18):
+        shown = [
+            str(int(n)) if float(n).is_integer() and abs(n) < 1e15 else f"{n:.{digits}g}" for n in numbers
+        ]
+        if len(set(shown)) == len(numbers):
+            break
+    return shown

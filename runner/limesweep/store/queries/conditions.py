@@ -1,0 +1,162 @@
+"""Reading conditions such as `age < 30`. One that might not mean what it seems to is refused.
+
+Cells are compared here and not in SQL, so that the user's text is in no query and no collation matters.
+"""
+
+import json
+import operator
+import re
+import unicodedata
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from limesweep.errors import InputError
+from limesweep.store.queries.columns import Column, SweepColumns, as_number, unquoted
+from limesweep.text import listed, nearest
+
+MISSING = "missing"
+# Two-character operators come first, so that `<=` is not read as `<`.
+_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<>": operator.ne,
+    "<=": operator.le,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_EVERY_OPERATOR = re.compile(f"(?=({'|'.join(_OPERATORS)}))")
+_JOINING = re.compile(r"(?:(?P<and>\sand\s|&&?)|\sor\s|\|\|?)(?=.*[=<>])", re.IGNORECASE)
+_BOOLEANS = {"true": 1.0, "false": 0.0}
+_VALUES_SHOWN = 8
+
+
+class Condition(NamedTuple):
+    text: str
+    of_setting: bool
+    meeting: set[int]  # the setting ids, or else the rows' positions. Never none
+
+
+def read_conditions(text: str, columns: SweepColumns) -> list[Condition]:
+    """One condition, or several joined by `and`. A name or a category may hold that word too."""
+    try:
+        return [_condition(text, columns)]
+    except InputError as error:
+        refusals = [error]
+    for joint in _JOINING.finditer(text):
+        if not _EVERY_OPERATOR.search(first := text[: joint.start()]):
+            continue
+        try:
+            condition = _condition(first, columns)
+        except InputError as error:
+            refusals.append(error)
+            continue
+        if not joint["and"]:
+            raise InputError(f"{text!r}: conditions can only be joined by `and`. To compare groups, use --by")
+        return [condition, *read_conditions(text[joint.end() :], columns)]
+    raise refusals[min(1, len(refusals) - 1)]
+
+
+def _condition(text: str, columns: SweepColumns) -> Condition:
+    """Names and values may hold an operator's characters, so the longest name that is a column wins."""
+    splits = [
+        (text[: found.start()], found[1], text[found.end(1) :]) for found in _EVERY_OPERATOR.finditer(text)
+    ]
+    if not splits:
+        raise InputError(f"{text!r} is not COLUMN OP VALUE, as in 'age < 30'. OP is one of = != < <= > >=")
+    name, symbol, given = next((split for split in reversed(splits) if columns.named(split[0])), splits[0])
+    text, refusals = text.strip(), []
+    for column in columns.named(name) or [columns.find(name)]:
+        try:
+            holds = _test(column, _OPERATORS[symbol], given.strip())
+        except ValueError as error:
+            refusals.append(f"{text!r}: {error}")
+            continue
+        if meeting := {key for key, cell in column.cells.items() if holds(cell)}:
+            return Condition(text, column.of_setting, meeting)
+        refusals.append(f"no {noun(column.of_setting)} has {text}. {_describe(column, unquoted(given))}")
+    raise InputError(refusals[0])
+
+
+def noun(of_setting: bool) -> str:
+    return "setting" if of_setting else "explained row"
+
+
+def _test(column: Column, compare: Callable[[Any, Any], bool], given: str) -> Callable[[Any], bool]:
+    """As in SQL, a missing cell meets no comparison with a value."""
+    is_ordering, value = compare not in (operator.eq, operator.ne), unquoted(given)
+    if not given:
+        raise ValueError("the value is left out")
+    if given == MISSING and (None in column.cells.values() or MISSING not in column.values):
+        if is_ordering:
+            raise ValueError(f"{MISSING} goes only with = and !=")
+        return lambda cell: compare(cell is None, True)
+    if not column.values:
+        return lambda _cell: False
+    if column.holds_text and not is_ordering:
+        category = _category(column, value, must_exist=compare is operator.ne)
+        return lambda cell: cell is not None and compare(cell, category)
+    if column.holds_text and None in map(as_number, (value, *column.values)):
+        raise ValueError(f"{column.name} holds categories, which have no order: use = or !=")
+    number = _number(column, value)
+    return lambda cell: cell is not None and compare(float(cell), number)
+
+
+def _category(column: Column, value: str, *, must_exist: bool) -> str:
+    if value in column.values:
+        return value
+    meaning = _meaning(value)
+    alike = [category for category in column.values if _meaning(category) == meaning]
+    if len(alike) == 1:
+        return str(alike[0])
+    if must_exist and (alike or meaning not in map(_meaning, filter(None, column.other_categories()))):
+        raise ValueError(f"{column.name} has no category {value!r}. {_describe(column, value)}")
+    return value
+
+
+def _meaning(text: str) -> Any:
+    """Equal for spellings of one value: `true` and `True`, `10` and `10.0`, or JSON with other spaces."""
+    if text.lower() in _BOOLEANS:
+        return _BOOLEANS[text.lower()]
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return unicodedata.normalize("NFC", text)
+
+
+def _number(column: Column, value: str) -> float:
+    """A number that is written as a stored one is printed stands for that one."""
+    number = _BOOLEANS.get(value.lower(), as_number(value))
+    if isinstance(column.values[0], bool) and number not in (0, 1):
+        raise ValueError(f"{column.name} is true or false, not {value!r}")
+    if number is None or (value.lower() in _BOOLEANS and not set(column.values) <= {0, 1}):
+        raise ValueError(f"{column.name} holds numbers, and {value!r} is not one")
+    if column.holds_text or number in column.values:
+        return number
+    if column.of_setting:
+        printed = [
+            cell for cell in column.values if isinstance(cell, float) and float(f"{cell:.4g}") == number
+        ]
+    else:
+        with np.errstate(over="ignore"):
+            single = np.float32(number)
+        is_its_text = not number.is_integer() and float(str(single)) == number
+        printed = [cell for cell in column.values if cell == float(single)] if is_its_text else []
+    return float(printed[0]) if len(printed) == 1 else number
+
+
+def _describe(column: Column, given: str) -> str:
+    values = column.values
+    if not values:
+        return f"{column.name} is always missing"
+    if not column.holds_text and len(values) > _VALUES_SHOWN:
+        return f"Its values run from {values[0]:g} to {values[-1]:g}"
+    closest = (
+        f"The nearest is {nearest(given, values, cutoff=0)!r}. "
+        if column.holds_text and given not in values
+        else ""
+    )
+    return f"{closest}Its values are {listed(values, _VALUES_SHOWN)}"
