@@ -15,7 +15,7 @@ from alembic.migration import MigrationContext
 from commands import counts, invoke, query, rankings
 from limesweep.errors import InputError
 from limesweep.store import tables
-from limesweep.store.db import migrate
+from limesweep.store.db import migrate, views
 from limesweep.store.db.address import Address
 from limesweep.store.db.connection import Database
 
@@ -81,7 +81,7 @@ def test_a_migration_that_fails_leaves_nothing(db, monkeypatch):
     def fail(_connection):
         raise RuntimeError("after the tables")
 
-    monkeypatch.setattr(migrate, "create_views", fail)
+    monkeypatch.setattr(views, "create_views", fail)
     with pytest.raises(RuntimeError):
         migrate.open_database(db, create=True)
 

@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath, PureWindowsPath
 from urllib.parse import quote
 
 import sqlalchemy as sa
@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from limesweep.errors import InputError
 
 DEFAULT_FILE = "limesweep.db"
+_HOST = r"(?:[\w.-]+|\[[\w:.]+\])(?::\d+)?"
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,17 +24,18 @@ class Address:
         text = os.fspath(given or os.environ.get("LIMESWEEP_DB") or DEFAULT_FILE)
         # The text may hold a password, so no message repeats it.
         if "://" not in text:
-            if re.search(r"password\s*=|:.*@", text, re.IGNORECASE):
+            is_path = PureWindowsPath(text).is_absolute() or text.startswith(("/", "./", "../", "~/"))
+            if re.search(r"password\s*=|:.*@", text, re.IGNORECASE) and not is_path:
                 raise InputError("a Postgres database is given as a URL: postgresql://USER@HOST/DATABASE")
             return cls._file(text)
         try:
-            url = sa.make_url(text)
+            url = _parse_url(text)
         except (sa.exc.ArgumentError, ValueError):
             url = None
+        if url and url.get_backend_name() == "sqlite":
+            return cls._file(url.database or ":memory:")
         if url is None or _splits_a_password(url, text):
             raise InputError("the database URL cannot be read; in a password, write @ as %40 and / as %2F")
-        if url.get_backend_name() == "sqlite":
-            return cls._file(url.database or ":memory:")
         if url.get_backend_name() not in ("postgresql", "postgres"):
             raise InputError(f"{url.get_backend_name()} is not supported: use a SQLite file or postgresql://")
         return cls(url.set(drivername="postgresql+psycopg"), None)
@@ -42,7 +44,7 @@ class Address:
     def _file(cls, name: str) -> "Address":
         if name == ":memory:":
             raise InputError("an in-memory database would lose the results: give a file")
-        path = Path(name).expanduser().resolve()
+        path = Path(os.path.expanduser(name)).resolve()  # noqa: PTH111, since Path's raises without a home
         if not path.parent.is_dir():
             raise InputError(f"{path}: the folder does not exist")
         return cls(sa.URL.create("sqlite", database=str(path)), path)
@@ -51,7 +53,8 @@ class Address:
         if self.path:
             return str(self.path)
         url = self.url
-        return str(sa.URL.create("postgresql", url.username, None, url.host, url.port, url.database))
+        host = url.host or ",".join(url.normalized_query.get("host", ())) or None
+        return str(sa.URL.create("postgresql", url.username, None, host, url.port, url.database))
 
     def scrub(self, text: str) -> str:
         """`text` without any password that this address holds."""
@@ -61,6 +64,22 @@ class Address:
         for secret in filter(None, secrets):
             text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
         return text
+
+
+def file_uri(path: PurePath) -> str:
+    """SQLite takes no host in a URI, so that of a Windows share is written as part of the path."""
+    return re.sub("^file://(?!/)", "file:////", path.as_uri())
+
+
+def _parse_url(text: str) -> sa.URL:
+    """SQLAlchemy takes several hosts only as parameters, where libpq has `host1:port1,host2:port2`."""
+    several = re.fullmatch(rf"(\w[\w+]*://(?:[^/@]*@)?)({_HOST}(?:,{_HOST})+)([/?][^@]*)?", text)
+    if not several:
+        return sa.make_url(text)
+    found = [re.fullmatch(r"\[?(.+?)\]?(?::(\d+))?", host) for host in several[2].split(",")]
+    hosts, ports = zip(*(each.groups("5432") for each in found if each), strict=True)
+    url = sa.make_url(several[1] + (several[3] or ""))
+    return url.update_query_dict({"host": ",".join(hosts), "port": ",".join(ports)})
 
 
 def _splits_a_password(url: sa.URL, text: str) -> bool:

@@ -14,22 +14,36 @@ import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from limesweep.errors import DatabaseError, InputError, LimesweepError, LimesweepWarning, missing_extra
-from limesweep.store.db.address import Address
+from limesweep.store.db.address import Address, file_uri
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
+OLDEST_SQLITE = (3, 37)
 RECONNECT_SECONDS = 300
 QUIET_WAIT_SECONDS = 5
+_PRAGMAS = (
+    "PRAGMA page_size = 16384",
+    "PRAGMA cache_size = -32768",
+    "PRAGMA synchronous = FULL",
+    "PRAGMA fullfsync = ON",  # on macOS, a plain fsync leaves a commit in the drive's cache
+)
 # Postgres: serialization failure, deadlock, and the server stopping, crashing or starting.
 _PASSING_STATES = {"40001", "40P01", "57P01", "57P02", "57P03", "25P03", "53300"}
 # The same at connecting, where the driver gives no state.
 _PASSING_REFUSALS = ("too many clients", "too many connections", "connection slots", "the database system is")
+_DENIED_STATES = {"42501", "25006", "3F000"}  # no privilege, a read-only server, or no schema to create in
+# Whatever the server's defaults are, floats come back with all their digits.
+POSTGRES_SETTINGS = "SET LOCAL extra_float_digits = 3; SET LOCAL jit = off"
 # A host that freezes or vanishes in a transaction must not keep its locks for good.
 _LOCK_LIMITS = (
     "SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL tcp_keepalives_idle = 15; "
     "SET LOCAL tcp_keepalives_interval = 5; SET LOCAL tcp_keepalives_count = 3"
 )
+
+
+class DeniedError(DatabaseError):
+    """The Postgres role may not do this."""
 
 
 class Database:
@@ -38,9 +52,11 @@ class Database:
     def __init__(self, address: Address) -> None:
         self.address = address
         self.is_postgres = address.path is None
+        self.is_read_only = address.path is not None and _is_read_only(address.path)
+        self.preamble: list[str] = []  # statements that each new SQLite connection runs first
         self._reached = False
         self._writing = threading.Lock()
-        self.engine = _sqlite_engine(address.path) if address.path else _postgres_engine(address.url)
+        self.engine = self._sqlite_engine(address.path) if address.path else _postgres_engine(address.url)
 
     def read(self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call `query` on one snapshot of the database. It may be called again after a lost connection."""
@@ -55,12 +71,36 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
+    def _sqlite_engine(self, path: Path) -> sa.Engine:
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise InputError(
+                f"this Python has SQLite {sqlite3.sqlite_version}, and limesweep needs 3.37 or later. "
+                "Use a newer Python, such as conda's or uv's, or a Postgres database"
+            )
+
+        def connect() -> sqlite3.Connection:
+            # isolation_level=None leaves BEGIN to us, which also makes schema changes transactional.
+            connection = sqlite3.connect(
+                reading_uri(path) if self.is_read_only else path,
+                uri=self.is_read_only,
+                timeout=0.1,  # Ctrl-C cannot end this wait, so longer ones are made in Python
+                isolation_level=None,
+                check_same_thread=False,
+            )
+            for statement in (*_PRAGMAS, *self.preamble):
+                connection.execute(statement)
+            return connection
+
+        if self.is_read_only:  # a connection that was kept would not notice the file's owner writing
+            return sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
+        return sa.create_engine("sqlite://", creator=connect, poolclass=sa.QueuePool, max_overflow=-1)
+
     @contextmanager
     def _snapshot(self) -> Iterator[sa.Connection]:
         with self.engine.connect() as connection:
             self._reached = True
             connection.exec_driver_sql(
-                "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off"
+                f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY; {POSTGRES_SETTINGS}"
                 if self.is_postgres
                 else "BEGIN"
             )
@@ -71,7 +111,9 @@ class Database:
         with nullcontext() if self.is_postgres else self._sole_writer(), self.engine.begin() as connection:
             self._reached = True
             if self.is_postgres:
-                connection.exec_driver_sql(_LOCK_LIMITS)
+                # After waiting for a lock, a writer must see what its holder wrote.
+                isolation = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
+                connection.exec_driver_sql(f"{isolation}; {POSTGRES_SETTINGS}; {_LOCK_LIMITS}")
             else:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -129,6 +171,8 @@ class Database:
         code = _sqlite_code(cause)
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             return DatabaseError(f"{message}. If the disk is full, make room and run the command again")
+        if getattr(cause, "sqlstate", None) in _DENIED_STATES:
+            return DeniedError(message.splitlines()[0])
         unusable = code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
         bad_input = unusable or not self._reached
         return InputError(message) if bad_input else DatabaseError(message)
@@ -139,6 +183,16 @@ def now(connection: sa.Connection) -> sa.ColumnElement[float]:
     if connection.dialect.name == "postgresql":
         return sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double)
     return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double)
+
+
+def names_in(connection: sa.Connection) -> set[str]:
+    """Of the tables, views and the like, in the schema where new ones are created."""
+    query = (
+        "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))"
+        if connection.dialect.name == "postgresql"
+        else "SELECT lower(name) FROM sqlite_master WHERE type <> 'trigger'"
+    )
+    return set(connection.exec_driver_sql(query).scalars())
 
 
 def lock_topic(connection: sa.Connection, topic: str) -> None:
@@ -158,7 +212,7 @@ def reading_uri(path: Path) -> str:
     file leaves ones that block later writers. With no -wal file, nobody is writing, and none is needed.
     """
     at_rest = _is_read_only(path) and not Path(f"{path}-wal").exists()
-    return f"{path.as_uri()}?mode=ro{'&immutable=1' if at_rest else ''}"
+    return f"{file_uri(path)}?mode=ro{'&immutable=1' if at_rest else ''}"
 
 
 def _is_read_only(path: Path) -> bool:
@@ -167,27 +221,6 @@ def _is_read_only(path: Path) -> bool:
 
 def _sqlite_code(cause: BaseException) -> int:
     return getattr(cause, "sqlite_errorcode", 0) & 0xFF
-
-
-def _sqlite_engine(path: Path) -> sa.Engine:
-    read_only = _is_read_only(path)
-
-    def connect() -> sqlite3.Connection:
-        # isolation_level=None leaves BEGIN to us, which also makes schema changes transactional.
-        connection = sqlite3.connect(
-            reading_uri(path) if read_only else path,
-            uri=read_only,
-            timeout=0.1,  # Ctrl-C cannot end this wait, so longer ones are made in Python
-            isolation_level=None,
-            check_same_thread=False,
-        )
-        for pragma in ("page_size = 16384", "synchronous = FULL", "cache_size = -32768"):
-            connection.execute(f"PRAGMA {pragma}")
-        return connection
-
-    if read_only:  # a connection that was kept would not notice the file's owner writing
-        return sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
-    return sa.create_engine("sqlite://", creator=connect, poolclass=sa.QueuePool, max_overflow=-1)
 
 
 def _postgres_engine(url: sa.URL) -> sa.Engine:

@@ -1,18 +1,27 @@
-"""Bringing a database to this release's schema: under a lock, and all or nothing."""
+"""Bringing a database to this release's tables and views: under a lock, and all or nothing."""
 
 import os
+import threading
 from pathlib import Path
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from limesweep.errors import InputError
+from limesweep.errors import InputError, warn
 from limesweep.folders import shipped_folder
 from limesweep.store import tables
+from limesweep.store.db import views
 from limesweep.store.db.address import Address
-from limesweep.store.db.connection import Database, lock_topic
-from limesweep.store.db.views import create_views, view_names
+from limesweep.store.db.connection import Database, DeniedError, lock_topic, names_in
+from limesweep.store.db.user_objects import keeping_user_objects
 
 VERSION_TABLE = "ls_version"  # not Alembic's default, which the user's own tables may use
+_alembic_in_use = threading.Lock()  # it keeps its connection in module globals
+
+
+class _Schema(NamedTuple):
+    revision: str | None  # None if the database has no limesweep tables
+    is_current: bool
 
 
 def open_database(given: str | os.PathLike[str] | None, *, create: bool) -> Database:
@@ -23,11 +32,11 @@ def open_database(given: str | os.PathLike[str] | None, *, create: bool) -> Data
         raise absent
     database = Database(address)
     try:
-        revision = database.read(_checked_revision)
-        if revision is None and not create:
+        schema = database.read(_read_schema)
+        if schema.revision is None and not create:
             raise absent
-        if revision != revisions()[-1]:
-            database.write(_upgrade)
+        if not schema.is_current:
+            _make_current(database, schema)
     except BaseException:
         database.close()
         raise
@@ -43,34 +52,80 @@ def _scripts() -> Path:
     return shipped_folder("alembic")
 
 
-def _checked_revision(connection: sa.Connection) -> str | None:
-    inspector = sa.inspect(connection)
-    present = {name.lower() for name in inspector.get_table_names() + inspector.get_view_names()}
-    if VERSION_TABLE not in present:
-        if taken := sorted(present & {*tables.metadata.tables, *view_names()}):
+def _read_schema(connection: sa.Connection) -> _Schema:
+    if not sa.inspect(connection).has_table(VERSION_TABLE):
+        if taken := sorted(names_in(connection) & {*tables.metadata.tables, *views.view_names()}):
             raise InputError(
                 f"this database has its own table or view {taken[0]!r}, a name that limesweep needs. "
                 "Rename it, or use another database or schema"
             )
-        return None
+        return _Schema(None, False)
     revision = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
     if revision not in revisions():
         raise InputError(f"this database is from a newer limesweep (schema {revision}). Upgrade to open it")
-    return str(revision)
+    return _Schema(revision, revision == revisions()[-1] and views.are_current(connection))
 
 
-def _upgrade(connection: sa.Connection) -> None:
+def _make_current(database: Database, schema: _Schema) -> None:
+    if schema.revision and database.is_read_only:
+        database.preamble = database.read(_stand_ins)
+        return
+    try:
+        notes = database.write(_upgrade)
+    except DeniedError as error:
+        remedy = (
+            "It is from an earlier limesweep. Its owner can upgrade it by running `limesweep status`"
+            if schema.revision
+            else "The first command needs the CREATE privilege on the schema"
+        )
+        raise InputError(f"{error}. {remedy}") from None
+    for note in notes:
+        warn(f"{database.address}: {note}")
+
+
+def _upgrade(connection: sa.Connection) -> list[str]:
+    """Returns what the user should know about their own tables and views."""
     from alembic import command
     from alembic.config import Config
 
     lock_topic(connection, "schema")
-    if _checked_revision(connection) == revisions()[-1]:
-        return  # another process came first
+    if _read_schema(connection).is_current:
+        return []  # another process came first
     if connection.dialect.name == "postgresql":
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
         if encoding != "UTF8":
             raise InputError(f"this database's encoding is {encoding}. Create one with ENCODING 'UTF8'")
+        # New tables join the old ones, whichever schema is first on this role's path.
+        connection.exec_driver_sql(
+            "SELECT set_config('search_path', relnamespace::regnamespace::text, true) "
+            f"FROM pg_class WHERE oid = to_regclass('{VERSION_TABLE}')"
+        )
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
-    command.upgrade(config, "head")
-    create_views(connection)
+    with keeping_user_objects(connection) as notes, _alembic_in_use:
+        command.upgrade(config, "head")
+        views.create_views(connection)
+    return notes
+
+
+def _stand_ins(connection: sa.Connection) -> list[str]:
+    """Statements that make an older, read-only SQLite file look upgraded to one connection."""
+    present, statements = names_in(connection), []
+    for name, table in tables.metadata.tables.items():
+        source = name if name in present else table.info.get("was")
+        stored = set(connection.exec_driver_sql("SELECT name FROM pragma_table_info(?)", (source,)).scalars())
+        if source == name and stored >= set(table.c.keys()):
+            continue
+        columns = ", ".join(f'{_stand_in(column, stored)} AS "{column.name}"' for column in table.c)
+        rows = f"FROM main.{source}" if stored else "WHERE FALSE"
+        statements.append(f"CREATE TEMP VIEW {name} AS SELECT {columns} {rows}")
+    return statements + [
+        f"CREATE TEMP VIEW {name} AS\n{query}" for name, query in views.own_views(connection).items()
+    ]
+
+
+def _stand_in(column: sa.Column[object], stored: set[str]) -> str:
+    for name in (column.name, column.info.get("was")):
+        if name in stored:
+            return f'"{name}"'
+    return f"'{column.server_default.arg}'" if isinstance(column.server_default, sa.DefaultClause) else "NULL"

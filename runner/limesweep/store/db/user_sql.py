@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from limesweep.errors import InputError
-from limesweep.store.db.connection import Database, is_busy, reading_uri
+from limesweep.store.db.connection import POSTGRES_SETTINGS, Database, is_busy, reading_uri
 from limesweep.store.db.interrupts import QueryThreads
 
 T = TypeVar("T")
@@ -52,7 +52,9 @@ def stream_query(
 
     with ExitStack() as stack:
         path = database.address.path
-        cursor = stack.enter_context(_sqlite_cursor(path) if path else _postgres_cursor(database))
+        cursor = stack.enter_context(
+            _sqlite_cursor(path, database.preamble) if path else _postgres_cursor(database)
+        )
         stack.enter_context(threads.watching(cursor.connection))
         ask(lambda: cursor.execute(query, parameters) if parameters else cursor.execute(query))
         if not cursor.description:
@@ -62,11 +64,13 @@ def stream_query(
 
 
 @contextmanager
-def _sqlite_cursor(path: Path) -> Iterator[sqlite3.Cursor]:
+def _sqlite_cursor(path: Path, preamble: list[str]) -> Iterator[sqlite3.Cursor]:
     """`mode=ro` alone would still let ATTACH and VACUUM INTO write other files."""
     uri = reading_uri(path)
     connection = sqlite3.connect(uri, uri=True, timeout=0.2, isolation_level=None, check_same_thread=False)
     with closing(connection):
+        for statement in preamble:
+            connection.execute(statement)
         connection.set_authorizer(_authorize)
         yield connection.cursor()
 
@@ -93,7 +97,9 @@ def _postgres_cursor(database: Database) -> Iterator[Any]:
     with closing(connection):
         connection.adapters.register_loader("numeric", FloatLoader)
         try:
-            connection.execute("SET TRANSACTION READ ONLY; SET jit = off; SET cursor_tuple_fraction = 1")
+            connection.execute(
+                f"SET TRANSACTION READ ONLY; {POSTGRES_SETTINGS}; SET LOCAL cursor_tuple_fraction = 1"
+            )
         except connection.Error as error:
             raise database.explain(error) from None
         cursor = connection.cursor("limesweep_query")
