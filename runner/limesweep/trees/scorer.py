@@ -1,13 +1,16 @@
 """Score encoded samples with a Forest."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from limesweep.records import Floats
-from limesweep.trees.forest import Forest
-from limesweep.trees.kernels.binning import build_search_trees, find_bins
+from limesweep.trees.forest import Average, Forest, Part, Reals, Trees
+from limesweep.trees.kernels.binning import SearchTrees, build_search_trees, find_bins
 from limesweep.trees.kernels.links import apply_link
 from limesweep.trees.kernels.mask_tables import build_tables
-from limesweep.trees.kernels.masks import ROW_GROUP, add_by_masks
+from limesweep.trees.kernels.masks import ROW_GROUP, MaskTables, add_by_masks
 from limesweep.trees.kernels.partition import add_by_partition
 
 # Rows are scored in chunks, so that memory is bounded and their bins stay in cache.
@@ -16,36 +19,52 @@ _CHUNK_CELLS = 1 << 23
 
 
 class TreeScorer:
-    """A Predict. A row's result does not depend on the other rows of the call."""
+    """A Predict that threads may share. A row's result does not depend on the other rows of the call."""
 
     def __init__(self, forest: Forest) -> None:
         self._forest = forest
-        self._search = build_search_trees(forest.bins)
-        self._tables = build_tables(forest)
+        self._score = _scorer_of(forest.root)
         self._chunk_rows = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // forest.feature_count))
 
     def __call__(self, samples: Floats) -> Floats:
         forest = self._forest
-        outputs = np.empty((len(samples), 2 if forest.binary else len(forest.base)))
-        for start in range(0, len(samples), self._chunk_rows):
-            rows = slice(start, start + self._chunk_rows)
-            self._score(forest.transform(samples[rows]) if forest.transform else samples[rows], outputs[rows])
-        return outputs
-
-    def _score(self, samples: Floats, outputs: Floats) -> None:
-        forest, count = self._forest, len(outputs)
-        if samples.shape != (count, forest.feature_count):
+        if samples.shape[1:] != (forest.feature_count,):
             raise ValueError(
                 f"expected samples of {forest.feature_count} features, got shape {samples.shape}"
             )
-        padded = count + -count % ROW_GROUP
-        found = np.empty((len(forest.bins.features), padded), np.uint32)
-        find_bins(np.require(samples.T, np.float64, ["C", "A", "W"]), forest.bins, self._search, found)
-        sums = np.repeat(forest.base[:, None], padded, axis=1)
-        if self._tables:
-            add_by_masks(found, self._tables, sums)
-        else:
-            add_by_partition(
-                found, forest.bins.starts, forest.nodes, forest.roots, forest.values, forest.first_sums, sums
-            )
-        apply_link(sums, int(forest.link), forest.scale, forest.divisor, outputs)
+        chunks = []
+        for start in range(0, max(len(samples), 1), self._chunk_rows):
+            by_feature = np.require(samples[start : start + self._chunk_rows].T, np.float64, ["C", "A", "W"])
+            if forest.never_missing and np.isnan(by_feature).any(axis=1)[forest.never_missing].any():
+                raise ValueError("the samples contain NaN, which the model does not accept")
+            chunks.append(self._score(by_feature))
+        return np.concatenate(chunks, dtype=np.float64)
+
+
+def _scorer_of(part: Part) -> Callable[[Floats], Reals]:
+    """A function from samples (features, rows) to outputs (rows, outputs), in the library's precision."""
+    if isinstance(part, Trees):
+        return partial(_score_trees, part, build_search_trees(part.bins), build_tables(part))
+    if isinstance(part, Average):
+        scorers = [_scorer_of(each) for each in part.parts]
+        return lambda by_feature: np.average([score(by_feature) for score in scorers], 0, part.weights)
+    from limesweep.trees.calibration import calibrator  # it loads scipy
+
+    score, calibrate = _scorer_of(part.part), calibrator(part)
+    return lambda by_feature: calibrate(score(by_feature))
+
+
+def _score_trees(trees: Trees, search: SearchTrees, tables: MaskTables | None, by_feature: Floats) -> Reals:
+    bins, nodes, roots, leaves = trees
+    count = by_feature.shape[1]
+    padded = count + -count % ROW_GROUP
+    found = np.empty((len(bins.features), padded), np.uint32)
+    find_bins(by_feature, bins, search, found)
+    sums = np.repeat(leaves.base[:, None], padded, axis=1)
+    if tables:
+        add_by_masks(found, tables, sums)
+    else:
+        add_by_partition(found, nodes, roots, leaves.values, leaves.first_sums, sums)
+    outputs = np.empty((count, 2 if leaves.binary else len(sums)), sums.dtype)
+    apply_link(sums, int(leaves.link), leaves.scale, leaves.divisor, outputs)
+    return outputs

@@ -3,107 +3,98 @@
 import copy
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import treelite
 
-from limesweep.records import Floats
-from limesweep.trees.convert.ensemble import Ensemble, UnsupportedModelError, flatten
+from limesweep.models import boosters
+from limesweep.trees.convert.columns import Table
+from limesweep.trees.convert.ensemble import Ensemble, read_with_treelite
+from limesweep.trees.convert.known import UnsupportedModelError, known_name
+from limesweep.trees.forest import NONE
 
-Step = Callable[[Any], Any]
+Reading = tuple[Ensemble, Table]  # an estimator's trees, and the numbers that they compare
 
 # LightGBM reads anything this close to 0 as 0.
 _LIGHTGBM_ZERO = float(np.float32(1e-35))
-_BINARY_OBJECTIVE = re.compile(r"\nobjective=(binary|cross_entropy)\s")
 # Bits of LightGBM's `decision_type`.
 _MISSING_KIND, _MISSING_ZERO, _MISSING_NAN = 0b1100, 0b0100, 0b1000
+# Parameters that LightGBM's estimators pass on to predict, and that change its result.
+_LIGHTGBM_PREDICTING = re.compile("pred_early_stop|.*_iteration_predict")
+
+_SINGLE_TREES = [
+    f"{kind}Tree{task}" for kind in ("Decision", "Extra") for task in ("Classifier", "Regressor")
+]
+# What scikit-learn keeps about a node. Any other field may stand for a new kind of split.
+_NODE_FIELDS = {
+    *("left_child", "right_child", "feature", "threshold", "missing_go_to_left", "impurity"),
+    *("n_node_samples", "weighted_n_node_samples", "left_cat_bitset", "split_kind"),
+}
+_HISTOGRAM_NODE_FIELDS = {
+    *("value", "count", "feature_idx", "num_threshold", "missing_go_to_left", "left", "right", "gain"),
+    *("depth", "is_leaf", "bin_threshold", "is_categorical", "bitset_idx"),
+}
 
 
-def _as_numbers(table: Any) -> Floats:
-    if isinstance(table, pd.DataFrame):
-        return table.to_numpy(dtype=np.float64, na_value=np.nan)
-    return np.asarray(table.toarray() if hasattr(table, "toarray") else table, dtype=np.float64)
+def _read_booster(estimator: Any, table: Table) -> Reading:
+    booster = boosters.booster_of(estimator)
+    known_name(booster)
+    read = _read_lightgbm if boosters.library_of(estimator) == "lightgbm" else _read_xgboost
+    ensemble, table = read(estimator, booster, table)
+    if isinstance(table.example, pd.DataFrame) and table.example.select_dtypes("category").size:
+        table = table.then(partial(_as_codes, boosters.booster_schema(booster).levels))
+    return ensemble, table
 
 
-class Reading(NamedTuple):
-    ensemble: Ensemble
-    as_numbers: Step = _as_numbers  # from the estimator's input to what its trees compare
-    encoder: Step | None = None  # a preprocessor built into the estimator
-    on_sparse: Ensemble | None = None  # the trees, if they act otherwise on a sparse matrix
-
-
-def is_exactly(thing: object, library: str, *names: str) -> bool:
-    """Whether `thing` is of one of a library's own classes, found without importing the library."""
-    kind = type(thing)
-    return kind.__module__.partition(".")[0] == library and kind.__name__ in names
-
-
-def read_estimator(estimator: Any) -> Reading:
-    if is_exactly(estimator, "lightgbm", "LGBMClassifier", "LGBMRegressor", "Booster"):
-        return _read_lightgbm(estimator)
-    if is_exactly(
-        estimator, "xgboost", "XGBClassifier", "XGBRegressor", "XGBRFClassifier", "XGBRFRegressor", "Booster"
-    ):
-        return _read_xgboost(estimator)
-    for family, read in _SKLEARN_READERS.items():
-        if is_exactly(estimator, "sklearn", f"{family}Classifier", f"{family}Regressor"):
-            return read(estimator)
-    raise UnsupportedModelError(type(estimator).__name__)
-
-
-def _is_binary(estimator: Any) -> bool:
-    return len(getattr(estimator, "classes_", ())) == 2
-
-
-def _as_codes(trained_categories: list[list[Any]] | None, table: Any) -> Floats:
+def _as_codes(trained_categories: Sequence[Sequence[Any]] | None, frame: pd.DataFrame) -> pd.DataFrame:
     """Replace `category` columns by their places among the categories that training saw."""
-    if isinstance(table, pd.DataFrame):
-        table = table.copy(deep=False)
-        for index, name in enumerate(table.select_dtypes("category")):
-            column = table[name].cat
-            if trained_categories:
-                column = column.set_categories(trained_categories[index]).cat
-            table[name] = np.where(column.codes < 0, np.nan, column.codes)
-    return _as_numbers(table)
+    frame = frame.copy(deep=False)
+    for index, name in enumerate(frame.select_dtypes("category")):
+        column = frame[name].cat
+        if trained_categories:
+            if any(isinstance(level, bytes) for level in trained_categories[index]):
+                raise UnsupportedModelError(f"XGBoost has garbled the categories of {name!r}")
+            column = column.set_categories(trained_categories[index]).cat
+        frame[name] = np.where(column.codes < 0, np.nan, column.codes)
+    return frame
 
 
-def _read_lightgbm(estimator: Any) -> Reading:
-    booster = getattr(estimator, "booster_", estimator)
+def _read_lightgbm(estimator: Any, booster: Any, table: Table) -> Reading:
+    if estimator is not booster:
+        if callable(estimator.objective_) and hasattr(estimator, "classes_"):
+            raise UnsupportedModelError("a classifier with a custom objective gives no probabilities")
+        if parameter := next(filter(_LIGHTGBM_PREDICTING.fullmatch, estimator.get_params(deep=False)), None):
+            raise UnsupportedModelError(f"the tree kernel does not know LightGBM's {parameter}")
     text = booster.model_to_string()
     if "\nis_linear=1" in text:
-        raise UnsupportedModelError("linear trees")
+        raise UnsupportedModelError("its leaves hold linear models")
     zero_is_missing = _lightgbm_zero_columns(text)
     if zero_is_missing:
         # treelite keeps a split's default direction only where NaN is the missing value.
         edited = re.sub(r"(?<=\ndecision_type=).*", _with_nan_as_missing, text)
         # The trees' lengths in bytes no longer hold. LightGBM does without them, but aborts on wrong ones.
         booster = type(booster)(model_str=re.sub(r"\ntree_sizes=.*", "", edited))
-    ensemble = flatten(treelite.frontend.from_lightgbm(booster))
-    threshold = ensemble.threshold
-    near_zero = np.where(threshold < 0, np.nextafter(-_LIGHTGBM_ZERO, -1), _LIGHTGBM_ZERO)
-    ensemble = replace(
-        ensemble,
-        threshold=np.where(np.abs(threshold) <= _LIGHTGBM_ZERO, near_zero, threshold),
-        missing_ranges=dict.fromkeys(zero_is_missing, (-_LIGHTGBM_ZERO, _LIGHTGBM_ZERO)),
-        binary=_is_binary(estimator)
-        if hasattr(estimator, "booster_")
-        else bool(_BINARY_OBJECTIVE.search(text)),
+    ensemble = read_with_treelite(lambda treelite: treelite.frontend.from_lightgbm(booster))
+    ensemble.missing_ranges[zero_is_missing] = -_LIGHTGBM_ZERO, _LIGHTGBM_ZERO
+    near_zero = np.abs(ensemble.threshold) <= _LIGHTGBM_ZERO
+    ensemble.threshold[near_zero] = np.where(
+        ensemble.threshold[near_zero] < 0, np.nextafter(-_LIGHTGBM_ZERO, -1), _LIGHTGBM_ZERO
     )
-    return Reading(ensemble, partial(_as_codes, booster.pandas_categorical))
+    of_integers = getattr(table.example, "dtype", np.dtype(float)).kind in "iu"  # read as float32
+    return replace(ensemble, float32_input=of_integers), table
 
 
-def _lightgbm_zero_columns(text: str) -> set[int]:
+def _lightgbm_zero_columns(text: str) -> list[int]:
     """The columns that were trained with `zero_as_missing`."""
     columns, decisions = (
         " ".join(re.findall(rf"\n{key}=(.*)", text)).split() for key in ("split_feature", "decision_type")
     )
     splits = set(zip(columns, decisions, strict=True))
-    return {int(column) for column, decision in splits if int(decision) & _MISSING_KIND == _MISSING_ZERO}
+    return [int(column) for column, decision in splits if int(decision) & _MISSING_KIND == _MISSING_ZERO]
 
 
 def _with_nan_as_missing(line: re.Match[str]) -> str:
@@ -111,97 +102,112 @@ def _with_nan_as_missing(line: re.Match[str]) -> str:
     return " ".join(str(d & ~_MISSING_KIND | _MISSING_NAN if d & _MISSING_ZERO else d) for d in decisions)
 
 
-def _read_xgboost(estimator: Any) -> Reading:
-    is_wrapper = hasattr(estimator, "get_booster")
-    booster = estimator.get_booster() if is_wrapper else estimator
-    categories = _xgboost_categories(booster)
-    # The scikit-learn wrappers stop at the best iteration; a bare Booster uses every tree.
-    if is_wrapper and hasattr(booster, "best_iteration"):
-        booster = booster[: booster.best_iteration + 1]
-    ensemble = flatten(_without_recoder(booster) if categories else treelite.frontend.from_xgboost(booster))
+def _read_xgboost(estimator: Any, booster: Any, table: Table) -> Reading:
+    missing = np.nan
+    if estimator is not booster:
+        booster, missing = boosters._up_to_best(booster), np.float32(estimator.missing)
     learner = json.loads(booster.save_config())["learner"]
-    objective = learner["objective"]["name"]
-    if objective in ("binary:logistic", "reg:logistic"):
+    if (kind := learner["gradient_booster"]["name"]) not in ("gbtree", "dart"):
+        raise UnsupportedModelError(f"XGBoost's {kind} booster has no trees")
+    ensemble = read_with_treelite(partial(_load_xgboost, booster))
+    ensemble.missing_ranges[:] = missing
+    if learner["objective"]["name"] in ("binary:logistic", "reg:logistic"):
         # treelite takes the logit in float64; XGBoost rounds each step to float32.
         prior = np.array(json.loads(learner["learner_model_param"]["base_score"]), np.float32, ndmin=1)
-        ensemble = replace(ensemble, base=-np.log(1 / prior - 1, dtype=np.float64).astype(np.float32))
-    if is_wrapper and estimator.missing is not None and not np.isnan(estimator.missing):
-        ensemble = _with_missing(ensemble, float(np.float32(estimator.missing)))
-    ensemble = replace(
-        ensemble,
-        float32_input=True,
-        below_categories=np.nextafter(0, -1),
-        binary=_is_binary(estimator) if is_wrapper else objective == "binary:logistic",
-    )
-    # The zeros that a sparse matrix leaves out are missing values to XGBoost.
-    return Reading(ensemble, partial(_as_codes, categories), on_sparse=_with_missing(ensemble, 0.0))
+        ensemble = ensemble.with_leaves(base=-np.log(1 / prior - 1, dtype=np.float64).astype(np.float32))
+    return replace(
+        ensemble, float32_input=True, zero_is_absent=table.is_sparse, below_categories=np.nextafter(0, -1)
+    ), table
 
 
-def _without_recoder(booster: Any) -> treelite.Model:
-    """treelite refuses a model that remembers its categories, so it gets the trees alone."""
+def _load_xgboost(booster: Any, treelite: Any) -> Any:
+    if "c" not in (booster.feature_types or ()):
+        return treelite.frontend.from_xgboost(booster)
+    # treelite refuses a model that remembers its categories, so it gets the trees alone.
     document = json.loads(booster.save_raw("json"))
-    document["learner"]["gradient_booster"]["model"].pop("cats", None)
+    trees = document["learner"]["gradient_booster"]
+    trees.get("gbtree", trees)["model"].pop("cats", None)
     return treelite.frontend.from_xgboost_json(json.dumps(document))
 
 
-def _with_missing(ensemble: Ensemble, value: float) -> Ensemble:
-    return replace(ensemble, missing_ranges=dict.fromkeys(range(ensemble.column_count), (value, value)))
-
-
-def _xgboost_categories(booster: Any) -> list[list[Any]] | None:
-    """Since 3.1 XGBoost remembers the categories of its training frame, and recodes to them."""
-    if "c" not in (booster.feature_types or ()) or not hasattr(booster, "get_categories"):
-        return None
-    remembered = booster.get_categories(export_to_arrow=True)
-    if remembered.empty():
-        return None
-    return [values.to_pylist() for _, values in remembered.to_arrow() if values is not None]
-
-
-def _read_random_forest(estimator: Any) -> Reading:
-    ensemble = replace(flatten(treelite.sklearn.import_model(estimator)), float32_input=True)
-    if _is_binary(estimator):
-        ensemble = replace(
-            ensemble, values=ensemble.values[:, 1:].copy(), base=ensemble.base[1:], binary=True
-        )
-    return Reading(ensemble)
-
-
-def _read_decision_tree(estimator: Any) -> Reading:
-    """treelite reads only ensembles, so the tree goes in as a forest of one."""
+def _read_averaged_trees(estimator: Any, table: Table) -> Reading:
+    """A single tree, a forest or a bag of trees. treelite gets each as a random forest."""
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-    forest = (RandomForestClassifier if hasattr(estimator, "classes_") else RandomForestRegressor)(1)
-    vars(forest).update({name: value for name, value in vars(estimator).items() if name.endswith("_")})
-    forest.estimators_ = [estimator]
-    return _read_random_forest(forest)
+    trees = getattr(estimator, "estimators_", [estimator])
+    _check_trees(estimator, trees)
+    class_count = len(getattr(estimator, "classes_", ()))
+    forest = (RandomForestClassifier if class_count else RandomForestRegressor)(len(trees))
+    vars(forest).update(
+        estimators_=trees, n_features_in_=estimator.n_features_in_, n_outputs_=1, n_classes_=class_count
+    )
+    ensemble = _read_sklearn(forest)
+    if hasattr(estimator, "estimators_features_"):  # each tree of a bag has its own choice of columns
+        tree = np.repeat(np.arange(len(trees)), np.diff(ensemble.roots))
+        chosen = np.array(estimator.estimators_features_)[tree, ensemble.column]
+        ensemble = replace(ensemble, column=np.where(ensemble.column == NONE, NONE, chosen))
+    if class_count == 2:
+        leaves = ensemble.leaves
+        ensemble = ensemble.with_leaves(values=leaves.values[:, 1:].copy(), base=leaves.base[1:])
+    return replace(ensemble, float32_input=True), table
 
 
-def _read_gradient_boosting(estimator: Any) -> Reading:
+def _read_gradient_boosting(estimator: Any, table: Table) -> Reading:
+    _check_trees(estimator, estimator.estimators_.ravel())
+    if not (estimator.init is None or isinstance(estimator.init, str)):
+        raise UnsupportedModelError("its boosting starts from another estimator")
+    if estimator.__sklearn_tags__().input_tags.allow_nan:
+        raise UnsupportedModelError("treelite does not read where gradient boosting sends NaN")
     estimator = copy.copy(estimator)
     estimator.n_estimators = len(estimator.estimators_)  # fewer than asked for, after early stopping
-    ensemble = replace(
-        flatten(treelite.sklearn.import_model(estimator)),
-        float32_input=True,
-        scale=2.0 if estimator.loss == "exponential" else 1.0,
-        binary=_is_binary(estimator),
-    )
-    return Reading(ensemble)
+    ensemble = _read_sklearn(estimator).with_leaves(scale=2.0 if estimator.loss == "exponential" else 1.0)
+    return replace(ensemble, float32_input=True), table
 
 
-def _read_histogram_boosting(estimator: Any) -> Reading:
+def _read_histogram_boosting(estimator: Any, table: Table) -> Reading:
+    _check_fields(estimator._predictors[0][0].nodes, _HISTOGRAM_NODE_FIELDS)
+    if not isinstance(estimator.loss, str):
+        raise UnsupportedModelError("it has a custom loss")
     # treelite can't follow the built-in encoder on text, so it gets the trees alone.
     bare = copy.copy(estimator)
     encoder, bare._preprocessor = bare._preprocessor, None
-    ensemble = replace(flatten(treelite.sklearn.import_model(bare)), binary=_is_binary(estimator))
-    return Reading(ensemble, encoder=None if encoder is None else encoder.transform)
+    if encoder is not None:
+        if not table.counts[table.features[estimator.is_categorical_]].all():
+            raise UnsupportedModelError("it takes a number for a category")
+        categories_first = np.argsort(~estimator.is_categorical_, kind="stable")
+        table = table.then(encoder.transform, [table.sources[place] for place in categories_first])
+    return _read_sklearn(bare), table
 
 
-_SKLEARN_READERS = {
-    "RandomForest": _read_random_forest,
-    "ExtraTrees": _read_random_forest,
-    "DecisionTree": _read_decision_tree,
-    "ExtraTree": _read_decision_tree,
+def _read_sklearn(estimator: Any) -> Ensemble:
+    return read_with_treelite(lambda treelite: treelite.sklearn.import_model(estimator))
+
+
+def _check_trees(estimator: Any, trees: Sequence[Any]) -> None:
+    for tree in trees:
+        if (name := known_name(tree)) not in _SINGLE_TREES:
+            raise UnsupportedModelError(f"it holds a {name}, where the tree kernel knows only single trees")
+        if tree.n_outputs_ != 1:
+            raise UnsupportedModelError("it has several outputs")
+    if any(getattr(part, "is_categorical_", None) is not None for part in (estimator, *trees)):
+        raise UnsupportedModelError("treelite does not read scikit-learn's splits on categorical_features")
+    _check_fields(trees[0].tree_.__getstate__()["nodes"], _NODE_FIELDS)
+
+
+def _check_fields(nodes: np.ndarray, known: set[str]) -> None:
+    if new := set(nodes.dtype.names or ()) - known:
+        raise UnsupportedModelError(f"its nodes have a field that the tree kernel does not know: {min(new)}")
+
+
+_FAMILIES = {
+    **dict.fromkeys(["LGBM", "XGB", "XGBRF"], _read_booster),
+    **dict.fromkeys(
+        ["DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees", "Bagging"], _read_averaged_trees
+    ),
     "GradientBoosting": _read_gradient_boosting,
     "HistGradientBoosting": _read_histogram_boosting,
+}
+READERS: dict[str, Callable[[Any, Table], Reading]] = {
+    "Booster": _read_booster,
+    **{family + task: read for family, read in _FAMILIES.items() for task in ("Classifier", "Regressor")},
 }

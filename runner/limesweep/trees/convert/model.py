@@ -1,13 +1,53 @@
 """The way from a model to the tree kernel."""
 
+import logging
+
+import numpy as np
+
+from limesweep.errors import describe, quietly
 from limesweep.models.model import Model
-from limesweep.trees.forest import Forest
+from limesweep.trees.convert.columns import Table
+from limesweep.trees.convert.known import UnsupportedModelError
+from limesweep.trees.convert.wrappers import convert
+from limesweep.trees.forest import Forest, Trees
+
+logger = logging.getLogger(__name__)
 
 
 def to_forest(model: Model) -> Forest | None:
-    """The model as a Forest that takes encoded samples, or None if it must go through its own predict."""
-    from limesweep.trees.convert.importer import import_forest
+    """The model as a Forest, or None if it must go through its own predict. The log says which, and why.
 
-    counts = [len(column.categories or ()) for column in model.columns]
-    forest = import_forest(model.estimator, model.model_input, counts)
-    return None if forest is None or forest.transform else forest
+    Only the libraries' own code runs here, never a user's.
+    """
+    try:
+        with quietly(), np.errstate(all="ignore"):
+            root = convert(model.source, Table.given_to(model))
+            if isinstance(root, Trees) and len(model.classes) == 2 and len(root.leaves.base) == 1:
+                root = root._replace(leaves=root.leaves._replace(binary=True))  # a booster has no classes
+            forest = Forest(root, len(model.columns), _never_missing(model))
+    except UnsupportedModelError as error:
+        reason = str(error)
+    except (AttributeError, LookupError, NotImplementedError, TypeError, ValueError) as error:
+        # An encoder refuses one of the data's categories, or a library's insides have changed.
+        reason = f"reading it raised {describe(error)}"
+    else:
+        logger.info("%s goes on the tree kernel, which knows all of its parts.", model.name)
+        return forest
+    logger.info("%s goes through its own predict: %s", model.name, reason)
+    return None
+
+
+def _never_missing(model: Model) -> list[int]:
+    """The numeric features in which the model refuses NaN. The libraries check each column by itself."""
+
+    def refuses(features: list[int]) -> bool:
+        sample = np.zeros((1, len(model.columns)))
+        sample[0, features] = np.nan
+        try:
+            model.predict(sample)
+        except ValueError:
+            return True
+        return False
+
+    numeric = [feature for feature, column in enumerate(model.columns) if column.categories is None]
+    return [feature for feature in numeric if refuses([feature])] if refuses(numeric) else []

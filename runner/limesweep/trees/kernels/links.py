@@ -5,12 +5,11 @@ import math
 import numpy as np
 
 from limesweep.compiling import kernel
-from limesweep.records import Floats
 from limesweep.trees.forest import Link, Reals
 
 
 @kernel(nogil=True, error_model="numpy")
-def apply_link(sums: Reals, link: int, scale: float, divisor: float, outputs: Floats) -> None:
+def apply_link(sums: Reals, link: int, scale: float, divisor: float, outputs: Reals) -> None:
     """Fill `outputs` (rows, sums), or (rows, 2) with [1 - p, p], from `sums` (sums, rows or more)."""
     real = sums.dtype.type
     one = real(1)

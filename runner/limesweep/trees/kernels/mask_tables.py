@@ -4,34 +4,34 @@ import numpy as np
 
 from limesweep.compiling import kernel
 from limesweep.records import Ints
-from limesweep.trees.forest import NONE, Bools, Forest, Nodes
+from limesweep.trees.forest import NONE, Bools, Nodes, Trees
 from limesweep.trees.kernels.masks import LINE_BYTES, MaskTables
 
 _MAX_TABLE_BYTES = 64 << 20
 _MASK_BITS = (16, 32, 64)
 
 
-def build_tables(forest: Forest) -> MaskTables | None:
+def build_tables(trees: Trees) -> MaskTables | None:
     """None if the trees are too large for masks, or the tables for memory."""
-    nodes, bin_starts = forest.nodes, forest.bins.starts
-    sizes = np.diff(forest.roots)
+    nodes, bin_starts = trees.nodes, trees.bins.starts
+    sizes = np.diff(trees.roots)
     bits = next((bits for bits in _MASK_BITS if sizes.max() < 2 * bits), None)
-    if bits is None or forest.values.shape[1] > 1:
+    if bits is None or trees.leaves.values.shape[1] > 1:
         return None
     lanes = LINE_BYTES * 8 // bits
-    block_of, lane_of, sum_of = _arrange(forest.first_sums, lanes)
+    block_of, lane_of, sum_of = _arrange(trees.leaves.first_sums, lanes)
     shape = (len(sum_of), int(bin_starts[-1]))
     if np.prod(shape) * np.uint32().nbytes > _MAX_TABLE_BYTES:
         return None
 
     block, lane = np.repeat(block_of, sizes), np.repeat(lane_of, sizes)
-    first_leaf = _first_leaves(nodes.left, nodes.right, forest.roots[:-1])
+    first_leaf = _first_leaves(nodes.left, nodes.right, trees.roots[:-1])
     is_leaf = (nodes.left == NONE) & (first_leaf != NONE)
-    leaves = np.zeros((len(sum_of), lanes, bits), forest.values.dtype)
-    leaves[block[is_leaf], lane[is_leaf], first_leaf[is_leaf]] = forest.values[is_leaf, 0]
+    leaves = np.zeros((len(sum_of), lanes, bits), trees.leaves.values.dtype)
+    leaves[block[is_leaf], lane[is_leaf], first_leaf[is_leaf]] = trees.leaves.values[is_leaf, 0]
 
     splits = np.flatnonzero((nodes.left != NONE) & (first_leaf != NONE))
-    reads = np.zeros((len(sum_of), len(forest.bins.features)), bool)
+    reads = np.zeros((len(sum_of), len(trees.bins.features)), bool)
     reads[block[splits], nodes.slot[splits]] = True
     # Neighbouring bins share a line unless one of the block's splits parts them. That keeps a block's
     # lines few enough for the fastest cache.
@@ -96,10 +96,11 @@ def _full_lines(count: int, bits: int) -> np.ndarray:
 def _mark_boundaries(nodes: Nodes, splits: Ints, block: Ints, bin_starts: Ints, new_line: Bools) -> None:
     """Mark in `new_line` (blocks, bins) each bin that a split treats unlike the bin before."""
     for node in splits:
-        if nodes.cut[node] != NONE:
-            new_line[block[node], nodes.cut[node] + 1] = True
-            continue
         slot, offset = nodes.slot[node], nodes.set_offset[node]
+        if nodes.start[node] != NONE:
+            for at in (nodes.start[node], nodes.stop[node]):
+                new_line[block[node], min(at, bin_starts[slot + 1] - 1)] = True
+            continue
         for at in range(bin_starts[slot] + 1, bin_starts[slot + 1]):
             new_line[block[node], at] |= nodes.sets[offset + at] != nodes.sets[offset + at - 1]
 
@@ -121,9 +122,9 @@ def _rule_out(
         first_bin, missing_bin = bin_starts[nodes.slot[node]], bin_starts[nodes.slot[node] + 1] - 1
         for line in range(line_of[block[node], first_bin], line_of[block[node], missing_bin] + 1):
             at = line_bins[line]
-            if nodes.cut[node] == NONE:
+            if nodes.start[node] == NONE:
                 left = nodes.sets[nodes.set_offset[node] + at]
             else:
-                left = nodes.missing_left[node] if at == missing_bin else at <= nodes.cut[node]
+                left = not nodes.start[node] <= at < nodes.stop[node]
             if not left:
                 lines[line, lane[node]] &= ~left_leaves[node]

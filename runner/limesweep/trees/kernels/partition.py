@@ -15,7 +15,6 @@ from limesweep.trees.forest import NONE, Nodes, Reals
 @kernel(nogil=True)
 def add_by_partition(
     found: np.ndarray,
-    bin_starts: Ints,
     nodes: Nodes,
     roots: Ints,
     values: Reals,
@@ -47,7 +46,7 @@ def add_by_partition(
             shift = count if start < count else -count
             low, high = uint64(start + shift), uint64(stop + shift - 1)
             slot = uint64(nodes.slot[node])
-            if nodes.cut[node] == NONE:
+            if nodes.start[node] == NONE:
                 offset = nodes.set_offset[node]
                 for at in range(uint64(start), uint64(stop)):
                     listed = lists[at]
@@ -55,9 +54,9 @@ def add_by_partition(
                     lists[low] = lists[high] = listed
                     low, high = low + left, high + left - one
             else:
-                # The bins that go right are consecutive, with NaN's last: one unsigned comparison.
-                first_right = uint64(nodes.cut[node] + 1)
-                right_count = uint64(bin_starts[slot + one] - nodes.missing_left[node]) - first_right
+                # One unsigned comparison tests both ends of the range.
+                first_right = uint64(nodes.start[node])
+                right_count = uint64(nodes.stop[node]) - first_right
                 for at in range(uint64(start), uint64(stop)):
                     listed = lists[at]
                     right = uint64(uint64(found[slot, listed]) - first_right < right_count)

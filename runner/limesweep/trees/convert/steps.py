@@ -1,0 +1,194 @@
+"""The Pipeline steps that the tree kernel knows: which feature each output comes from, and how.
+
+Every one of them treats each column by itself. A step is run only once it is known throughout.
+"""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from limesweep.models.estimators import parts_of
+from limesweep.records import Floats
+from limesweep.trees.convert.columns import Operation, Source, Table
+from limesweep.trees.convert.known import UnsupportedModelError, known_name, unknown
+
+
+def apply_steps(steps: Iterable[Any], table: Table) -> Table:
+    for step in steps:
+        if step is None or isinstance(step, str):  # "passthrough"
+            continue
+        name = known_name(step)
+        if name == "Pipeline":
+            table = apply_steps((inner for _, inner in step.steps), table)
+        elif name == "FrozenEstimator":
+            table = apply_steps([step.estimator], table)
+        elif name in _STEPS:
+            read, parameters = _STEPS[name]
+            _check_parameters(step, parameters.split())
+            sources = read(step, table)
+            table = table.then(step.transform, sources)
+        else:
+            raise unknown(step)
+    return table
+
+
+def _check_parameters(step: Any, known: list[str]) -> None:
+    """Any other parameter, such as one that a later version adds, must have been left alone."""
+    for name, parameter in inspect.signature(type(step)).parameters.items():
+        value, default = getattr(step, name), parameter.default
+        if name not in known and not (type(value) is type(default) and value == default):
+            raise UnsupportedModelError(f"the tree kernel does not know {type(step).__name__}'s {name}")
+
+
+def _column_transformer(step: Any, table: Table) -> list[Source]:
+    from sklearn.utils import _safe_indexing  # public, despite its name
+
+    places = pd.DataFrame(
+        np.arange(len(table.sources))[None], columns=getattr(table.example, "columns", None)
+    )
+    sources = []
+    for name, inner, columns in step.transformers_:
+        if step.output_indices_[name].stop > step.output_indices_[name].start:
+            select = partial(_safe_indexing, indices=columns, axis=1)
+            chosen = table.then(select, [table.sources[place] for place in np.ravel(select(places))])
+            sources += apply_steps([inner], chosen).sources
+        elif not isinstance(inner, str):
+            _check_parts(inner)
+    return sources
+
+
+def _feature_union(step: Any, table: Table) -> list[Source]:
+    kept = [inner for _, inner in step.transformer_list if not (isinstance(inner, str) and inner == "drop")]
+    return [source for inner in kept for source in apply_steps([inner], table).sources]
+
+
+def _passthrough(step: Any, table: Table) -> list[Source]:
+    """A ColumnTransformer fits "passthrough" as a FunctionTransformer with no function."""
+    if callable(step.feature_names_out):
+        raise UnsupportedModelError("a function names the columns of a FunctionTransformer")
+    return table.sources
+
+
+def _selector(step: Any, table: Table) -> list[Source]:
+    _check_parts(step)  # it may consult its estimator
+    return [table.sources[place] for place in step.get_support(indices=True)]
+
+
+def _check_parts(step: Any) -> None:
+    known_name(step)
+    for part in parts_of(step):
+        known_name(part)
+
+
+def _encoder(widths: Callable[[Any], Any], step: Any, table: Table) -> list[Source]:
+    if not table.counts[table.features].all():
+        raise UnsupportedModelError(f"{type(step).__name__} takes a number for a category")
+    return [table.sources[place] for place in np.repeat(np.arange(len(table.sources)), widths(step)).tolist()]
+
+
+def _imputer(step: Any, table: Table) -> list[Source]:
+    is_number = table.counts[table.features] == 0
+    fills_nan = step.missing_values is not None and pd.isna(step.missing_values)
+    if table.is_sparse or (is_number.any() and not fills_nan):
+        raise UnsupportedModelError("SimpleImputer fills a sparse matrix, or other numbers than NaN")
+    sources = []
+    for source, fill, numeric in zip(table.sources, step.statistics_, is_number, strict=True):
+        if step.keep_empty_features or fill is None or not pd.isna(fill):
+            # Since 1.8 the value is rounded to the precision of the training data.
+            value = np.array(fill).astype(getattr(step, "_fill_dtype", object)) if numeric else 0
+            sources.append(source.then(partial(_filled, float(value))))
+    flagged = step.indicator_.features_ if step.add_indicator else ()
+    return sources + [table.sources[place].then(_is_missing) for place in flagged]
+
+
+def _filled(fill: float, values: Floats) -> Floats:
+    return np.where(np.isnan(values), fill, values)
+
+
+def _is_missing(values: Floats) -> Floats:
+    return np.isnan(values).astype(np.float64)
+
+
+def _standard_scaler(step: Any, table: Table) -> list[Source]:
+    return _scaled(table, step.mean_ if step.with_mean else None, step.scale_ if step.with_std else None)
+
+
+def _robust_scaler(step: Any, table: Table) -> list[Source]:
+    return _scaled(table, step.center_, step.scale_)
+
+
+def _max_abs_scaler(step: Any, table: Table) -> list[Source]:
+    return [source.then(*_clipping(step, -1, 1)) for source in _scaled(table, None, step.scale_)]
+
+
+def _min_max_scaler(step: Any, table: Table) -> list[Source]:
+    return [
+        source.then(partial(np.multiply, scale), partial(np.add, low), *_clipping(step, *step.feature_range))
+        for source, scale, low in zip(table.sources, step.scale_, step.min_, strict=True)
+    ]
+
+
+def _scaled(table: Table, centres: Floats | None, scales: Floats | None) -> list[Source]:
+    sources = table.sources
+    if centres is not None:
+        sources = [
+            source.then(partial(np.add, -centre)) for source, centre in zip(sources, centres, strict=True)
+        ]
+    if scales is not None:
+        # A sparse matrix is multiplied by the inverse, which rounds otherwise.
+        divide = [partial(np.multiply, 1 / by) if table.is_sparse else partial(_divided, by) for by in scales]
+        sources = [source.then(operation) for source, operation in zip(sources, divide, strict=True)]
+    return sources
+
+
+def _divided(divisor: float, values: Floats) -> Floats:
+    return values / divisor
+
+
+def _clipping(step: Any, low: float, high: float) -> list[Operation]:
+    return [partial(np.maximum, low), partial(np.minimum, high)] if getattr(step, "clip", False) else []
+
+
+_JOINING = "n_jobs verbose verbose_feature_names_out"
+_CATEGORIES = "categories dtype handle_unknown min_frequency max_categories"
+_BY_TEST = (_selector, "score_func k percentile alpha mode param")
+_BY_SEARCH = (
+    _selector,
+    "estimator step n_features_to_select min_features_to_select tol direction cv scoring n_jobs verbose",
+)
+
+# For each class, what gives the sources of its outputs, and the parameters that may have any value.
+_STEPS: dict[str, tuple[Callable[[Any, Table], list[Source]], str]] = {
+    "ColumnTransformer": (
+        _column_transformer,
+        f"transformers remainder sparse_threshold force_int_remainder_cols {_JOINING}",
+    ),
+    "FeatureUnion": (_feature_union, f"transformer_list {_JOINING}"),
+    "FunctionTransformer": (_passthrough, "accept_sparse check_inverse feature_names_out"),
+    "OneHotEncoder": (
+        partial(_encoder, lambda step: step._n_features_outs),
+        f"drop sparse_output {_CATEGORIES}",
+    ),
+    "OrdinalEncoder": (
+        partial(_encoder, lambda _: 1),
+        f"unknown_value encoded_missing_value {_CATEGORIES}",
+    ),
+    "TargetEncoder": (
+        partial(_encoder, lambda step: len(step.encodings_) // step.n_features_in_),
+        "categories target_type smooth cv shuffle random_state",
+    ),
+    "SimpleImputer": (_imputer, "missing_values strategy fill_value add_indicator keep_empty_features"),
+    "StandardScaler": (_standard_scaler, "with_mean with_std"),
+    "RobustScaler": (_robust_scaler, "with_centering with_scaling quantile_range unit_variance"),
+    "MaxAbsScaler": (_max_abs_scaler, "clip"),
+    "MinMaxScaler": (_min_max_scaler, "feature_range clip"),
+    "VarianceThreshold": (_selector, "threshold"),
+    "SelectFromModel": (_selector, "estimator threshold prefit norm_order max_features"),
+    **dict.fromkeys(["SelectKBest", "SelectPercentile", "SelectFpr", "SelectFdr", "SelectFwe"], _BY_TEST),
+    "GenericUnivariateSelect": _BY_TEST,
+    **dict.fromkeys(["RFE", "RFECV", "SequentialFeatureSelector"], _BY_SEARCH),
+}

@@ -1,0 +1,84 @@
+"""Follow a model through its Pipelines and wrappers, down to its trees."""
+
+from typing import Any
+
+import numpy as np
+
+from limesweep.trees.convert.columns import Table
+from limesweep.trees.convert.known import UnsupportedModelError, known_name, unknown
+from limesweep.trees.convert.libraries import READERS
+from limesweep.trees.convert.splits import bin_splits
+from limesweep.trees.convert.steps import apply_steps
+from limesweep.trees.forest import Average, Calibrated, Link, Part, Trees
+
+# Wrappers whose probabilities and predictions are those of an inner estimator, and where they keep it.
+_FORWARDING = {
+    "GridSearchCV": "best_estimator_",
+    "RandomizedSearchCV": "best_estimator_",
+    "HalvingGridSearchCV": "best_estimator_",
+    "HalvingRandomSearchCV": "best_estimator_",
+    "TunedThresholdClassifierCV": "estimator_",
+    "FixedThresholdClassifier": "estimator_",
+    "FrozenEstimator": "estimator",
+}
+_CALIBRATORS = {
+    "_SigmoidCalibration": ("a_", "b_"),
+    "IsotonicRegression": ("X_thresholds_", "y_thresholds_"),
+    "_TemperatureScaling": ("beta_",),
+}
+# scikit-learn's arithmetic of calibration changes between versions.
+_LOGITS_SINCE = _NEWEST_CALIBRATION = (1, 10)
+
+
+def convert(estimator: Any, table: Table, *, prefer_margins: bool = False) -> Part:
+    """What `estimator` makes of `table`. With `prefer_margins`, its decision_function if it has one."""
+    name = known_name(estimator)
+    if name in _FORWARDING:
+        inner = vars(estimator).get(_FORWARDING[name], estimator.estimator)  # a threshold needs no fit
+        return convert(inner, table, prefer_margins=prefer_margins)
+    if name == "Pipeline":
+        *steps, last = (step for _, step in estimator.steps)
+        return convert(last, apply_steps(steps, table), prefer_margins=prefer_margins)
+    if name == "CalibratedClassifierCV":
+        return Average(tuple(_calibrated(fold, table) for fold in estimator.calibrated_classifiers_))
+    if name == "VotingRegressor" or (name == "VotingClassifier" and estimator.voting == "soft"):
+        return Average(tuple(convert(each, table) for each in estimator.estimators_), _weights(estimator))
+    if name not in READERS:
+        raise unknown(estimator)
+    ensemble, table = READERS[name](estimator, table)
+    leaves = ensemble.leaves._replace(binary=len(getattr(estimator, "classes_", ())) == 2)
+    if prefer_margins and hasattr(estimator, "decision_function"):
+        # Not even LightGBM's forests average their margins.
+        leaves = leaves._replace(link=Link.MARGIN, scale=1.0, divisor=1.0, binary=False)
+    if leaves.binary and len(leaves.base) == 2:  # a softmax of two
+        leaves = leaves._replace(binary=False)
+    return Trees(*bin_splits(ensemble, table), ensemble.roots, leaves)
+
+
+def _weights(voting: Any) -> tuple[float, ...] | None:
+    if voting.weights is None:
+        return None
+    members = zip(voting.estimators, voting.weights, strict=True)
+    return tuple(weight for (_, member), weight in members if not isinstance(member, str))  # "drop"
+
+
+def _calibrated(fold: Any, table: Table) -> Calibrated:
+    import sklearn
+
+    known_name(fold)
+    version = tuple(map(int, sklearn.__version__.split(".")[:2]))
+    if version > _NEWEST_CALIBRATION:
+        raise UnsupportedModelError(f"the calibration of scikit-learn {sklearn.__version__} is not known")
+    part = convert(fold.estimator, table, prefer_margins=version < _LOGITS_SINCE)
+    if not np.array_equal(fold.estimator.classes_, fold.classes):
+        raise UnsupportedModelError("a fold of the calibration lacks a class")
+    takes: Any = "logits" if version >= _LOGITS_SINCE else "probabilities"
+    if isinstance(part, Trees) and part.leaves.link == Link.MARGIN:
+        takes = "margins"
+        if len(fold.classes) == 2 == len(part.leaves.base):
+            raise UnsupportedModelError("two classes are calibrated on a margin for each")
+    parameters = tuple(
+        tuple(np.asarray(getattr(calibrator, key)) for key in _CALIBRATORS[known_name(calibrator)])
+        for calibrator in fold.calibrators
+    )
+    return Calibrated(part, fold.method, parameters, takes)
