@@ -85,7 +85,7 @@ class Table:
         dates = (j for j, column in enumerate(model.columns) if not counts[j] and column.dtype != "float64")
         example = model.model_input(np.zeros((2, len(counts))))
         return Table(
-            model.model_input, example, list(map(Source, model.form.order)), counts, frozenset(dates)
+            model.model_input, example, list(map(Source, model.input_features)), counts, frozenset(dates)
         )
 
     def then(self, step: Callable[[Any], Any], sources: list[Source] | None = None) -> "Table":

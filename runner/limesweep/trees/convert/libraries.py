@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limesweep.models import boosters
+from limesweep.models.libraries import library_of, xgboost
 from limesweep.trees.convert.columns import Table
 from limesweep.trees.convert.ensemble import Ensemble, read_with_treelite
 from limesweep.trees.convert.known import UnsupportedModelError, known_name
@@ -41,12 +41,13 @@ _HISTOGRAM_NODE_FIELDS = {
 
 
 def _read_booster(estimator: Any, table: Table) -> Reading:
-    booster = boosters.booster_of(estimator)
+    library: Any = library_of(estimator)
+    booster = library.booster(estimator)
     known_name(booster)
-    read = _read_lightgbm if boosters.library_of(estimator) == "lightgbm" else _read_xgboost
+    read = _read_lightgbm if library.package == "lightgbm" else _read_xgboost
     ensemble, table = read(estimator, booster, table)
     if isinstance(table.example, pd.DataFrame) and table.example.select_dtypes("category").size:
-        table = table.then(partial(_as_codes, boosters.booster_schema(booster).levels))
+        table = table.then(partial(_as_codes, library.schema(estimator).levels))
     return ensemble, table
 
 
@@ -103,14 +104,11 @@ def _with_nan_as_missing(line: re.Match[str]) -> str:
 
 
 def _read_xgboost(estimator: Any, booster: Any, table: Table) -> Reading:
-    missing = np.nan
-    if estimator is not booster:
-        booster, missing = boosters._up_to_best(booster), np.float32(estimator.missing)
-    learner = json.loads(booster.save_config())["learner"]
+    learner = xgboost.config(booster)
     if (kind := learner["gradient_booster"]["name"]) not in ("gbtree", "dart"):
         raise UnsupportedModelError(f"XGBoost's {kind} booster has no trees")
     ensemble = read_with_treelite(partial(_load_xgboost, booster))
-    ensemble.missing_ranges[:] = missing
+    ensemble.missing_ranges[:] = np.float32(getattr(estimator, "missing", np.nan))
     if learner["objective"]["name"] in ("binary:logistic", "reg:logistic"):
         # treelite takes the logit in float64; XGBoost rounds each step to float32.
         prior = np.array(json.loads(learner["learner_model_param"]["base_score"]), np.float32, ndmin=1)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limesweep.models.estimators import parts_of
+from limesweep.models.libraries import parts_of
 from limesweep.records import Floats
 from limesweep.trees.convert.columns import Operation, Source, Table
 from limesweep.trees.convert.known import UnsupportedModelError, known_name, unknown
