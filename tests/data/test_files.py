@@ -75,6 +75,8 @@ def test_titles_units_and_totals_are_skipped_aloud(study, content):
         ("a,y\n$10,0\n¥10,1\n€10,1\n", "several units: '$', '€', '¥'"),
         ("a,y\n10%,0\n12%,1\n15,1\n", "'15' at row_id 2"),
         ("a;y\n1.234;0\n950;1\n", "data.decimal"),
+        ("a,y\n1/25/66,0\n1/25/71,1\n", "'1/25/66' at row_id 0, whose century"),
+        ("a,y\n1.5,0\n2.5,0\n3.5,0\n4.5,0\nc. 5,1\n", "'c. 5' at row_id 4"),
         ("a,y\n1.2.10,0\n1.3.11,1\n", "a date or a version"),
         ("a,y\n" + "".join(f"2023-01-{i + 10},0\n{45000 + i},1\n" for i in range(9)), "'45000' at row_id 1"),
         ("a,y\n" + "".join(f"{i}.5 mm,0\n" for i in range(30)) + "long,1\n", "'long' at row_id 30"),

@@ -9,7 +9,7 @@ import pytest
 from limesweep.data.dataset import Dataset
 from limesweep.data.files.tables import encode_files, with_file
 from limesweep.data.objects import encode_objects, with_rows
-from limesweep.errors import InputError
+from limesweep.errors import InputError, LimesweepWarning
 from limesweep.spec.schema import DataSpec
 
 MILLIMETRES = [f"{number}.5 mm" for number in range(20)]
@@ -76,6 +76,11 @@ def test_the_training_files_format_applies(read, trained, new, keys, expected):
 def test_what_does_not_fit_that_format_is_refused(read, trained, new, message):
     with pytest.raises(InputError, match=re.escape(message)):
         read(trained, new)
+
+
+def test_a_category_in_another_letter_case_is_pointed_out(read):
+    with pytest.warns(LimesweepWarning, match="'OSLO', which the training data does not"):
+        assert read(["Oslo", "Rome"], ["OSLO", "Lima"]) == ["OSLO", "Lima"]
 
 
 def test_a_file_suits_training_data_from_python(tmp_path):

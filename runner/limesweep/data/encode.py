@@ -4,37 +4,40 @@ import hashlib
 import json
 import math
 import operator
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from limesweep.data.categories import from_json, level_to_json, to_json
 from limesweep.data.dataset import (
-    SECONDS_A_DAY,
     Column,
     ColumnFormat,
     Dataset,
-    as_read,
     input_columns,
     text_of,
 )
 from limesweep.data.one_hot import one_category, one_hot_columns
+from limesweep.data.series import (
+    NUMBERS,
+    as_codes,
+    as_numbers,
+    describe_column,
+    kind_of,
+    refuse_unstorable,
+    sorted_values,
+    texts_of,
+)
 from limesweep.errors import InputError
 from limesweep.records import Floats, Ints
 from limesweep.settings import Task
 from limesweep.spec import limits
 from limesweep.text import listed
 
-LARGEST_NUMBER = 1e150  # squares must stay finite too, or lime's variance is infinite
 _DEFAULT_ROWS = 100
 _ROWS_AT_ONCE = 4096
 _MOST_INTEGER_CLASSES = 20
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
-_DATES = ("datetime64", "datetime", "date")
-_DURATIONS = ("timedelta64", "timedelta")
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Target:
 
     @property
     def is_numeric(self) -> bool:
-        return self.values.inferred_type in _NUMBERS
+        return self.values.inferred_type in NUMBERS
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -109,7 +112,7 @@ class EncodedData:
             self._held_out, training = np.split(order, [math.ceil(test_size * len(order))])
         _check_shape(len(table.features.index[training]), table)
         refuse_unstorable([*table.features.columns, *one_hot], "A column's name")
-        self.columns, self._rows = encode_rows(_described(table, training, categorical, one_hot), table)
+        self.columns, self._rows = _encode_rows(_described(table, training, categorical, one_hot), table)
         self.train = self._rows[training]
         self.target = (
             None if table.target is None else _encode_target(table.target.iloc[training], table.title)
@@ -118,7 +121,7 @@ class EncodedData:
             table = explain(self.columns)
             if len(table.features) == 0:
                 raise InputError(f"There are no rows in {table.title}.")
-            self.columns, self._rows = encode_rows(self.columns, table)
+            self.columns, self._rows = _encode_rows(self.columns, table)
         self._candidates = replace(table, features=pd.DataFrame())
 
     @property
@@ -143,23 +146,18 @@ class EncodedData:
                 f"Its rows are 0 to {len(self._rows) - 1}."
             )
         positions = np.array(row_ids, dtype=np.int64)
-        return Dataset(
-            columns=self.columns,
-            train=self.train,
-            train_classes=None if self.target is None else self.target.codes,
-            target_digest="" if self.target is None else self.target.digest,
-            rows=self._rows[positions],
-            **_about_rows(self._candidates, positions),
-        )
+        classes, digest = (None, "") if self.target is None else (self.target.codes, self.target.digest)
+        dataset = Dataset(self.columns, self.train, classes, digest, self._rows[positions], (), [], [], [])
+        return _with_row_facts(dataset, self._candidates, positions)
 
 
 def with_table(dataset: Dataset, table: Table) -> Dataset:
     """The same training data, with the table's rows to explain."""
-    columns, rows = encode_rows(dataset.columns, table)
-    return replace(dataset, columns=columns, rows=rows, **_about_rows(table, np.arange(len(rows))))
+    columns, rows = _encode_rows(dataset.columns, table)
+    return _with_row_facts(replace(dataset, columns=columns, rows=rows), table, np.arange(len(rows)))
 
 
-def encode_rows(columns: tuple[Column, ...], table: Table) -> tuple[tuple[Column, ...], Floats]:
+def _encode_rows(columns: tuple[Column, ...], table: Table) -> tuple[tuple[Column, ...], Floats]:
     """Categories that `columns` lack are appended. If there is none, `columns` itself is returned."""
     if absent := [column.name for column in input_columns(columns) if column.name not in table.features]:
         raise InputError(f"Columns of the training data are missing from {table.title}: {listed(absent)}.")
@@ -168,9 +166,9 @@ def encode_rows(columns: tuple[Column, ...], table: Table) -> tuple[tuple[Column
     for j, column in enumerate(columns):
         series = _series(column, table)
         if column.categories is None:
-            encoded.append(_numbers(series, column.dtype, table.title))
+            encoded.append(as_numbers(series, column.dtype, table.title))
         else:
-            extended[j], codes = _codes(column, series, table.title)
+            extended[j], codes = as_codes(column, series, table.title)
             encoded.append(codes)
     rows = np.empty((len(table.features), len(columns)))
     for start in range(0, len(rows), _ROWS_AT_ONCE):  # so that a block stays in the processor's cache
@@ -185,34 +183,25 @@ def _series(column: Column, table: Table) -> pd.Series:
     )
 
 
-def _about_rows(table: Table, positions: Ints) -> dict[str, Any]:
+def _with_row_facts(dataset: Dataset, table: Table, positions: Ints) -> Dataset:
     targets = _values_at(table.target, positions)
-    numeric = table.target is not None and _kind(table.target) in _NUMBERS
-    return {
-        "row_ids": tuple(positions.tolist()),
-        "row_keys": texts_of(_values_at(table.keys, positions), "A row's id"),
-        "targets": texts_of(targets, "The target"),
-        "target_numbers": [float(value) if numeric and value is not None else None for value in targets],
-        "attributes": {
-            name: _attribute(series, positions, table.title) for name, series in table.attributes.items()
-        },
-    }
+    numeric = table.target is not None and kind_of(table.target) in NUMBERS
+    return replace(
+        dataset,
+        row_ids=tuple(positions.tolist()),
+        row_keys=texts_of(_values_at(table.keys, positions), "A row's id"),
+        targets=texts_of(targets, "The target"),
+        target_numbers=[float(value) if numeric and value is not None else None for value in targets],
+        attributes={name: _attribute(own, positions, table.title) for name, own in table.attributes.items()},
+    )
 
 
 def _attribute(series: pd.Series, positions: Ints, title: str) -> list[Any]:
     refuse_unstorable([str(series.name)], "An attribute's name")
-    if (column := _describe(series, categorical=False)).categories is not None:
+    if (column := describe_column(series, categorical=False)).categories is not None:
         return texts_of(_values_at(series, positions), f"Attribute {series.name!r}")
-    numbers = _numbers(series.iloc[positions], column.dtype, title).tolist()
+    numbers = as_numbers(series.iloc[positions], column.dtype, title).tolist()
     return [None if math.isnan(number) else number for number in numbers]
-
-
-def refuse_unstorable(texts: Iterable[str | None], where: str) -> None:
-    for text in texts:
-        if text and ("\0" in text or text.encode(errors="replace").decode() != text):
-            raise InputError(
-                f"{where} holds {text!r:.60}. A database cannot store a NUL character or broken Unicode."
-            )
 
 
 def _check_shape(n_rows: int, table: Table) -> None:
@@ -221,10 +210,6 @@ def _check_shape(n_rows: int, table: Table) -> None:
     if n_rows < 2:
         raise InputError(f"At least 2 training rows are needed, and {table.title} gives {n_rows}.")
     limits.check_table_size(n_rows, n_features, "data")
-
-
-def _kind(series: pd.Series) -> str:
-    return pd.api.types.infer_dtype(series, skipna=True)
 
 
 def _described(
@@ -238,110 +223,20 @@ def _described(
             column = grouped[name]
         else:
             blank = series.hasnans and series.iloc[training].isna().all()
-            column = replace(_describe(series, blank or name in categorical), format=table.formats.get(name))
+            column = replace(
+                describe_column(series, blank or name in categorical), format=table.formats.get(name)
+            )
         if column.name not in columns:
             if column.categories is not None:
-                column, _ = _codes(column, _series(column, table).iloc[training], table.title)
+                column, _ = as_codes(column, _series(column, table).iloc[training], table.title)
             columns[column.name] = column
     return tuple(columns.values())
 
 
-def _describe(series: pd.Series, categorical: bool) -> Column:
-    """A training column's kind and dtype. Its categories are added as its rows are encoded."""
-    name, dtype, kind = str(series.name), str(series.dtype), _kind(series)
-    if dtype == "category":
-        levels = tuple(map(level_to_json, series.cat.categories.array))
-        return Column(name, (), dtype, levels=levels, ordered=bool(series.cat.ordered))
-    if categorical or kind not in (*_NUMBERS, *_DATES, *_DURATIONS):
-        return Column(name, (), dtype)
-    if kind in _DATES:
-        return Column(name, dtype=dtype if dtype.startswith("datetime64") else _date_dtype(series))
-    return Column(name, dtype="timedelta64[us]" if kind in _DURATIONS else "float64")
-
-
-def _date_dtype(series: pd.Series) -> str:
-    """For dates that are held as objects or by Arrow."""
-    zone = getattr(series.dropna().iloc[0], "tzinfo", None) if series.dtype.kind == "M" else None
-    return "datetime64[us]" if zone is None else str(pd.DatetimeTZDtype("us", zone))
-
-
-def _numbers(series: pd.Series, dtype: str, title: str) -> Floats:
-    where = f"Column {series.name!r} of {title}"
-    day = pd.Timedelta(seconds=SECONDS_A_DAY)
-    kind = _kind(series)
-    if kind in (_DATES + _DURATIONS if dtype == "float64" else _NUMBERS) and series.count():
-        raise InputError(f"{where} holds {kind} values, where the training data's dtype is {dtype}.")
-    try:
-        if dtype.startswith("datetime"):
-            times = pd.to_datetime(series, utc=True, format="ISO8601").astype("datetime64[us, UTC]")
-            series = (times - pd.Timestamp(0, tz="UTC").as_unit("us")) / day
-        elif dtype.startswith("timedelta"):
-            series = pd.to_timedelta(series) / day
-        numbers = series.to_numpy(dtype=np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{where} does not hold what the training data's does: {error}") from None
-    if (huge := (numbers > LARGEST_NUMBER) | (numbers < -LARGEST_NUMBER)).any():
-        raise InputError(
-            f"{where} has an infinite or impossibly large value at row_id {series.index[huge.argmax()]}. "
-            "Replace it, or leave the cell empty."
-        )
-    return numbers
-
-
-def _distinct(series: pd.Series) -> tuple[Ints, list[Any]]:
-    """Each row's place among the sorted values, where a missing value comes last, as None."""
-    try:
-        codes, found = pd.factorize(series)
-    except TypeError:
-        raise InputError(f"Column {series.name!r} holds lists or the like. Drop it, or flatten it.") from None
-    values = list(found)
-    try:
-        order = sorted(range(len(values)), key=values.__getitem__)
-    except TypeError:
-        order = sorted(range(len(values)), key=lambda i: text_of(values[i]))
-    places = np.append(np.argsort(order), len(values)).astype(np.int64)
-    return places[codes], [values[i] for i in order] + [None] * bool((codes < 0).any())
-
-
-def _codes(column: Column, series: pd.Series, title: str) -> tuple[Column, Ints]:
-    places, distinct = _distinct(series)
-    texts = texts_of(distinct, f"Column {column.name!r}")
-    if unseen := [i for i, text in enumerate(texts) if text not in column.codes]:
-        if column.categories and {*column.categories} <= {"False", "True", None} and not column.holds_text:
-            texts = [{"0": "False", "1": "True"}.get(text or "", text) for text in texts]
-        new = {texts[i]: distinct[i] for i in unseen if texts[i] not in column.codes}
-        _refuse_other_types(column, new, title)
-        column = _with_categories(column, new, str(series.dtype)) if new else column
-    return column, np.array([column.codes[text] for text in texts], dtype=np.int64)[places]
-
-
-def _refuse_other_types(column: Column, new: dict[str | None, Any], title: str) -> None:
-    """The number 1234 for the code "01234", or the reverse, would pass for a category never seen."""
-    known = {as_read(text): value for text, value in zip(column.codes, column.values, strict=True) if text}
-    for text, value in new.items() if known else ():
-        twin = known.get(as_read(text or ""))
-        if twin is not None and isinstance(twin, str) != isinstance(value, str):
-            raise InputError(
-                f"Column {column.name!r} of {title} has {to_json(value)!r}, "
-                f"where the training data has {twin!r}. Give both the same type."
-            )
-
-
-def _with_categories(column: Column, new: dict[str | None, Any], new_dtype: str) -> Column:
-    values, dtype, levels = (*column.values, *map(to_json, new.values())), column.dtype, column.levels
-    if dtype == "category":
-        present = {None, *(text_of(from_json(level)) for level in levels)}
-        levels += tuple(level_to_json(value) for text, value in new.items() if text not in present)
-    elif new_dtype != dtype:
-        dtype = str(pd.Series([None if value is None else from_json(value) for value in values]).dtype)
-    categories = (*(column.categories or ()), *new)
-    return replace(column, categories=categories, dtype=dtype, values=values, levels=levels)
-
-
 def _encode_target(series: pd.Series, title: str) -> Target:
-    if _kind(series) in _NUMBERS:
-        _numbers(series, "float64", title)
-    codes, values = _distinct(series)
+    if kind_of(series) in NUMBERS:
+        as_numbers(series, "float64", title)
+    codes, values = sorted_values(series)
     target = Target(str(series.name), pd.Index([value for value in values if value is not None]), codes)
     if not target.is_numeric:
         refuse_unstorable(target.classes, "The target")
@@ -353,9 +248,3 @@ def _values_at(series: pd.Series | None, positions: Ints) -> list[Any]:
         return [None] * len(positions)
     chosen = series.iloc[positions]
     return [None if gap else value for value, gap in zip(chosen.tolist(), chosen.isna(), strict=True)]
-
-
-def texts_of(values: list[Any], where: str) -> list[str | None]:
-    texts = [None if value is None else text_of(value) for value in values]
-    refuse_unstorable(texts, where)
-    return texts

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from limesweep.data.dataset import NO_DUMMY, Column, Dataset, input_columns, text_of
-from limesweep.data.encode import LARGEST_NUMBER, EncodedData, Table, texts_of, with_table
+from limesweep.data.encode import EncodedData, Table, with_table
 from limesweep.data.files.sources import Source
 from limesweep.data.files.tables import read_features
+from limesweep.data.series import LARGEST_NUMBER, texts_of
 from limesweep.errors import InputError
 from limesweep.records import Floats
 from limesweep.spec import limits

@@ -1,6 +1,5 @@
 """One column of a file's text. Plain numbers are cast at once, and any other text is examined only once."""
 
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -26,17 +25,13 @@ class Cells:
 
     def cast(self, texts: Texts) -> Texts | None:
         """Texts such as -1.5e3 as integers or floats. None if any other is among them."""
-        for cleaned in (False, True):
-            if cleaned:
-                texts = without(pc.ascii_trim_whitespace(texts), self._no_values)
-            with suppress(pa.ArrowInvalid):
-                pc.cast(texts[:_CELLS_TRIED_FIRST], pa.float64())
-                floats = pc.cast(texts, pa.float64())
-                with suppress(pa.ArrowInvalid):
-                    pc.cast(texts[:_CELLS_TRIED_FIRST], pa.int64())
-                    return pc.cast(texts, pa.int64())
-                return floats
-        return None
+        head = texts[:_CELLS_TRIED_FIRST]
+        if (numbers := _cast(texts, pa.float64())) is None and _cast(self._cleaned(head), pa.float64()):
+            numbers = _cast(texts := self._cleaned(texts), pa.float64())
+        return numbers and (_cast(texts, pa.int64()) or numbers)
+
+    def _cleaned(self, texts: Texts) -> Texts:
+        return without(pc.ascii_trim_whitespace(texts), [*self._no_values, "?", "-", "."])
 
     @cached_property
     def plain(self) -> Texts | None:
@@ -86,6 +81,14 @@ class Cells:
             f"{self.where} should hold {kind}, but has {self.first(chosen)}. Correct or empty that cell, "
             "name its text in data.missing, or list the column under data.categorical or data.drop."
         )
+
+
+def _cast(texts: Texts, kind: pa.DataType) -> Texts | None:
+    try:
+        pc.cast(texts[:_CELLS_TRIED_FIRST], kind)
+        return pc.cast(texts, kind)
+    except pa.ArrowInvalid:
+        return None
 
 
 def without(texts: pa.Array, words: list[str]) -> pa.Array:

@@ -74,6 +74,12 @@ class Dates:
     def read(self) -> pd.Series:
         order = self.day_first
         dates = self._best if order is None else self._readings[order]
+        years, short = dates.dt.year, ~matching(self._cells.values, r"\d{4}")
+        if (late := short & (years >= 2060).to_numpy()).any() and (short & (years < 1980)).any():
+            raise InputError(
+                f"{self._cells.where} has {self._cells.first(late)}, whose century is in doubt. "
+                "Save the dates with years of four digits."
+            )
         return dates.dt.tz_localize(None).take(self._cells.places).reset_index(drop=True)
 
 

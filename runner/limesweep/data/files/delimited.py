@@ -94,7 +94,7 @@ def _separator(sample: list[str]) -> str:
     separator = dialect.delimiter if dialect else ""
     if separator == "\t" and all(re.search(r"\S  +\S", line) for line in sample):
         return " "
-    if not separator and all(len(line.split()) > 1 for line in sample):
+    if not separator and all(len(line.split()) > 1 for line in sample) and "," not in sample[-1]:
         return " "
     return separator or ","
 

@@ -23,7 +23,7 @@ from limesweep.data.files.columns import (
 from limesweep.data.files.dates import warn_of_serials
 from limesweep.data.files.numbers import decimal_marks
 from limesweep.data.files.sheets import NO_HEADER, NUMBER, ROW_NAMES, Sheet
-from limesweep.errors import InputError, describe
+from limesweep.errors import InputError, describe, warn
 from limesweep.spec.schema import FileSpec
 from limesweep.text import listed, nearest
 
@@ -91,10 +91,11 @@ class Source:
                 form = replace(form, words=category_words(cells, known and known(name)))
             series = read_column(cells, form, self._marks)
         series = _without_codes(series.rename(name), self._missing)
+        if not series.count():  # which shows no format, and is NaN to pandas
+            return series.astype(float)
         if form.kind == "number" and not categorical:
             warn_of_serials(series, cells.where)
-        if series.count():
-            self.formats[name] = form
+        self.formats[name] = form
         return series
 
     def follow(self, column: Column, trained_marks: set[Mark]) -> pd.Series:
@@ -107,6 +108,7 @@ class Source:
             return _without_codes(self.infer(name, categorical=True), form.missing if form else None)
         if form.kind == "text":
             series = as_spelt_in(column, read_column(cells, form, set()))
+            self._warn_of_near_misses(column, series)
         elif column.categories is not None:
             series = read_codes(cells, form)
         elif form.decimal is None:
@@ -116,6 +118,16 @@ class Source:
             marks = {form.decimal, *(self._own_marks - trained_marks)}
             series = read_column(cells, form, marks, "Write this file's numbers as the training file's are.")
         return _without_codes(series.rename(name), form.missing)
+
+    def _warn_of_near_misses(self, column: Column, series: pd.Series) -> None:
+        """A file in another encoding or letter case is full of categories that training never saw."""
+        folded = {text.casefold() for text in column.codes if text}
+        unseen = [text for text in series.dropna().unique() if folded and text not in column.codes]
+        if odd := [t for t in unseen if t.casefold() in folded or (self._keys.encoding and not t.isascii())]:
+            warn(
+                f"{self._where(column.name)} has {listed(odd, 3)}, which the training data does not. "
+                "If these are not new categories, check the file's letter case and encoding."
+            )
 
     def _where(self, name: str) -> str:
         return f"Column {name!r} of {self.title}"

@@ -1,0 +1,135 @@
+"""One typed column as numbers or as the codes of categories."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from limesweep.data.categories import from_json, level_to_json, to_json
+from limesweep.data.dataset import (
+    SECONDS_A_DAY,
+    Column,
+    as_read,
+    text_of,
+)
+from limesweep.errors import InputError
+from limesweep.records import Floats, Ints
+
+LARGEST_NUMBER = 1e150  # squares must stay finite too, or lime's variance is infinite
+NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+_DATES = ("datetime64", "datetime", "date")
+_DURATIONS = ("timedelta64", "timedelta")
+
+
+def describe_column(series: pd.Series, categorical: bool) -> Column:
+    """A training column's kind and dtype. Its categories are added as its rows are encoded."""
+    name, dtype, kind = str(series.name), str(series.dtype), kind_of(series)
+    if dtype == "category":
+        levels = tuple(map(level_to_json, series.cat.categories.array))
+        return Column(name, (), dtype, levels=levels, ordered=bool(series.cat.ordered))
+    if categorical or kind not in (*NUMBERS, *_DATES, *_DURATIONS):
+        return Column(name, (), dtype)
+    if kind in _DATES:
+        return Column(name, dtype=dtype if dtype.startswith("datetime64") else _date_dtype(series))
+    return Column(name, dtype="timedelta64[us]" if kind in _DURATIONS else "float64")
+
+
+def _date_dtype(series: pd.Series) -> str:
+    """For dates that are held as objects or by Arrow."""
+    zone = getattr(series.dropna().iloc[0], "tzinfo", None) if series.dtype.kind == "M" else None
+    return "datetime64[us]" if zone is None else str(pd.DatetimeTZDtype("us", zone))
+
+
+def kind_of(series: pd.Series) -> str:
+    return pd.api.types.infer_dtype(series, skipna=True)
+
+
+def as_numbers(series: pd.Series, dtype: str, title: str) -> Floats:
+    where = f"Column {series.name!r} of {title}"
+    day = pd.Timedelta(seconds=SECONDS_A_DAY)
+    kind = kind_of(series)
+    if kind in (_DATES + _DURATIONS if dtype == "float64" else NUMBERS) and series.count():
+        raise InputError(f"{where} holds {kind} values, where the training data's dtype is {dtype}.")
+    try:
+        if dtype.startswith("datetime"):
+            times = pd.to_datetime(series, utc=True, format="ISO8601").astype("datetime64[us, UTC]")
+            series = (times - pd.Timestamp(0, tz="UTC").as_unit("us")) / day
+        elif dtype.startswith("timedelta"):
+            if kind == "string" and pd.to_numeric(series, errors="coerce").count():
+                raise ValueError('a duration needs its unit, as "5 days"')
+            series = pd.to_timedelta(series) / day
+        numbers = series.to_numpy(dtype=np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{where} does not hold what the training data's does: {error}") from None
+    if (huge := (numbers > LARGEST_NUMBER) | (numbers < -LARGEST_NUMBER)).any():
+        raise InputError(
+            f"{where} has an infinite or impossibly large value at row_id {series.index[huge.argmax()]}. "
+            "Replace it, or leave the cell empty."
+        )
+    return numbers
+
+
+def as_codes(column: Column, series: pd.Series, title: str) -> tuple[Column, Ints]:
+    places, distinct = sorted_values(series)
+    texts = texts_of(distinct, f"Column {column.name!r}")
+    if unseen := [i for i, text in enumerate(texts) if text not in column.codes]:
+        if column.categories and {*column.categories} <= {"False", "True", None} and not column.holds_text:
+            texts = [{"0": "False", "1": "True"}.get(text or "", text) for text in texts]
+        new = {texts[i]: distinct[i] for i in unseen if texts[i] not in column.codes}
+        _refuse_other_types(column, new, title)
+        column = _with_categories(column, new, str(series.dtype)) if new else column
+    return column, np.array([column.codes[text] for text in texts], dtype=np.int64)[places]
+
+
+def _refuse_other_types(column: Column, new: dict[str | None, Any], title: str) -> None:
+    """The number 1234 for the code "01234", or the reverse, would pass for a category never seen."""
+    known = {as_read(text): value for text, value in zip(column.codes, column.values, strict=True) if text}
+    for text, value in new.items() if known else ():
+        twin = known.get(as_read(text or ""))
+        if twin is not None and isinstance(twin, str) != isinstance(value, str):
+            raise InputError(
+                f"Column {column.name!r} of {title} has {to_json(value)!r}, "
+                f"where the training data has {twin!r}. Give both the same type."
+            )
+
+
+def _with_categories(column: Column, new: dict[str | None, Any], new_dtype: str) -> Column:
+    values, dtype, levels = (*column.values, *map(to_json, new.values())), column.dtype, column.levels
+    if dtype == "category":
+        present = {None, *(text_of(from_json(level)) for level in levels)}
+        levels += tuple(level_to_json(value) for text, value in new.items() if text not in present)
+    elif new_dtype != dtype:
+        dtype = str(pd.Series([None if value is None else from_json(value) for value in values]).dtype)
+    categories = (*(column.categories or ()), *new)
+    return replace(column, categories=categories, dtype=dtype, values=values, levels=levels)
+
+
+def sorted_values(series: pd.Series) -> tuple[Ints, list[Any]]:
+    """Each row's place among the sorted values, where a missing value comes last, as None."""
+    try:
+        codes, found = pd.factorize(series)
+    except TypeError:
+        raise InputError(f"Column {series.name!r} holds lists or the like. Drop it, or flatten it.") from None
+    values = list(found)
+    try:
+        order = sorted(range(len(values)), key=values.__getitem__)
+    except TypeError:
+        order = sorted(range(len(values)), key=lambda i: text_of(values[i]))
+    places = np.append(np.argsort(order), len(values)).astype(np.int64)
+    return places[codes], [values[i] for i in order] + [None] * bool((codes < 0).any())
+
+
+def texts_of(values: list[Any], where: str) -> list[str | None]:
+    texts = [None if value is None else text_of(value) for value in values]
+    refuse_unstorable(texts, where)
+    return texts
+
+
+def refuse_unstorable(texts: Iterable[str | None], where: str) -> None:
+    for text in texts:
+        if text and ("\0" in text or text.encode(errors="replace").decode() != text):
+            raise InputError(
+                f"{where} holds {text!r:.60}. A database cannot store a NUL character or broken Unicode."
+            )
