@@ -3,12 +3,13 @@
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
+from limesweep.methods.converged import Converged
 from limesweep.methods.function import FunctionMethod
 from limesweep.methods.lime import Lime
 from limesweep.methods.protocol import Method
 from limesweep.settings import Setting
 
-METHODS: dict[str, Method] = {"lime": Lime()}
+METHODS: dict[str, Method] = {"lime": Lime(), "converged": Converged()}
 
 Functions = Mapping[str, Callable[..., Any]]  # users' own methods, by their settings' `method`
 

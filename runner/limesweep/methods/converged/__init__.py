@@ -1,0 +1,46 @@
+"""The explanation that stock lime tends to as `num_samples` grows."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from limesweep.errors import InputError
+from limesweep.methods.protocol import Engine
+from limesweep.settings import DEFAULT_MAX_SAMPLES, LIME_KEYS, Setting
+
+if TYPE_CHECKING:
+    from limesweep.methods.statistics import LimeStatistics
+
+FEWEST_SAMPLES = 64  # two for each scramble, and as many again for a rare feature's pairs
+MOST_SAMPLES = 2**30
+
+
+class Converged:
+    """The method `converged`."""
+
+    @property
+    def defaults(self) -> Mapping[str, object]:
+        keys = [key for key in LIME_KEYS if key not in ("num_samples", "ridge_alpha")]
+        return {key: getattr(Setting, key, None) for key in keys} | {"max_samples": DEFAULT_MAX_SAMPLES}
+
+    def check(self, setting: Setting, n_features: int) -> None:
+        if setting.distance_metric != "euclidean":
+            raise InputError(
+                f'distance_metric: the method "converged" needs "euclidean", not "{setting.distance_metric}".'
+                " Only that distance lets the kernel be taken apart by feature."
+            )
+        if not FEWEST_SAMPLES <= self.cost(setting) <= MOST_SAMPLES:
+            raise InputError(
+                f"max_samples: {setting.max_samples:,} is not between {FEWEST_SAMPLES} and {MOST_SAMPLES:,}."
+            )
+
+    def shared(self, setting: Setting) -> Hashable:
+        return setting.discretizer, setting.max_samples
+
+    def cost(self, setting: Setting) -> float:
+        return setting.max_samples or 0
+
+    def prepare(self, statistics: "LimeStatistics", settings: Sequence[Setting]) -> Engine:
+        from limesweep.methods.converged.engine import ConvergedEngine
+
+        discretizers = {setting.discretizer for setting in settings}
+        return ConvergedEngine({name: statistics.distribution(name) for name in discretizers if name})

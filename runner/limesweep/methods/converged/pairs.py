@@ -1,0 +1,92 @@
+"""Weights of indicators that are nearly always like the row, or nearly never.
+
+Few samples of a pool fall on such a feature's rare side. So each sample of the row's tilted distribution is
+scored a second time with the feature on its other side, and the weight is the mean difference.
+"""
+
+import numpy as np
+
+from limesweep.methods.converged.sampling import Marginals, draw, draw_other_side, score
+from limesweep.methods.converged.sobol import SCRAMBLES, Directions, Purpose, sobol_points
+from limesweep.methods.converged.tilt import UNSEEN
+from limesweep.records import Bools, Floats, Ints, Predict
+
+_FIRST_POINTS = 32
+
+
+class Pairs:
+    """One row's pairs. Each feature gets more only for as long as it is in doubt."""
+
+    def __init__(
+        self,
+        marginals: Marginals,
+        tilted: Marginals,
+        directions: Directions,
+        seed: int,
+        features: Ints,
+        levels: Ints,
+        row: Floats,
+        label: int,
+    ) -> None:
+        self.features, self.samples = features, 0
+        self._marginals, self._tilted, self._drawn_shares = marginals, tilted, tilted.drawn_shares()
+        self._directions, self._seed, self._levels, self._row, self._label = (
+            directions,
+            seed,
+            levels,
+            row,
+            label,
+        )
+        self._slots = np.cumsum(marginals.indicator) - 1
+        self._points = np.zeros(len(features), np.int64)
+        self._differences, self._masses = np.zeros((2, len(features), SCRAMBLES))
+
+    def estimates(self) -> Floats:
+        """Each scramble's, as (features, scrambles). They are linearised, so their mean is the pooled ratio."""
+        mass = self._masses.mean(axis=1, keepdims=True)
+        pooled = self._differences.mean(axis=1, keepdims=True) / mass
+        return pooled + (self._differences - pooled * self._masses) / mass
+
+    def grow(self, in_doubt: Bools, budget: int, predict: Predict) -> bool:
+        """Doubles the pairs of the features in doubt that have the fewest. False if `budget` is too small."""
+        start = int(self._points[in_doubt].min())
+        chosen = np.flatnonzero(in_doubt & (self._points == start))
+        calls = SCRAMBLES * (1 + len(chosen))
+        count = min(start or _FIRST_POINTS, budget // calls)
+        if count < max(start // 4, 1):
+            return False
+        step = self._marginals.block_size(2 * SCRAMBLES)
+        for first in range(start, start + count, step):
+            self._add(chosen, first, min(step, start + count - first), predict)
+        self._points[chosen] += count
+        self.samples += calls * count
+        return True
+
+    def _add(self, chosen: Ints, start: int, count: int, predict: Predict) -> None:
+        uniforms = sobol_points(self._directions, self._seed, Purpose.PAIRS.value, SCRAMBLES, start, count)
+        draws = draw(self._tilted, self._drawn_shares, uniforms, np.arange(1, len(uniforms)))
+        ratios, size = draws.ratios.reshape(SCRAMBLES, count), SCRAMBLES * count
+        self._masses[chosen] += ratios.sum(axis=1)
+        step = self._marginals.block_size(size)
+        copies = [None, *chosen]  # of the samples: as drawn, and then with each feature on its other side
+        for first in range(0, len(copies), step):
+            block = copies[first : first + step]
+            values, signs = np.tile(draws.values, len(block)), []
+            for place, number in enumerate(block):
+                if number is not None:
+                    feature = self.features[number]
+                    level = self._levels[feature]
+                    like = draws.levels[self._slots[feature]] == level
+                    values[feature, place * size : (place + 1) * size] = (
+                        self._row[feature]
+                        if level == UNSEEN
+                        else draw_other_side(self._marginals, feature, level, like, uniforms[0])
+                    )
+                    signs.append(np.where(like, -draws.ratios, draws.ratios))
+            outputs = score(predict, values)[self._label].reshape(len(block), size)
+            if first == 0:
+                as_drawn, outputs, block = outputs[0], outputs[1:], block[1:]
+            if block:
+                self._differences[block] += (
+                    ((outputs - as_drawn) * signs).reshape(-1, SCRAMBLES, count).sum(axis=2)
+                )

@@ -1,0 +1,181 @@
+"""Drawing samples whose features are independent, with one uniform number for each feature."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from numba import njit, uint64
+from numpy.typing import NDArray
+
+from limesweep.compiling import kernel
+from limesweep.errors import describe
+from limesweep.methods.collect import finite_outputs
+from limesweep.methods.distribution import SamplingDistribution
+from limesweep.methods.normal import normal_quantiles
+from limesweep.records import Bools, Floats, Ints, Predict
+
+Levels = NDArray[np.unsignedinteger]  # each counted from its feature's first
+
+_RARE_SHARE = 1 / 16  # a level below this is drawn more often than its share
+_MOST_ADDED = 0.2  # to the shares of one feature's rare levels
+_MOST_ADDED_IN_ALL = 0.1  # more would add more noise to the other levels than it takes from the rare ones
+_FEW_LEVELS = 16
+_BLOCK_SAMPLES = 2**14
+_BLOCK_VALUES = 2**21
+
+
+class RowError(Exception):
+    """The rows that needed this step cannot be explained. The message says why."""
+
+
+class Marginals(NamedTuple):
+    """Each feature's distribution, as levels that are single values or truncated normals.
+
+    A feature that is no indicator has one level, which is a whole normal distribution.
+    """
+
+    indicator: Bools  # (features,)
+    first_level: Ints  # (features + 1,) into the other arrays
+    code: Floats
+    share: Floats
+    value: Floats
+    spread: Floats
+    mass_below: Floats
+    mass_within: Floats
+
+    @classmethod
+    def of(cls, source: SamplingDistribution) -> Self:
+        share = np.diff(source.cumulative_share, prepend=0.0)
+        starts = source.first_level[:-1]
+        share[starts[source.indicator]] = source.cumulative_share[starts[source.indicator]]
+        numbers = ~source.indicator
+        levels = (
+            source.code,
+            share,
+            source.mended_value,
+            source.spread,
+            source.mass_below,
+            source.mass_within,
+        )
+        normals = (0.0, 1.0, source.mean[numbers], source.scale[numbers], 0.0, 1.0)
+        return cls(
+            source.indicator,
+            source.first_level + np.cumsum([0, *numbers]),
+            *(np.insert(old, starts[numbers], new) for old, new in zip(levels, normals, strict=True)),
+        )
+
+    def total(self, by_level: Floats) -> Floats:
+        """The sum for each feature, along the last axis."""
+        return np.add.reduceat(by_level, self.first_level[:-1], axis=-1)
+
+    def each_level(self, by_feature: Floats) -> Floats:
+        return np.repeat(by_feature, np.diff(self.first_level), axis=-1)
+
+    def drawn_shares(self) -> Floats:
+        """How often each level is drawn. Rare ones carry most of the error, so they get more."""
+        added = np.maximum(_RARE_SHARE - self.share, 0.0)
+        added *= self.each_level(_MOST_ADDED / np.maximum(self.total(added), _MOST_ADDED))
+        added *= _MOST_ADDED_IN_ALL / max(added.sum(), _MOST_ADDED_IN_ALL)
+        return (self.share + added) / self.each_level(1 + self.total(added))
+
+    def block_size(self, calls_per_point: int) -> int:
+        """Points to draw at once. It depends on no row, so that the model always gets the same blocks."""
+        return max(1, min(_BLOCK_SAMPLES, _BLOCK_VALUES // len(self.indicator)) // calls_per_point)
+
+
+class Draws(NamedTuple):
+    values: Floats  # (features, samples) for the model
+    levels: Levels  # (indicators, samples)
+    deviates: Floats  # (other features, samples) standard normal
+    ratios: Floats  # (samples,) the weights that undo drawing rare levels more often
+
+
+def draw(marginals: Marginals, drawn_shares: Floats, uniforms: Floats, dimensions: Ints) -> Draws:
+    """Feature j takes its numbers from `uniforms[dimensions[j]]`."""
+    n_features, n_indicators, count = len(dimensions), marginals.indicator.sum(), uniforms.shape[1]
+    draws = Draws(
+        np.empty((n_features, count)),
+        np.empty((n_indicators, count), np.uint16 if len(drawn_shares) < 2**16 else np.uint32),
+        np.empty((n_features - n_indicators, count)),
+        np.ones(count),
+    )
+    _draw(marginals, drawn_shares, uniforms, dimensions, draws)
+    return draws
+
+
+def score(predict: Predict, values: Floats) -> Floats:
+    """The model's outputs as (outputs, samples)."""
+    try:
+        return np.ascontiguousarray(finite_outputs(predict, values.T).T, np.float64)
+    except Exception as error:
+        raise RowError(describe(error)) from error
+
+
+@kernel(nogil=True, error_model="numpy")
+def _draw(
+    marginals: Marginals, drawn_shares: Floats, uniforms: Floats, dimensions: Ints, into: Draws
+) -> None:
+    indicators = 0
+    for feature, dimension in enumerate(dimensions):
+        first, stop = marginals.first_level[feature : feature + 2]
+        values = into.values[feature]
+        if not marginals.indicator[feature]:
+            deviates = normal_quantiles(uniforms[dimension])
+            kept, mean, spread = (
+                into.deviates[feature - indicators],
+                marginals.value[first],
+                marginals.spread[first],
+            )
+            for i in range(len(values)):
+                kept[i], values[i] = deviates[i], mean + spread * deviates[i]
+            continue
+        levels = into.levels[indicators]
+        indicators += 1
+        _place(marginals, first, drawn_shares[first:stop], uniforms[dimension], levels, values)
+        level_ratios, ratios = marginals.share[first:stop] / drawn_shares[first:stop], into.ratios
+        if (level_ratios != 1).any():
+            for i in range(len(ratios)):
+                ratios[i] *= level_ratios[levels[i]]
+
+
+@kernel(nogil=True, error_model="numpy")
+def draw_other_side(marginals: Marginals, feature: int, level: int, like: Bools, uniforms: Floats) -> Floats:
+    """Values of one feature: from its other levels where a sample is `like` this one, else from this one."""
+    first, stop = marginals.first_level[feature : feature + 2]
+    shares = marginals.share[first:stop]
+    before, own = shares[:level].sum(), shares[level]
+    unlike = uniforms * (1 - own)
+    positions = np.where(like, unlike + own * (unlike >= before), before + uniforms * own)
+    values = np.empty(len(uniforms))
+    _place(marginals, first, shares, positions, np.empty(len(uniforms), np.uint32), values)
+    return values
+
+
+@njit(error_model="numpy")
+def _place(
+    marginals: Marginals, first: int, shares: Floats, uniforms: Floats, levels: Levels, values: Floats
+) -> None:
+    """A uniform number picks the level, and its place in that level's stretch picks the value."""
+    tops = np.cumsum(shares)
+    if len(shares) <= _FEW_LEVELS:  # counting vectorises, which beats a search
+        levels[:] = 0
+        for top in tops[:-1]:
+            for i in range(len(levels)):
+                levels[i] += top <= uniforms[i]
+    else:
+        for i in range(len(levels)):
+            levels[i] = np.searchsorted(tops[:-1], uniforms[i], side="right")
+    own = slice(first, first + len(shares))
+    centres, spreads = marginals.value[own], marginals.spread[own]
+    if not spreads.any():
+        for i in range(len(values)):
+            values[i] = centres[levels[i]]
+        return
+    slopes = marginals.mass_within[own] / shares
+    offsets = marginals.mass_below[own] - (tops - shares) * slopes
+    for i in range(len(values)):
+        level = uint64(levels[i])
+        values[i] = offsets[level] + uniforms[i] * slopes[level]
+    deviates = normal_quantiles(values)
+    for i in range(len(values)):
+        level = uint64(levels[i])
+        values[i] = centres[level] + spreads[level] * deviates[i]

@@ -1,0 +1,83 @@
+"""What lime's kernel does to the sampling distribution, in closed form.
+
+The kernel is a product over features, so weighting lime's samples equals drawing each feature on its
+own from a tilted distribution: levels unlike the row's lose mass, and normals narrow towards the row.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from limesweep.compiling import kernel
+from limesweep.methods.converged.sampling import Marginals
+from limesweep.records import Floats, Ints
+
+UNSEEN = -1  # as a level: training had none like the row's
+_SHARPEST = 100.0  # any sharper kernel has the same limit, to the last bit, and this one cannot underflow
+
+
+class Tilts(NamedTuple):
+    """The tilted distributions of some rows. All but the last two are (rows, features)."""
+
+    levels: Ints  # the row's own, counted from the feature's first. 0 for a number
+    inputs: Floats  # what the surrogate sees of the row: 1 for an indicator, else the standardised value
+    means: Floats  # of the surrogate's inputs
+    variances: Floats
+    log_masses: Floats  # (rows,) of the kernel, without its factor that is alike for all samples
+    inflations: Floats  # (rows,) samples from lime's distribution that one from the tilted is worth
+
+    def take(self, rows: Ints | slice) -> Self:
+        return self._make([array[rows] for array in self])
+
+
+def sharpness_of(width: float) -> float:
+    """A sample's weight is exp(-sharpness * distance²)."""
+    return 0.5 / min(max(width, 1e-100), 1e100) ** 2
+
+
+def tilt(marginals: Marginals, codes: Floats, sharpness: float, around_row: bool) -> Tilts:
+    tilts = Tilts(np.zeros(codes.shape, np.int64), *np.ones((3, *codes.shape)), *np.zeros((2, len(codes))))
+    _tilt(marginals, np.ascontiguousarray(codes), sharpness, around_row, tilts)
+    return tilts
+
+
+def tilted_marginals(marginals: Marginals, row: Tilts, sharpness: float) -> Marginals:
+    """The distribution of the one row in `row`."""
+    numbers, firsts, seen = ~marginals.indicator, marginals.first_level[:-1], row.levels[0] != UNSEEN
+    share, value, spread = marginals.share.copy(), marginals.value.copy(), marginals.spread.copy()
+    share[(firsts + row.levels[0])[seen]] *= math.exp(min(sharpness, _SHARPEST))
+    value[firsts[numbers]] += row.means[0, numbers] * spread[firsts[numbers]]
+    spread[firsts[numbers]] *= np.sqrt(row.variances[0, numbers])
+    return marginals._replace(
+        share=share / marginals.each_level(marginals.total(share)), value=value, spread=spread
+    )
+
+
+@kernel(nogil=True, error_model="numpy")
+def _tilt(marginals: Marginals, codes: Floats, sharpness: float, around_row: bool, into: Tilts) -> None:
+    gain, variance = math.exp(min(sharpness, _SHARPEST)), 1 / (1 + 2 * sharpness)
+    for row in range(len(codes)):
+        mass, inflation, log_mass, log_inflation = 1.0, 1.0, 0.0, 0.0
+        for feature, code in enumerate(codes[row]):
+            if marginals.indicator[feature]:
+                first, stop = marginals.first_level[feature : feature + 2]
+                level = min(first + np.searchsorted(marginals.code[first:stop], code), stop - 1)
+                seen = marginals.code[level] == code
+                share = marginals.share[level] if seen else 0.0
+                total = share * gain + (1 - share)
+                into.levels[row, feature] = level - first if seen else UNSEEN
+                into.means[row, feature] = share * gain / total
+                into.variances[row, feature] = share * gain * (1 - share) / total**2
+                mass *= total
+                inflation *= (share * gain**2 + (1 - share)) / total**2
+                if mass > 1e100:
+                    mass, log_mass = 1.0, log_mass + math.log(mass)
+            else:
+                mean = code if around_row else code * (1 - variance)
+                into.inputs[row, feature], into.means[row, feature] = code, mean
+                into.variances[row, feature] = variance
+                log_mass += (math.log(variance) + mean**2 / variance) / 2
+                log_inflation += mean**2 / (2 - variance) - math.log(variance * (2 - variance)) / 2
+        into.log_masses[row] = log_mass + math.log(mass)
+        into.inflations[row] = inflation * math.exp(log_inflation)

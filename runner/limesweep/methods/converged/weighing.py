@@ -1,0 +1,209 @@
+"""Rows' weights from a pool.
+
+An indicator's weight is E[f | like the row] - E[f | unlike], and a number's is Cov(f, z) / Var(z). Without
+the kernel, these come from the pool's sums by level, whatever its size. What a row's kernel changes is
+small unless the kernel is narrow, so it is measured on the pool's first stages alone.
+"""
+
+import math
+
+import numpy as np
+from numba import float32, njit
+
+from limesweep.compiling import kernel
+from limesweep.methods.converged.pool import MOMENTS, Pool, Singles, Stage
+from limesweep.methods.converged.sampling import Marginals
+from limesweep.methods.converged.sobol import SCRAMBLES
+from limesweep.methods.converged.tilt import UNSEEN, Tilts
+from limesweep.records import Bools, Floats, Ints
+
+# The kernel's part gets this many times less variance than the rest: at first, and for a row that is
+# still in doubt when the pool can grow no more.
+_MARGIN, _LAST_MARGIN = 3.0, 24.0
+_TILE = 1024  # samples that all rows weigh while they are in the cache
+_TAYLOR = tuple(np.float32(1 / math.factorial(power)) for power in range(7, -1, -1))
+
+
+class Weighing:
+    """Some rows' progress through a pool."""
+
+    def __init__(self, pool: Pool, tilts: Tilts, labels: Ints, sharpness: float) -> None:
+        self._pool, self._tilts, self._sharpness = pool, tilts, sharpness
+        self.outputs = labels if pool.shared else np.zeros_like(labels)  # as the pool numbers them
+        shape = (len(labels), tilts.levels.shape[1] + MOMENTS, SCRAMBLES)
+        self.estimates = np.empty(shape)  # each scramble's weights, then the output's mean and variance
+        self._sums = np.zeros(shape)
+        self._weighed = np.zeros(len(labels), np.int64)  # stages
+        self._sizes = np.array(pool.schedule.sizes)
+        self.stage, self._margin = pool.schedule.first_look, _MARGIN
+
+    @property
+    def samples(self) -> int:
+        return self._pool.schedule.samples(self.stage)
+
+    def move_on(self, most_samples: int) -> bool:
+        """Whether there is a better estimate to be had. The next call of `estimate` then makes it."""
+        if self.stage + 1 < len(self._sizes) and self._pool.schedule.samples(self.stage + 1) <= most_samples:
+            self.stage += 1
+        elif self._pool.shared and self._margin < _LAST_MARGIN:
+            self._margin = _LAST_MARGIN
+        else:
+            return False
+        return True
+
+    def estimate(self, rows: Ints) -> None:
+        """Fills these rows' `estimates` from the pool as it was after `stage`."""
+        pool, tilts, stage = self._pool, self._tilts, self.stage
+        stages, points = min(stage + 1, pool.stages_kept), self._margin * pool.schedule.sizes[stage]
+        while len(due := _due(rows, tilts.inflations, self._weighed, self._sizes[:stages], points)):
+            kept = pool.stages[self._weighed[due[0]]]
+            _weigh(kept, pool.marginals.indicator, tilts, self.outputs, self._sharpness, due, self._sums)
+            self._weighed[due] += 1
+        _combine(
+            pool.marginals,
+            pool.centres,
+            pool.effects,
+            pool.means[: stage + 1],
+            self._sizes,
+            tilts,
+            self.outputs,
+            self._weighed,
+            self._sums,
+            rows,
+            self.estimates,
+        )
+
+
+@kernel(nogil=True)
+def _due(rows: Ints, inflations: Floats, weighed: Ints, sizes: Ints, points: float) -> Ints:
+    """The rows that need the earliest stage that any still has to weigh."""
+    for number in range(len(sizes)):
+        done = sizes[number - 1] if number else -np.inf
+        due = rows[(weighed[rows] == number) & (done < (inflations[rows] - 1) * points)]
+        if len(due):
+            return due
+    return rows[:0].copy()
+
+
+@kernel(nogil=True, fastmath={"reassoc", "contract", "nsz"})
+def _weigh(
+    stage: Stage, indicator: Bools, tilts: Tilts, outputs: Ints, sharpness: float, rows: Ints, sums: Floats
+) -> None:
+    """Adds the weighted residuals: those like the row for an indicator, and times the deviate for a number.
+
+    Single precision is twice as fast, and its rounding is far below the residuals' own noise.
+    """
+    indicators, numbers = np.flatnonzero(indicator), np.flatnonzero(~indicator)
+    all_matches, all_weights = np.empty(_TILE, np.uint16), np.empty(_TILE, np.float32)
+    as_level, sharp = stage.levels.dtype.type, float32(sharpness)  # UNSEEN becomes a level that none has
+    for scramble in range(SCRAMBLES):
+        for start in range(0, stage.moments.shape[3], _TILE):
+            count = min(_TILE, stage.moments.shape[3] - start)
+            tile, matches, weights = slice(start, start + count), all_matches[:count], all_weights[:count]
+            for row in rows:
+                matches[:] = 0
+                for slot, feature in enumerate(indicators):
+                    levels, own = stage.levels[slot, scramble, tile], as_level(tilts.levels[row, feature])
+                    for i in range(count):
+                        matches[i] += levels[i] == own
+                log_mass = float32(tilts.log_masses[row])
+                for i in range(count):
+                    weights[i] = sharp * float32(matches[i]) - log_mass
+                for slot, feature in enumerate(numbers):
+                    deviates, twice = (
+                        stage.deviates[slot, scramble, tile],
+                        float32(2 * tilts.inputs[row, feature]),
+                    )
+                    for i in range(count):
+                        weights[i] += sharp * deviates[i] * (twice - deviates[i])
+                for i in range(count):
+                    weights[i] = _exp(weights[i])
+                residuals = stage.moments[outputs[row], 0, scramble, tile]
+                squares, unit = stage.moments[outputs[row], 1, scramble, tile], stage.units[outputs[row]]
+                sums[row, -2, scramble] += unit * _dot(weights, residuals)
+                sums[row, -1, scramble] += unit**2 * _dot(weights, squares)
+                for i in range(count):
+                    weights[i] *= residuals[i]
+                for slot, feature in enumerate(indicators):
+                    levels, own = stage.levels[slot, scramble, tile], as_level(tilts.levels[row, feature])
+                    like = float32(0)
+                    for i in range(count):
+                        weight = weights[i]
+                        like += weight if levels[i] == own else float32(0)
+                    sums[row, feature, scramble] += unit * like
+                for slot, feature in enumerate(numbers):
+                    sums[row, feature, scramble] += unit * _dot(weights, stage.deviates[slot, scramble, tile])
+
+
+@njit(inline="always")
+def _dot(left: Singles, right: Singles) -> float:
+    total = float32(0)
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@njit(inline="always")
+def _exp(x: float) -> float:
+    """Unlike the library's, this vectorises: a Taylor series for a 32nd of x, squared five times."""
+    x, power = max(x, float32(-32)) * float32(1 / 32), float32(0)
+    for term in range(len(_TAYLOR)):
+        power = power * x + _TAYLOR[term]
+    for _ in range(5):
+        power *= power
+    return power
+
+
+@kernel(nogil=True, error_model="numpy")
+def _combine(
+    marginals: Marginals,
+    centres: Floats,
+    effects: Floats,
+    means: Floats,
+    sizes: Ints,
+    tilts: Tilts,
+    outputs: Ints,
+    weighed: Ints,
+    sums: Floats,
+    rows: Ints,
+    estimates: Floats,
+) -> None:
+    """The additive model's part, plus all stages unweighted, plus what weighing changed in the first ones.
+
+    A row that weighed nothing has a pool of its own, drawn from its tilted distribution.
+    """
+    for row in rows:
+        output, shared = outputs[row], weighed[row] > 0
+        whole, early = means[-1, output], means[max(weighed[row] - 1, 0), output]
+        scale, into, weighted = shared / sizes[max(weighed[row] - 1, 0)], estimates[row], sums[row]
+        shift = 0.0  # of the additive model's mean, by the kernel
+        for feature, level in enumerate(tilts.levels[row]):
+            level_at = marginals.first_level[feature] + level
+            mean, variance = tilts.means[row, feature], tilts.variances[row, feature]
+            if marginals.indicator[feature]:
+                share = 0.0 if level == UNSEEN else marginals.share[level_at]
+                if not 0 < share < 1:
+                    into[feature] = 0.0
+                    continue
+                exact, spread = effects[output, level_at] / (1 - share), share * (1 - share)
+                shift += exact * (mean - share) * shared
+            else:
+                share, spread = 0.0, 1.0 if shared else np.sqrt(variance)
+                exact = effects[output, level_at] / spread
+                shift += exact * mean * shared
+            for scramble in range(SCRAMBLES):
+                own = whole[level_at, scramble] - shared * early[level_at, scramble]
+                every = whole[-2, scramble] - shared * early[-2, scramble]
+                into[feature, scramble] = exact + (own - share * every) / spread
+                if shared:
+                    covariance = scale * (weighted[feature, scramble] - mean * weighted[-2, scramble])
+                    into[feature, scramble] += covariance / variance
+        for scramble in range(SCRAMBLES):
+            for moment in (-2, -1):
+                into[moment, scramble] = (
+                    whole[moment, scramble]
+                    - shared * early[moment, scramble]
+                    + scale * weighted[moment, scramble]
+                )
+        offset = shift + into[-2].mean()
+        into[-2], into[-1] = centres[output] + offset, into[-1].mean() - offset**2
