@@ -3,10 +3,8 @@
 {% import "macros/overlap.jinja" as overlap %}
 {% set jaccard, top1, n_rows = sql.field("means", "jaccard"), sql.field("means", "top1"), sql.field("means", "n_rows") %}
 {% set parts = {
-  "pairs": ["n_pairs", "n_rows_min", "jaccard_mean", "jaccard_min", "top1_mean", "top1_min"]
-    + (["pair_jaccards", "pair_top1s"] if in_report else []),
-  "reference": ["reference_jaccard", "reference_top1"]
-    + (["reference_jaccards", "reference_top1s", "reference_rows_min"] if in_report else []),
+  "pairs": ["n_pairs", "n_rows_min", "jaccard_mean", "jaccard_min", "top1_mean", "top1_min"],
+  "reference": ["reference_jaccard", "reference_top1"],
   "fits": ["r2_mean", "neighbour_mass_mean", "starved_share", "empty_share"],
 } %}
 SELECT
@@ -20,32 +18,18 @@ SELECT
     WHERE e.setting_id = s.setting_id
   ) AS complete,
   {{ sql.method_columns("s") }}
-{%- if in_report %}
-{#- Unlike the view, a report has its rows before the first list is stored. #}
-FROM (SELECT CAST(:k AS INTEGER) AS k, x.* FROM ls_sweep_settings AS x WHERE x.setting_id IN :settings) AS s
-{%- else %}
 FROM ls_setting_depths AS s
-{%- endif %}
 {% call sql.lateral("pairs", parts.pairs) %}
   SELECT
     count({{ jaccard }}) AS n_pairs, min({{ n_rows }}) AS n_rows_min,
     avg({{ jaccard }}) AS jaccard_mean, min({{ jaccard }}) AS jaccard_min,
     avg({{ top1 }}) AS top1_mean, min({{ top1 }}) AS top1_min
-    {%- if in_report %},
-    {{ sql.joined_text }}(p.seed_a || ' ' || p.seed_b || ' ' || {{ jaccard }}, ',') AS pair_jaccards,
-    {{ sql.joined_text }}(p.seed_a || ' ' || p.seed_b || ' ' || {{ top1 }}, ',') AS pair_top1s
-    {%- endif %}
   FROM ls_series_pairs AS p
   {{ overlap.means("p.series_a", "p.series_b") }}
   WHERE p.setting_id = s.setting_id
 {% endcall %}
 {% call sql.lateral("reference", parts.reference) %}
   SELECT avg({{ jaccard }}) AS reference_jaccard, avg({{ top1 }}) AS reference_top1
-    {%- if in_report %},
-    {{ sql.joined_text }}(e.seed || ' ' || {{ jaccard }}, ',') AS reference_jaccards,
-    {{ sql.joined_text }}(e.seed || ' ' || {{ top1 }}, ',') AS reference_top1s,
-    min({{ n_rows }}) AS reference_rows_min
-    {%- endif %}
   FROM ls_grid_series AS e
   {{ overlap.means("e.series_id", "s.reference_series_id") }}
   WHERE e.setting_id = s.setting_id AND e.against_reference AND s.reference_series_id IS NOT NULL
@@ -66,7 +50,7 @@ FROM ls_setting_depths AS s
       {{ sql.real("count(*) FILTER (WHERE x.quality = %d)" % quality.STARVED) }} AS starved,
       {{ sql.real("count(*) FILTER (WHERE x.quality = %d)" % quality.EMPTY) }} AS empty
     FROM ls_results AS x
-    WHERE x.series_id = e.series_id AND {{ sql.in_slice("x") }}
+    WHERE x.series_id = e.series_id
   {% endcall %}
   WHERE e.setting_id = s.setting_id
 {% endcall %}

@@ -4,7 +4,10 @@ import pytest
 
 import limesweep
 from commands import invoke
-from limesweep.analysis.diagnosis import diagnose
+from limesweep.analysis.diagnosis import Cause, Evidence, diagnose
+from limesweep.records import Quality
+from limesweep.settings import Setting
+from limesweep.store.queries.rows import Boundary, FeatureSpread
 
 
 def verdicts(grid, k):
@@ -69,14 +72,8 @@ def test_running_the_sample_estimate_settles_the_rows(project, tmp_path):
 
 
 def setting(samples, n_seeds, features, num_features=10):
-    keys = ("feature", "inclusion_rate", "weight_mean", "weight_variance")
-    return {
-        "num_samples": samples,
-        "num_features": num_features,
-        "feature_selection": "auto",
-        "qualities": ["ok"] * n_seeds,
-        "features": [dict(zip(keys, feature, strict=True)) for feature in features],
-    }
+    options = Setting(kernel_width=1, num_samples=samples, num_features=num_features)
+    return Evidence(options, [Quality.OK] * n_seeds, [FeatureSpread(*feature, 1) for feature in features])
 
 
 def test_a_list_that_ends_at_k_hides_the_gap_but_not_who_wins():
@@ -88,16 +85,31 @@ def test_a_list_that_ends_at_k_hides_the_gap_but_not_who_wins():
 def test_a_setting_that_is_barely_begun_does_not_speak_for_others():
     tie = setting(500, 10, [("a", 0.5, 1.0, 1e-4), ("b", 0.5, -1.0, 1e-4)])
     begun = setting(5000, 2, [("a", 1.0, 1.0, 1e-5)])
-    assert diagnose([tie, begun], 1)[0].tied_features == ("a", "b")
+    assert diagnose([tie, begun], 1)[0].features == ("a", "b")
 
 
 def test_a_heavy_feature_that_selection_drops_gets_no_sample_estimate():
-    rates_and_weights = {"heavy": (0.5, 0.13), "light": (0.5, 0.05)}
-    features = [
-        {"feature": name, "inclusion_rate": rate, "weight_mean": weight, "weight_variance": 1e-5}
-        for name, (rate, weight) in rates_and_weights.items()
-    ]
-    setting = {"num_samples": 5000, "num_features": 10, "feature_selection": "auto"}
-    [found] = diagnose([setting | {"features": features, "qualities": ["ok"] * 10}], 1)
+    [found] = diagnose([setting(5000, 10, [("heavy", 0.5, 0.13, 1e-5), ("light", 0.5, 0.05, 1e-5)])], 1)
     assert (found.verdict, found.samples_needed) == ("noisy", None)
-    assert "don't select heavy" in found.reason
+    assert (found.cause, found.features) == (Cause.NOT_SELECTED, ("heavy",))
+
+
+@pytest.mark.parametrize(
+    ("n_seeds", "settled", "samples_used", "lead", "verdict", "samples_needed"),
+    [
+        (1, True, 1024, 0.3, "stable", None),
+        (1, False, 1024, 0.001, "tied", None),
+        (1, False, 4096, 0.22, "noisy", 8192),
+        (10, False, 4096, 0.22, "stable", None),
+        (10, False, 1024, 0.0, "tied", None),
+    ],
+)
+def test_a_methods_own_error_informs_the_verdict(
+    n_seeds, settled, samples_used, lead, verdict, samples_needed
+):
+    converged = Setting(kernel_width=1, method="converged", num_samples=None, max_samples=4096)
+    boundaries = [Boundary(settled, samples_used, (0, 1), lead, 0.1)] * n_seeds
+    evidence = Evidence(converged, [Quality.OK] * n_seeds, [FeatureSpread("a", 1, 1, 0, 1)], boundaries, "ab")
+    [found] = diagnose([evidence], 1)
+    assert (found.verdict, found.samples_needed) == (verdict, samples_needed)
+    assert found.features == (("a", "b") if verdict == "tied" else ())

@@ -1,5 +1,5 @@
-from contextlib import closing
-from itertools import combinations, pairwise, product
+from dataclasses import replace
+from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import limesweep
-from limesweep.analysis.intervals import pairs_interval, reference_interval
-from limesweep.store.db.migrate import open_database
-from limesweep.store.queries.rank_gaps import RankGap, RankGaps, read_rank_gaps
+from limesweep.analysis import intervals
+from limesweep.analysis.intervals import reference_interval, shared_swaps
+from limesweep.store.queries.lists import NO_FEATURE, Lists
 
 POOL, ROWS = 120, 10
 DESIGNS = {
@@ -19,6 +19,11 @@ DESIGNS = {
     "chain": pairwise,
     "star": lambda seeds: ((seeds[0], other) for other in seeds[1:]),
 }
+
+
+def pairs_interval(triples, *rest):
+    table = np.array(triples).reshape(-1, 3)
+    return intervals.pairs_interval(table[:, :2].astype(int), table[:, 2], *rest)
 
 
 @pytest.fixture(scope="module")
@@ -73,23 +78,38 @@ def test_any_pairs_give_an_interval_around_their_mean(agreements):
     assert low < high
 
 
+def weighed(weights, depth):
+    """The lists that weights of shape (seeds, rows, features) give, with `depth` entries of 4."""
+    features = np.argsort(-abs(weights))[..., :4].transpose(2, 0, 1).astype(np.int16)
+    sizes = np.take_along_axis(weights.transpose(2, 0, 1), features, axis=0)
+    features[depth:], sizes[depth:] = NO_FEATURE, 0
+    return Lists(features, np.zeros(weights.shape[:2], np.int8), sizes, np.zeros(sizes.shape, bool))
+
+
+@pytest.mark.parametrize("num_features", [3, 4])
 @pytest.mark.parametrize("n_seeds", [5, 10])
-def test_a_rare_seed_that_changes_every_row_is_allowed_for(n_seeds):
+def test_a_rare_seed_that_changes_every_row_is_allowed_for(n_seeds, num_features):
     random, rate, covered = np.random.default_rng(0), 1 / 17, []
     for gaps in random.normal(1.565, size=(300, n_seeds)):  # negative at that rate
-        lead = RankGap(frozenset("abc"), n_seeds, abs(gaps).mean(), abs(gaps).std(ddof=1))
-        leads = RankGaps(20, [lead] * 20 if len(set(gaps > 0)) == 1 else [])
+        weights = np.tile([300.0, 200, 100, 100], (n_seeds, 20, 1))
+        weights[..., 2] += gaps[:, None]
+        swaps = shared_swaps(weighed(weights, num_features), 3)
         pairs = [(a, b, 1 if gaps[a] * gaps[b] > 0 else 0.5) for a, b in combinations(range(n_seeds), 2)]
-        low, high = pairs_interval(pairs, 100, 3, leads)
-        least, most = reference_interval(list(enumerate(np.where(gaps > 0, 1, 0.5))), 100, 3, leads)
+        low, high = pairs_interval(pairs, 100, 3, swaps)
+        least, most = reference_interval(np.where(gaps > 0, 1, 0.5), 100, 3, swaps)
         covered.append([low <= 1 - rate * (1 - rate) <= high, least <= 1 - rate / 2 <= most])
     assert np.mean(covered, axis=0).min() >= 0.9
 
 
 def test_narrow_leads_cost_nothing_if_the_rows_lists_differ():
-    pairs = [(*pair, 1.0) for pair in combinations(range(5), 2)]
-    differing = RankGaps(20, [RankGap(frozenset({str(row)}), 5, 2, 1) for row in range(20)])
-    assert pairs_interval(pairs, 20, 3, differing) == pairs_interval(pairs, 20, 3)
+    weights = np.random.default_rng(0).uniform(size=(5, 20, 40)) + 1.01 * np.eye(20, 40)
+    assert shared_swaps(weighed(weights, 4), 1) == 0
+
+
+def test_leads_that_the_method_knows_to_be_clear_cost_little():
+    weights = np.random.default_rng(0).uniform(size=(5, 20, 4)) + np.array([9, 6, 3, 0])
+    unsure = weighed(weights, 3)
+    assert shared_swaps(replace(unsure, settled=~unsure.settled), 3) < 0.02 < 0.4 < shared_swaps(unsure, 3)
 
 
 @pytest.mark.parametrize(
@@ -108,22 +128,6 @@ def test_five_unanimous_seeds_qualify_unless_a_swap_is_near(fourth, seeding, qua
     )
     assert sweep.stability().jaccard_mean.tolist() == [1]
     assert bool(sweep.recommend()) == qualifies
-
-
-@pytest.mark.parametrize("k", [2, 3, 6])
-def test_leads_against_the_raw_lists(grid, k):
-    scored = grid.rankings.query("kernel_multiplier >= 0.5")
-    with closing(open_database(grid.db, create=False)) as database:
-        found = database.read(read_rank_gaps, scored.setting_id.unique().tolist(), k, range(12))
-    for (setting_id, lists), depth in product(scored.groupby("setting_id"), (1, k)):
-        expected = []
-        for _, row in lists.groupby("row_id"):
-            if row.feature[row["rank"] <= depth].nunique() == depth:
-                sizes = row.pivot(index="seed", columns="rank", values="weight").abs()
-                gaps = sizes[depth] - sizes.get(depth + 1, 0)
-                expected.append(gaps.mean() / gaps.std())
-        leads = found[setting_id][depth].unanimous
-        assert sorted(lead.mean / lead.sd for lead in leads) == pytest.approx(sorted(expected))
 
 
 def test_seeds_that_split_evenly_between_two_lists_leave_doubt_above_the_mean():

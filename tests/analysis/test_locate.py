@@ -1,12 +1,17 @@
 import json
 import re
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 import limesweep
 from commands import counts, invoke, query
 from limesweep.analysis.brackets import brackets
+from limesweep.analysis.stability import StabilityReport
+from limesweep.analysis.table import Agreement
 from limesweep.spec import limits
+from limesweep.store.db.migrate import open_database
 
 GRID = "kernel_multiplier = [0.001, 0.25, 4]\nnum_samples = [1000, 2000]\ndiscretizer = 'none'"
 
@@ -68,7 +73,14 @@ def test_no_crossing_is_status_1_and_adds_nothing(single, monkeypatch):
     ],
 )
 def test_the_last_crossing_counts(grid_file, means, low, crossing):
-    usual = grid_file.sweep.stability(where="kernel_multiplier = 1").iloc[0].to_dict()
-    settings = [usual | {"kernel_multiplier": n + 1, "jaccard_mean": mean} for n, mean in enumerate(means)]
-    [bracket] = brackets(settings[::-1], 0.9)
-    assert (bracket.record["multiplier_low"], bracket.record["crossing"]) == (low, crossing)
+    with closing(open_database(grid_file.db, create=False)) as database:
+        usual = StabilityReport(database, None, where=["kernel_multiplier = 1"]).settings[0]
+    lines = [
+        replace(
+            usual, setting=replace(usual.setting, kernel_multiplier=n), measures={"jaccard": Agreement(mean)}
+        )
+        for n, mean in enumerate(means, 1)
+    ]
+    without_kernel = replace(usual, setting=replace(usual.setting, method="a:b", kernel_multiplier=None))
+    [bracket] = brackets([without_kernel, *lines[::-1]], 0.9)
+    assert (bracket.columns()["multiplier_low"], bracket.columns()["crossing"]) == (low, crossing)

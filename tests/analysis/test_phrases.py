@@ -1,6 +1,6 @@
 import pytest
 
-from limesweep.analysis.phrases import wrapped
+from limesweep.report.phrases import wrapped
 
 
 @pytest.mark.parametrize(("columns", "longest"), [(80, 79), (200, 99)])

@@ -232,6 +232,7 @@ def _series_id(setting_id, seed):
 def _store_inputs(connection, sweep_id, sweep):
     reference = _series_id(*sweep.references[-1]) if sweep.references else None
     facts = {"name": sweep.name, "task": sweep.task, "longest_list": sweep.longest}
+    facts |= {"n_rows": len(sweep.rows), "n_features": len(sweep.cells)}
     facts["model_description"] = json.dumps({"classes": ["no", "yes", "maybe"]})
     _insert(connection, tables.sweeps, [facts], id=sweep_id, reference_series_id=reference)
     names = list(enumerate(sweep.cells))

@@ -5,10 +5,11 @@ from contextlib import closing
 
 import pytest
 
+from limesweep.analysis.stability import StabilityReport
 from limesweep.errors import InputError
 from limesweep.store.db.migrate import open_database
 from limesweep.store.db.user_sql import BATCH_ROWS, stream_query
-from limesweep.store.queries import stability
+from limesweep.store.queries import lists
 from store.made_up_sweeps import SWEEPS, filled_database
 
 COUNTING = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"
@@ -132,7 +133,6 @@ def test_ctrl_c_ends_a_query(database):
 
 def test_ctrl_c_ends_the_stability_table(database, monkeypatch):
     with monkeypatch.context() as patch:
-        endless = f"SELECT * FROM ({ENDLESS}) AS x WHERE k = :k AND setting_id IN :settings"
-        patch.setattr(stability, "view_query", lambda *_args, **_kwargs: endless)
-        assert_interruptible(lambda: stability.stability_table(database, "bank", 3))
-    assert len(stability.stability_table(database, "bank", 3)) == 4
+        patch.setattr(lists, "_lists", lambda connection, *_, **__: connection.exec_driver_sql(ENDLESS).all())
+        assert_interruptible(lambda: StabilityReport(database, "bank", 3).table)
+    assert len(StabilityReport(database, "bank", 3).table) == 4

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from limesweep.analysis.stability import StabilityReport
 from limesweep.folders import shipped_folder
 from limesweep.store import tables
 from limesweep.store.db.migrate import open_database
 from limesweep.store.db.views import create_views, view_names
-from limesweep.store.queries.stability import stability_table
 from store import recomputed_views
 from store.made_up_sweeps import SWEEPS, filled_database
 from store.recomputed_views import assert_same_rows
@@ -72,7 +72,7 @@ def test_extreme_numbers_do_not_break_the_views(db):
         weights = [1.0, 1e-200, 0.0] if database.is_postgres else "[1.0, 1e-200, 0]"
         change = tables.results.update().where(tables.results.c.series_id == 11 * 10**10 + 1)
         database.write(lambda c: c.execute(change.values(weights=weights, r2=float("-inf"), quality=1)))
-        assert stability_table(database, "half", 3)[0]["r2_mean"] == float("-inf")
+        assert StabilityReport(database, "half", 3).table[0].r2_mean == float("-inf")
         spreads = select(database, "SELECT weight_variance FROM feature_stability WHERE setting_id = 11")
         assert all(row["weight_variance"] >= 0 for row in spreads)
 
@@ -139,6 +139,8 @@ def test_a_query_of_the_cookbook_finds_rows(database, recipe):
 def test_the_cookbooks_slice_equals_the_reports(database):
     names = ("setting_id", "jaccard_mean", "jaccard_min")
     found = select(database, RECIPES["Under 30, by job"])
-    report = stability_table(database, "bank", 3, ["age < 30"], "job")
+    report = [
+        line.columns() for line in StabilityReport(database, "bank", 3, where=["age < 30"], by="job").table
+    ]
     expected = {(row["setting_id"], row["group"]): pytest.approx([row[n] for n in names]) for row in report}
     assert {(row["setting_id"], row["job"]): [row[n] for n in names] for row in found} == expected

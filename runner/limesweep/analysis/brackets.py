@@ -1,62 +1,70 @@
 """Between which two widths the mean Jaccard last crosses a target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import sqrt
+from typing import Any
 
-from limesweep.analysis.grid import OTHER_OPTIONS, families
-from limesweep.records import Record
-from limesweep.settings import Setting, default_width
+from limesweep.analysis.grid import OTHER_OPTIONS, families, setting_columns
+from limesweep.analysis.table import Stability
+from limesweep.settings import LIME_KEYS, METHOD_KEYS, Setting, default_width
 
 TIGHT = 1.05
-_KEPT_OPTIONS = (*OTHER_OPTIONS, "num_samples")
-_ENDS = {"multiplier": "kernel_multiplier", "width": "kernel_width", "jaccard_at": "jaccard_mean"}
 BRACKET_COLUMNS = (
-    *("sweep", *_KEPT_OPTIONS, "k"),
-    *(f"{name}_{side}" for name in _ENDS for side in ("low", "high")),
-    *("crossing", "n_crossings"),
+    *("sweep", *(key for key in OTHER_OPTIONS if key in LIME_KEYS), "num_samples", "k"),
+    *(f"{name}_{side}" for name in ("multiplier", "width", "jaccard_at") for side in ("low", "high")),
+    *("crossing", "n_crossings", *METHOD_KEYS),
 )
 
 
 @dataclass(frozen=True)
 class Bracket:
-    widths: list[Record]  # settings that differ only in width, narrowest first
+    """Where settings that differ only in width cross a target."""
+
+    widths: list[Stability]  # narrowest first
     target: float
 
     @property
-    def crossings(self) -> list[tuple[Record, Record]]:
+    def setting(self) -> Setting:
+        return self.widths[0].setting
+
+    @property
+    def crossings(self) -> list[tuple[Stability, Stability]]:
         return [(a, b) for a, b in pairwise(self.widths) if self._meets(a) != self._meets(b)]
 
     @property
-    def ends(self) -> tuple[Record, Record] | None:
+    def ends(self) -> tuple[Stability, Stability] | None:
         return self.crossings[-1] if self.crossings else None
 
     def next_setting(self, n_features: int) -> Setting | None:
         """Halfway between the ends on a log scale, unless they are close enough."""
         if self.ends is None:
             return None
-        low, high = (end["kernel_multiplier"] for end in self.ends)
+        low, high = (end.setting.kernel_multiplier or 0 for end in self.ends)
         if high <= low * TIGHT:
             return None
         middle = float(f"{sqrt(low) * sqrt(high):.4g}")  # short enough to type
-        options = {key: self.widths[0][key] for key in _KEPT_OPTIONS}
-        return Setting(kernel_multiplier=middle, kernel_width=middle * default_width(n_features), **options)
+        return replace(
+            self.setting, kernel_multiplier=middle, kernel_width=middle * default_width(n_features)
+        )
 
-    @property
-    def record(self) -> Record:
-        ends, ends_above = self.ends, self._meets(self.widths[-1])
-        record = {column: self.widths[0].get(column) for column in BRACKET_COLUMNS}
-        record["n_crossings"] = len(self.crossings)
-        if ends is None:
-            return record | {"crossing": "always above" if ends_above else "always below"}
-        for side, end in zip(("low", "high"), ends, strict=True):
-            record |= {f"{name}_{side}": end[key] for name, key in _ENDS.items()}
-        return record | {"crossing": "rising" if ends_above else "falling"}
+    def columns(self) -> dict[str, Any]:
+        first, ends_above = self.widths[0], self._meets(self.widths[-1])
+        falling, rising = ("falling", "rising") if self.ends else ("always below", "always above")
+        values = setting_columns(self.setting) | {"sweep": first.sweep, "k": first.k}
+        values |= {"crossing": rising if ends_above else falling, "n_crossings": len(self.crossings)}
+        for side, end in zip(("low", "high"), self.ends or (), strict=False):
+            values[f"multiplier_{side}"] = end.setting.kernel_multiplier
+            values[f"width_{side}"] = end.setting.kernel_width
+            values[f"jaccard_at_{side}"] = end.jaccard.mean
+        return {column: values.get(column) for column in BRACKET_COLUMNS}
 
-    def _meets(self, setting: Record) -> bool:
+    def _meets(self, line: Stability) -> bool:
         """A setting whose explanations are all empty has no mean, and has collapsed."""
-        return (setting["jaccard_mean"] or 0) >= self.target
+        return (line.jaccard.mean or 0) >= self.target
 
 
-def brackets(settings: list[Record], target: float) -> list[Bracket]:
-    return [Bracket(widths, target) for widths in families(settings, "kernel_multiplier")]
+def brackets(lines: list[Stability], target: float) -> list[Bracket]:
+    """One for each combination of the other options. A method with no kernel has none."""
+    with_width = (line for line in lines if line.setting.kernel_multiplier is not None)
+    return [Bracket(widths, target) for widths in families(with_width, "kernel_multiplier")]

@@ -1,83 +1,144 @@
 """Why one row's top k moves between seeds: noise that more samples would remove, or a tie."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import sqrt
+from enum import Enum, auto
+from math import ceil, log2, sqrt
 from typing import Literal
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from limesweep.analysis.grid import hides_runner_up
-from limesweep.analysis.phrases import joined
-from limesweep.records import Record
+from limesweep.records import Quality
+from limesweep.settings import Setting
+from limesweep.store.queries.rows import Boundary, FeatureSpread
 
-SETTLED = 0.95  # of seeds agree on whether each feature is in the top k
+STABLE = 0.95  # of seeds agree on whether each feature is in the top k
 CLOSE = 0.1  # of the largest weight: two weights that are surely nearer than this can be called tied
+_ENOUGH_SEEDS = 5  # whose agreement outweighs each one's own doubt
+_CLEAR = 3  # standard errors, at which a gap is settled with some to spare
 _NEVER = 0.001  # as a chance of a swap
 SAMPLE_STEPS = [step * 10**power for power in range(1, 6) for step in (2, 5, 10)]
+
+
+class Cause(Enum):
+    """What a verdict rests on."""
+
+    QUALITY = auto()  # some seeds' explanations are starved or empty
+    FEW_SEEDS = auto()
+    ALL_AGREE = auto()
+    NEARLY_ALL_AGREE = auto()
+    NO_ENTRIES = auto()  # under every seed, the direction leaves the list with none
+    SETTLED = auto()  # one seed, but the method's own error shows that the top k is clear
+    SEEN = auto()  # the row is stable at `samples_needed`
+    ESTIMATED = auto()  # it would be stable at about `samples_needed`
+    GUESSED = auto()  # the same, from gaps of under two standard errors
+    NO_SAMPLE_COUNT = auto()  # the seeds differ, and the method has no number of samples to raise
+    UNEVEN_LISTS = auto()  # some seeds list fewer features than others
+    NOT_SELECTED = auto()  # some seeds drop `features` whatever their weights
+    TIE = auto()  # of `features`
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One row under one setting, across the seeds that have explained it."""
+
+    setting: Setting
+    qualities: Sequence[Quality]
+    features: Sequence[FeatureSpread]
+    boundaries: Sequence[Boundary] = ()  # each seed's, from a method that knows its own error
+    feature_names: Sequence[str] = ()  # by column number, for those
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     verdict: Literal["stable", "noisy", "tied", "starved", "empty", "unmeasured"]
-    reason: str
+    cause: Cause
     samples_needed: int | None = None
-    tied_features: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
 
 
-def diagnose(family: list[Record], k: int) -> list[Diagnosis]:
+def diagnose(family: Sequence[Evidence], k: int) -> list[Diagnosis]:
     """For one row under settings that differ only in their samples, fewest first.
 
-    Each has the row's `features` from feature_stability, and its seeds' `qualities`. The setting with the
-    most samples shows the weights best, so it speaks for those below it.
+    The setting with the most samples shows the weights best, so it speaks for those below it.
     """
     found: list[Diagnosis] = []
     outlook, n_seeds = None, 0
-    for setting in reversed(family):
-        evident = _evident(setting)
-        if len(setting["qualities"]) > n_seeds:
+    for evidence in reversed(family):
+        evident = _evident(evidence)
+        if len(evidence.qualities) > n_seeds:
             outlook = None  # it came from a setting that is only partly done
-        n_seeds = len(setting["qualities"])
+        n_seeds = len(evidence.qualities)
         if evident is None:
-            outlook = outlook or _extrapolate(setting, k)
+            outlook = outlook or _extrapolate(evidence, k)
         elif evident.verdict == "stable" and (outlook is None or found[-1].verdict == "stable"):
-            samples = setting["num_samples"]
-            outlook = Diagnosis("noisy", f"{samples:,} samples were seen to settle it", samples)
+            outlook = Diagnosis(
+                "noisy", Cause.SEEN, evidence.setting.num_samples or evidence.setting.max_samples
+            )
         diagnosis = evident or outlook
         assert diagnosis is not None
         found.append(diagnosis)
     return found[::-1]
 
 
-def _evident(setting: Record) -> Diagnosis | None:
-    qualities = setting["qualities"]
-    for quality in ("empty", "starved"):
-        if count := qualities.count(quality):
-            cause = "the kernel is too narrow" + (", or the model is flat" if quality == "empty" else "")
-            return Diagnosis(quality, f"in {count} of {len(qualities)} seeds: {cause}")
-    if len(qualities) < 2:
-        return Diagnosis("unmeasured", "fewer than two seeds have explained it")
-    agreement = min(max(each["inclusion_rate"], 1 - each["inclusion_rate"]) for each in setting["features"])
-    if agreement >= SETTLED:
-        return Diagnosis(
-            "stable", f"{'all' if agreement == 1 else 'nearly all'} {len(qualities)} seeds agree"
+def _evident(evidence: Evidence) -> Diagnosis | None:
+    if Quality.EMPTY in evidence.qualities:
+        return Diagnosis("empty", Cause.QUALITY)
+    if Quality.STARVED in evidence.qualities:
+        return Diagnosis("starved", Cause.QUALITY)
+    n_seeds, rates = len(evidence.qualities), [each.inclusion_rate for each in evidence.features]
+    agreement = min((max(rate, 1 - rate) for rate in rates), default=1)
+    unsettled = [each for each in evidence.boundaries if not each.settled]
+    if 2 * len(unsettled) > len(evidence.boundaries):
+        exact_tie = all(each.lead == 0 for each in unsettled)
+        if exact_tie or agreement < STABLE or n_seeds < _ENOUGH_SEEDS:
+            return _unsettled(evidence, unsettled)
+    if n_seeds < 2:
+        return (
+            Diagnosis("stable", Cause.SETTLED)
+            if evidence.boundaries
+            else Diagnosis("unmeasured", Cause.FEW_SEEDS)
         )
+    if not rates:
+        return Diagnosis("stable", Cause.NO_ENTRIES)
+    if agreement >= STABLE:
+        return Diagnosis("stable", Cause.ALL_AGREE if agreement == 1 else Cause.NEARLY_ALL_AGREE)
     return None
 
 
-def _extrapolate(setting: Record, k: int) -> Diagnosis:
+def _unsettled(evidence: Evidence, boundaries: Sequence[Boundary]) -> Diagnosis:
+    """The method leaves a rank unsettled when it finds a tie, or when it runs out of samples."""
+    samples = max(each.samples_used for each in boundaries)
+    lead, error = np.mean([(each.lead, each.error) for each in boundaries], axis=0).tolist()
+    ran_out = samples >= (evidence.setting.max_samples or 0)
+    if not ran_out or (lead < 2 * error and lead + 2 * error < CLOSE) or error == 0:
+        numbers = dict.fromkeys(number for each in boundaries for number in each.features)
+        return Diagnosis(
+            "tied", Cause.TIE, features=tuple(evidence.feature_names[number] for number in numbers)
+        )
+    shortfall = _CLEAR * error / lead if lead > error else _CLEAR
+    needed = 2 ** ceil(log2(samples * max(shortfall**2, 2)))
+    return Diagnosis("noisy", Cause.ESTIMATED if lead >= 2 * error else Cause.GUESSED, needed)
+
+
+def _extrapolate(evidence: Evidence, k: int) -> Diagnosis:
     """A weight's noise falls as 1/√samples, while the gap between two weights stays."""
-    features, samples = setting["features"], setting["num_samples"]
-    if len(features) <= k:  # lists of different lengths, as lasso_path gives
-        return Diagnosis("noisy", "some seeds select fewer features than others")
-    sizes = np.array([abs(feature["weight_mean"]) for feature in features])
-    rates = np.array([feature["inclusion_rate"] for feature in features])
-    variances = np.array([feature["weight_variance"] for feature in features], dtype=float)
+    setting, features = evidence.setting, evidence.features
+    if len(features) <= k:  # as lasso_path or a direction gives
+        return Diagnosis("noisy", Cause.UNEVEN_LISTS)
+    sizes = np.array([abs(feature.weight_mean) for feature in features])
+    rates = np.array([feature.inclusion_rate for feature in features])
+    variances = np.array([feature.weight_variance for feature in features], dtype=float)
     known = variances[~np.isnan(variances)]
     variances = np.nan_to_num(variances, nan=known.max() if known.size else sizes.max() ** 2)
 
+    def names(numbers: Sequence[int]) -> tuple[str, ...]:
+        return tuple(features[number].feature for number in numbers)
+
     # A list that ends at k shows only the winners' weights, so there the inclusion rates must tell.
-    winners_only = hides_runner_up(setting, k)
+    selects = setting.feature_selection != "none"
+    winners_only = selects and setting.num_features <= k
     order = np.lexsort((-sizes, -rates)) if winners_only else np.argsort(-sizes, kind="stable")
     inside, outside = order[:k, None], order[None, k:]
     noise = np.sqrt(variances[inside] + variances[outside]) + np.finfo(float).eps * sizes.max()
@@ -86,24 +147,22 @@ def _extrapolate(setting: Record, k: int) -> Diagnosis:
     else:
         leads = (sizes[inside] - sizes[outside]) / noise
         # Selection can drop a feature whatever its weight, and the weights that remain don't show that.
-        dropped = inside[(rates[inside[:, 0]] < SETTLED) & (ndtr(-leads).sum(axis=1) < _NEVER), 0]
-        if dropped.size and setting["feature_selection"] != "none":
-            names = tuple(features[number]["feature"] for number in dropped)
-            return Diagnosis("noisy", f"some seeds don't select {joined(names)} at all: raise num_features")
+        dropped = inside[(rates[inside[:, 0]] < STABLE) & (ndtr(-leads).sum(axis=1) < _NEVER), 0]
+        if dropped.size and selects:
+            return Diagnosis("noisy", Cause.NOT_SELECTED, features=names(dropped.tolist()))
 
-    doubt = 1 / sqrt(len(setting["qualities"]))  # the standard error of a lead
+    doubt = 1 / sqrt(len(evidence.qualities))  # the standard error of a lead
     tied = (leads < 2 * doubt) & ((leads + 2 * doubt) * noise < CLOSE * sizes.max())
     if not tied.any():
+        if (samples := setting.num_samples or setting.max_samples) is None:
+            return Diagnosis("noisy", Cause.NO_SAMPLE_COUNT)
         cautious = np.maximum(leads - doubt / 2, doubt)
         for needed in SAMPLE_STEPS:
-            if needed > samples and ndtr(-cautious * sqrt(needed / samples)).sum() <= 1 - SETTLED:
-                amount = "about" if leads.min() >= 2 * doubt else "perhaps"
-                return Diagnosis("noisy", f"{amount} {needed:,} samples would settle it", needed)
+            if needed > samples and ndtr(-cautious * sqrt(needed / samples)).sum() <= 1 - STABLE:
+                return Diagnosis(
+                    "noisy", Cause.ESTIMATED if leads.min() >= 2 * doubt else Cause.GUESSED, needed
+                )
         tied = leads == leads.min()
-    rivals = [*inside[tied.any(axis=1), 0], *outside[0, tied.any(axis=0)]]
-    names = tuple(features[number]["feature"] for number in rivals)
     return Diagnosis(
-        "tied",
-        f"{joined(names)} are so close that more samples are unlikely to separate them",
-        tied_features=names,
+        "tied", Cause.TIE, features=names([*inside[tied.any(axis=1), 0], *outside[0, tied.any(axis=0)]])
     )

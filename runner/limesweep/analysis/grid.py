@@ -1,55 +1,65 @@
-"""Finding one's way among settings, given as records with the grid's keys."""
+"""Finding one's way among settings."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from math import log
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
-from limesweep.records import Record
-from limesweep.settings import LIME_KEYS, WIDTH_KEYS, Setting
+from limesweep.methods import method_of
+from limesweep.settings import GRID_KEYS, LIME_KEYS, METHOD_KEYS, WIDTH_KEYS, Setting
 
-MAIN_OPTIONS = ("kernel_multiplier", "num_samples")
-OTHER_OPTIONS = tuple(key for key in LIME_KEYS if key not in (*WIDTH_KEYS, *MAIN_OPTIONS))
-OPTIONS = (*OTHER_OPTIONS, *MAIN_OPTIONS)  # in the order that tables are sorted by
-
-
-def varying_options(records: Sequence[Record], among: Sequence[str] = OPTIONS) -> list[str]:
-    return [key for key in among if len({record[key] for record in records}) > 1]
+SAMPLE_KEYS = ("num_samples", "max_samples")
+MAIN_OPTIONS = ("kernel_multiplier", *SAMPLE_KEYS)
+OTHER_OPTIONS = tuple(key for key in (*METHOD_KEYS, *LIME_KEYS) if key not in (*WIDTH_KEYS, *MAIN_OPTIONS))
+OPTIONS = (*OTHER_OPTIONS, *MAIN_OPTIONS)
 
 
-def families(records: Iterable[Record], *differing_in: str) -> list[list[Record]]:
-    """The records that agree on all options but these, each family in order of them."""
-    found: dict[tuple[Any, ...], list[Record]] = defaultdict(list)
+class HasSetting(Protocol):
+    @property
+    def setting(self) -> Setting: ...
+
+
+T = TypeVar("T", bound=HasSetting)
+
+
+def setting_columns(setting: Setting) -> dict[str, Any]:
+    return {key: getattr(setting, key) for key in GRID_KEYS}
+
+
+def varying_options(records: Sequence[HasSetting], among: Sequence[str] = OPTIONS) -> list[str]:
+    """Those that take several values. A method that doesn't use a key gives it no value."""
+    return [key for key in among if len({getattr(each.setting, key) for each in records} - {None}) > 1]
+
+
+def families(records: Iterable[T], *differing_in: str) -> list[list[T]]:
+    """The records whose settings agree on all options but these, each family in order of them."""
+    found: dict[tuple[Any, ...], list[T]] = defaultdict(list)
     for record in records:
-        found[tuple(record[key] for key in OPTIONS if key not in differing_in)].append(record)
-    return [sorted(family, key=lambda r: [r[key] for key in differing_in]) for family in found.values()]
+        found[tuple(getattr(record.setting, key) for key in OPTIONS if key not in differing_in)].append(
+            record
+        )
+    return [
+        sorted(family, key=lambda each: [getattr(each.setting, key) or 0 for key in differing_in])
+        for family in found.values()
+    ]
 
 
-def width_gap(record: Record) -> float:
+def cost(setting: Setting) -> float:
+    """In samples. A function's is not known, so it counts as the dearest."""
+    return method_of(setting).cost(setting)
+
+
+def width_gap(setting: Setting) -> float:
     """From lime's default width, as a ratio: half is as far as double."""
-    return round(abs(log(record["kernel_multiplier"])), 9)
+    return round(abs(log(setting.kernel_multiplier or 1)), 9)
 
 
-def is_wider(record: Record) -> bool:
-    return record["kernel_multiplier"] > 1 and width_gap(record) > 0
+def is_wider(setting: Setting) -> bool:
+    return (setting.kernel_multiplier or 1) > 1 and width_gap(setting) > 0
 
 
-def gap_from_defaults(record: Record) -> tuple[int, float, float]:
+def gap_from_defaults(setting: Setting) -> tuple[int, float, float]:
     """All zeros for lime's own defaults."""
-    changed = sum(record[key] != getattr(Setting, key) for key in OTHER_OPTIONS)
-    return changed, width_gap(record), abs(log(record["num_samples"] / Setting.num_samples))
-
-
-def hides_runner_up(record: Record, k: int) -> bool:
-    """Its lists end within the top k, so the weight of the next feature is not known."""
-    return record["num_features"] <= k and record["feature_selection"] != "none"
-
-
-def option_text(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
-
-
-def setting_text(record: Record) -> str:
-    """The width and the samples, and whichever other options are not lime's defaults."""
-    shown = [key for key in OPTIONS if key in MAIN_OPTIONS or record[key] != getattr(Setting, key)]
-    return ", ".join(f"{key}={option_text(record[key])}" for key in shown)
+    changed = sum(getattr(setting, key) != getattr(Setting, key) for key in OTHER_OPTIONS)
+    samples = abs(log(cost(setting) / cost(Setting(kernel_width=None))))
+    return changed, width_gap(setting), samples

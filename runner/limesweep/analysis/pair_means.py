@@ -3,14 +3,16 @@
 from math import nan
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from limesweep.analysis.intervals import pairs_interval
+from limesweep.analysis.measures import MEASURES
 from limesweep.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _PAIR = ["seed_a", "seed_b"]
-_CONTINUOUS = "weight_distance"
 
 
 class Estimate(NamedTuple):
@@ -35,9 +37,9 @@ def interval(
         shares = ((1 + shares - _by_pair(minus, measure)[measure]) / 2).dropna()
     if shares.empty:
         return Estimate(nan, nan, nan)
-    # Weights differ between any two seeds, so there is no rare disagreement to allow for.
-    n_rows = None if measure == _CONTINUOUS else int(scored.n_rows.min())
-    ends = pairs_interval([(*pair, share) for pair, share in shares.items()], n_rows) or (nan, nan)
+    n_rows = None if measure in MEASURES and MEASURES[measure].is_continuous else int(scored.n_rows.min())
+    seeds = np.unique(shares.index.tolist(), return_inverse=True)[1].reshape(-1, 2)
+    ends = pairs_interval(seeds, shares.to_numpy(float), n_rows) or (nan, nan)
     figures = map(float, (shares.mean(), *ends))
     return Estimate(*(figures if minus is None else (2 * share - 1 for share in figures)))
 

@@ -1,24 +1,46 @@
-"""What is known about a sweep, or a slice of it, at one k. Each part is read when it is first needed."""
+"""Judging a sweep's settings: which qualify, which is the cheapest, and whether the one in use passes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from enum import Enum, auto
 from functools import cached_property
 
 from limesweep.analysis import USUAL_TARGET
-from limesweep.analysis.grid import gap_from_defaults, is_wider, width_gap
-from limesweep.analysis.measuring import check_target, choose_k, is_trivial, measure
-from limesweep.records import Record
+from limesweep.analysis.faithfulness import Faithfulness, summarise_effects
+from limesweep.analysis.grid import cost, gap_from_defaults, is_wider, width_gap
+from limesweep.analysis.measures import MEASURES
+from limesweep.analysis.question import check_target, choose_k, is_trivial, longest_list
+from limesweep.analysis.rows import ListSummary, RowStability, row_stabilities, summarise_lists
+from limesweep.analysis.table import Stability, measure_settings
+from limesweep.errors import InputError
 from limesweep.store.db.connection import Database
-from limesweep.store.queries.row_details import read_slice
+from limesweep.store.queries.lists import Lists, read_lists
+from limesweep.store.queries.rows import read_rows
+from limesweep.store.queries.slices import choose_slice
 from limesweep.store.queries.summary import features_sampled_as_zero, read_summary
-from limesweep.store.queries.top_lists import TopLists, top_lists
+from limesweep.store.validation import read_faithfulness
 
 FEWEST_SEEDS = 5
 NEARLY_CONSTANT = 0.95  # of the training rows hold one value
-TOO_WIDE = "is wider than lime's default"
+
+
+class Objection(Enum):
+    """Why a setting does not qualify."""
+
+    TRIVIAL = auto()  # k takes in every feature
+    FEW_SEEDS = auto()  # fewer than FEWEST_SEEDS are in pairs
+    UNSTABLE = auto()  # its interval is not wholly at or above the target
+    INCOMPLETE = auto()
+    EMPTY = auto()
+    STARVED = auto()
+    SHORT_LISTS = auto()  # of fewer than k features, other than by a direction
+    TOO_WIDE = auto()
+    LOW_R2 = auto()  # or no R² at all, when one is asked for
+    NOT_FAITHFUL = auto()  # it was measured, and is not above chance
 
 
 class StabilityReport:
+    """What is known about a sweep, or a slice of it, at one k. Each part is read when it is first needed."""
+
     def __init__(
         self,
         database: Database,
@@ -26,96 +48,162 @@ class StabilityReport:
         k: int | None = None,
         *,
         where: Sequence[str] = (),
-        by: str | None = None,
+        by: str | Sequence[str] | None = None,
+        measure: str | None = None,
         target: float = USUAL_TARGET,
+        r2: float | None = None,
         allow_wider: bool = False,
     ) -> None:
         check_target(target)
-        self.database = database
-        self.where, self.by, self.target, self.allow_wider = where, by, target, allow_wider
+        if r2 is not None:
+            check_target(r2, "R²")
+        if measure not in (None, *MEASURES):
+            raise InputError(f"there is no measure {measure!r}. Choose from {', '.join(MEASURES)}")
+        self.database, self.where, self.measure = database, where, measure or "jaccard"
+        self.target, self.r2, self.allow_wider = target, r2, allow_wider
         # Read before the results, so that a sweep that finishes meanwhile still counts as partial.
-        self.outline = database.read(read_summary, name)
-        self.sweep = self.outline.sweep
-        self.k = choose_k(self.sweep, k)
-
-    @cached_property
-    def table(self) -> list[Record]:
-        """A row for each setting, or for each setting and group."""
-        return measure(self.database, self.sweep, self.k, self.where, self.by)
+        self.summary = database.read(read_summary, name)
+        self.sweep = self.summary.sweep
+        self.k = choose_k(self.summary, k)
+        self.slice = database.read(choose_slice, self.sweep, where, by)
+        self.by = ", ".join([by] if isinstance(by, str) else by or ()) or None
+        self.positions = self.slice.positions or range(self.sweep.n_rows)
 
     @property
     def is_grouped(self) -> bool:
-        return bool(self.table) and "group" in self.table[0]
+        return bool(self.slice.groups)
 
     @cached_property
-    def settings(self) -> list[Record]:
-        """A row for each setting."""
-        return measure(self.database, self.sweep, self.k, self.where) if self.is_grouped else self.table
+    def settings(self) -> list[Stability]:
+        """A line for each setting that `where` leaves."""
+        known = self.summary.settings  # another command may have added some since
+        return self._measure([key for key in self.slice.settings if key in known])
 
-    def objections(self, setting: Record) -> list[str]:
-        """Why a setting could not be recommended, however well its seeds agreed."""
-        reasons = {
-            "is not complete": not setting["complete"],
-            "has empty explanations": setting["empty_share"],
-            "has starved explanations": setting["starved_share"],
-            TOO_WIDE: is_wider(setting) and not self.allow_wider,
-        }
-        return [reason for reason, holds in reasons.items() if holds]
-
-    def reaches_target(self, setting: Record) -> bool:
-        return setting["jaccard_low"] is not None and setting["jaccard_low"] >= self.target
+    @property
+    def table(self) -> list[Stability]:
+        """A line for each setting, or for each setting and group."""
+        return [line for each in self.settings for line in each.groups or [each]]
 
     @cached_property
-    def recommended(self) -> Record | None:
-        """The cheapest setting that qualifies."""
-        if self.outline.n_paired_seeds < FEWEST_SEEDS or is_trivial(self.sweep, self.k):
+    def in_use(self) -> Stability | None:
+        """The setting in production, on the chosen rows, even if `where` leaves it out."""
+        if (key := self.sweep.in_use_setting_id) is None:
             return None
-        return min(
-            (each for each in self.settings if self.reaches_target(each) and not self.objections(each)),
-            key=lambda each: (each["num_samples"], width_gap(each), is_wider(each), -each["jaccard_low"]),
-            default=None,
+        return (
+            next((each for each in self.settings if each.setting_id == key), None) or self._measure([key])[0]
         )
 
     @cached_property
-    def featured(self) -> Record | None:
-        """The setting to go into: the recommended one, else the nearest miss. None without explanations."""
+    def faithfulness(self) -> dict[int, Faithfulness]:
+        """By id, for each setting measured on any of the chosen rows: at k, else at the nearest k."""
+        found = {}
+        for k in sorted(self.summary.faithfulness_depths, key=lambda k: (-abs(k - self.k), k)):
+            effects = self.database.read(read_faithfulness, self.sweep.id, k)
+            lines = summarise_effects(self.summary, k, effects, self.slice.positions)
+            found |= {line.setting_id: line for line in lines}
+        return found
 
-        def shortfall(setting: Record) -> tuple[object, ...]:
+    def objections(self, line: Stability) -> list[Objection]:
+        """A setting qualifies if there are none."""
+        setting, faithfulness = line.setting, self.faithfulness.get(line.setting_id)
+        shortest = line.shortest_list if setting.direction == "any" else longest_list(self.sweep, setting)
+        found = {
+            Objection.TRIVIAL: is_trivial(self.sweep, self.k),
+            Objection.FEW_SEEDS: self.summary.n_paired_seeds < FEWEST_SEEDS,
+            Objection.UNSTABLE: (line.jaccard.low or 0) < self.target,
+            Objection.INCOMPLETE: not line.complete,
+            Objection.EMPTY: line.empty_share,
+            Objection.STARVED: line.starved_share,
+            Objection.SHORT_LISTS: shortest is not None and shortest < self.k,
+            Objection.TOO_WIDE: is_wider(setting) and not self.allow_wider,
+            Objection.LOW_R2: self.r2 is not None and (line.r2_mean or 0) < self.r2,
+            Objection.NOT_FAITHFUL: faithfulness and not faithfulness.above_chance,
+        }
+        return [objection for objection, holds in found.items() if holds]
+
+    @cached_property
+    def recommended(self) -> Stability | None:
+        """The cheapest setting that qualifies."""
+
+        def price(line: Stability) -> tuple[float, ...]:
             return (
-                setting["jaccard_mean"] is None,
-                bool(setting["empty_share"] or setting["starved_share"]),
-                len(self.objections(setting)),
-                -(setting["jaccard_low"] or 0),
-                -(setting["jaccard_mean"] or 0),
-                gap_from_defaults(setting),
+                cost(line.setting),
+                width_gap(line.setting),
+                is_wider(line.setting),
+                -(line.jaccard.low or 0),
             )
 
-        explained = (setting for setting in self.settings if setting["r2_mean"] is not None)
+        return min((each for each in self.settings if not self.objections(each)), key=price, default=None)
+
+    @cached_property
+    def featured(self) -> Stability | None:
+        """The setting to go into: the recommended one, else the nearest miss. None without explanations."""
+
+        def shortfall(line: Stability) -> tuple[object, ...]:
+            objections = set(self.objections(line)) - {Objection.UNSTABLE}
+            return (
+                line.jaccard.mean is None,
+                bool(objections & {Objection.EMPTY, Objection.STARVED, Objection.SHORT_LISTS}),
+                len(objections),
+                -(line.jaccard.low or 0),
+                -(line.jaccard.mean or 0),
+                gap_from_defaults(line.setting),
+            )
+
+        explained = (each for each in self.settings if each.n_explanations)
         return self.recommended or min(explained, key=shortfall, default=None)
 
     @cached_property
-    def positions(self) -> Sequence[int]:
-        return self.database.read(read_slice, self.sweep, self.where)
+    def group_setting(self) -> Stability | None:
+        """The one setting on whose groups a verdict rests, since each further one adds false alarms.
+
+        It is the one in use unless `where` leaves that out, and else the nearest to lime's defaults.
+        """
+        scored = [each for each in self.settings if each.jaccard.mean is not None]
+        return min(
+            scored, key=lambda each: (each is not self.in_use, gap_from_defaults(each.setting)), default=None
+        )
 
     @cached_property
-    def lists(self) -> TopLists:
+    def lists(self) -> ListSummary:
         """Of the featured setting."""
         assert self.featured is not None
-        lists = self.database.read(top_lists, self.featured["setting_id"], self.k, self.positions)
-        return lists if self.featured["complete"] else replace(lists, unanimous_share=None)
+        return summarise_lists(self._read_lists(self.featured), complete=self.featured.complete)
+
+    def rows(self, line: Stability) -> list[RowStability]:
+        """The chosen rows that could be scored under a setting, least stable first."""
+        rows = self.database.read(read_rows, self.sweep)
+        chosen = [rows[position] for position in self.positions]
+        found = row_stabilities(self._read_lists(line), self.summary.pairs, chosen)
+        scored = (each for each in found if each.jaccard_mean is not None)
+        return sorted(scored, key=lambda each: (round(each.jaccard_mean or 0, 9), each.row.row_id))
 
     @property
     def nearly_constant(self) -> dict[str, float]:
-        """Such columns in the featured setting's top k, with the share of lists that has each."""
-        features = self.outline.features
+        """Such columns in the featured setting's top k, with the share of lists that has each.
+
+        Only lime's weights for them are noisy.
+        """
+        if self.featured is None or self.featured.setting.method != "lime":
+            return {}
+        features = self.summary.features
         ranked = sorted(self.lists.feature_shares.items(), key=lambda entry: (-entry[1], entry[0]))
         return {
-            features[n]["name"]: s for n, s in ranked if features[n]["commonest_share"] >= NEARLY_CONSTANT
+            features[n].name: share for n, share in ranked if features[n].commonest_share >= NEARLY_CONSTANT
         }
 
     @property
     def sampled_as_zero(self) -> list[str]:
         """The columns with a bin that lime samples as 0, under any of the table's discretizers."""
-        discretizers = {setting["discretizer"] for setting in self.table}
+        lime = [each.setting for each in self.settings if each.setting.method == "lime"]
+        discretizers = {setting.discretizer for setting in lime if setting.discretizer}
         numbers = self.database.read(features_sampled_as_zero, self.sweep.id, discretizers)
-        return [self.outline.features[number]["name"] for number in numbers]
+        return [self.summary.features[number].name for number in numbers]
+
+    def _measure(self, setting_ids: list[int]) -> list[Stability]:
+        chosen = self.slice._replace(settings={key: self.summary.settings[key] for key in setting_ids})
+        return measure_settings(self.database, self.summary, chosen, self.k, self.measure)
+
+    def _read_lists(self, line: Stability) -> Lists:
+        series = self.summary.series[line.setting_id]
+        return next(read_lists(self.database, [series], self.positions, self.k))

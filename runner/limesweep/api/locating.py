@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from limesweep.analysis.measuring import check_target
+from limesweep.analysis.brackets import Bracket
+from limesweep.analysis.question import check_target
 from limesweep.api.actions import RunOptions
-from limesweep.records import Record
 from limesweep.running.workers.pool import open_workers
 from limesweep.store.db.connection import Database
 from limesweep.store.queries.summary import read_summary
@@ -20,11 +20,11 @@ def locate(
     target: float,
     permission: "Permission",
     run_options: RunOptions,
-) -> list[Record]:
+) -> list[Bracket]:
     check_target(target)
-    outline = database.read(read_summary, name)
+    summary = database.read(read_summary, name)
     with open_workers(run_options.jobs, run_options.scheduler) as workers:
         from limesweep.running.locate import locate  # slow, so the workers start first
 
         engine, progress = run_options.engine, run_options.progress
-        return locate(database, outline, k, target, permission, workers, engine, progress=progress)
+        return locate(database, summary, k, target, permission, workers, engine, progress=progress)

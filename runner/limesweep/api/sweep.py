@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from limesweep.analysis import USUAL_TARGET
-from limesweep.analysis.brackets import BRACKET_COLUMNS
-from limesweep.analysis.inspection import INSPECTION_COLUMNS, inspect_row
-from limesweep.analysis.measuring import columns_of
+from limesweep.analysis.comparison import CHANGED_ROW_COLUMNS, Comparison
+from limesweep.analysis.inspection import inspect_row
 from limesweep.analysis.stability import StabilityReport
 from limesweep.api import actions, locating, overview
 from limesweep.api.actions import RunOptions
 from limesweep.api.frames import frame
+from limesweep.errors import InputError
 from limesweep.records import Record
+from limesweep.report.inspection import inspection_table
 from limesweep.report.recommendation import Recommendation, recommend
 from limesweep.running.trust import Permission
 from limesweep.settings import EngineName
@@ -41,13 +42,15 @@ class Sweep:
         self.name = name
         self._database, self._vouched = database, vouched or Permission()
 
-    def stability(self, k: int | None = None, where: Where = (), by: str | None = None) -> "pd.DataFrame":
+    def stability(
+        self, k: int | None = None, where: Where = (), by: Where | None = None, *, measure: str | None = None
+    ) -> "pd.DataFrame":
         """The `setting_stability` view for any slice, with 95% intervals, as in `jaccard_low`.
 
+        `measure` adds the mean, minimum and interval of any measure of `pair_agreement`.
         Here and below, `k` is 3 by default, or less if the lists are shorter.
         """
-        table = self._findings(k, where, by=by).table
-        return frame(table, columns_of(table))
+        return frame([line.columns() for line in self._report(k, where, by=by, measure=measure).table])
 
     def inspect(self, row: int | str, k: int | None = None, where: Where = ()) -> "pd.DataFrame":
         """One row's features across seeds, with a verdict under each setting that meets `where`.
@@ -55,18 +58,35 @@ class Sweep:
         `row` is a row_id, else a row_key.
         """
         inspection = inspect_row(self._database, self.name, str(row), k, _conditions(where))
-        return frame(inspection.records, INSPECTION_COLUMNS)
+        return frame(inspection_table(inspection))
 
     def recommend(
         self,
         k: int | None = None,
         jaccard: float = USUAL_TARGET,
         *,
+        r2: float | None = None,
         allow_wider: bool = False,
         where: Where = (),
     ) -> Recommendation:
         """The cheapest setting whose interval reaches `jaccard`. The result is false if there is none."""
-        return recommend(self._findings(k, where, target=jaccard, allow_wider=allow_wider))
+        return recommend(self._report(k, where, target=jaccard, r2=r2, allow_wider=allow_wider))
+
+    def compare(
+        self, other: "Sweep", k: int | None = None, where: Where = (), *, rows: bool = False
+    ) -> "pd.DataFrame":
+        """How far this sweep's lists agree with those of `other`, which may be in another database.
+
+        With `rows`, the rows whose top k changed by more than seeds explain, with both lists.
+        """
+        if not isinstance(other, Sweep):
+            raise InputError(f"a sweep can only be compared with another Sweep, not with {other!r}")
+        comparison = Comparison(
+            (self._database, self.name), (other._database, other.name), k, _conditions(where)
+        )
+        if rows:
+            return frame(comparison.changed_table(), CHANGED_ROW_COLUMNS)
+        return frame([line.columns() for line in comparison.settings])
 
     def locate(
         self,
@@ -85,22 +105,23 @@ class Sweep:
             RunOptions(jobs, engine, scheduler, progress),
         )
         found = locating.locate(self._database, self.name, k, jaccard, permission, run_options)
-        return frame(found, BRACKET_COLUMNS)
+        return frame([bracket.columns() for bracket in found])
 
     def html(
         self,
         path: str | os.PathLike[str],
         k: int | None = None,
         where: Where = (),
-        by: str | None = None,
+        by: Where | None = None,
         *,
         jaccard: float = USUAL_TARGET,
+        r2: float | None = None,
         allow_wider: bool = False,
     ) -> Path:
         """Write the report as one self-contained file."""
         from limesweep.report.html import write_html
 
-        write_html(self._findings(k, where, by=by, target=jaccard, allow_wider=allow_wider), Path(path))
+        write_html(self._report(k, where, by=by, target=jaccard, r2=r2, allow_wider=allow_wider), Path(path))
         return Path(path)
 
     def figures(
@@ -109,14 +130,15 @@ class Sweep:
         where: Where = (),
         *,
         jaccard: float = USUAL_TARGET,
+        r2: float | None = None,
         allow_wider: bool = False,
     ) -> "dict[str, Figure]":
         """Those of the report's figures that there are results for: width, heat_map, fit, margin, rows."""
         from limesweep.report.figure_data import FigureData
         from limesweep.report.figures import draw_figures
 
-        findings = self._findings(k, where, target=jaccard, allow_wider=allow_wider)
-        return draw_figures(FigureData(findings)) if findings.featured else {}
+        report = self._report(k, where, target=jaccard, r2=r2, allow_wider=allow_wider)
+        return draw_figures(FigureData(report)) if report.featured else {}
 
     def status(self) -> Record:
         """The jobs that are pending, running, done and failed."""
@@ -147,7 +169,7 @@ class Sweep:
         """Remove the sweep, with its results, data and model."""
         self._database.write(delete_sweep, self._stored())
 
-    def _findings(self, k: int | None, where: Where, **question: Any) -> StabilityReport:
+    def _report(self, k: int | None, where: Where, **question: Any) -> StabilityReport:
         return StabilityReport(self._database, self.name, k, where=_conditions(where), **question)
 
     def _permission(self, trust: str | None) -> Permission:

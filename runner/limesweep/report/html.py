@@ -13,51 +13,53 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from limesweep.analysis import grid, phrases
+from limesweep.analysis import grid
 from limesweep.analysis.stability import StabilityReport
 from limesweep.errors import InputError
+from limesweep.report import phrases
 from limesweep.report.figure_data import FigureData
 from limesweep.report.figures import draw_figures
+from limesweep.report.inspection import reason
 from limesweep.report.recommendation import evidence, featured_row
 from limesweep.report.verdict import group_sentences, verdict
-from limesweep.store.queries.summary import describe_reference, read_crews
+from limesweep.store.queries.summary import read_contributions
 from limesweep.text import printable
 
 # Text stays text, which the browser sets in a font that has the user's characters.
 _SVG_OPTIONS: Any = {"svg.fonttype": "none", "svg.hashsalt": "limesweep"}
 
 
-def write_html(findings: StabilityReport, path: Path) -> None:
-    database_file = findings.database.address.path
+def write_html(report: StabilityReport, path: Path) -> None:
+    database_file = report.database.address.path
     if database_file and path.exists() and path.samefile(database_file):
         raise InputError(f"{path} is the database. Name another file for the report")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-    page = _templates().get_template("report.html").render(_contents(findings))
+    page = _templates().get_template("report.html").render(_contents(report))
     try:
         path.write_text(page, encoding="utf-8")
     except (IsADirectoryError, PermissionError) as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _contents(findings: StabilityReport) -> dict[str, Any]:
-    sweep, featured = findings.sweep, featured_row(findings)
-    close_up = FigureData(findings) if featured else None
-    figures = draw_figures(close_up) if close_up else {}
+def _contents(report: StabilityReport) -> dict[str, Any]:
+    sweep, featured = report.sweep, featured_row(report)
+    data = FigureData(report) if featured else None
+    figures = draw_figures(data) if data else {}
     return {
-        "findings": findings,
-        "outline": findings.outline,
+        "report": report,
+        "summary": report.summary,
         "sweep": sweep,
-        "verdict": verdict(findings),
-        "featured": featured,
+        "verdict": verdict(report),
+        "featured": report.featured,
+        "lime_call": featured and featured["lime_call"],
         "evidence": evidence(featured) if featured else {},
-        "group_sentences": group_sentences(findings) if findings.is_grouped else [],
-        "options": grid.varying_options(findings.settings) or grid.MAIN_OPTIONS,
-        "fixed_options": grid.varying_options(findings.settings, grid.OTHER_OPTIONS),
+        "group_sentences": group_sentences(report) if report.is_grouped else [],
+        "options": grid.varying_options(report.settings) or grid.MAIN_OPTIONS[:2],
+        "fixed_options": grid.varying_options(report.settings, grid.OTHER_OPTIONS),
         "figures": {name: _data_address(figure) for name, figure in figures.items()},
-        "least_stable": close_up.least_stable if close_up else [],
-        "reference": findings.database.read(describe_reference, sweep),
-        "crews": findings.database.read(read_crews, sweep.id),
+        "least_stable": data.least_stable if data else [],
+        "contributions": report.database.read(read_contributions, sweep.id),
         "spec_lines": _spec_lines(json.loads(sweep.spec)),
         "written_at": datetime.now(UTC).timestamp(),
         "version": version("limesweep"),
@@ -73,7 +75,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        {helper.__name__: helper for helper in (grid.option_text, grid.setting_text, printable)},
+        {helper.__name__: helper for helper in (phrases.option_text, reason, printable)},
         counted=phrases.counted,
         flags=phrases.flags,
         interval_text=phrases.interval_text,

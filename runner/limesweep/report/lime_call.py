@@ -3,7 +3,7 @@
 import json
 from pprint import pformat
 
-from limesweep.records import Record
+from limesweep.settings import Setting
 from limesweep.store.queries.summary import SweepSummary
 
 _PREFACE = """\
@@ -14,28 +14,28 @@ from sklearn.linear_model import Ridge
 """
 
 
-def lime_call(outline: SweepSummary, setting: Record) -> str:
-    sweep, discretizer = outline.sweep, setting["discretizer"]
-    categorical = [feature["feature"] for feature in outline.features if feature["categorical"]]
+def lime_call(summary: SweepSummary, setting: Setting) -> str:
+    sweep, discretizer = summary.sweep, setting.discretizer
+    categorical = [number for number, feature in enumerate(summary.features) if feature.categorical]
     classes = json.loads(sweep.model_description)["classes"]
     explainer = {
         "mode": sweep.task,
-        "feature_names": [feature["name"] for feature in outline.features],
+        "feature_names": [feature.name for feature in summary.features],
         "categorical_features": categorical or None,
-        "kernel_width": setting["kernel_width"],
+        "kernel_width": setting.kernel_width,
         "discretize_continuous": discretizer != "none",
         "discretizer": None if discretizer == "none" else discretizer,
-        "feature_selection": setting["feature_selection"],
-        "sample_around_instance": setting["sample_around_instance"],
-        "random_state": outline.seeds[0],
+        "feature_selection": setting.feature_selection,
+        "sample_around_instance": setting.sample_around_instance,
+        "random_state": summary.seeds[0],
     }
     explanation = {
         "labels": None if sweep.label is None else (classes.index(sweep.label),),
         "top_labels": 1 if classes and sweep.label is None else None,
-        **{key: setting[key] for key in ("num_features", "num_samples", "distance_metric")},
+        **{key: getattr(setting, key) for key in ("num_features", "num_samples", "distance_metric")},
     }
     data = ["X_train", *(["training_labels=y_train"] if discretizer == "entropy" else [])]
-    regressor = f"model_regressor=Ridge(alpha={setting['ridge_alpha']!r})"
+    regressor = f"model_regressor=Ridge(alpha={setting.ridge_alpha!r})"
     return (
         _PREFACE
         + ("# Categories are codes 0, 1, ... in sorted order of their values.\n" if categorical else "")
@@ -48,7 +48,7 @@ def lime_call(outline: SweepSummary, setting: Record) -> str:
     )
 
 
-def _keywords(values: Record) -> list[str]:
+def _keywords(values: dict[str, object]) -> list[str]:
     return [
         f"{key}="
         + pformat(value, width=94 - len(key), compact=True).replace("\n", "\n" + " " * (len(key) + 5))

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from limesweep.analysis.brackets import brackets
-from limesweep.analysis.measuring import choose_k, measure, refuse_trivial
+from limesweep.analysis.brackets import Bracket, brackets
+from limesweep.analysis.question import choose_k, refuse_trivial
+from limesweep.analysis.stability import StabilityReport
+from limesweep.analysis.table import Stability
 from limesweep.errors import InputError
-from limesweep.records import Record
 from limesweep.running.loading import load_problem
 from limesweep.running.trust import Permission
 from limesweep.running.work import work
@@ -19,7 +20,7 @@ from limesweep.store.queue.enqueue import add_settings
 
 def locate(
     database: Database,
-    outline: SweepSummary,
+    summary: SweepSummary,
     k: int | None,
     target: float,
     permission: Permission,
@@ -27,27 +28,29 @@ def locate(
     engine: EngineName,
     *,
     progress: bool,
-) -> list[Record]:
-    """A row for each combination of the options besides the width."""
-    sweep = outline.sweep
-    refuse_trivial(sweep, choose_k(sweep, k))
-    if not outline.n_pairs:
+) -> list[Bracket]:
+    """One for each combination of the options besides the width."""
+    sweep = summary.sweep
+    refuse_trivial(sweep, choose_k(summary, k))
+    if not len(summary.pairs):
         raise InputError(
             "stability cannot be measured with one seed. Add more under [repeat] and run it again"
         )
+    if all(setting.kernel_width is None for setting in summary.settings.values()):
+        raise InputError("no method of this sweep has a kernel width to vary")
     problem = load_problem(database, sweep, permission, ())  # refuses before any job is added
-    measured: dict[int, Record] = {}
+    measured: dict[int, Stability] = {}
     while True:
         work(database, sweep, permission, workers, engine, progress=progress, problem=problem)
         sweep = database.read(sweeps.reread, sweep)
         grid = database.read(sweeps.read_settings, sweep.id, grid_only=True)
-        if new := [key for key in grid if not measured.get(key, {}).get("complete")]:
-            records = measure(database, sweep, choose_k(sweep, k), [f"setting_id >= {min(new)}"])
-            measured |= {record["setting_id"]: record for record in records}
-        if not all(record["complete"] for record in measured.values()):
+        if new := [key for key in grid if key not in measured or not measured[key].complete]:
+            report = StabilityReport(database, sweep.name, k, where=[f"setting_id >= {min(new)}"])
+            measured |= {line.setting_id: line for line in report.settings}
+        if not all(line.complete for line in measured.values()):
             continue  # another command has just added jobs
         found = brackets(list(measured.values()), target)
         middles = [middle for bracket in found if (middle := bracket.next_setting(sweep.n_features))]
         if not middles:
-            return [bracket.record for bracket in found]
+            return found
         sweep = database.write(add_settings, sweep, middles)

@@ -18,6 +18,7 @@ _k = click.option("-k", type=int, metavar="K", help="How many top features to co
 _target = click.option(
     "--jaccard", "target", default=USUAL_TARGET, show_default=True, help="The mean Jaccard to reach."
 )
+_r2 = click.option("--r2", type=float, metavar="X", help="Also ask for a mean R² of at least X.")
 _allow_wider = click.option(
     "--allow-wider", is_flag=True, help="Also recommend kernels wider than lime's default."
 )
@@ -30,13 +31,20 @@ _where = click.option(
 @options.sweep
 @_k
 @_where
-@click.option("--by", metavar="COL", help="Split the rows by this column. Numbers go by quartile.")
+@click.option(
+    "--by",
+    metavar="COL",
+    multiple=True,
+    help="Split the rows by this column. Numbers go by quartile. Repeat it to cross columns.",
+)
+@click.option("--measure", metavar="NAME", help="Also show this measure of pair_agreement.")
 @click.option(
     "--html",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write a self-contained report to this file.",
 )
 @_target
+@_r2
 @_allow_wider
 @options.output_format
 @options.db
@@ -52,13 +60,13 @@ def report(name: str | None, html: Path | None, output_format: str, db: str | No
     from limesweep.analysis.stability import StabilityReport
     from limesweep.cli.output.answer_text import print_report
 
-    findings = StabilityReport(options.opened(db), name, **question)
+    answer = StabilityReport(options.opened(db), name, **question)
     if html:
         from limesweep.report.html import write_html
 
-        write_html(findings, html)
+        write_html(answer, html)
         say(f"Wrote {html}")
-    print_report(findings, output_format)
+    print_report(answer, output_format)
 
 
 @click.command()
@@ -88,6 +96,7 @@ def inspect(
 @options.sweep
 @_k
 @_target
+@_r2
 @_allow_wider
 @_where
 @options.output_format
@@ -144,11 +153,36 @@ def locate(
         options.opened(db), name, k, target, Permission(trust=trust), actions.RunOptions(**run_options)
     )
     print_brackets(found, output_format)
-    if all(bracket["multiplier_low"] is None for bracket in found):
+    if all(bracket.ends is None for bracket in found):
         raise LimesweepError(
             f"the mean Jaccard crosses {target:g} between no two measured widths. "
             "Add narrower or wider ones to the grid, or change --jaccard"
         )
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@_k
+@_where
+@click.option("--rows", is_flag=True, help="List the rows that changed, with both lists.")
+@options.output_format
+@options.db
+def compare(
+    a: str, b: str, k: int | None, where: tuple[str, ...], rows: bool, output_format: str, db: str | None
+) -> None:
+    """Show whose reasons differ between two sweeps, beyond what seeds explain.
+
+    Rows are matched by row_key, else by row_id, and features by name. --where chooses in sweep A.
+
+    \b
+      limesweep compare champion challenger --rows
+    """
+    from limesweep.analysis.comparison import Comparison
+    from limesweep.cli.output.answer_text import print_comparison
+
+    database = options.opened(db)
+    print_comparison(Comparison((database, a), (database, b), k, where), output_format, rows=rows)
 
 
 def print_closing_report(database: "Database", name: str, output_format: str) -> None:
@@ -158,4 +192,4 @@ def print_closing_report(database: "Database", name: str, output_format: str) ->
     print_report(StabilityReport(database, name), output_format)
 
 
-COMMANDS = [report, inspect, recommend, locate]
+COMMANDS = [report, inspect, recommend, locate, compare]

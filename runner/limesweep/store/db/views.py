@@ -1,9 +1,7 @@
 """Creating the views from the templates in schema/."""
 
 import hashlib
-import json
 import re
-from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -53,7 +51,7 @@ def view_names() -> list[str]:
 
 def measure_names() -> list[str]:
     """The measures of `row_agreement` and `pair_agreement`."""
-    return list(vars(_templates(False, False).get_template("macros/measures.jinja").module)["by_name"])
+    return list(vars(_templates(False).get_template("macros/measures.jinja").module)["by_name"])
 
 
 def are_current(connection: sa.Connection) -> bool:
@@ -113,21 +111,16 @@ def _numbers(release: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", release)[:3]]
 
 
-def view_query(name: str, *, postgres: bool, sliced: bool = False, **variables: object) -> str:
-    """A view's SELECT. A `sliced` one reads only the rows in its parameter `positions`."""
-    query = _templates(postgres, sliced).get_template(f"{name}.sql").render(variables)
+def view_query(name: str, *, postgres: bool, **variables: object) -> str:
+    """A view's SELECT."""
+    query = _templates(postgres).get_template(f"{name}.sql").render(variables)
     return re.sub(r"\n\s*\n", "\n", query)
 
 
-def slice_parameters(positions: Sequence[int], *, postgres: bool) -> dict[str, str]:
-    array = json.dumps(list(positions))
-    return {"positions": f"{{{array[1:-1]}}}" if postgres else array}
-
-
 @cache
-def _templates(postgres: bool, sliced: bool) -> "jinja2.Environment":
+def _templates(postgres: bool) -> "jinja2.Environment":
     import jinja2  # here, since most commands render nothing
 
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(shipped_folder("schema")))
-    environment.globals.update(_CONSTANTS, postgres=postgres, sliced=sliced)
+    environment.globals.update(_CONSTANTS, postgres=postgres)
     return environment

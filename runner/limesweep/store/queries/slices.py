@@ -13,7 +13,6 @@ from limesweep.errors import InputError
 from limesweep.settings import LIME_KEYS, Setting
 from limesweep.store.queries.columns import Column, SweepColumns, natural_order
 from limesweep.store.queries.conditions import MISSING, Condition, noun, read_conditions
-from limesweep.store.queries.old_slices import select_rows, select_settings  # noqa: F401
 from limesweep.store.sweeps import StoredSweep
 
 QUARTILES = (0.25, 0.5, 0.75)

@@ -5,7 +5,8 @@ from math import ceil, floor
 from shutil import get_terminal_size
 from textwrap import fill
 
-from limesweep.records import Record
+from limesweep.analysis.table import Agreement, Stability
+from limesweep.store.queries.rows import Row
 from limesweep.text import printable
 
 WIDTH = 100  # of a terminal, at most
@@ -50,35 +51,38 @@ def joined(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
-def interval_text(record: Record, between: str = " to ", of: str = "jaccard") -> str | None:
+def option_text(value: object) -> str:
+    return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def interval_text(agreement: Agreement, between: str = " to ") -> str | None:
     """Rounded outwards, so that an end that misses a target is never shown as meeting it."""
-    if record[f"{of}_low"] is None:
+    if agreement.low is None or agreement.high is None:
         return None
-    low, high = floor(record[f"{of}_low"] * 1000), ceil(record[f"{of}_high"] * 1000)
-    return f"{low / 1000:.3f}{between}{high / 1000:.3f}"
+    return f"{floor(agreement.low * 1000) / 1000:.3f}{between}{ceil(agreement.high * 1000) / 1000:.3f}"
 
 
-def agreement_text(record: Record, mean: str = "jaccard_mean") -> str:
-    interval = interval_text(record, of=mean.removesuffix("_mean"))
-    return f"{record[mean]:.3f}" + (f" (95% interval {interval})" if interval else "")
+def agreement_text(agreement: Agreement) -> str:
+    interval = interval_text(agreement)
+    return f"{agreement.mean:.3f}" + (f" (95% interval {interval})" if interval else "")
 
 
-def flags(record: Record) -> str:
+def flags(record: Stability) -> str:
     """What is wrong with a row of the stability table, in a word or two."""
-    quality = "starved" if record["starved_share"] else ""
-    if record["empty_share"]:  # these are not scored, so it matters how many they are
-        quality = f"{percent(record['empty_share'])} empty"
-    return f"{'' if record['complete'] else 'partial'} {quality}".strip()
+    quality = "starved" if record.starved_share else ""
+    if record.empty_share:  # these are not scored, so it matters how many they are
+        quality = f"{percent(record.empty_share)} empty"
+    return f"{'' if record.complete else 'partial'} {quality}".strip()
 
 
-def row_text(row: Record) -> str:
-    key = f" ({printable(row['row_key'])})" if row["row_key"] not in (None, str(row["row_id"])) else ""
-    return f"Row {row['row_id']}{key}"
+def row_text(row: Row) -> str:
+    key = f" ({printable(row.row_key)})" if row.row_key not in (None, str(row.row_id)) else ""
+    return f"Row {row.row_id}{key}"
 
 
-def prediction_text(row: Record) -> str:
-    if row["prediction"] is None:
+def prediction_text(row: Row) -> str:
+    if row.prediction is None:
         return "the model failed on it"
-    if row["label"] is None:
-        return f"the model predicts {row['prediction']:.4g}"
-    return f"the model gives class {printable(row['label'])} a probability of {row['prediction']:.3g}"
+    if row.label is None:
+        return f"the model predicts {row.prediction:.4g}"
+    return f"the model gives class {printable(row.label)} a probability of {row.prediction:.3g}"

@@ -1,0 +1,72 @@
+"""Testing, row by row, whether two sweeps' top k differ by more than their seeds explain."""
+
+from itertools import combinations
+from math import comb
+
+import numpy as np
+
+from limesweep.analysis.measures import Paired, all_pairs, unanimous
+from limesweep.records import Bools, Ints
+from limesweep.store.queries.lists import NO_FEATURE, Lists
+
+FALSE_ALARMS = 0.01  # the chance, at most, that the permutation test flags a row that has not changed
+FEWEST_SEEDS = 3  # of each sweep: two unanimous sweeps then differ by chance in at most 1 row of 32
+_MOST_SEEDS, _MOST_SPLITS, _RANDOM_SPLITS = 20, 1_000, 499
+_BLOCK = 500_000  # distances held at once
+
+
+def can_tell(n_seeds_a: int, n_seeds_b: int) -> bool:
+    return min(n_seeds_a, n_seeds_b) >= FEWEST_SEEDS
+
+
+def changed_rows(a: Lists, b: Lists) -> Bools:
+    """For the same rows of two sweeps, every job of which is done."""
+    a, b = _tested(a), _tested(b)
+    k, n_a, n_b = len(a.features), len(a.quality), len(b.quality)
+    both = a.then(b)
+    differing = ~unanimous(both, k)
+    changed = differing & unanimous(a, k) & unanimous(b, k)
+    if not can_tell(n_a, n_b):
+        return changed & _settled(a) & _settled(b)
+
+    # If nothing changed, which of a row's lists came from which sweep is chance. So the true split is
+    # compared with others by energy distance: the mean distance between the sides, less that within them.
+    pairs, sides = all_pairs(n_a + n_b), _splits(n_a, n_b)
+    contrasts = np.where(sides, 1 / n_a, -1 / n_b).astype(np.float32)
+    coefficients = -contrasts[:, pairs[:, 0]] * contrasts[:, pairs[:, 1]]
+    in_doubt, step = np.flatnonzero(differing & ~changed), _BLOCK // len(pairs)
+    for start in range(0, len(in_doubt), step):
+        rows = in_doubt[start : start + step]
+        paired = Paired(both.part(rows=rows), pairs)
+        distances = (paired.n_either - paired.n_shared) / np.maximum(paired.n_either, 1).astype(np.float32)
+        energies = coefficients @ distances
+        changed[rows] = np.sum(energies >= energies[0] - 1e-5, axis=0) <= FALSE_ALARMS * len(sides)
+    return changed
+
+
+def commonest_lists(lists: Lists) -> Ints:
+    """(rows, k): for each row, the list of the lowest seed that has its commonest top k."""
+    features = _tested(lists).features
+    tops = np.sort(features, axis=0)
+    votes = [np.all(tops == tops[:, [seed]], axis=0).sum(axis=0) for seed in range(tops.shape[1])]
+    return features[:, np.argmax(votes, axis=0), np.arange(tops.shape[2])].T.astype(np.int64)
+
+
+def _tested(lists: Lists) -> Lists:
+    """The lowest seeds' lists. An empty explanation counts as a list with no entries."""
+    lists = lists.part(slice(_MOST_SEEDS))
+    features = np.where(lists.usable, lists.features, np.int16(NO_FEATURE))
+    return Lists(features, np.zeros_like(lists.quality), settled=lists.settled)
+
+
+def _settled(lists: Lists) -> Bools:
+    return lists.settled_at(len(lists.features)).all(axis=0)
+
+
+def _splits(n_a: int, n_b: int) -> Bools:
+    """(splits, lists): those that go to the first side. The true split comes first."""
+    places = np.arange(n_a + n_b)
+    if comb(len(places), n_a) <= _MOST_SPLITS:
+        return np.array([np.isin(places, side) for side in combinations(places, n_a)])
+    shuffled = np.random.default_rng(0).permuted(np.tile(places, (_RANDOM_SPLITS, 1)), axis=1)
+    return np.vstack([places, shuffled]) < n_a

@@ -1,0 +1,70 @@
+"""A row's verdicts in words, and as the table that `inspect` gives."""
+
+from typing import Any
+
+from limesweep.analysis.diagnosis import Cause
+from limesweep.analysis.grid import setting_columns
+from limesweep.analysis.inspection import Inspection, RowVerdict
+from limesweep.report.phrases import joined
+from limesweep.settings import LIME_KEYS, METHOD_KEYS
+
+_FEATURE_COLUMNS = (
+    "feature",
+    "inclusion_rate",
+    "weight_mean",
+    "weight_sd",
+    "weight_variance",
+    "sign_agreement",
+)
+INSPECTION_COLUMNS = (
+    *("sweep", "setting_id", *LIME_KEYS, "k", "row_id", "row_key", "n_seeds", "complete"),
+    *("jaccard_mean", "jaccard_min", "top1_mean", "verdict", "reason", "samples_needed"),
+    *(*_FEATURE_COLUMNS, "tied", *METHOD_KEYS),
+)
+_REASONS = {
+    Cause.FEW_SEEDS: "fewer than two seeds have explained it",
+    Cause.ALL_AGREE: "all {n_seeds} seeds agree",
+    Cause.NEARLY_ALL_AGREE: "nearly all {n_seeds} seeds agree",
+    Cause.NO_ENTRIES: "no seed finds a feature in that direction",
+    Cause.SETTLED: "the gaps between its weights are well beyond their standard errors",
+    Cause.SEEN: "{samples:,} samples were seen to settle it",
+    Cause.ESTIMATED: "about {samples:,} samples would settle it",
+    Cause.GUESSED: "perhaps {samples:,} samples would settle it",
+    Cause.NO_SAMPLE_COUNT: "its weights vary between seeds by more than the gaps between them",
+    Cause.UNEVEN_LISTS: "some seeds list fewer features than others",
+    Cause.NOT_SELECTED: "some seeds don't select {features} at all: raise num_features",
+    Cause.TIE: "{features} are so close that more samples are unlikely to separate them",
+}
+
+
+def reason(verdict: RowVerdict) -> str:
+    diagnosis, qualities = verdict.diagnosis, verdict.evidence.qualities
+    if diagnosis.cause is Cause.QUALITY:
+        count = sum(quality.name.lower() == diagnosis.verdict for quality in qualities)
+        causes = ["the kernel is too narrow"] * (verdict.setting.method == "lime")
+        causes += ["the model is flat"] * (diagnosis.verdict == "empty")
+        return f"in {count} of {len(qualities)} seeds: {', or '.join(causes)}"
+    if diagnosis.cause is Cause.TIE and len(diagnosis.features) == 1:
+        return f"{joined(diagnosis.features)} is too close to a feature beyond the list to be told from it"
+    return _REASONS[diagnosis.cause].format(
+        n_seeds=len(qualities), samples=diagnosis.samples_needed, features=joined(diagnosis.features)
+    )
+
+
+def inspection_table(inspection: Inspection) -> list[dict[str, Any]]:
+    """A line for each setting and feature. A setting with no features still has one."""
+    table = []
+    for each in inspection.verdicts:
+        diagnosis = each.diagnosis
+        shared = vars(inspection) | inspection.row._asdict() | each.stability._asdict()
+        shared |= setting_columns(each.setting) | {"setting_id": each.setting_id, "complete": each.complete}
+        shared |= {"n_seeds": len(each.evidence.qualities), "samples_needed": diagnosis.samples_needed}
+        shared |= {"verdict": diagnosis.verdict, "reason": reason(each)}
+        features = [
+            {name: getattr(feature, name) for name in _FEATURE_COLUMNS}
+            | {"tied": diagnosis.verdict == "tied" and feature.feature in diagnosis.features}
+            for feature in each.evidence.features
+        ]
+        lines = [shared | feature for feature in features or [{}]]
+        table += [{name: line.get(name) for name in INSPECTION_COLUMNS} for line in lines]
+    return table
