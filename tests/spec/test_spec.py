@@ -109,4 +109,15 @@ def test_reading_a_spec_imports_no_heavy_library():
 def test_every_key_is_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs" / "reference" / "spec.md").read_text(encoding="utf-8")
     sections = Spec.model_json_schema()["$defs"].values()
-    assert [key for section in sections for key in section["properties"] if f"`{key}`" not in manual] == []
+    assert [
+        key for section in sections for key in section.get("properties", ()) if f"`{key}`" not in manual
+    ] == []
+
+
+@pytest.mark.parametrize(
+    ("key", "hint"), [("model_regressor", "grid.ridge_alpha"), ("discretize_continuous", "grid.discretizer")]
+)
+def test_limes_own_argument_names_lead_to_the_key_for_them(tmp_path, key, hint):
+    (tmp_path / "s.toml").write_text(f"{BUILTIN}\n[grid]\n{key} = false")
+    with pytest.raises(InputError, match=hint):
+        load_spec(tmp_path / "s.toml")
