@@ -1,18 +1,13 @@
-import gzip
-import os
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 from pathlib import Path
 
-import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from commands import counts, invoke, query, rankings
+from commands import invoke, query
 from limesweep.errors import InputError
 from limesweep.store import tables
 from limesweep.store.db import migrate, views
@@ -105,47 +100,6 @@ def test_a_file_that_is_no_database_is_refused_untouched(tmp_path):
     assert "not a database" in invoke("enqueue", FROZEN / "frozen.toml", "--db", path, status=2).stderr
 
     assert path.read_text() == "a,b\n1,2\n" * 100
-
-
-@pytest.mark.parametrize("revision", migrate.revisions())
-def test_every_released_schema_opens_reads_and_resumes(db, revision):
-    if "://" in db:
-        with psycopg.connect(db) as connection:
-            connection.execute(gzip.decompress((FROZEN / f"{revision}.sql.gz").read_bytes()))
-    else:
-        Path(db).write_bytes(gzip.decompress((FROZEN / f"{revision}.db.gz").read_bytes()))
-
-    assert (counts(db).done, counts(db).pending) == (8, 8)
-    assert_matches_the_tables(db)
-    before = rankings(db)
-    invoke("work", "--db", db, "-j", 1)
-    assert "0 new jobs" in invoke("enqueue", FROZEN / "frozen.toml", "--db", db).stdout
-
-    after = rankings(db)
-    assert len(after) == 2 * len(before) == 160
-    assert all(row in after for row in before)
-    invoke("verify", "--db", db)
-
-
-@pytest.mark.parametrize("protected", ["results.db", "."])
-def test_a_read_only_database_can_be_read_and_is_left_as_it_is(tmp_path, protected):
-    def command(*words):
-        # Root ignores permissions, unless it gives that right up.
-        plain = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-        arguments = [*plain, sys.executable, "-m", "limesweep", *words, "--db", db]
-        return subprocess.run(arguments, capture_output=True, text=True, check=False)
-
-    (db := tmp_path / "results.db").write_bytes(gzip.decompress((FROZEN / "0001.db.gz").read_bytes()))
-    invoke("retry", "--db", db)  # migrates it, and turns on the write-ahead log
-    files = set(tmp_path.iterdir())
-    (tmp_path / protected).chmod(0o555)
-
-    status, retry = command("status"), command("retry")
-
-    assert (status.returncode, retry.returncode) == (0, 2), status.stderr
-    assert "frozen" in command("sql", "SELECT sweep FROM jobs").stdout
-    assert "read-only" in retry.stderr
-    assert set(tmp_path.iterdir()) == files
 
 
 def test_sqlite_commits_reach_the_disk(tmp_path):

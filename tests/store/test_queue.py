@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,13 @@ import pytest
 
 from commands import counts, invoke, query, wait_until
 from limesweep.errors import LimesweepError
-from limesweep.records import Explanations, Outcome
+from limesweep.records import Explanations, Outcome, Plan
+from limesweep.store import validation
 from limesweep.store.db.migrate import open_database
 from limesweep.store.queue import leases, runs
+from limesweep.store.queue.enqueue import Additions, Annotations, add_to_sweep
 from limesweep.store.queue.results import read_result
-from limesweep.store.sweeps import choose_sweep, delete_sweep
+from limesweep.store.sweeps import choose_sweep, delete_sweep, read_prefixed_blobs, read_settings
 
 SPEC = Path(__file__).parents[1] / "frozen" / "frozen.toml"  # 2 settings × 2 seeds × 4 rows
 
@@ -27,9 +30,9 @@ class Run:
         who = {"host": "", "machine": "", "pid": 0, "process_started": 0, "engine": "fast", "versions": "{}"}
         self.id = database.write(runs.register, lease_seconds, sweep_id=self.sweep.id, **who)
 
-    def claim(self, rows=1):
+    def claim(self, rows=1, after=None):
         return self.database.write(
-            leases.claim, self.sweep, leases.Token(self.id, 0), lambda _draw, n: (n, rows)
+            leases.claim, self.sweep, leases.Token(self.id, 0), lambda _draw, n: (n, rows), after
         )
 
     def finish(self, lease):
@@ -71,6 +74,93 @@ def test_lists_of_any_length_are_read_back_exactly(database):
     stored = [database.read(read_result, series_id, index) for index in (0, 1)]
     assert [each.features.tolist() for each in stored] == [[[44, 300, 0]], [[44, 300]]]
     assert [each.weights.tolist() for each in stored] == [[[1 / 3, -1e-300, 0.0]], [[1 / 3, -1e-300]]]
+
+
+def test_a_method_s_errors_and_lists_without_entries_are_read_back(database):
+    run = Run(database)
+    lease = run.claim(rows=2)
+    diagnostics = np.array([[0.5, np.nan, 1, np.nan, np.nan], [0.5, 0.25, 1, np.nan, np.nan]])
+    pair = np.array([[0.5, 1 / 3]] * 2)
+    some = Explanations(
+        np.arange(2), np.array([2, 0]), np.array([[3, 1]] * 2), pair, diagnostics, np.zeros(2, int)
+    )
+    some = replace(some, std_errors=pair / 7, settled=pair > 0.4, samples_used=np.array([2**20, 8]))
+    none = Explanations(
+        np.arange(2), np.zeros(2, int), np.zeros((2, 0), int), pair[:, :0], diagnostics * np.nan, some.quality
+    )
+    database.write(
+        leases.finish, run.sweep, lease, {lease.batch.settings: Outcome("fast", [some, none], [{}, {}])}
+    )
+
+    for jobs, written in zip(lease.ranges.values(), (some, none), strict=True):
+        for index, length in enumerate(written.lengths):
+            for name, found in vars(database.read(read_result, jobs.series_id, index)).items():
+                expected = None if getattr(written, name) is None else getattr(written, name)[[index]]
+                is_list = expected is not None and name in ("features", "weights", "std_errors", "settled")
+                np.testing.assert_array_equal(
+                    found, expected[:, :length] if is_list else expected, strict=True
+                )
+
+
+def test_a_worker_stays_on_its_stream_and_joins_another_only_at_the_end(database):
+    first, second = Run(database), Run(database)
+    first.sweep = second.sweep = replace(first.sweep, seeding="per_row")
+    ours, theirs = first.claim(), second.claim()
+    assert ours.stream_id != theirs.stream_id
+    first.finish(ours)
+
+    streams = []
+    for _ in range(4):
+        second.finish(theirs)
+        streams.append((theirs := second.claim(after=theirs)).stream_id == ours.stream_id)
+    assert streams == [False, False, False, True]
+    second.finish(theirs)
+    assert first.claim(after=ours).stream_id == second.claim(after=theirs).stream_id
+
+
+def test_a_rerun_adds_and_corrects_what_is_known_of_rows(db, database):
+    def rerun(*annotations):
+        sweep = database.read(choose_sweep, None)
+        settings = tuple(database.read(read_settings, sweep.id).values())
+        plan = Plan(settings, (1, 2), (), (), "sequential", None, in_use=settings[1])
+        nothing = {"features": (), "blobs": {"method:a": b"1", "methods": b"2"}, "rows": (), "bins": ()}
+        additions = Additions(plan=plan, spec="{}", annotations=Annotations(*annotations), **nothing)
+        return database.write(add_to_sweep, sweep, additions)
+
+    before = query(db, "SELECT row_id, row_key, target FROM explained_rows ORDER BY row_id")
+    a, b = (row["row_id"] for row in before[:2])
+    rerun([a, b], ["k", None], [None, None], [None, None], {"sex": ["f", "m"], "age": [30, float("nan")]})
+    sweep, new_jobs = rerun([b], [None], ["7"], [7.0], {"sex": ["x"]})
+
+    before[0]["row_key"], before[1]["target"] = "k", "7"
+    assert query(db, "SELECT row_id, row_key, target FROM explained_rows ORDER BY row_id") == before
+    cells = query(db, "SELECT value_text, value_number FROM row_attributes ORDER BY attribute, row_id")
+    assert [tuple(cell.values()) for cell in cells] == [(None, 30), (None, None), ("f", None), ("x", None)]
+    assert (new_jobs, sweep.in_use_setting_id) == (0, 2)
+    assert database.read(read_prefixed_blobs, sweep.id, "method:") == {"method:a": b"1"}
+
+
+def test_faithfulness_is_replaced_row_by_row_and_a_check_as_a_whole(database):
+    sweep = database.read(choose_sweep, None)
+    for positions, effect in (([0, 1], 0.5), ([2, 1], 1 / 3)):
+        effects = validation.Effects(np.array(positions), np.full(2, effect), np.zeros(2))
+        database.write(validation.write_faithfulness, sweep, 3, {1: effects})
+        database.write(validation.write_check, sweep, str(positions))
+
+    [(setting_id, stored)] = database.read(validation.read_faithfulness, sweep.id, 3).items()
+    assert (setting_id, stored.positions.tolist(), stored.effect.tolist()) == (
+        1,
+        [0, 1, 2],
+        [0.5, 1 / 3, 1 / 3],
+    )
+    assert database.read(validation.read_faithfulness, sweep.id, 2) == {}
+    assert database.read(validation.read_check, sweep.id)[:2] == ("[2, 1]", sweep.revision)
+
+    database.write(delete_sweep, sweep)
+    with pytest.raises(LimesweepError, match="deleted"):
+        database.write(validation.write_check, sweep, "{}")
+    assert database.read(validation.read_check, sweep.id) is None
+    assert database.read(validation.read_faithfulness, sweep.id, 3) == {}
 
 
 def test_racing_workers_do_each_job_once(db, database):

@@ -119,11 +119,11 @@ class Coordinator:
                 self.database.write(runs.reclaim, self.sweep.id, run.id)
 
     def _run_worker(self, number: int, worker: Worker) -> None:
-        token = leases.Token(self.run_id, number)
+        token, lease = leases.Token(self.run_id, number), None
         try:
             self._get_ready(worker)
             while not self.ending.is_set():
-                if lease := self.database.write(leases.claim, self.sweep, token, self.sizer.shape):
+                if lease := self.database.write(leases.claim, self.sweep, token, self.sizer.shape, lease):
                     self._complete(lease, worker)
                     continue
                 self.jobs_are_pending.clear()

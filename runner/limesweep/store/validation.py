@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from limesweep.records import Floats, Ints
 from limesweep.store import tables as t
-from limesweep.store.db.bulk import insert_many
+from limesweep.store.db.bulk import among, insert_many
 from limesweep.store.db.connection import now
 from limesweep.store.sweeps import StoredSweep, hold_sweep
 
@@ -36,9 +36,10 @@ def write_faithfulness(
     hold_sweep(connection, sweep)
     stored = t.faithfulness.c
     for setting_id, measured in effects.items():
-        positions = sa.bindparam("positions", measured.positions.tolist(), literal_execute=True)
         same = (stored.sweep_id == sweep.id, stored.setting_id == setting_id, stored.k == k)
-        connection.execute(t.faithfulness.delete().where(*same, stored.position.in_(positions)))
+        connection.execute(
+            t.faithfulness.delete().where(*same, among(stored.position, measured.positions.tolist()))
+        )
         constants = map(repeat, (sweep.id, setting_id, k))
         rows = zip(*constants, *(column.tolist() for column in measured), strict=False)
         insert_many(connection, t.faithfulness, stored.keys(), rows)
@@ -65,6 +66,6 @@ def write_check(connection: sa.Connection, sweep: StoredSweep, result: str) -> N
 
 
 def read_check(connection: sa.Connection, sweep_id: int) -> StoredCheck | None:
-    query = sa.select(t.checks.c[StoredCheck._fields]).where(t.checks.c.sweep_id == sweep_id)
+    query = sa.select(*t.checks.c[StoredCheck._fields]).where(t.checks.c.sweep_id == sweep_id)
     row = connection.execute(query).first()
     return StoredCheck(*row) if row else None

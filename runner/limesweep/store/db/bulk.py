@@ -1,4 +1,4 @@
-"""Inserting many rows by each database's quickest way."""
+"""Inserting and naming many rows, by each database's quickest way."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
@@ -27,6 +27,11 @@ def insert_many(
     while len(block := list(islice(remaining, rows_at_once))) == rows_at_once:
         cursor.execute(statement, list(chain.from_iterable(block)))
     cursor.executemany(f"INSERT INTO {target} VALUES {one_row}", block)
+
+
+def among(column: sa.ColumnElement[int], numbers: Iterable[int]) -> sa.ColumnElement[bool]:
+    """Spelled out, since there may be more numbers than a statement can have parameters."""
+    return column.in_(sa.bindparam(None, list(numbers), literal_execute=True))
 
 
 def insert_records(

@@ -37,7 +37,8 @@ def _keeping_privileges(connection: sa.Connection) -> Iterator[None]:
     """Postgres itself keeps users' views, but a role that could read or work would lack the new tables."""
     before = names_in(connection)
     yield
-    for new in names_in(connection) - before - {tables.runs.name} if "ls_cells" in before else ():
+    renamed = {name for name, table in tables.metadata.tables.items() if table.info.get("was") in before}
+    for new in {*tables.metadata.tables, *view_names()} - before - renamed if "ls_cells" in before else ():
         old = "ls_cells" if new in tables.metadata.tables else "row_values"
         for statement in connection.scalars(sa.text(_SAME_RIGHTS), {"new": new, "old": old}).all():
             connection.exec_driver_sql(statement.replace("%", "%%"))

@@ -12,7 +12,7 @@ from limesweep.records import Bin, Plan, Prediction
 from limesweep.settings import GRID_KEYS, Seeding, Setting, Task
 from limesweep.spec.limits import check_sweep_size
 from limesweep.store import tables as t
-from limesweep.store.db.bulk import insert_many, insert_records
+from limesweep.store.db.bulk import among, insert_many, insert_records
 from limesweep.store.db.connection import lock_topic, now
 from limesweep.store.queue.leases import JobRange
 from limesweep.store.sweeps import (
@@ -158,7 +158,7 @@ def _add_rows(connection: sa.Connection, sweep_id: int, rows: Sequence[NewRow], 
     columns, unknown = t.rows.c, (None,) * len(given)
 
     stored = connection.execute(
-        sa.select(columns["row_id", "position", *given]).where(columns.sweep_id == sweep_id)
+        sa.select(*columns["row_id", "position", *given]).where(columns.sweep_id == sweep_id)
     ).all()
     if corrections := [
         {"at": row.position, **dict(zip(given, noted[row.row_id], strict=True))}
@@ -188,9 +188,10 @@ def _add_rows(connection: sa.Connection, sweep_id: int, rows: Sequence[NewRow], 
 
 def _set_attribute(connection: sa.Connection, sweep_id: int, name: str, values: dict[int, Cell]) -> None:
     columns = t.attributes.c
-    among = columns.position.in_(sa.bindparam("positions", list(values), literal_execute=True))
     connection.execute(
-        t.attributes.delete().where(columns.sweep_id == sweep_id, columns.attribute == name, among)
+        t.attributes.delete().where(
+            columns.sweep_id == sweep_id, columns.attribute == name, among(columns.position, values)
+        )
     )
     rows = ((sweep_id, name, position, *_text_and_number(cell)) for position, cell in values.items())
     insert_many(connection, t.attributes, columns.keys(), rows)

@@ -7,7 +7,7 @@ jobs back clears the token, so a late commit finds nothing of its own and writes
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
@@ -28,7 +28,21 @@ ISOLATE_AT, CHARGE_AT = CrashScore.CRASHED, 2 * CrashScore.CRASHED
 _LAST = 2**40  # a turn after every first attempt
 _LATER = 2**32  # a turn after every stream that has not failed
 
-queue = t.queue.c
+queue, _other = t.queue.c, t.queue.alias().c
+_FIRST_PENDING = (
+    sa.select(queue.stream_id, queue.start)
+    .join(t.streams, t.streams.c.id == queue.stream_id)
+    .where(queue.state == "pending")
+    .limit(1)
+    .with_for_update(of=t.streams, skip_locked=True)
+)
+_ON_THE_SAME_STREAM = _FIRST_PENDING.where(
+    queue.stream_id == sa.bindparam("stream"), queue.turn < _LATER
+).order_by(queue.start)
+_ON_ANY_STREAM = _FIRST_PENDING.where(queue.sweep_id == sa.bindparam("sweep")).order_by(queue.turn, queue.id)
+_ON_A_FREE_STREAM = _ON_ANY_STREAM.where(
+    queue.turn < _LATER, ~sa.exists().where(_other.stream_id == queue.stream_id, _other.state == "running")
+)
 
 
 class Token(NamedTuple):
@@ -53,8 +67,7 @@ class JobRange(NamedTuple):
     def part(self, sweep: StoredSweep, setting: Setting, start: int, stop: int) -> "JobRange":
         # Sequential streams take turns, so that each batch finds the checkpoint of the one before it.
         # Otherwise a stream goes on to its end, while workers still have its predictions.
-        sequential = sweep.seeding == "sequential" and setting.method == "lime"
-        turn = max(self.turn, start if sequential else self.stream_id)
+        turn = max(self.turn, start if _is_sequential(sweep, setting) else self.stream_id)
         return self._replace(start=start, stop=stop, turn=turn)
 
 
@@ -73,22 +86,21 @@ class Lease:
 BatchShape = Callable[[Setting, int], tuple[int, int]]
 
 
-def claim(connection: sa.Connection, sweep: StoredSweep, token: Token, shape: BatchShape) -> Lease | None:
+def claim(
+    connection: sa.Connection,
+    sweep: StoredSweep,
+    token: Token,
+    shape: BatchShape,
+    previous: Lease | None = None,
+) -> Lease | None:
+    """The next batch for a worker, whose last one was `previous`."""
     hold_run(connection, token.run_id)
     release(connection, sweep.id, _held_by(token))  # from a claim whose reply was lost
-    # The lock is on the stream, so that two claims cannot each take some of its settings.
-    first = connection.execute(
-        sa.select(queue.stream_id, queue.start)
-        .join(t.streams, t.streams.c.id == queue.stream_id)
-        .where(queue.sweep_id == sweep.id, queue.state == "pending")
-        .order_by(queue.turn, queue.id)
-        .limit(1)
-        .with_for_update(of=t.streams, skip_locked=True)
-    ).first()
+    first = _lock_stream(connection, sweep, previous)
     if first is None:
         return None
     ranges = connection.execute(
-        sa.select(queue[*JobRange._fields, "id"], t.series.c.seed, t.settings.c[GRID_KEYS])
+        sa.select(*queue[*JobRange._fields, "id"], t.series.c.seed, *t.settings.c[GRID_KEYS])
         .join(t.series, t.series.c.id == queue.series_id)
         .join(t.settings, t.settings.c.id == t.series.c.setting_id)
         .where(queue.stream_id == first.stream_id, queue.state == "pending", queue.start == first.start)
@@ -114,6 +126,19 @@ def claim(connection: sa.Connection, sweep: StoredSweep, token: Token, shape: Ba
     checkpoint = _nearest_checkpoint(connection, first.stream_id, first.start)
     batch = Batch(tuple(whole), ranges[0].seed, range(first.start, stop), checkpoint)
     return Lease(token, first.stream_id, batch, whole, ids)
+
+
+def _lock_stream(connection: sa.Connection, sweep: StoredSweep, previous: Lease | None) -> sa.Row[Any] | None:
+    """The stream and the start of the next batch. The lock keeps two claims from sharing out its settings.
+
+    Each worker on a stream repeats the work that its rows share. So a worker stays on its stream, or else
+    takes one that nobody is on, and joins another worker only when nothing else is left.
+    """
+    choices = [_ON_A_FREE_STREAM, _ON_ANY_STREAM]
+    if previous and not _is_sequential(sweep, previous.batch.settings[0]):
+        choices.insert(0, _ON_THE_SAME_STREAM)
+    parameters = {"sweep": sweep.id, "stream": previous.stream_id if previous else None}
+    return next(filter(None, (connection.execute(choice, parameters).first() for choice in choices)), None)
 
 
 def done_job(
@@ -189,6 +214,10 @@ def retry_failed(connection: sa.Connection, sweep_id: int) -> int:
     failed = t.queue.update().where(queue.sweep_id == sweep_id, queue.state == "failed")
     reset = failed.values(state="pending", turn=0, attempts=0, crash_score=0, error=None)
     return sum(connection.scalars(reset.returning(queue.stop - queue.start)))
+
+
+def _is_sequential(sweep: StoredSweep, setting: Setting) -> bool:
+    return sweep.seeding == "sequential" and setting.method == "lime"
 
 
 def _held_by(token: Token) -> sa.ColumnElement[bool]:
