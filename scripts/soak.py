@@ -22,17 +22,24 @@ SPEC = """
 [data]
 builtin = "synthetic"
 [grid]
-kernel_multiplier = [0.25, 0.5, 1, 2, 4]
-num_samples = [300, 1000]
+{grid}
 [repeat]
 seeds = 10
-rows = 1500
+rows = {rows}
 seeding = "{seeding}"
 """
+LIME = "kernel_multiplier = [0.25, 0.5, 1, 2, 4]\nnum_samples = [300, 1000]"
+BOTH = 'method = ["lime", "converged"]\nkernel_multiplier = [0.5, 1]\nnum_samples = 300\nmax_samples = 16384'
+SPECS = {
+    "converged": SPEC.format(grid=BOTH, rows=100, seeding="per_row"),
+    "sequential": SPEC.format(grid=LIME, rows=1500, seeding="sequential"),
+    "per_row": SPEC.format(grid=LIME, rows=1500, seeding="per_row"),
+}
 EVERYTHING = """
-SELECT kernel_multiplier, num_samples, s.seed, position, quality, features, weights, intercept, r2, attempts
+SELECT method, kernel_multiplier, num_samples, s.seed, position,
+       quality, features, weights, intercept, r2, std_errors, settled, samples_used, attempts
 FROM ls_results JOIN ls_series s ON s.id = series_id JOIN ls_settings g ON g.id = setting_id
-ORDER BY 1, 2, 3, 4
+ORDER BY 1, 2, 3, 4, 5
 """
 
 
@@ -74,12 +81,12 @@ def disturb(run: Command, db: str, chooser: random.Random, kills: Counter[str]) 
 def soak(new_db: Callable[[], str], folder: Path, wanted: int) -> str:
     chooser, kills, clean, sweeps = random.Random(0), Counter[str](), {}, 0
     while kills.total() < wanted:
-        seeding = ("sequential", "per_row")[sweeps % 2]
-        (spec := folder / f"{seeding}.toml").write_text(SPEC.format(seeding=seeding))
-        if seeding not in clean:
+        name = list(SPECS)[sweeps % len(SPECS)]
+        (spec := folder / f"{name}.toml").write_text(SPECS[name])
+        if name not in clean:
             with Command("run", spec, "--db", db := new_db(), "-j", 2) as run:
                 run.finish()
-            clean[seeding] = digest(db)
+            clean[name] = digest(db)
         db, status = new_db(), None
         while status != 0:
             with Command("run", spec, "--db", db, "-j", 2) as run:
@@ -88,10 +95,8 @@ def soak(new_db: Callable[[], str], folder: Path, wanted: int) -> str:
                 if (status := run.poll()) != -signal.SIGKILL:
                     run.finish()
                     status = 0
-        if digest(db) != clean[seeding] or counts(db).done != counts(db).total:
-            raise SystemExit(
-                f"after {kills.total()} kills, a {seeding} sweep differs from the undisturbed one"
-            )
+        if digest(db) != clean[name] or counts(db).done != counts(db).total:
+            raise SystemExit(f"after {kills.total()} kills, a {name} sweep differs from the undisturbed one")
         sweeps += 1
     return f"{kills.total()} kills {dict(kills)} over {sweeps} sweeps, each equal to an undisturbed run"
 
@@ -99,6 +104,7 @@ def soak(new_db: Callable[[], str], folder: Path, wanted: int) -> str:
 @click.command()
 @click.argument("kills", default=200)
 def main(kills: int) -> None:
+    """Send KILLS signals on each database."""
     with tempfile.TemporaryDirectory() as name, PostgresServer(durable=True) as server:
         click.echo(f"SQLite: {soak(lambda: tempfile.mkdtemp(dir=name) + '/soak.db', Path(name), kills)}")
         click.echo(f"Postgres: {soak(server.new_database, Path(name), kills)}")
