@@ -33,7 +33,7 @@ def test_init_drops_ids_and_keeps_text_as_text(init, tmp_path, loans):
     }
     assert "an id" in said
     assert "free text" in said
-    assert len(request_from_spec(tmp_path / "specs" / "sweep.toml").plan.settings) == 15
+    assert len(request_from_spec(tmp_path / "specs" / "sweep.toml").plan.settings) == 16
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,16 @@ target = {target}
 # task = "regression"           # Default: what the model is, else what the target looks like
 # label = "yes"                 # Default: the second of two classes, else each row's predicted class
 
-[grid]                          # Every combination is run
+[reference]                     # The settings of each [[grid]] below are compared with this one:
+method = "converged"            # the explanation that lime tends to as its samples grow without end
+kernel_multiplier = 1
+
+# [in_use]                      # The setting in production. Verdicts and `limesweep check` begin with it
+# method = "lime"
+# kernel_multiplier = 1
+# num_samples = 5000
+
+[[grid]]                        # lime, in every combination of these values
 kernel_multiplier = [0.25, 0.5, 1, 2, 4]   # times lime's default width, 0.75 * sqrt(features)
 num_samples = [500, 2000, 5000]
 # discretizer = ["quartile"]    # "none", "decile", "entropy"
@@ -37,17 +46,16 @@ num_samples = [500, 2000, 5000]
 # sample_around_instance = [false]
 # distance_metric = ["euclidean"]   # "manhattan", "cosine", "chebyshev"
 # ridge_alpha = [1.0]
+# direction = ["any"]           # "positive" or "negative" keeps only the weights of that sign
+
+[[grid]]                        # and the converged explanation, at lime's default width
+method = "converged"
 
 [repeat]
 seeds = 10                      # 1 to 10, or a list
 rows = 100                      # or "all", or a list of row_id
 # pairs = "all"                 # or "disjoint", or [[1, 2], [1, 3]]
 # seeding = "per_row"           # or "sequential": one explainer taken through all the rows
-
-[reference]                     # Every setting is also compared with this one: lime's defaults
-kernel_multiplier = 1
-num_samples = 5000
-seed = 1000
 """
 
 
