@@ -1,4 +1,4 @@
-"""Measure how stable LIME explanations are."""
+"""Find out whether LIME explanations change from run to run, and get ones that don't."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,11 +7,13 @@ from limesweep.errors import DatabaseError, InputError, JobsFailedError, Limeswe
 
 if TYPE_CHECKING:
     from limesweep.analysis.pair_means import interval
+    from limesweep.api.explainer import Explainer
     from limesweep.api.notebook import Results, connect, run, run_spec
     from limesweep.api.sweep import Sweep
 
 __all__ = [
     "DatabaseError",
+    "Explainer",
     "InputError",
     "JobsFailedError",
     "LimesweepError",
@@ -23,14 +25,14 @@ __all__ = [
     "run",
     "run_spec",
 ]
+_MODULES = {"interval": "analysis.pair_means", "Explainer": "api.explainer"}
 
 
 def __getattr__(name: str) -> Any:
     """The API is imported on first use, so that `--help` and worker processes start quickly."""
     if name not in __all__:
         raise AttributeError(f"module 'limesweep' has no attribute {name!r}")
-    module = "analysis.pair_means" if name == "interval" else "api.notebook"
-    return getattr(import_module(f"limesweep.{module}"), name)
+    return getattr(import_module(f"limesweep.{_MODULES.get(name, 'api.notebook')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -38,10 +38,12 @@ def run(
     task: Task | None = None,
     label: object = None,
     categorical: Iterable[str | int] | None = None,
+    one_hot: Mapping[str, Iterable[str]] | None = None,
     feature_names: Iterable[str] | None = None,
     y_train: "ArrayLike | None" = None,
     y_explain: "ArrayLike | None" = None,
     row_keys: "ArrayLike | None" = None,
+    attributes: "pd.DataFrame | None" = None,
     jobs: int | None = None,
     engine: EngineName = "fast",
     scheduler: str | None = None,
@@ -49,10 +51,11 @@ def run(
 ) -> Sweep:
     """Explain rows under every setting and seed, doing only the jobs that the database doesn't have.
 
-    `model` is a fitted estimator or a function. `grid` and `reference` take the keys of the spec's
-    tables of those names, and `seeds`, `pairs`, `rows` and `seeding` are those of its `[repeat]`.
+    `model` is a fitted estimator or a function. `grid`, `reference` and `in_use` take the keys of the
+    spec's tables of those names, and `seeds`, `pairs`, `rows` and `seeding` are those of `[repeat]`.
     Without `X_explain`, rows of `X_train` are explained. `y_train` is for the entropy discretizer;
-    `y_explain` and `row_keys` are for slicing. `jobs` is the number of processes: all cores by default.
+    `y_explain`, `row_keys` and `attributes` are for slicing.
+    `jobs` is the number of processes: all cores by default.
     """
     database, enqueued = actions.run(
         lambda: request_from_objects(
@@ -74,6 +77,8 @@ def run(
             y_train=y_train,
             y_explain=y_explain,
             row_keys=row_keys,
+            attributes=attributes,
+            one_hot=one_hot,
         ),
         db,
         RunOptions(jobs, engine, scheduler, progress),

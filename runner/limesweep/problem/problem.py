@@ -85,7 +85,7 @@ class Problem:
         other = copy.copy(self)
         other.dataset, other._stored = dataset, {}
         if dataset.columns is self.dataset.columns:
-            other._borrows_evaluator = True
+            other.evaluator, other._borrows_evaluator = self.evaluator, True
             other._predict_rows(partial(self.evaluator.predict, quickest=True))
             return other
         # The rows have new categories, which the model's input and its trees must be told of.
@@ -95,6 +95,27 @@ class Problem:
         other._renew()
         other._predict_rows(other.evaluator.predict)
         return other
+
+    def without_data(self, engine_part: str) -> Self:
+        """For `with_rows` alone: only an engine that reads the training rows keeps them."""
+        other, dataset = copy.copy(self), self.dataset
+        vars(other).pop("statistics")
+        other.model = replace(self.model, probes=None)
+        other._parts = {engine_part: self.part(engine_part)}
+        none: Any = dict.fromkeys(("row_ids", "row_keys", "targets", "target_numbers"), ())
+        other.dataset = replace(
+            dataset, train=dataset.train[:0], train_classes=None, rows=dataset.rows[:0], attributes={}, **none
+        )
+        other._stored = {}
+        other._predict_rows(self.evaluator.predict)
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "evaluator"}
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.part)
 
     def predictions(self) -> list[Prediction]:
         outputs, classes = self._outputs, self.model.classes
@@ -146,7 +167,8 @@ class Problem:
 
     def _renew(self) -> None:
         """A new key makes workers fetch their parts again."""
-        self.key, self.evaluator, self._borrows_evaluator = uuid.uuid4().hex, Evaluator(self.part), False
+        self.key, self._borrows_evaluator = uuid.uuid4().hex, False
+        vars(self).pop("evaluator", None)
 
     def _engine(self, name: str, functions: Functions) -> Any:
         if name == "stock":

@@ -8,7 +8,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import psutil
@@ -19,6 +19,7 @@ from limesweep.problem.problem import Problem
 from limesweep.records import Batch, Outcome
 from limesweep.running.batch_size import BatchSizer
 from limesweep.running.failures import FailureStreak
+from limesweep.running.progress import Show
 from limesweep.running.provenance import library_versions
 from limesweep.running.screening import despite_deaths
 from limesweep.running.workers.liveness import is_running, lease_seconds, this_machine
@@ -56,7 +57,7 @@ class Coordinator:
         self.faults: list[BaseException] = []
         self.failures = FailureStreak(database, sweep, problem)
 
-    def work(self, workers: Sequence[Worker], show: Callable[[Counts], None]) -> Counts:
+    def work(self, workers: Sequence[Worker], show: Show) -> Counts:
         """Until no job is pending or running, here or anywhere else."""
         self.run_id = self.database.write(
             runs.register,
@@ -89,7 +90,7 @@ class Coordinator:
             leaving.start()
             leaving.join(1.0)
 
-    def _watch(self, show: Callable[[Counts], None]) -> Counts:
+    def _watch(self, show: Show) -> Counts:
         next_heartbeat = 0.0
         while True:
             self.worker_is_idle.clear()
@@ -102,7 +103,7 @@ class Coordinator:
             counts = self.database.read(count_jobs, self.sweep.id)
             if not counts.total:
                 raise SweepDeletedError
-            show(counts)
+            show(counts.done, counts.failed, counts.total)
             if not counts.left:
                 return counts
             if counts.pending:

@@ -92,7 +92,7 @@ def _additions(
         blobs=blobs,
         rows=rows,
         annotations=store.Annotations(
-            given.row_ids, given.row_keys, given.targets, given.target_numbers, attributes={}
+            given.row_ids, given.row_keys, given.targets, given.target_numbers, given.attributes
         ),
         bins=[each for name in sorted(filter(None, discretizers)) for each in problem.statistics.bins(name)],
     )

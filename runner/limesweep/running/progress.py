@@ -1,50 +1,47 @@
-"""Progress on stderr: a bar on a terminal or in a notebook, plain lines anywhere else."""
+"""Progress on stderr: a bar on a terminal, one line in a notebook, and plain lines anywhere else."""
 
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
+from typing import Any
 
-from limesweep.store.queue.status import Counts
 from limesweep.text import printable
 
 _SECONDS_BETWEEN_LINES = 10
 _SETTLING_SECONDS = 1  # the first batches are tiny, so their rate says little
 
+Show = Callable[[int, int, int], None]  # given how many are done, how many failed, and the total
+
 
 @contextmanager
-def showing_progress(name: str, wanted: bool) -> Iterator[Callable[[Counts], None]]:
-    meter = _Meter(printable(name))
-    if not wanted:
-        yield lambda counts: None
-    elif sys.stderr.isatty():
-        yield from meter.bar()
-    else:
-        yield meter.rewrite_line if "ipykernel" in sys.modules else meter.line
+def showing_progress(name: str, wanted: bool, noun: str = "jobs", quiet_seconds: float = 0) -> Iterator[Show]:
+    with ExitStack() as stack:
+        yield _Meter(printable(name), noun, quiet_seconds, stack).show if wanted else lambda *_counts: None
 
 
 class _Meter:
-    def __init__(self, name: str) -> None:
-        self.name, self.started, self.next_line = name, time.monotonic(), 0.0
+    def __init__(self, name: str, noun: str, quiet_seconds: float, stack: ExitStack) -> None:
+        self.name, self.noun, self.stack, self.started = name, noun, stack, time.monotonic()
+        self.first_time = self.next_line = self.started + quiet_seconds
         self.done_at_start: int | None = None
+        self.bar: Any = None
 
-    def line(self, counts: Counts) -> None:
-        text = self._text(counts)
-        if time.monotonic() >= self.next_line or not counts.left:
+    def show(self, done: int, failed: int, total: int) -> None:
+        text, left, now = self._text(done, failed, total), total - done - failed, time.monotonic()
+        if now < self.first_time:
+            return
+        if sys.stderr.isatty():
+            self.bar = self.bar or self._start_bar()
+            self.bar.update(self.bar.task_ids[0], total=total, completed=total - left, text=text)
+        elif "ipykernel" in sys.modules:  # it redraws a line after a carriage return, with no widget
+            print(f"\r{self.name}: {text:<80}", end="" if left else "\n", file=sys.stderr, flush=True)
+        elif now >= self.next_line or not left:
             print(f"{self.name}: {text}", file=sys.stderr, flush=True)
-            self.next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+            self.next_line = now + _SECONDS_BETWEEN_LINES
 
-    def rewrite_line(self, counts: Counts) -> None:
-        """Notebooks redraw a line after a carriage return, with no widget extension."""
-        print(
-            f"\r{self.name}: {self._text(counts):<80}",
-            end="" if counts.left else "\n",
-            file=sys.stderr,
-            flush=True,
-        )
-
-    def bar(self) -> Iterator[Callable[[Counts], None]]:
+    def _start_bar(self) -> Any:
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TextColumn
 
@@ -53,22 +50,20 @@ class _Meter:
             BarColumn(24),
             TextColumn("{task.fields[text]}"),
         )
-        with Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as bar:
-            task = bar.add_task(self.name, text="")
-            yield lambda counts: bar.update(
-                task, total=counts.total, completed=counts.total - counts.left, text=self._text(counts)
-            )
+        bar = Progress(*columns, console=Console(stderr=True), refresh_per_second=4, redirect_stdout=False)
+        bar.add_task(self.name, text="")
+        return self.stack.enter_context(bar)
 
-    def _text(self, counts: Counts) -> str:
+    def _text(self, done: int, failed: int, total: int) -> str:
         if self.done_at_start is None:
-            self.done_at_start = counts.done
-        parts = [f"{counts.done:,}/{counts.total:,} jobs"]
-        if counts.failed:
-            parts.append(f"{counts.failed:,} failed")
+            self.done_at_start = done
+        parts, left = [f"{done:,}/{total:,} {self.noun}"], total - done - failed
+        if failed:
+            parts.append(f"{failed:,} failed")
         seconds = time.monotonic() - self.started
-        if counts.done > self.done_at_start and (seconds > _SETTLING_SECONDS or not counts.left):
-            rate = (counts.done - self.done_at_start) / seconds
+        if done > self.done_at_start and (seconds > _SETTLING_SECONDS or not left):
+            rate = (done - self.done_at_start) / seconds
             parts.append(f"{rate:,.{0 if rate >= 10 else 2}f}/s")
-            if counts.left:
-                parts.append(f"{timedelta(seconds=round(counts.left / rate))} left")
+            if left:
+                parts.append(f"{timedelta(seconds=round(left / rate))} left")
         return ", ".join(parts)
