@@ -47,13 +47,13 @@ class Plan:
 class StoredModel:
     """A model as the database holds it."""
 
-    kind: Literal["lightgbm", "xgboost", "pickle", "function"]
+    kind: Literal["lightgbm", "xgboost", "catboost", "pickle", "function"]
     payload: bytes
     description: str  # JSON: task, classes, and the form in which the model takes its input
 
     @property
     def runs_code(self) -> bool:
-        return self.kind not in ("lightgbm", "xgboost")
+        return self.kind not in ("lightgbm", "xgboost", "catboost")
 
     @property
     def digest(self) -> str:

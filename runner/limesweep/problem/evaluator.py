@@ -40,14 +40,12 @@ def engine_part(setting: Setting, engine: EngineName) -> str:
 class Evaluator:
     """Predicts and explains, from the parts of one Problem. `fetch` gives a part by its name."""
 
-    def __init__(self, fetch: Callable[[str], Any]) -> None:
-        self._part = cache(fetch)
+    def __init__(self, fetch: Callable[[str], Any], *, model_is_checked: bool = False) -> None:
+        self._part, self._model_is_checked = cache(fetch), model_is_checked
 
     def try_out(self, samples: Floats) -> None:
         """Only to see whether the process survives."""
-        model = self._part("model")
-        with suppress(Exception):
-            model.predict(samples)
+        self._part("model").try_out(samples)
 
     def check_model(self) -> None:
         _ = self._own_predict
@@ -95,6 +93,8 @@ class Evaluator:
         """The model itself, once it has given the fingerprint's outputs on this host."""
         predict: Predict = self._part("model").predict
         fingerprint: ModelFingerprint = self._part("fingerprint")
+        if self._model_is_checked:
+            return predict
         if difference := fingerprint.difference(predict):
             raise InputError(
                 f"the model on this host is not deterministic, or is not the sweep's: {difference}"

@@ -10,7 +10,6 @@ from typing import Any
 
 from limesweep.errors import InputError, describe
 from limesweep.methods import METHODS, Functions
-from limesweep.models.user_code import SpecFunction, pickle_with_code
 from limesweep.records import StoredModel
 from limesweep.text import listed, nearest
 
@@ -43,6 +42,8 @@ def find_functions(methods: Iterable[str], folder: Path, given: Functions) -> Fu
     found = {}
     for name in dict.fromkeys(methods):
         if ":" in name:
+            from limesweep.models.user_code import SpecFunction  # which imports pandas
+
             found[name] = given.get(name) or SpecFunction(name, folder, "method")
         elif name not in METHODS:
             hint = f" Did you mean {close!r}?" if (close := nearest(name, METHODS)) else ""
@@ -51,6 +52,8 @@ def find_functions(methods: Iterable[str], folder: Path, given: Functions) -> Fu
 
 
 def store_function(name: str, function: Function) -> StoredModel:
+    from limesweep.models.user_code import SpecFunction, pickle_with_code
+
     if isinstance(function, SpecFunction):
         return StoredModel("function", json.dumps(str(function.folder.path)).encode(), name)
     return StoredModel("pickle", pickle_with_code(function), name)
@@ -58,6 +61,8 @@ def store_function(name: str, function: Function) -> StoredModel:
 
 def load_function(stored: StoredModel) -> Function:
     """Runs code, so the caller must trust it first."""
+    from limesweep.models.user_code import SpecFunction
+
     if stored.kind == "function":
         return SpecFunction(stored.description, Path(json.loads(stored.payload)), "method")
     try:

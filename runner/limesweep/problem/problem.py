@@ -18,7 +18,7 @@ from limesweep.methods.protocol import Rows
 from limesweep.methods.statistics import LimeStatistics
 from limesweep.models.fingerprint import ModelFingerprint
 from limesweep.models.model import Model
-from limesweep.models.user_code import pickle_with_code
+from limesweep.models.user_code import pickle_with_code, portable
 from limesweep.problem.evaluator import Evaluator
 from limesweep.records import Batch, Floats, Outcome, Prediction
 from limesweep.settings import EngineName, Seeding, Setting
@@ -44,7 +44,7 @@ class Problem:
         self,
         model: Model,
         dataset: Dataset,
-        fingerprint: ModelFingerprint,
+        fingerprint: ModelFingerprint | None = None,  # a stored one, which the model has to match
         *,
         seeding: Seeding = "per_row",
         label: str | None = None,
@@ -53,7 +53,8 @@ class Problem:
     ) -> None:
         # Rows that joined a sweep later may have brought categories of their own.
         self.model = replace(model, columns=dataset.columns)
-        self.dataset, self.fingerprint, self.functions = dataset, fingerprint, dict(functions or {})
+        self.dataset, self.functions = dataset, dict(functions or {})
+        self.fingerprint, self._model_is_checked = fingerprint or model.fingerprint, fingerprint is None
         self.seeding, self.label_index = seeding, model.label_index(label)
         self.settings: list[Setting] = []
         self._stored = {at: known for at, known in (stored or {}).items() if at < len(dataset.rows)}
@@ -100,7 +101,7 @@ class Problem:
         """For `with_rows` alone: only an engine that reads the training rows keeps them."""
         other, dataset = copy.copy(self), self.dataset
         vars(other).pop("statistics")
-        other.model = replace(self.model, probes=None)
+        other._model_is_checked = False  # on the host that it goes to
         other._parts = {engine_part: self.part(engine_part)}
         none: Any = dict.fromkeys(("row_ids", "row_keys", "targets", "target_numbers"), ())
         other.dataset = replace(
@@ -115,7 +116,7 @@ class Problem:
 
     @cached_property
     def evaluator(self) -> Evaluator:
-        return Evaluator(self.part)
+        return Evaluator(self.part, model_is_checked=self._model_is_checked)
 
     def predictions(self) -> list[Prediction]:
         outputs, classes = self._outputs, self.model.classes
@@ -146,7 +147,7 @@ class Problem:
         if name == "model":
             return self.model.portable(remote)
         if (method := name.removeprefix("method ")) in self.functions:
-            return pickle_with_code(self._engine(name, {method: self.functions[method]}))
+            return pickle_with_code(self._engine(name, {method: portable(self.functions[method], remote)}))
         return pickle.dumps(self.part(name))
 
     @cached_property
@@ -191,9 +192,8 @@ class Problem:
         further = np.resize(probes, (max(map(len, lacking.values()), default=0), probes.shape[1]))
         for number, codes in lacking.items():
             further[: len(codes), number] = codes
-        # A stored fingerprint's outputs may be another host's, and the kernel is held to the last digits.
         samples = np.vstack([probes, further])
-        outputs, _ = self._screen(self.evaluator.predict, samples)
+        outputs = np.vstack([self.fingerprint.outputs, self._screen(self.evaluator.predict, further)[0]])
         answered = np.isfinite(outputs).all(axis=1)
         return self.forest, replace(self.fingerprint, samples=samples[answered], outputs=outputs[answered])
 

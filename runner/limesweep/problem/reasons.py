@@ -1,4 +1,4 @@
-"""Ranked lists as the table that `Explainer.explain` returns: a row for each entry, in the data's own words."""
+"""Ranked lists as the table that `Explainer.explain` returns: a line for each entry."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,23 +52,10 @@ class SweepRequest:
         return model
 
     def new_problem(self, screen: "ProbeScreen | None" = None) -> "Problem":
-        from limesweep.models.fingerprint import ModelFingerprint
-        from limesweep.models.probes import probe_outputs
         from limesweep.problem.problem import Problem
 
-        model = self.build_model(screen)
-        assert model.probes is not None
-        fingerprint = ModelFingerprint(
-            model.probes, probe_outputs(model.predict, model.probes), model.float32
-        )
-        return Problem(
-            model,
-            self.dataset,
-            fingerprint,
-            seeding=self.plan.seeding,
-            label=self.label,
-            functions=self.functions,
-        )
+        model, seeding = self.build_model(screen), self.plan.seeding
+        return Problem(model, self.dataset, seeding=seeding, label=self.label, functions=self.functions)
 
 
 def request_from_spec(path: Path) -> SweepRequest:
@@ -76,10 +64,7 @@ def request_from_spec(path: Path) -> SweepRequest:
         raise InputError("data.target is needed to train a model. Or give model.path or model.function.")
     folder = path.absolute().parent
     functions = find_functions(spec.methods, folder, {})
-    from limesweep.data.files.tables import encode_files
-
-    data = encode_files(spec.data, folder, for_training=spec.model.trained_here)
-    return (_trained_request if spec.model.trained_here else _ready_request)(spec, folder, data, functions)
+    return (_trained_request if spec.model.trained_here else _ready_request)(spec, folder, functions)
 
 
 def request_from_objects(
@@ -124,9 +109,11 @@ def request_from_objects(
     )
 
 
-def _trained_request(spec: Spec, folder: Path, data: "EncodedData", functions: Functions) -> SweepRequest:
+def _trained_request(spec: Spec, folder: Path, functions: Functions) -> SweepRequest:
+    from limesweep.data.files.tables import encode_files
     from limesweep.models.train import Recipe
 
+    data = encode_files(spec.data, folder, for_training=True)
     assert data.target is not None
     recipe = Recipe(spec.model, data.target, folder)
     request = SweepRequest(
@@ -140,15 +127,24 @@ def _trained_request(spec: Spec, folder: Path, data: "EncodedData", functions: F
     return request
 
 
-def _ready_request(spec: Spec, folder: Path, data: "EncodedData", functions: Functions) -> SweepRequest:
+def _ready_request(spec: Spec, folder: Path, functions: Functions) -> SweepRequest:
+    from limesweep.data.files.tables import encode_files
+    from limesweep.models.encoders import known_categories
     from limesweep.models.user_code import SpecFunction
     from limesweep.models.wrap import read_model_file, wrap_model
 
-    def load(dataset: Dataset, screen: "ProbeScreen | None") -> "Model":
-        if spec.model.path is None:
-            source = SpecFunction(str(spec.model.function), folder)
-        else:
-            source = read_model_file(folder / Path(spec.model.path).expanduser(), folder)
-        return wrap_model(source, dataset, data.target, spec.model.task, data.labels, screen)
-
-    return SweepRequest(spec, data, load, functions)
+    if spec.model.path is None:
+        source = SpecFunction(str(spec.model.function), folder)
+    else:
+        source = read_model_file(folder / Path(spec.model.path).expanduser(), folder)
+    data = encode_files(
+        spec.data, folder, for_training=False, known_categories=partial(known_categories, source)
+    )
+    return SweepRequest(
+        spec,
+        data,
+        lambda dataset, screen: wrap_model(
+            source, dataset, data.target, spec.model.task, data.labels, screen
+        ),
+        functions,
+    )

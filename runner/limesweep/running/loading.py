@@ -4,10 +4,9 @@ import json
 from collections.abc import Iterable
 
 from limesweep.data.dataset import Dataset
-from limesweep.errors import InputError
 from limesweep.methods import METHODS, Functions
 from limesweep.models.fingerprint import ModelFingerprint
-from limesweep.models.model import Model, load_model
+from limesweep.models.model import Model, StoredModelError, load_model
 from limesweep.problem.functions import load_function
 from limesweep.problem.problem import Problem
 from limesweep.records import StoredModel
@@ -54,12 +53,10 @@ def function_blobs(functions: Iterable[StoredModel]) -> dict[str, bytes]:
 def load_stored_model(sweep: StoredSweep, stored: StoredModel, dataset: Dataset) -> Model:
     try:
         return load_model(stored, dataset.columns)
-    except InputError as error:
-        if stored.kind != "pickle":
-            raise
+    except StoredModelError as error:
         versions = ", ".join(f"{name} {number}" for name, number in json.loads(sweep.versions).items())
-        raise InputError(
-            f"{error}\nIt was stored under {versions}. Install those, or give the model again with `run`."
+        raise StoredModelError(
+            f"{error}\nThe sweep was made with {versions}. Install those, or give the model again with `run`."
         ) from error
 
 

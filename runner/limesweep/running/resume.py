@@ -4,8 +4,8 @@ from functools import partial
 
 from limesweep.data.dataset import Dataset
 from limesweep.errors import InputError
-from limesweep.models.fingerprint import ModelFingerprint
-from limesweep.models.model import Model
+from limesweep.models.fingerprint import Model
+from limesweep.models.model import Model, StoredModelError
 from limesweep.problem.plan import check_plan_suits
 from limesweep.problem.problem import Problem
 from limesweep.problem.request import SweepRequest
@@ -89,7 +89,7 @@ def _same_model(
     trust: str | None,
 ) -> tuple[Model, bool]:
     """The stored model, and True, if it was trained here and may be loaded. Else the given one."""
-    obstacle = None
+    obstacle: InputError | None = None
     if request.recipe and sweep.model_recipe:
         if request.recipe != sweep.model_recipe:
             raise differs(sweep, f"another model: {sweep.model_recipe}, not {request.recipe}")
@@ -98,7 +98,7 @@ def _same_model(
         if obstacle is None:
             try:
                 return load_stored_model(sweep, code.model, request.dataset), True
-            except InputError as error:
+            except StoredModelError as error:
                 obstacle = error  # newer libraries cannot load it, but may train the same model
     model = request.build_model(partial(survivable_probes, worker))
     assert model.probes is not None
