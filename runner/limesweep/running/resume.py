@@ -4,7 +4,7 @@ from functools import partial
 
 from limesweep.data.dataset import Dataset
 from limesweep.errors import InputError
-from limesweep.models.fingerprint import Model
+from limesweep.models.fingerprint import ModelFingerprint
 from limesweep.models.model import Model, StoredModelError
 from limesweep.problem.plan import check_plan_suits
 from limesweep.problem.problem import Problem
