@@ -64,6 +64,18 @@ def test_a_container_with_no_home_no_account_and_an_ascii_locale(folder):
     assert not (folder / "~").exists()
 
 
+def test_a_read_only_install_with_no_home_keeps_no_code_in_the_working_folder(tmp_path, monkeypatch):
+    (tmp_path / "__pycache__").touch()  # even root cannot make a folder of that name now
+    (tmp_path / "loops.py").write_text("from limesweep.compiling import kernel\none = kernel()(lambda: 1)")
+    for name in ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+
+    read_only = "import os; os.access = lambda *_: False"
+    python(tmp_path, "-c", f"{NO_ACCOUNT}\n{read_only}\nimport loops; assert loops.one() == 1")
+
+    assert not (tmp_path / "~").exists()
+
+
 def test_a_script_runs_sweeps_from_threads_inside_a_daemonic_pool(folder):
     script = """
         import multiprocessing, os, warnings
