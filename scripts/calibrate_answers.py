@@ -1,9 +1,11 @@
-"""Check the intervals' coverage and inspect's sample estimate against real LIME runs.
+"""Check the answers' intervals, tests and estimates against real runs.
 
-python scripts/calibrate_answers.py
+python scripts/calibrate_answers.py [--trials N] [intervals] [gaps] [changes] [estimates]
 """
 
+import argparse
 import tempfile
+from dataclasses import replace
 from itertools import combinations, pairwise, product
 from pathlib import Path
 
@@ -11,14 +13,19 @@ import numpy as np
 import pandas as pd
 
 import limesweep
+from limesweep.analysis.changes import changed_rows, commonest_lists
 from limesweep.analysis.diagnosis import SAMPLE_STEPS
-from limesweep.analysis.intervals import pairs_interval, reference_interval
-from limesweep.store.queries.rank_gaps import MOST_ROWS, RankGap, RankGaps
+from limesweep.analysis.intervals import MOST_INDEPENDENT_ROWS
+from limesweep.analysis.measures import all_pairs, by_row
+from limesweep.analysis.table import Results, group_gaps, measure_line
+from limesweep.store.db.migrate import open_database
+from limesweep.store.queries.lists import Fits, Lists, read_lists
+from limesweep.store.queries.summary import read_summary
 
 DATA = ("synthetic", "breast_cancer", "diabetes")
-POOL, ROWS, DRAWS, K = 200, 30, 200, 3
-DEPTHS = {"jaccard": K, "top1": 1}
+K, ROWS = 3, 30
 BOTH = 'discretizer = ["none", "quartile"]\n'
+CONVERGED = 'method = "converged"\nmax_samples = 16384'
 DESIGNS = {
     "all": lambda seeds: list(combinations(seeds, 2)),
     "disjoint": lambda seeds: list(zip(seeds[::2], seeds[1::2], strict=False)),
@@ -26,127 +33,123 @@ DESIGNS = {
     "star": lambda seeds: [(seeds[0], other) for other in seeds[1:]],
 }
 LADDER = [samples for samples in SAMPLE_STEPS if 1_000 < samples <= 200_000]
+random = np.random.default_rng(0)
 
 
 def run(folder, name, data, grid, repeat):
     spec = folder / f"{name}.toml"
-    spec.write_text(f'[data]\nbuiltin = "{data}"\n[grid]\n{grid}\n[repeat]\nrows = {ROWS}\n{repeat}\n')
+    spec.write_text(f'[data]\nbuiltin = "{data}"\n[grid]\n{grid}\n[repeat]\n{repeat}\n')
     return limesweep.run_spec(spec, db=folder / "results.db", jobs=1, progress=False)
 
 
-def pools(folder):
-    """Sweeps with a pool of seeds, whose means are the truth. Gives each name, and if rows share draws."""
+class Pool:
+    """One setting under many seeds, from which an experiment with any of them can be replayed."""
+
+    def __init__(self, database, summary, setting_id):
+        self.summary, self.id, self.setting = summary, setting_id, summary.settings[setting_id]
+        self.n_seeds, self.n_rows = len(summary.seeds), summary.sweep.n_rows
+        series, rows = [summary.series[setting_id]], range(self.n_rows)
+        [self.lists] = read_lists(database, series, rows, K)
+        [self.sample] = read_lists(database, series, rows[:MOST_INDEPENDENT_ROWS], K + 1, weights=True)
+        self.reference = summary.reference and next(
+            read_lists(database, [[summary.reference.series_id]], rows, K)
+        )
+
+    def some_seeds(self, count):
+        return random.choice(self.n_seeds, count, replace=False)
+
+    def line(self, seeds, design):
+        places = list(range(len(seeds)))
+        reference = self.summary.reference._replace(against=places) if design == "all" else None
+        summary = replace(self.summary, pairs=np.array(DESIGNS[design](places)), reference=reference)
+        results = Results(self.lists.part(seeds), self.reference, Fits(None, None), self.sample.part(seeds))
+        return measure_line(summary, self.id, results)
+
+
+def pools(folder, sweeps):
+    database = open_database(folder / "results.db", create=False)
+    for sweep in sweeps:
+        summary = database.read(read_summary, sweep.name)
+        yield from (Pool(database, summary, key) for key in summary.settings)
+    database.close()
+
+
+def many_seeds(folder):
     grid = BOTH + "kernel_multiplier = [0.5, 1, 4]\nnum_samples = [500, 5000]"
-    for data, seeding in [*((data, "per_row") for data in DATA), (DATA[0], "sequential")]:
-        repeat = f'seeds = {POOL}\nseeding = "{seeding}"\n[reference]\nseed = 1000'
-        yield run(folder, f"{data}-{seeding}", data, grid, repeat).name, seeding == "per_row"
+    repeat = f"rows = {ROWS}\nseeds = 200\nseeding = '{{}}'\n[reference]\nseed = 1000"
+    sweeps = [run(folder, data, data, grid, repeat.format("per_row")) for data in DATA]
+    sweeps.append(run(folder, "sequential", DATA[0], grid, repeat.format("sequential")))
+    sweeps += [run(folder, f"converged-{data}", data, CONVERGED, repeat.format("per_row")) for data in DATA]
     # The hard case: all rows have one list, and a rare seed changes it in all of them.
     train = np.random.default_rng(0).normal(size=(2000, 6))
-    options = {"discretizer": "none", "num_samples": [500, 1000, 2000, 3000, 5000, 8000, 12_000, 20_000]}
-    yield (
+    samples = [500, 1000, 2000, 3000, 5000, 8000, 12_000, 20_000]
+    sweeps += [
         limesweep.run(
             lambda x: np.asarray(x) @ [3, 2.9, 1.1, 1, 0, 0] + 2 * np.sin(200 * np.asarray(x)[:, 0]),
             train,
             train[:ROWS] / 3,
-            name="linear",
+            name=f"linear-{num_features}",
             task="regression",
             db=folder / "results.db",
-            grid=options,
-            seeds=POOL,
+            grid={"discretizer": "none", "num_samples": samples, "num_features": num_features},
+            seeds=200,
             reference={"seed": 1000},
             jobs=1,
             progress=False,
-        ).name,
-        True,
-    )
-
-
-class Pool:
-    """One setting's results at one depth, from which an experiment with any of the seeds can be replayed."""
-
-    def __init__(self, results, setting_id, measure, shares_draws):
-        def read(columns, view, condition=f"k = {K}"):
-            return results.sql(
-                f"SELECT {columns} FROM {view} WHERE setting_id = {setting_id} AND {condition}"
-            )
-
-        self.depth, self.shares_draws = DEPTHS[measure], shares_draws
-        pairs = read(f"seed_a - 1 AS a, seed_b - 1 AS b, {measure} AS mean", "pair_agreement")
-        self.truth, self.pairs = pairs["mean"].mean(), np.zeros((POOL, POOL))
-        self.pairs[pairs.a, pairs.b] = self.pairs[pairs.b, pairs.a] = pairs["mean"]
-        self.reference = read(measure, "reference_agreement", f"k = {K} ORDER BY seed")[measure].to_numpy()
-        ranks = f"seed <= {POOL} AND rank <= {self.depth + 1} ORDER BY seed, row_id, rank"
-        lists = (
-            read("feature, abs(weight)", "rankings", ranks)
-            .to_numpy()
-            .reshape(POOL, ROWS, -1, 2)[:, :MOST_ROWS]
         )
-        self.tops = np.array([[frozenset(row[:-1, 0]) for row in seed] for seed in lists])
-        self.gaps = (lists[:, :, -2, 1] - lists[:, :, -1, 1]).astype(float)
-
-    def leads(self, seeds):
-        tops, gaps = self.tops[seeds], self.gaps[seeds]
-        rows = zip(tops[0], gaps.mean(0), gaps.std(0, ddof=1), (tops == tops[0]).all(0), strict=True)
-        unanimous = [RankGap(top, len(seeds), mean, sd) for top, mean, sd, agreed in rows if agreed]
-        return RankGaps(MOST_ROWS, unanimous) if self.shares_draws else None
-
-    def intervals(self, seeds):
-        """For each design of pairs and for the reference: its name, the truth and the interval's ends."""
-        rest = (ROWS, self.depth, self.leads(seeds))
-        for design, pairing in DESIGNS.items():
-            yield (
-                design,
-                self.truth,
-                *pairs_interval([(a, b, self.pairs[a, b]) for a, b in pairing(seeds)], *rest),
-            )
-        yield (
-            "reference",
-            self.reference.mean(),
-            *reference_interval([(n, self.reference[n]) for n in seeds], *rest),
-        )
+        for num_features in (10, K)
+    ]
+    return pools(folder, sweeps)
 
 
-def experiments(results, name, shares_draws):
-    random = np.random.default_rng(0)
-    query = "SELECT setting_id FROM setting_stability WHERE k = 1 AND sweep = :name AND empty_share = 0"
-    for setting_id, measure in product(results.sql(query, {"name": name}).setting_id, DEPTHS):
-        pool = Pool(results, setting_id, measure, shares_draws)
-        for n_seeds in (5, 10, 20):
-            for _ in range(DRAWS):
-                for design, truth, low, high in pool.intervals(random.choice(POOL, n_seeds, replace=False)):
-                    yield (
-                        name,
-                        setting_id,
-                        measure,
-                        design,
-                        n_seeds,
-                        truth,
-                        low <= truth <= high,
-                        low > truth,
-                        high - low,
-                    )
+def many_rows(folder):
+    repeat, usual = "rows = 400\nseeds = 50\n", BOTH + "num_samples = [500, 5000]"
+    (folder := folder / "rows").mkdir(exist_ok=True)
+    train = np.random.default_rng(0).normal(size=(2000, 12))
+    options = {"task": "regression", "db": folder / "results.db", "jobs": 1, "progress": False}
+
+    def bent(x):
+        return np.asarray(x) @ np.linspace(1, 0.1, 12) + np.asarray(x)[:, 0] * np.asarray(x)[:, 3]
+
+    grids = {
+        "per_row": [{"num_samples": [500, 5000, 50_000]}, {"method": "converged", "max_samples": 16384}],
+        "sequential": {"num_samples": 500},
+    }
+    sweeps = [
+        limesweep.run(bent, train, train[:400], name=name, seeding=name, grid=grid, seeds=50, **options)
+        for name, grid in grids.items()
+    ]
+    sweeps += [run(folder, data, data, usual, repeat.replace("400", "'all'")) for data in DATA]
+    return pools(folder, sweeps)
 
 
-def outcomes(sweep, row_ids, later):
-    """Each unstable verdict, with the Jaccard of new seeds at its estimate, or a tie's at 10× the samples."""
-    measured = later.set_index(["discretizer", "num_samples", "row_id"]).jaccard_mean
-    for row_id in row_ids:
-        for each in sweep.inspect(row_id).drop_duplicates("setting_id").itertuples():
-            if each.verdict == "tied" or pd.notna(each.samples_needed):
-                samples = each.samples_needed if each.verdict == "noisy" else 10 * each.num_samples
-                kind = "tied" if each.verdict == "tied" else each.reason.split()[0]
-                yield kind, each.jaccard_mean, measured.get((each.discretizer, samples, row_id), np.nan)
+def check_intervals(folder, n_trials):
+    """How often an interval from a few seeds holds the mean of 200."""
 
+    def means(line):
+        return {
+            "reference_jaccard": line.reference_jaccard,
+            "reference_top1": line.reference_top1,
+        } | line.measures
 
-def print_coverage(found):
-    keys = ["sweep", "setting_id", "measure", "against", "seeds"]
-    trials = pd.DataFrame(found, columns=[*keys, "truth", "covered", "too_high", "width"])
-    settings = trials.groupby(keys).mean().reset_index()
-    print(f"{settings.setting_id.nunique()} settings")
-    for part in (settings, settings.query("sweep == 'linear' and against == 'all'")):
-        summary = part.groupby(keys[2:]).agg(
-            least_truth=("truth", "min"),
-            mean=("covered", "mean"),
+    trials = []
+    for pool in many_seeds(folder):
+        truths, kind = means(pool.line(np.arange(pool.n_seeds), "all")), pool.summary.sweep.name
+        kind = kind if kind.startswith("linear") else pool.setting.method
+        for n_seeds, design, _ in product((5, 10, 20), DESIGNS, range(n_trials)):
+            for name, (mean, low, high, _) in means(pool.line(pool.some_seeds(n_seeds), design)).items():
+                if mean is not None:
+                    figures = (low <= truths[name].mean <= high, low > truths[name].mean, high - low)
+                    trials.append((kind, pool.id, name, design, n_seeds, *figures))
+    keys = ["kind", "setting", "mean", "pairs", "seeds"]
+    settings = pd.DataFrame(trials, columns=[*keys, "covered", "too_high", "width"]).groupby(keys).mean()
+    print(settings.reset_index().groupby("kind").setting.nunique().to_string())
+    for part, by in (
+        (settings, keys[2:]),
+        (settings.query("mean == 'jaccard' and pairs == 'all'"), ["kind", "seeds"]),
+    ):
+        summary = part.groupby(by).agg(
+            covered=("covered", "mean"),
             worst=("covered", "min"),
             most_too_high=("too_high", "max"),
             width=("width", "median"),
@@ -154,29 +157,111 @@ def print_coverage(found):
         print(summary.round(3).to_string())
 
 
-def print_outcomes(found):
+def check_gaps(folder, n_trials):
+    """How often random groups are said to differ, and how often a real gap is found."""
+    shares = {"2 equal": [1, 1], "a tenth and the rest": [1, 9], "4 equal": [1] * 4, "15 equal": [1] * 15}
+    settings, alarms, real = list(many_rows(folder)), [], []
+    for pool, n_seeds, n_rows, (name, sizes) in product(
+        settings, (3, 10, 50), (40, 160, 400), shares.items()
+    ):
+        pairs = all_pairs(n_seeds)
+        for _ in range(n_trials // 10):  # each set of seeds serves ten splits, which saves most of the time
+            rows = random.permutation(pool.n_rows)[:n_rows]
+            lists = pool.lists.part(pool.some_seeds(n_seeds)).part(rows=rows)
+            for _ in range(10):
+                labels = random.choice(len(sizes), len(rows), p=np.array(sizes) / sum(sizes))
+                gaps = group_gaps(lists, pairs, [np.flatnonzero(labels == n) for n in range(len(sizes))])
+                if any(gaps):
+                    alarms.append((name, n_seeds, n_rows, any(gap and gap.differs for gap in gaps)))
+    table = pd.DataFrame(alarms, columns=["groups", "seeds", "rows", "differ"])
+    print(table.pivot_table("differ", ["groups", "rows"], "seeds").round(3).to_string())
+    print(f"{len(settings)} settings, {len(table):,} trials, {table.differ.mean():.3f} in all")
+
+    # A group whose rows were explained with fewer samples really is less stable.
+    for few, many in pairwise(settings):
+        if (
+            few.summary is not many.summary
+            or replace(few.setting, num_samples=many.setting.num_samples) != many.setting
+        ):
+            continue
+        truth = np.subtract(
+            *(by_row(each.lists, all_pairs(each.n_seeds)).means().mean() for each in (few, many))
+        )
+        for n_rows, _ in product((20, 50, 200), range(n_trials)):
+            seeds, rows = few.some_seeds(10), random.integers(few.n_rows, size=(2, n_rows))
+            a, b = (
+                each.lists.part(seeds).part(rows=its) for each, its in zip((few, many), rows, strict=True)
+            )
+            lists = Lists(np.dstack([a.features, b.features]), np.hstack([a.quality, b.quality]))
+            gap = group_gaps(lists, all_pairs(10), np.split(np.arange(2 * n_rows), 2))[0]
+            real.append((round(-truth, 2), n_rows, gap.high < 0, gap.low <= truth <= gap.high))
+    table = pd.DataFrame(real, columns=["gap", "rows", "found", "covered"])
+    print(table.pivot_table(["found", "covered"], "gap", "rows").round(2).to_string())
+
+
+def check_changes(folder, n_trials):
+    """How often a row is flagged against itself under other seeds, and against a row with another top k."""
+    trials = []
+    for number, pool in enumerate(many_rows(folder)):
+        usual, rows = np.sort(commonest_lists(pool.lists)), np.arange(pool.n_rows)
+        for n_seeds, _ in product((3, 4, 5, 10, 20), range(n_trials // 10)):
+            a, b = (pool.lists.part(seeds) for seeds in np.split(pool.some_seeds(2 * n_seeds), 2))
+            others = random.permutation(rows)
+            found = changed_rows(a, b.part(rows=others))[np.any(usual != usual[others], axis=1)]
+            trials.append(
+                (pool.setting.method, n_seeds, number, changed_rows(a, b).mean(), found.sum(), len(found))
+            )
+    keys = ["method", "seeds", "setting"]
+    settings = pd.DataFrame(trials, columns=[*keys, "flagged", "found", "changed"]).groupby(keys).mean()
+    summary = settings.groupby(keys[:2]).agg(
+        false_alarms=("flagged", "mean"),
+        worst=("flagged", "max"),
+        found=("found", "sum"),
+        changed=("changed", "sum"),
+    )
+    print(summary.assign(found=summary.found / summary.pop("changed")).round(4).to_string())
+
+
+def check_estimates(folder, _):
+    """Each unstable verdict, with the Jaccard of new seeds at its estimate, or a tie's at 10× the samples."""
+    found = []
+    for data in DATA:
+        repeat = f"rows = {ROWS}\nseeds = {[*range(101, 121)]}"
+        name = run(folder, f"later-{data}", data, BOTH + f"num_samples = {LADDER}", repeat).name
+        with limesweep.connect(folder / "results.db") as results:
+            later = results.sql("SELECT * FROM row_stability WHERE k = 3 AND sweep = :name", {"name": name})
+        measured = later.set_index(["discretizer", "num_samples", "row_id"]).jaccard_mean
+        for first in (1_000, 5_000):
+            sweep = run(folder, f"{data}-{first}", data, BOTH + f"num_samples = {first}", f"rows = {ROWS}")
+            verdicts = pd.concat(
+                sweep.inspect(row).drop_duplicates("setting_id") for row in later.row_id.unique()
+            )
+            for each in verdicts.query("verdict == 'tied' or samples_needed.notna()").itertuples():
+                samples = each.samples_needed if each.verdict == "noisy" else 10 * first
+                kind = "tied" if each.verdict == "tied" else each.reason.split()[0]
+                found.append(
+                    (kind, each.jaccard_mean, measured.get((each.discretizer, samples, each.row_id), np.nan))
+                )
     table = pd.DataFrame(found, columns=["verdict", "before", "after"])
     settled = ("after", lambda after: (after.dropna() >= 0.9 - 1e-9).mean())
     columns = {"before": ("before", "mean"), "after": ("after", "mean"), "settled": settled}
     print(table.groupby("verdict").agg(rows=("after", "size"), run=("after", "count"), **columns).round(2))
 
 
-def main(folder):
-    names = list(pools(folder))
-    with limesweep.connect(folder / "results.db") as results:
-        print_coverage([trial for pool in names for trial in experiments(results, *pool)])
-        found = []
-        for data in DATA:
-            run(folder, data, data, BOTH + f"num_samples = {LADDER}", f"seeds = {[*range(101, 121)]}")
-            later = results.sql("SELECT * FROM row_stability WHERE k = 3 AND sweep = :name", {"name": data})
-            for samples in (1_000, 5_000):
-                sweep = run(
-                    folder, f"{data}-{samples}", data, BOTH + f"num_samples = {samples}", "seeds = 10"
-                )
-                found += outcomes(sweep, later.row_id.unique(), later)
-        print_outcomes(found)
-
+CHECKS = {
+    "intervals": check_intervals,
+    "gaps": check_gaps,
+    "changes": check_changes,
+    "estimates": check_estimates,
+}
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checks", nargs="*", help=f"any of {', '.join(CHECKS)}; by default all")
+    parser.add_argument("--trials", type=int, default=100, help="for each setting and case")
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep the sweeps for the next time")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        for check in arguments.checks or CHECKS:
+            print(f"\n{check}: {CHECKS[check].__doc__}")
+            CHECKS[check](arguments.keep or Path(scratch), arguments.trials)

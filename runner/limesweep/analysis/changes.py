@@ -60,7 +60,7 @@ def _tested(lists: Lists) -> Lists:
 
 
 def _settled(lists: Lists) -> Bools:
-    return lists.settled_at(len(lists.features)).all(axis=0)
+    return np.logical_and.reduce(lists.settled_at(len(lists.features)))
 
 
 def _splits(n_a: int, n_b: int) -> Bools:

@@ -114,7 +114,10 @@ class Comparison:
             return tuple(self.feature_names[number] for number in numbers if number != NO_FEATURE)
 
         changes = zip(*(each.tolist() for each in line.changes), strict=True)
-        found = [ChangedRow(*self.rows[place], names(a), names(b), mean) for place, a, b, mean in changes]
+        found = [
+            ChangedRow(self.rows[place][0], self.rows[place][1], names(a), names(b), mean)
+            for place, a, b, mean in changes
+        ]
         return sorted(found, key=lambda each: (round(each.jaccard_between, 9), each.a.row_id))
 
     def changed_table(self) -> list[dict[str, Any]]:

@@ -96,7 +96,7 @@ class StabilityReport:
     @cached_property
     def faithfulness(self) -> dict[int, Faithfulness]:
         """By id, for each setting measured on any of the chosen rows: at k, else at the nearest k."""
-        found = {}
+        found: dict[int, Faithfulness] = {}
         for k in sorted(self.summary.faithfulness_depths, key=lambda k: (-abs(k - self.k), k)):
             effects = self.database.read(read_faithfulness, self.sweep.id, k)
             lines = summarise_effects(self.summary, k, effects, self.slice.positions)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from limesweep.analysis import intervals
 from limesweep.analysis.grid import setting_columns
 from limesweep.analysis.measures import MEASURES, Totals, all_pairs, by_pair, by_row
 from limesweep.analysis.question import at_most, is_trivial
-from limesweep.records import Floats, Quality
+from limesweep.records import Floats, Ints, Quality
 from limesweep.settings import LIME_KEYS, METHOD_KEYS, Setting
 from limesweep.store.db.connection import Database
 from limesweep.store.queries.lists import NOT_DONE, Fits, Lists, read_fits, read_lists
@@ -27,8 +26,8 @@ COLUMNS = (
     *("reference_top1", "reference_top1_low", "reference_top1_high"),
     *("r2_mean", "neighbour_mass_mean", "starved_share", "empty_share", "complete"),
 )
-_USUAL_MEASURES = ("jaccard", "top1")
 _FEW_SEEDS = 20
+_Doubts = dict[str, tuple[int, float]]  # for each measure, its depth and the chance of a shared swap there
 
 
 class Agreement(NamedTuple):
@@ -97,106 +96,65 @@ class Stability:
         return {name: values[name] for name in names}
 
 
+class Results(NamedTuple):
+    """What one line of the table is made from."""
+
+    lists: Lists  # down to rank k
+    reference: Lists | None
+    fits: Fits
+    sample: Lists  # of a few of the rows, with weights, down to rank k + 1
+
+
 def measure_settings(
     database: Database, summary: SweepSummary, chosen: Slice, k: int, measure: str = "jaccard"
 ) -> list[Stability]:
     """A line for each of the chosen settings, with its groups."""
-    names, positions = (
-        list(dict.fromkeys((*_USUAL_MEASURES, measure))),
-        chosen.positions or range(summary.sweep.n_rows),
-    )
-    series = [summary.series[key] for key in chosen.settings]
-    weights = MEASURES[measure].needs_weights
-    reference = None
+    positions = chosen.positions or range(summary.sweep.n_rows)
+    series, reference = [summary.series[key] for key in chosen.settings], None
     if summary.reference:
         [reference] = read_lists(database, [[summary.reference.series_id]], positions, k)
 
-    def part(rows: Sequence[int]) -> Iterator[tuple[Fits, Lists]]:
-        """What each setting's line needs besides its lists."""
+    def details(rows: Sequence[int]) -> Iterator[tuple[Fits, Lists]]:
         sample = at_most(rows, intervals.MOST_INDEPENDENT_ROWS)
         weighed = read_lists(database, series, sample, k + 1, weights=True)
         return zip(read_fits(database, series, rows), weighed, strict=True)
 
-    groups = chosen.groups
-    ascending = np.asarray(positions)
-    places = [np.searchsorted(ascending, rows) for _, rows in groups]
-    table = []
-    for key, lists, whole, *parts in zip(
+    place_of = np.zeros(positions[-1] + 1, np.int64)
+    place_of[np.asarray(positions)] = np.arange(len(positions))
+    places, table = [place_of[group.positions] for group in chosen.groups], []
+    for key, lists, of_all, *of_groups in zip(
         chosen.settings,
-        read_lists(database, series, positions, k, weights=weights),
-        part(positions),
-        *(part(rows) for _, rows in groups),
+        read_lists(database, series, positions, k, weights=MEASURES[measure].needs_weights),
+        details(positions),
+        *(details(group.positions) for group in chosen.groups),
         strict=True,
     ):
-        totals = by_pair(lists, summary.pairs, names)
-        line, lines = _line(summary, key, lists, totals, reference, *whole), []
-        scores = by_row(lists, summary.pairs).means() if groups else np.empty(0)
-        # With two groups, each one's gap is the other's.
-        n_judged = sum(len(rows) >= intervals.FEWEST_GROUP_ROWS for rows in places) if len(groups) > 2 else 1
-        for (label, _), rows, details in zip(groups, places, parts, strict=True):
-            own = lists.part(rows=rows)
-            inside = by_pair(own, summary.pairs, names)
-            outside = Totals(
-                totals.counts - inside.counts, {"jaccard": totals.sums["jaccard"] - inside.sums["jaccard"]}
-            )
-            gap = intervals.gap_interval(
-                scores[rows],
-                np.delete(scores, rows),
-                summary.pairs,
-                inside.means() - outside.means(),
-                n_judged,
-            )
-            group = _line(summary, key, own, inside, reference and reference.part(rows=rows), *details)
-            lines.append(replace(group, group=label, gap=gap and Gap(*gap)))
-        table.append(replace(line, groups=tuple(lines)))
+        groups, gaps = [], group_gaps(lists, summary.pairs, places)
+        for group, rows, its_details, gap in zip(chosen.groups, places, of_groups, gaps, strict=True):
+            results = Results(lists.part(rows=rows), reference and reference.part(rows=rows), *its_details)
+            groups.append(replace(measure_line(summary, key, results, measure), group=group.label, gap=gap))
+        line = measure_line(summary, key, Results(lists, reference, *of_all), measure)
+        table.append(replace(line, groups=tuple(groups)))
     return table
 
 
-def agreements(
-    summary: SweepSummary, lists: Lists, totals: Totals, swaps: dict[str, float]
-) -> dict[str, Agreement]:
-    """Each measure of `totals`, which are those of the sweep's pairs."""
-    k, n_seeds, pairs = len(lists.features), len(summary.seeds), summary.pairs
-    designs = [(pairs, totals)]
-    if n_seeds <= _FEW_SEEDS and 1 < len(pairs) < n_seeds * (n_seeds - 1) // 2:
-        # A few pairs can be alike by luck. The pairs that were not asked for show that they are.
-        designs.append((all_pairs(n_seeds), by_pair(lists, all_pairs(n_seeds), list(totals.sums))))
-    found = {}
-    for name in totals.sums:
-        n_rows = None if MEASURES[name].is_continuous else int(totals.counts.min(initial=lists.quality.size))
-        rest = (n_rows, 1 if name == "top1" else k, swaps.get(name, 0.0))
-        ends = [intervals.pairs_interval(design, each.means(name), *rest) for design, each in designs]
-        widest = ends[0] and (min(each[0] for each in ends if each), max(each[1] for each in ends if each))
-        found[name] = _agreement(totals.means(name), widest)
-    return found
-
-
-def _line(
-    summary: SweepSummary,
-    setting_id: int,
-    lists: Lists,
-    totals: Totals,
-    reference: Lists | None,
-    fits: Fits,
-    sample: Lists,
+def measure_line(
+    summary: SweepSummary, setting_id: int, results: Results, measure: str = "jaccard"
 ) -> Stability:
-    sweep, setting, k = summary.sweep, summary.settings[setting_id], len(lists.features)
+    sweep, setting, lists = summary.sweep, summary.settings[setting_id], results.lists
+    k = len(lists.features)
+    depths = {"jaccard": k, "top1": 1} | ({} if measure == "top1" else {measure: k})
     # Only lime can give each row random numbers of its own.
     rows_share_numbers = setting.method != "lime" or sweep.seeding == "per_row"
-    depths = {name: 1 if name == "top1" else k for name in totals.sums if not MEASURES[name].is_continuous}
-    swaps = {
-        name: intervals.shared_swaps(sample, depth)
-        for name, depth in depths.items()
-        if rows_share_numbers and not is_trivial(sweep, depth)
-    }
-    against = dict(zip(_USUAL_MEASURES, repeat(Agreement())))
-    if reference and summary.reference and summary.reference.against and summary.reference.judges(setting):
-        pairs = np.array([(place, len(summary.seeds)) for place in summary.reference.against])
-        compared = by_pair(lists.then(reference), pairs, _USUAL_MEASURES)
-        for name in _USUAL_MEASURES:
-            means, n_rows = compared.means(name), int(compared.counts.min())
-            ends = intervals.reference_interval(means, n_rows, depths[name], swaps.get(name, 0.0))
-            against[name] = _agreement(means, ends)
+    doubts = {}
+    for name, depth in depths.items():
+        can_swap = rows_share_numbers and not is_trivial(sweep, depth) and not MEASURES[name].is_continuous
+        doubts[name] = (depth, intervals.shared_swaps(results.sample, depth) if can_swap else 0.0)
+
+    totals = by_pair(lists, summary.pairs, list(depths))
+    with_reference = [Agreement(), Agreement()]
+    if results.reference and summary.reference and summary.reference.judges(setting):
+        with_reference = _with_reference(lists, results.reference, summary.reference.against, doubts)
     n_done = int(np.count_nonzero(lists.quality != NOT_DONE))
     starved, empty = (
         int(np.count_nonzero(lists.quality == quality)) / n_done if n_done else None
@@ -209,12 +167,12 @@ def _line(
         k=k,
         n_pairs=int(np.count_nonzero(totals.counts)),
         n_rows_min=int(totals.counts.min()) if len(totals.counts) else None,
-        measures=agreements(summary, lists, totals, swaps),
-        reference_jaccard=against["jaccard"],
-        reference_top1=against["top1"],
+        measures=_between_seeds(lists, summary.pairs, totals, doubts),
+        reference_jaccard=with_reference[0],
+        reference_top1=with_reference[1],
         n_explanations=n_done,
-        r2_mean=fits.r2_mean,
-        neighbour_mass_mean=fits.neighbour_mass_mean,
+        r2_mean=results.fits.r2_mean,
+        neighbour_mass_mean=results.fits.neighbour_mass_mean,
         starved_share=starved,
         empty_share=empty,
         shortest_list=int(lists.lengths[lists.usable].min()) if lists.usable.any() else None,
@@ -222,10 +180,54 @@ def _line(
     )
 
 
+def group_gaps(lists: Lists, pairs: Ints, groups: Sequence[Ints]) -> list[Gap | None]:
+    """`groups` divide the rows of `lists`. The intervals hold for all of them at once."""
+    judged = {n: rows for n, rows in enumerate(groups) if len(rows) >= intervals.FEWEST_GROUP_ROWS}
+    gaps: list[Gap | None] = [None] * len(groups)
+    if not judged:
+        return gaps
+    scores, whole = by_row(lists, pairs).means(), by_pair(lists, pairs)
+    n_comparisons = 1 if len(groups) == 2 else len(judged)  # of two groups, each one's gap is the other's
+    for number, rows in judged.items():
+        inside = by_pair(lists.part(rows=rows), pairs)
+        outside = Totals(
+            whole.counts - inside.counts, {"jaccard": whole.sums["jaccard"] - inside.sums["jaccard"]}
+        )
+        sides = (scores[rows], np.delete(scores, rows))
+        if ends := intervals.gap_interval(*sides, pairs, inside.means() - outside.means(), n_comparisons):
+            gaps[number] = Gap(*ends)
+    return gaps
+
+
+def _between_seeds(lists: Lists, pairs: Ints, totals: Totals, doubts: _Doubts) -> dict[str, Agreement]:
+    n_seeds, designs = len(lists.quality), [(pairs, totals)]
+    if n_seeds <= _FEW_SEEDS and 1 < len(pairs) < n_seeds * (n_seeds - 1) // 2:
+        # A few pairs can be alike by luck, which the pairs that were not asked for would show.
+        designs.append((all_pairs(n_seeds), by_pair(lists, all_pairs(n_seeds), list(doubts))))
+    found = {}
+    for name, doubt in doubts.items():
+        n_rows = None if MEASURES[name].is_continuous else int(totals.counts.min(initial=lists.quality.size))
+        ends = [
+            intervals.pairs_interval(design, each.means(name), n_rows, *doubt) for design, each in designs
+        ]
+        lows, highs = zip(*filter(None, ends), strict=True) if ends[0] else ((), ())
+        found[name] = _agreement(totals.means(name), ends[0] and (min(lows), max(highs)))
+    return found
+
+
+def _with_reference(lists: Lists, reference: Lists, seeds: Sequence[int], doubts: _Doubts) -> list[Agreement]:
+    """The Jaccard and the top 1."""
+    pairs = np.array([(place, len(lists.quality)) for place in seeds]).reshape(-1, 2)
+    totals = by_pair(lists.then(reference), pairs, ("jaccard", "top1"))
+    n_rows = int(totals.counts.min(initial=lists.quality.size))
+    return [
+        _agreement(
+            totals.means(name), intervals.reference_interval(totals.means(name), n_rows, *doubts[name])
+        )
+        for name in totals.sums
+    ]
+
+
 def _agreement(means: Floats, ends: intervals.Interval | None) -> Agreement:
-    means = means[~np.isnan(means)]
-    return (
-        Agreement(float(means.mean()), *(ends or (None, None)), float(means.min()))
-        if len(means)
-        else Agreement()
-    )
+    means, (low, high) = means[~np.isnan(means)], ends or (None, None)
+    return Agreement(float(means.mean()), low, high, float(means.min())) if len(means) else Agreement()

@@ -49,9 +49,14 @@ class Lists:
         last = np.clip(self.lengths, 1, k) - 1
         return np.take_along_axis(self.settled, last[None], axis=0)[0]
 
-    def part(self, series: slice = slice(None), rows: Ints | slice = slice(None)) -> "Lists":
-        details = (None if each is None else each[:, series, rows] for each in (self.weights, self.settled))
-        return Lists(self.features[:, series, rows], self.quality[series, rows], *details)
+    def part(self, series: Ints | slice = slice(None), rows: Ints | slice = slice(None)) -> "Lists":
+        """Only one of the two may be an array."""
+        return Lists(
+            self.features[:, series, rows],
+            self.quality[series, rows],
+            None if self.weights is None else self.weights[:, series, rows],
+            None if self.settled is None else self.settled[:, series, rows],
+        )
 
     def then(self, other: "Lists") -> "Lists":
         """With the series of `other` after its own, and no weights."""

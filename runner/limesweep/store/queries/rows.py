@@ -94,7 +94,7 @@ def read_feature_spreads(
 
 def read_boundaries(connection: sa.Connection, series: Sequence[int], row: Row, k: int) -> list[Boundary]:
     results = t.results.c
-    query = sa.select(results["features", "weights", "std_errors", "settled", "samples_used"])
+    query = sa.select(*results["features", "weights", "std_errors", "settled", "samples_used"])
     query = query.where(
         results.series_id.in_(series), results.position == row.position, results.settled != ""
     )
