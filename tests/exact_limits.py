@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 from lime.lime_tabular import LimeTabularExplainer
-from limesweep.trees.convert.importer import import_forest
 from scipy.stats import norm, truncnorm
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from limesweep.methods.converged import Converged
 from limesweep.methods.protocol import Rows
 from limesweep.methods.statistics import LimeStatistics
+from limesweep.problem.request import request_from_objects
 from limesweep.records import Batch
 from limesweep.settings import DEFAULT_MAX_SAMPLES, Setting, default_width
 from limesweep.trees.scorer import TreeScorer
@@ -285,8 +285,8 @@ def forest_case(classes, trees=5, depth=6, gaps=False):
     kind = RandomForestClassifier if classes else RandomForestRegressor
     forest = kind(trees, max_depth=depth, max_features=0.5, random_state=0).fit(train, target)
     label = max(classes - 1, 0)
-    return Case(train, tree_kernel(forest), Leaves(forest, label), label, CATEGORICAL)
+    return Case(train, tree_kernel(forest, train), Leaves(forest, label), label, CATEGORICAL)
 
 
-def tree_kernel(estimator):
-    return TreeScorer(import_forest(estimator, np.asarray, [0] * estimator.n_features_in_))
+def tree_kernel(estimator, train):
+    return TreeScorer(request_from_objects(estimator, train, train[:1], name="test").new_problem().forest)

@@ -10,9 +10,6 @@ from limesweep.settings import DEFAULT_MAX_SAMPLES, LIME_KEYS, Setting
 if TYPE_CHECKING:
     from limesweep.methods.statistics import LimeStatistics
 
-FEWEST_SAMPLES = 64  # two for each scramble, and as many again for a rare feature's pairs
-MOST_SAMPLES = 2**30
-
 
 class Converged:
     """The method `converged`."""
@@ -27,10 +24,6 @@ class Converged:
             raise InputError(
                 f'distance_metric: the method "converged" needs "euclidean", not "{setting.distance_metric}".'
                 " Only that distance lets the kernel be taken apart by feature."
-            )
-        if not FEWEST_SAMPLES <= self.cost(setting) <= MOST_SAMPLES:
-            raise InputError(
-                f"max_samples: {setting.max_samples:,} is not between {FEWEST_SAMPLES} and {MOST_SAMPLES:,}."
             )
 
     def shared(self, setting: Setting) -> Hashable:

@@ -2,12 +2,13 @@
 
 import threading
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from limesweep.methods.collect import Collector, Slots, outcome_of
+from limesweep.methods.collect import Collector, outcome_of
 from limesweep.methods.converged.pairs import Pairs
 from limesweep.methods.converged.pool import Pool, schedule_of
 from limesweep.methods.converged.ranking import Rules, rank
@@ -17,8 +18,8 @@ from limesweep.methods.converged.tilt import UNSEEN, Tilts, sharpness_of, tilt, 
 from limesweep.methods.converged.weighing import Weighing
 from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.protocol import Rows
-from limesweep.records import DIAGNOSTICS, Batch, Bools, Ints, Outcome, Predict
-from limesweep.settings import DEFAULT_MAX_SAMPLES, Discretizer, Setting
+from limesweep.records import DIAGNOSTICS, Batch, Bools, Floats, Ints, Outcome, Predict
+from limesweep.settings import Discretizer, Setting
 
 _DIAGNOSTICS = [name for name in DIAGNOSTICS if name != "neighbour_mass"]
 _EFFECTIVE = DIAGNOSTICS.index("effective_samples")
@@ -32,7 +33,7 @@ _SHARED_RARE, _OWN_RARE = 1 / 256, 1 / 5  # an indicator with less on one side i
 
 
 class ConvergedEngine:
-    """Keeps the latest shared pool, since batches come in order of seed."""
+    """Keeps the latest shared pool, since a stream's batches follow one another."""
 
     def __init__(self, distributions: dict[Discretizer, SamplingDistribution]) -> None:
         self.distributions = distributions
@@ -50,13 +51,13 @@ class ConvergedEngine:
 
     def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome:
         started = time.perf_counter()
-        explaining = [_Explaining(self, setting, batch, rows, predict) for setting in batch.settings]
+        parts = [_SettingJobs(self, setting, batch, rows, predict) for setting in batch.settings]
         step = max(1, _VALUES_AT_ONCE // rows.values.shape[1])
-        for each in explaining:
+        for part in parts:
             for start in range(0, len(batch.positions), step):
-                each.explain(batch.positions[start : start + step])
-        collectors, errors = [each.collector for each in explaining], [each.errors for each in explaining]
-        shared_seconds = sum(each.shared_seconds for each in explaining)
+                part.explain(np.arange(start, min(start + step, len(batch.positions))))
+        collectors, errors = [part.collector for part in parts], [part.errors for part in parts]
+        shared_seconds = sum(part.shared_seconds for part in parts)
         return outcome_of("fast", collectors, errors, None, started, shared_seconds)
 
     def shared_pool(self, discretizer: Discretizer, max_samples: int, seed: int, predict: Predict) -> Pool:
@@ -70,134 +71,127 @@ class ConvergedEngine:
             return self._pools[key]
 
 
-class _Explaining:
-    """One setting's part of a batch. Every choice made here depends on the row and the setting alone."""
+class _SettingJobs:
+    """One setting's part of a batch. Every choice made here depends on the row and the setting alone.
+
+    A row's place is its position, counted from the batch's first.
+    """
 
     def __init__(
         self, engine: ConvergedEngine, setting: Setting, batch: Batch, rows: Rows, predict: Predict
     ) -> None:
-        self.engine, self.setting, self.seed, self.rows, self.predict = (
-            engine,
-            setting,
-            batch.seed,
-            rows,
-            predict,
-        )
-        self.discretizer, self.max_samples = (
-            setting.discretizer or "none",
-            setting.max_samples or DEFAULT_MAX_SAMPLES,
-        )
+        assert setting.discretizer and setting.max_samples and setting.kernel_width
+        self.engine, self.setting, self.predict = engine, setting, predict
+        self.seed, self.positions = batch.seed, batch.positions
+        self.discretizer, self.max_samples = setting.discretizer, setting.max_samples
         self.marginals, self.sharpness = (
             engine.marginals[self.discretizer],
-            sharpness_of(setting.kernel_width or 0),
+            sharpness_of(setting.kernel_width),
         )
-        self.n_features = rows.values.shape[1]
+        block = slice(batch.positions.start, batch.positions.stop)
+        self.values, self.labels, self.n_features = (
+            rows.values[block],
+            rows.labels[block],
+            rows.values.shape[1],
+        )
         self.collector = Collector(
             setting, self.n_features, batch.positions, diagnostics=_DIAGNOSTICS, with_errors=True
         )
+        self.slots = self.collector.slots(batch.positions)
         self.errors = rows.errors_among(batch.positions)
         self.shared_seconds = 0.0
 
-    def explain(self, positions: range) -> None:
-        codes = self.engine.distributions[self.discretizer].codes(
-            self.rows.values[positions.start : positions.stop]
-        )
-        tilts = tilt(self.marginals, codes, self.sharpness, self.setting.around_row)
-        places = np.arange(len(positions))
+    def explain(self, places: Ints) -> None:
         if self.errors:
-            places = places[[position not in self.errors for position in positions]]
-        shares = (tilts.inflations[places] <= _MOST_INFLATION) & (self.sharpness <= _SHARPEST_SHARED)
-        if self.setting.around_row and not self.marginals.indicator.all():
-            shares[:] = False
-        alone = places[~shares].tolist()
-        if shares.any():
-            alone += self._explain_shared(positions, tilts, places[shares])
-        for place in alone:
-            self._explain_alone(positions, tilts.take(slice(place, place + 1)), place)
+            places = places[[self.positions[place] not in self.errors for place in places]]
+        codes = self.engine.distributions[self.discretizer].codes(self.values[places])
+        tilts = tilt(self.marginals, codes, self.sharpness, self.setting.around_row)
+        moved = self.setting.around_row and not self.marginals.indicator.all()
+        shared = (tilts.inflations <= _MOST_INFLATION) & (self.sharpness <= _SHARPEST_SHARED and not moved)
+        if shared.any():
+            with self._failing(places[shared]):
+                with self._timed(shared=True):
+                    pool = self.engine.shared_pool(
+                        self.discretizer, self.max_samples, self.seed, self.predict
+                    )
+                # With many features, memory holds only a part of the pool for rows to weigh.
+                shared &= tilts.inflations - 1 <= _MOST_INFLATION * pool.share_kept
+                self._explain_shared(pool, tilts.take(shared), places[shared])
+        for number in np.flatnonzero(~shared)[:, None]:
+            with self._failing(places[number]):
+                self._explain_alone(tilts.take(number), places[number])
 
-    def _explain_shared(self, positions: range, tilts: Tilts, places: Ints) -> list[int]:
-        """Returns the rows that need more of the pool than memory holds."""
-        started = time.perf_counter()
-        try:
-            pool = self.engine.shared_pool(self.discretizer, self.max_samples, self.seed, self.predict)
-        except RowError as error:
-            self._fail(positions, places, error)
-            return []
-        self.shared_seconds += time.perf_counter() - started
-        sizes = pool.schedule.sizes
-        served = (tilts.inflations[places] - 1) * sizes[-1] <= _MOST_INFLATION * sizes[pool.stages_kept - 1]
-        left, places = places[~served], places[served]
-        like = pool.drawn_shares[self.marginals.first_level[:-1] + tilts.levels[places]]
-        sides = np.where(tilts.levels[places] == UNSEEN, 0.0, np.minimum(like, 1 - like))
-        rare = self._varying(tilts.levels[places]) & (sides < min(_SHARED_RARE, 1 / self.n_features))
-        plain = ~rare.any(axis=1)
-        self._converge(pool, positions, tilts.take(places[plain]), places[plain])
-        for number in np.flatnonzero(~plain):
-            place = places[number : number + 1]
-            try:
-                pairs = self._pairs(tilts.take(place), positions[place[0]], rare[number], sides[number])
-            except RowError as error:
-                self._fail(positions, place, error)
-            else:
-                self._converge(pool, positions, tilts.take(place), place, pairs)
-        return left.tolist()
+    def _explain_shared(self, pool: Pool, tilts: Tilts, places: Ints) -> None:
+        like = pool.drawn_shares[self.marginals.first_level[:-1] + tilts.levels] * (tilts.levels != UNSEEN)
+        sides = np.minimum(like, 1 - like)
+        rare = self._rare(tilts.levels, sides, _SHARED_RARE)
+        plain = np.count_nonzero(rare, axis=1) == 0
+        self._converge(pool, tilts.take(plain), places[plain], None)
+        for number in np.flatnonzero(~plain)[:, None]:
+            row, place = tilts.take(number), places[number]
+            with self._failing(place):
+                self._converge(
+                    pool, row, place, self._pairs(row, place[0], rare[number[0]], sides[number[0]])
+                )
 
-    def _explain_alone(self, positions: range, row: Tilts, place: int) -> None:
-        position, tilted = positions[place], tilted_marginals(self.marginals, row, self.sharpness)
+    def _explain_alone(self, row: Tilts, place: Ints) -> None:
         sides = np.minimum(row.means[0], 1 - row.means[0])
-        rare = self._varying(row.levels[0]) & (sides < min(_OWN_RARE, 4 / self.n_features))
+        rare = self._rare(row.levels[0], sides, _OWN_RARE)
+        pairs = self._pairs(row, place[0], rare, sides)
         pilot = min(max(1024, 16 * self.n_features), 2**16)
-        schedule = schedule_of(self.max_samples, pilot, smallest=128, first_look=128, growth=2)
-        label = int(self.rows.labels[position])
-        try:
-            pairs = self._pairs(row, position, rare, sides)
-            pool = Pool(tilted, self.engine.directions, self.seed, schedule, self.predict, label)
-        except RowError as error:
-            self._fail(positions, np.array([place]), error)
-        else:
-            self._converge(pool, positions, row, np.array([place]), pairs)
+        schedule = schedule_of(
+            self.max_samples, pilot, smallest=128, first_look=max(128, self.n_features), growth=2
+        )
+        tilted, label = tilted_marginals(self.marginals, row, self.sharpness), self.labels[place[0]]
+        pool = Pool(tilted, self.engine.directions, self.seed, schedule, self.predict, label)
+        self._converge(pool, row, place, pairs)
 
-    def _varying(self, levels: Ints) -> Bools:
-        """The indicators that can be both like the row and unlike it."""
+    def _rare(self, levels: Ints, sides: Floats, bound: float) -> Bools:
+        """The indicators to measure by pairs. `sides` are the shares of a pool on each one's rarer side."""
         first_level = self.marginals.first_level
-        return (first_level[1:] - first_level[:-1] > 1) | (levels == UNSEEN)
+        varying = (first_level[1:] - first_level[:-1] > 1) | (levels == UNSEEN)
+        bound = min(bound, 4 / self.n_features)  # beyond that, pairs for all would cost more than they give
+        return varying & (sides < max(bound, min(2 * SCRAMBLES / self.max_samples, 1 / 16)))
 
-    def _pairs(self, row: Tilts, position: int, rare: Bools, sides: Any) -> Pairs | None:
-        """The first pairs of the rare features, or of only those that no pool could measure if samples are few."""
-        budget = self.max_samples // 2
-        if SCRAMBLES * (1 + rare.sum()) > budget:
-            rare = rare & (sides * self.max_samples < SCRAMBLES)
-        if not rare.any():
+    def _pairs(self, row: Tilts, place: int, rare: Bools, sides: Floats) -> Pairs | None:
+        """The rare features' first pairs. If samples are few, only for those that a pool might never see."""
+        budget, features = self.max_samples // 2, np.flatnonzero(rare)
+        affordable, needed = budget // SCRAMBLES - 1, features[sides[features] * budget < 2]
+        if len(needed) > affordable:
+            raise RowError(
+                f"max_samples: {self.max_samples:,} is too few for this row and kernel width, where "
+                f"{len(needed):,} features are nearly always or never like the row. "
+                f"Raise it to {2 * SCRAMBLES * (1 + len(needed)):,} or more."
+            )
+        if len(features) > affordable:
+            features = needed
+        if not len(features):
             return None
         pairs = Pairs(
             self.marginals,
             tilted_marginals(self.marginals, row, self.sharpness),
             self.engine.directions,
             self.seed,
-            np.flatnonzero(rare),
+            features,
             row.levels[0],
-            self.rows.values[position],
-            int(self.rows.labels[position]),
+            self.values[place],
+            self.labels[place],
         )
-        if not pairs.grow(rare[rare], budget, self.predict):
-            raise RowError(
-                f"max_samples: {self.max_samples:,} is too few for this row and kernel width. {rare.sum():,} features"
-                f" are nearly always or never like the row, which takes {2 * SCRAMBLES * (1 + rare.sum()):,}."
-            )
+        pairs.grow(rare[features], budget, self.predict)
         return pairs
 
-    def _converge(
-        self, pool: Pool, positions: range, tilts: Tilts, places: Ints, pairs: Pairs | None = None
-    ) -> None:
-        """Grows whichever of the pool and the pairs leaves a feature in doubt. Pairs belong to a single row."""
-        into = self.collector.slots(positions)
-        weighing = Weighing(pool, tilts, self.rows.labels[positions.start + places], self.sharpness)
+    def _converge(self, pool: Pool, tilts: Tilts, places: Ints, pairs: Pairs | None) -> None:
+        """Grows whichever of the pool and the pairs leaves a feature in doubt. Pairs are for a single row."""
+        weighing, into = Weighing(pool, tilts, self.labels[places], self.sharpness), self.slots
         rules = Rules.of(self.setting, self.n_features, _SHARED_TIE if pool.shared else _OWN_TIE)
         rows, moved_on = np.arange(len(places)), True
         try:
             while len(rows):
                 if moved_on:
-                    self._estimate(pool, weighing, rows, places, into)
+                    with self._timed(pool.shared):
+                        pool.grow(weighing.stage, self.predict)
+                    into.largest_outputs[places[rows]] = weighing.estimate(rows)
+                    into.samples_used[places[rows]] = weighing.samples
                 if pairs:
                     weighing.estimates[0, pairs.features] = pairs.estimates()
                 in_doubt = rank(weighing.estimates, tilts, rules, rows, places, into)
@@ -210,18 +204,23 @@ class _Explaining:
                 else:
                     rows = rows[in_doubt.any(axis=1) & weighing.move_on(self.max_samples)]
         except RowError as error:
-            self._fail(positions, places[rows], error)
+            self._fail(places[rows], error)
         extra, used = pairs.samples if pairs else 0, into.samples_used[places]
         into.diagnostics[places, _EFFECTIVE] = used / (tilts.inflations if pool.shared else 1.0) + extra
         into.samples_used[places] = used + extra
 
-    def _estimate(self, pool: Pool, weighing: Weighing, rows: Ints, places: Ints, into: Slots) -> None:
+    @contextmanager
+    def _timed(self, shared: bool) -> Iterator[None]:
         started = time.perf_counter()
-        pool.grow(weighing.stage, self.predict)
-        self.shared_seconds += (time.perf_counter() - started) * pool.shared
-        weighing.estimate(rows)
-        into.largest_outputs[places[rows]] = pool.largest_outputs[weighing.stage][weighing.outputs[rows]]
-        into.samples_used[places[rows]] = weighing.samples
+        yield
+        self.shared_seconds += (time.perf_counter() - started) * shared
 
-    def _fail(self, positions: range, places: Ints, error: RowError) -> None:
-        self.errors.update({positions[place]: str(error) for place in places.tolist()})
+    @contextmanager
+    def _failing(self, places: Ints) -> Iterator[None]:
+        try:
+            yield
+        except RowError as error:
+            self._fail(places, error)
+
+    def _fail(self, places: Ints, error: RowError) -> None:
+        self.errors.update({self.positions[place]: str(error) for place in places})

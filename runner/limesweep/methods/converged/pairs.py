@@ -37,12 +37,11 @@ class Pairs:
             row,
             label,
         )
-        self._slots = np.cumsum(marginals.indicator) - 1
         self._points = np.zeros(len(features), np.int64)
         self._differences, self._masses = np.zeros((2, len(features), SCRAMBLES))
 
     def estimates(self) -> Floats:
-        """Each scramble's, as (features, scrambles). They are linearised, so their mean is the pooled ratio."""
+        """Each scramble's, as (features, scrambles). Linearised, so their mean is the pooled ratio."""
         mass = self._masses.mean(axis=1, keepdims=True)
         pooled = self._differences.mean(axis=1, keepdims=True) / mass
         return pooled + (self._differences - pooled * self._masses) / mass
@@ -65,28 +64,19 @@ class Pairs:
     def _add(self, chosen: Ints, start: int, count: int, predict: Predict) -> None:
         uniforms = sobol_points(self._directions, self._seed, Purpose.PAIRS.value, SCRAMBLES, start, count)
         draws = draw(self._tilted, self._drawn_shares, uniforms, np.arange(1, len(uniforms)))
-        ratios, size = draws.ratios.reshape(SCRAMBLES, count), SCRAMBLES * count
-        self._masses[chosen] += ratios.sum(axis=1)
+        as_drawn, size = score(predict, draws.values.copy())[self._label], SCRAMBLES * count
+        self._masses[chosen] += draws.ratios.reshape(SCRAMBLES, count).sum(axis=1)
         step = self._marginals.block_size(size)
-        copies = [None, *chosen]  # of the samples: as drawn, and then with each feature on its other side
-        for first in range(0, len(copies), step):
-            block = copies[first : first + step]
-            values, signs = np.tile(draws.values, len(block)), []
-            for place, number in enumerate(block):
-                if number is not None:
-                    feature = self.features[number]
-                    level = self._levels[feature]
-                    like = draws.levels[self._slots[feature]] == level
-                    values[feature, place * size : (place + 1) * size] = (
-                        self._row[feature]
-                        if level == UNSEEN
-                        else draw_other_side(self._marginals, feature, level, like, uniforms[0])
-                    )
-                    signs.append(np.where(like, -draws.ratios, draws.ratios))
-            outputs = score(predict, values)[self._label].reshape(len(block), size)
-            if first == 0:
-                as_drawn, outputs, block = outputs[0], outputs[1:], block[1:]
-            if block:
-                self._differences[block] += (
-                    ((outputs - as_drawn) * signs).reshape(-1, SCRAMBLES, count).sum(axis=2)
+        for block in np.split(chosen, range(step, len(chosen), step)):
+            values, signs = np.tile(draws.values, len(block)), np.empty((len(block), size))
+            for copy, feature in enumerate(self.features[block]):
+                level = self._levels[feature]
+                like = draws.levels[self._marginals.slot[feature]] == level
+                values[feature, copy * size : (copy + 1) * size] = (
+                    self._row[feature]
+                    if level == UNSEEN
+                    else draw_other_side(self._marginals, feature, level, like, uniforms[0])
                 )
+                signs[copy] = np.where(like, -draws.ratios, draws.ratios)
+            differences = (score(predict, values)[self._label].reshape(-1, size) - as_drawn) * signs
+            self._differences[block] += differences.reshape(-1, SCRAMBLES, count).sum(axis=2)

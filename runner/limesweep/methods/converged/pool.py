@@ -105,6 +105,7 @@ class Pool:
         sample_bytes = np.where(marginals.indicator, 2, 4).sum() + 4 * MOMENTS * n_outputs
         fitting = sum(size * SCRAMBLES * sample_bytes <= _KEPT_BYTES for size in schedule.sizes)
         self.stages_kept = max(fitting, 1) if self.shared else 0
+        self.share_kept = schedule.sizes[self.stages_kept - 1] / schedule.sizes[-1]
 
     def grow(self, stage: int, predict: Predict) -> None:
         if stage < len(self.largest_outputs):
@@ -139,7 +140,7 @@ class Pool:
         return draws, score(predict, draws.values)[self._outputs]
 
     def _run_pilot(self, predict: Predict) -> None:
-        """Sets the additive model, `centres` plus `effects`, and gives strong features the best dimensions."""
+        """Fits `centres` and `effects`, and gives strong features the first dimensions, the most even."""
         marginals, size, step = self.marginals, self.schedule.pilot, self.marginals.block_size(1)
         for start in range(0, size, step):
             draws, outputs = self._scored(predict, Purpose.PILOT, 1, start, min(step, size - start))
@@ -170,7 +171,6 @@ def _add_residuals(
 ) -> Floats:
     """Adds to `sums`, which is (outputs, scrambles, levels + MOMENTS), and returns each sample's moments."""
     moments = np.empty((len(outputs), MOMENTS, outputs.shape[1]))
-    slots = np.where(marginals.indicator, np.cumsum(marginals.indicator), np.cumsum(~marginals.indicator)) - 1
     count = outputs.shape[1] // sums.shape[1]
     for output in range(len(outputs)):
         for scramble, total in enumerate(sums[output]):
@@ -180,7 +180,7 @@ def _add_residuals(
             for i in range(count):
                 residuals[i] = given[i] - centre
                 squares[i] = ratios[i] * residuals[i] ** 2
-            for feature, slot in enumerate(slots):
+            for feature, slot in enumerate(marginals.slot):
                 effect = effects[output, marginals.first_level[feature] : marginals.first_level[feature + 1]]
                 if not effect.any():
                     continue
@@ -196,7 +196,7 @@ def _add_residuals(
                 residuals[i] *= ratios[i]
             total[-2] += residuals.sum()
             total[-1] += squares.sum()
-            for feature, slot in enumerate(slots):
+            for feature, slot in enumerate(marginals.slot):
                 by_level = total[marginals.first_level[feature] :]
                 if marginals.indicator[feature]:
                     levels = draws.levels[slot, own]

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 from numpy.typing import NDArray
 
 from limesweep.compiling import kernel
@@ -34,6 +34,7 @@ class Marginals(NamedTuple):
     """
 
     indicator: Bools  # (features,)
+    slot: Ints  # (features,) its place among the indicators, or else among the others
     first_level: Ints  # (features + 1,) into the other arrays
     code: Floats
     share: Floats
@@ -56,9 +57,17 @@ class Marginals(NamedTuple):
             source.mass_below,
             source.mass_within,
         )
-        normals = (0.0, 1.0, source.mean[numbers], source.scale[numbers], 0.0, 1.0)
+        normals: tuple[float | Floats, ...] = (
+            0.0,
+            1.0,
+            source.mean[numbers],
+            source.scale[numbers],
+            0.0,
+            1.0,
+        )
         return cls(
             source.indicator,
+            np.where(numbers, np.cumsum(numbers), np.cumsum(source.indicator)) - 1,
             source.first_level + np.cumsum([0, *numbers]),
             *(np.insert(old, starts[numbers], new) for old, new in zip(levels, normals, strict=True)),
         )
@@ -67,7 +76,7 @@ class Marginals(NamedTuple):
         """The sum for each feature, along the last axis."""
         return np.add.reduceat(by_level, self.first_level[:-1], axis=-1)
 
-    def each_level(self, by_feature: Floats) -> Floats:
+    def each_level(self, by_feature: Floats | Bools) -> Floats:
         return np.repeat(by_feature, np.diff(self.first_level), axis=-1)
 
     def drawn_shares(self) -> Floats:
@@ -76,6 +85,9 @@ class Marginals(NamedTuple):
         added *= self.each_level(_MOST_ADDED / np.maximum(self.total(added), _MOST_ADDED))
         added *= _MOST_ADDED_IN_ALL / max(added.sum(), _MOST_ADDED_IN_ALL)
         return (self.share + added) / self.each_level(1 + self.total(added))
+
+    def empty_levels(self, *shape: int) -> Levels:
+        return np.empty(shape, np.uint16 if len(self.share) < 2**16 else np.uint32)
 
     def block_size(self, calls_per_point: int) -> int:
         """Points to draw at once. It depends on no row, so that the model always gets the same blocks."""
@@ -94,7 +106,7 @@ def draw(marginals: Marginals, drawn_shares: Floats, uniforms: Floats, dimension
     n_features, n_indicators, count = len(dimensions), marginals.indicator.sum(), uniforms.shape[1]
     draws = Draws(
         np.empty((n_features, count)),
-        np.empty((n_indicators, count), np.uint16 if len(drawn_shares) < 2**16 else np.uint32),
+        marginals.empty_levels(n_indicators, count),
         np.empty((n_features - n_indicators, count)),
         np.ones(count),
     )
@@ -114,22 +126,20 @@ def score(predict: Predict, values: Floats) -> Floats:
 def _draw(
     marginals: Marginals, drawn_shares: Floats, uniforms: Floats, dimensions: Ints, into: Draws
 ) -> None:
-    indicators = 0
     for feature, dimension in enumerate(dimensions):
         first, stop = marginals.first_level[feature : feature + 2]
         values = into.values[feature]
         if not marginals.indicator[feature]:
             deviates = normal_quantiles(uniforms[dimension])
             kept, mean, spread = (
-                into.deviates[feature - indicators],
+                into.deviates[marginals.slot[feature]],
                 marginals.value[first],
                 marginals.spread[first],
             )
             for i in range(len(values)):
                 kept[i], values[i] = deviates[i], mean + spread * deviates[i]
             continue
-        levels = into.levels[indicators]
-        indicators += 1
+        levels = into.levels[marginals.slot[feature]]
         _place(marginals, first, drawn_shares[first:stop], uniforms[dimension], levels, values)
         level_ratios, ratios = marginals.share[first:stop] / drawn_shares[first:stop], into.ratios
         if (level_ratios != 1).any():
@@ -137,7 +147,6 @@ def _draw(
                 ratios[i] *= level_ratios[levels[i]]
 
 
-@kernel(nogil=True, error_model="numpy")
 def draw_other_side(marginals: Marginals, feature: int, level: int, like: Bools, uniforms: Floats) -> Floats:
     """Values of one feature: from its other levels where a sample is `like` this one, else from this one."""
     first, stop = marginals.first_level[feature : feature + 2]
@@ -146,11 +155,11 @@ def draw_other_side(marginals: Marginals, feature: int, level: int, like: Bools,
     unlike = uniforms * (1 - own)
     positions = np.where(like, unlike + own * (unlike >= before), before + uniforms * own)
     values = np.empty(len(uniforms))
-    _place(marginals, first, shares, positions, np.empty(len(uniforms), np.uint32), values)
+    _place(marginals, first, shares, positions, marginals.empty_levels(len(uniforms)), values)
     return values
 
 
-@njit(error_model="numpy")
+@kernel(nogil=True, error_model="numpy")
 def _place(
     marginals: Marginals, first: int, shares: Floats, uniforms: Floats, levels: Levels, values: Floats
 ) -> None:

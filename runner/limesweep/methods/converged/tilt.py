@@ -11,7 +11,7 @@ import numpy as np
 
 from limesweep.compiling import kernel
 from limesweep.methods.converged.sampling import Marginals
-from limesweep.records import Floats, Ints
+from limesweep.records import Bools, Floats, Ints
 
 UNSEEN = -1  # as a level: training had none like the row's
 _SHARPEST = 100.0  # any sharper kernel has the same limit, to the last bit, and this one cannot underflow
@@ -27,8 +27,8 @@ class Tilts(NamedTuple):
     log_masses: Floats  # (rows,) of the kernel, without its factor that is alike for all samples
     inflations: Floats  # (rows,) samples from lime's distribution that one from the tilted is worth
 
-    def take(self, rows: Ints | slice) -> Self:
-        return self._make([array[rows] for array in self])
+    def take(self, rows: Ints | Bools) -> Self:
+        return type(self)(*(array[rows] for array in self))
 
 
 def sharpness_of(width: float) -> float:

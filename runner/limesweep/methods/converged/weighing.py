@@ -29,7 +29,7 @@ class Weighing:
 
     def __init__(self, pool: Pool, tilts: Tilts, labels: Ints, sharpness: float) -> None:
         self._pool, self._tilts, self._sharpness = pool, tilts, sharpness
-        self.outputs = labels if pool.shared else np.zeros_like(labels)  # as the pool numbers them
+        self._outputs = labels if pool.shared else np.zeros_like(labels)  # as the pool numbers them
         shape = (len(labels), tilts.levels.shape[1] + MOMENTS, SCRAMBLES)
         self.estimates = np.empty(shape)  # each scramble's weights, then the output's mean and variance
         self._sums = np.zeros(shape)
@@ -51,13 +51,13 @@ class Weighing:
             return False
         return True
 
-    def estimate(self, rows: Ints) -> None:
-        """Fills these rows' `estimates` from the pool as it was after `stage`."""
+    def estimate(self, rows: Ints) -> Floats:
+        """Fills these rows' `estimates` from the pool after `stage`, and returns the largest outputs."""
         pool, tilts, stage = self._pool, self._tilts, self.stage
         stages, points = min(stage + 1, pool.stages_kept), self._margin * pool.schedule.sizes[stage]
         while len(due := _due(rows, tilts.inflations, self._weighed, self._sizes[:stages], points)):
             kept = pool.stages[self._weighed[due[0]]]
-            _weigh(kept, pool.marginals.indicator, tilts, self.outputs, self._sharpness, due, self._sums)
+            _weigh(kept, pool.marginals.indicator, tilts, self._outputs, self._sharpness, due, self._sums)
             self._weighed[due] += 1
         _combine(
             pool.marginals,
@@ -66,12 +66,13 @@ class Weighing:
             pool.means[: stage + 1],
             self._sizes,
             tilts,
-            self.outputs,
+            self._outputs,
             self._weighed,
             self._sums,
             rows,
             self.estimates,
         )
+        return pool.largest_outputs[stage][self._outputs[rows]]
 
 
 @kernel(nogil=True)
