@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from limesweep.models.libraries import library_of, parts_of
+from limesweep.models.libraries import package_of, parts_of, schemas_of
 
 
 def encoded_columns(estimator: Any) -> dict[str, list[Any]]:
@@ -19,11 +19,8 @@ def encoded_columns(estimator: Any) -> dict[str, list[Any]]:
 
 def all_categories(estimator: Any) -> list[Any]:
     """Of any column: behind other steps, an encoder or a booster no longer knows the columns' names."""
-    lists: list[list[Any]] = []
-    for part in parts_of(estimator):
-        lists += _learnt(part, part).values()
-        if library_of(part).suffixes and library_of(part).is_fitted(part):
-            lists += library_of(part).schema(part).levels or ()
+    lists = [values for part in parts_of(estimator) for values in _learnt(part, part).values()]
+    lists += [levels for schema in schemas_of(estimator) for levels in schema.levels or ()]
     return [value for values in lists for value in values]
 
 
@@ -50,6 +47,8 @@ def _learnt(encoder: Any, receiver: Any) -> dict[str | int, list[Any]]:
         return dict(zip(keys, map(list, categories), strict=True))
     if isinstance(by_column := state.get("encoder_dict_"), dict):  # feature-engine
         return {name: list(values) for name, values in by_column.items()}
-    if type(encoder).__module__ == "category_encoders.ordinal":  # which its other encoders hold
-        return {entry["col"]: list(entry["mapping"].keys()) for entry in state.get("mapping") or ()}
+    if package_of(encoder) == "category_encoders" and "ordinal_encoder" not in state:  # else that one knows
+        mapping = state.get("mapping") or {}
+        by_column = mapping if isinstance(mapping, dict) else {each["col"]: each["mapping"] for each in mapping}
+        return {name: list(getattr(values, "index", values)) for name, values in by_column.items()}
     return {}

@@ -9,11 +9,12 @@ from limesweep.data.dataset import Column, text_of, tidy
 from limesweep.errors import InputError
 from limesweep.models.decode import InputForm, places_among
 from limesweep.models.encoders import all_categories, encoded_columns
-from limesweep.models.libraries import library_of, parts_of
+from limesweep.models.libraries import parts_of, schemas_of
 from limesweep.models.libraries.function import Schema
 from limesweep.models.libraries.xgboost import garbled
 from limesweep.text import listed
 
+_NOT_FOR_COLUMNS = ("LabelEncoder", "IsotonicRegression")
 _TYPED = "Give the data as a DataFrame or a Parquet file"
 
 
@@ -24,10 +25,9 @@ def input_forms(
     if schema.reads != "any":
         yield _booster_form(schema, columns, labels)
         return
-    inner = list(parts_of(source))[1:]
-    schemas = [library.schema(part) for part in inner if (library := library_of(part)).is_fitted(part)]
+    schemas = schemas_of(source)
     boosters = [each for each in schemas if each.reads != "any"]
-    if boosters and not any(hasattr(part, "transform") for part in inner):  # they get the columns as they are
+    if boosters and _passes_columns_on(source, schema, boosters[0], columns):
         yield _booster_form(boosters[0], columns, labels)
     if schema.names is None and schema.n_columns is None:
         # A first step may record nothing and pass the columns on to one that reads them by position.
@@ -36,19 +36,17 @@ def input_forms(
     form = replace(form, spellings=_spellings(source, form, [columns[j] for j in form.order]))
     yield form
     # A file does not say which columns were `category`, which a booster behind other steps needs.
-    if form.container == "frame" and any(each.reads == "code" for each in boosters) | _has_text(
-        inner, columns
-    ):
-        texts = [column for column in columns if column.holds_text]
+    categorical = [column for column in columns if column.categories is not None]
+    if form.container == "frame" and len(schemas) > 1 and categorical:
         if any(each.reads == "code" and each.levels is None for each in boosters):
-            _require_own_levels([column for column in columns if column.categories is not None])
-        yield with_categories(form, columns, texts)
-        yield with_categories(form, columns, [column for column in columns if column.dtype != "bool"])
+            _require_own_levels([column for column in categorical if column.dtype != "bool"])
+        yield with_categories(form, columns, [column for column in categorical if column.holds_text])
+        yield with_categories(form, columns, [column for column in categorical if column.dtype != "bool"])
 
 
 def with_categories(form: InputForm, columns: tuple[Column, ...], chosen: list[Column]) -> InputForm:
-    """The form in which those `chosen` that are categorical have the `category` dtype."""
-    names = {column.name for column in chosen if column.categories is not None}
+    """The form in which the `chosen` columns have the `category` dtype."""
+    names = {column.name for column in chosen}
     return replace(
         form, levels=[_own_levels(columns[j]) if columns[j].name in names else None for j in form.order]
     )
@@ -74,8 +72,13 @@ def require_categorical(columns: list[Column]) -> None:
         )
 
 
-def _has_text(inner: list[Any], columns: tuple[Column, ...]) -> bool:
-    return bool(inner) and any(column.holds_text for column in columns)
+def _passes_columns_on(wrapper: Any, schema: Schema, booster: Schema, columns: tuple[Column, ...]) -> bool:
+    """As calibration, a search or a vote does."""
+    inner = list(parts_of(wrapper))[1:]
+    if any(hasattr(part, "transform") and type(part).__name__ not in _NOT_FOR_COLUMNS for part in inner):
+        return False
+    unnamed = schema.names is None and booster.names is None and booster.n_columns == len(columns)
+    return unnamed or _names_all(booster, columns)
 
 
 def _ordered(
@@ -122,28 +125,24 @@ def _spellings(estimator: Any, form: InputForm, columns: list[Column]) -> dict[s
     encoded = {column.name: by_label[label] for label, column in labelled if label in by_label}
     require_categorical([column for column in columns if column.name in encoded])
     anywhere = all_categories(estimator)
-    texts = [value for value in anywhere if isinstance(value, str)]
-    numbers = {text_of(value) for value in anywhere if not isinstance(value, str)}
-    spellings = {}
-    for column in columns:
-        if column.name in encoded:
-            own = [value for value in encoded[column.name] if value is None or isinstance(value, str)]
-        elif column.holds_text or (
-            column.categories and not numbers.issuperset(filter(None, column.categories))
-        ):
-            places = places_among(texts, column)
-            own = [texts[place] for place in places if place >= 0]
-            # Numbers were text to the model only if it knows them all as text.
-            own = (
-                own
-                if column.holds_text or len(own) == len(list(filter(None, column.categories or ())))
-                else []
-            )
-        else:
-            own = []
-        if any(own):
-            spellings[column.name] = own
-    return spellings
+    spellings = {
+        column.name: [value for value in encoded[column.name] if value is None or isinstance(value, str)]
+        if column.name in encoded
+        else _texts_among(anywhere, column)
+        for column in columns
+    }
+    return {name: texts for name, texts in spellings.items() if any(texts)}
+
+
+def _texts_among(known: list[Any], column: Column) -> list[Any]:
+    """The column's categories among those of any column. Numbers were text only if all are known as text."""
+    own = set(column.categories or ()) - {None}
+    if not own:
+        return []
+    texts = [value for value in known if isinstance(value, str)]
+    met = [texts[place] for place in places_among(texts, column) if place >= 0]
+    numbers = {text_of(value) for value in known if not isinstance(value, str)}
+    return met if column.holds_text or (len(met) == len(own) and not own <= numbers) else []
 
 
 def _own_levels(column: Column) -> list[Any]:

@@ -13,8 +13,6 @@ from limesweep.data.dataset import Dataset, input_columns, text_of
 from limesweep.data.encode import Target, refuse_unstorable
 from limesweep.errors import InputError, describe
 from limesweep.models import matching
-from limesweep.models.batches import independent_of_batches
-from limesweep.models.codes import columns_taken_as_codes
 from limesweep.models.decode import InputForm
 from limesweep.models.libraries import FUNCTION, LIBRARIES, import_problem, library_of, package_of, parts_of
 from limesweep.models.libraries.function import Library
@@ -22,6 +20,9 @@ from limesweep.models.libraries.scikit_learn import ONE_OUTPUT
 from limesweep.models.model import Model, ProbeScreen
 from limesweep.models.muting import muted
 from limesweep.models.probes import N_FIRST, probe_samples
+from limesweep.models.trials.batches import independent_of_batches
+from limesweep.models.trials.codes import columns_taken_as_codes
+from limesweep.models.trials.spelling import with_learnt_spellings
 from limesweep.models.user_code import Folder, SpecFunction
 from limesweep.settings import Task
 
@@ -121,9 +122,9 @@ def _first_answer(
 ) -> tuple[Model, Any]:
     """The model in the first form in which it answers any probe, and its answers."""
     library, probes, problem = library_of(source), probe_samples(dataset), None
+    name, versions = _name(source, library), _versions(source)
     for form in forms:
-        about = (_name(source, library), "regression", (), False)
-        model = Model(*about, source, library, form, dataset.columns, _versions(source), probes)  # type: ignore[arg-type]
+        model = Model(name, "regression", (), False, source, library, form, dataset.columns, versions, probes)
         if screen and model.may_crash:
             model = replace(model, probes=screen(model, probes))
         if form.container != "codes":
@@ -131,8 +132,8 @@ def _first_answer(
             matching.require_categorical([dataset.columns[j] for j in coded])
         answers, error = _answers(model)
         if answers:
-            return model, np.vstack(answers)
-        absent = [name for name in library.schema(source).names or () if name not in form.labels]
+            return with_learnt_spellings(model), np.vstack(answers)
+        absent = [label for label in library.schema(source).names or () if label not in form.labels]
         cause = matching.mismatch(absent, []) if absent else "The model failed on every trial sample."
         problem = problem or (cause, error)
     assert problem is not None
@@ -152,8 +153,8 @@ def _answers(model: Model) -> tuple[list[Any], Any]:
                 continue
             if answer.ndim not in (1, 2) or len(answer) != len(batch) or answer.size == 0:
                 raise InputError(
-                    f"The model returned shape {answer.shape} for {len(batch)} rows. It should return a value, "
-                    "or a row of probabilities, for each. Of several outputs, return the one to explain."
+                    f"The model returned shape {answer.shape} for {len(batch)} rows. It should return a "
+                    "value, or a row of probabilities, for each. Of several outputs, return one."
                 )
             answers.append(answer.reshape(len(batch), -1))
         if answers:

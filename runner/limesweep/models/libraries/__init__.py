@@ -8,7 +8,7 @@ from typing import Any
 
 from limesweep.errors import InputError, missing_extra
 from limesweep.models.libraries.catboost import CatBoost
-from limesweep.models.libraries.function import Library
+from limesweep.models.libraries.function import Library, Schema
 from limesweep.models.libraries.lightgbm import LightGBM
 from limesweep.models.libraries.scikit_learn import ScikitLearn, is_estimator
 from limesweep.models.libraries.statsmodels import Statsmodels
@@ -47,6 +47,11 @@ def parts_of(source: Any) -> Iterator[Any]:
             yield part
             if hasattr(part, "get_params") or package_of(part) == "sklearn":
                 waiting += reversed(getattr(part, "__dict__", {}).values())
+
+
+def schemas_of(source: Any) -> list[Schema]:
+    """Of the model's parts that are fitted."""
+    return [library_of(part).schema(part) for part in parts_of(source) if library_of(part).is_fitted(part)]
 
 
 def _is_transformer(part: object) -> bool:

@@ -29,7 +29,7 @@ class TrainingData(NamedTuple):
 
 
 class Library:
-    """All that depends on which library a model is from. An adapter has no state; each method gets the model."""
+    """All that depends on which library a model is from. It has no state: each method gets the model."""
 
     package = "function"  # the name to import, and the kind under which its own format is stored
     title = "a function"

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from limesweep.data.dataset import Dataset
-from limesweep.models.libraries import library_of, parts_of
+from limesweep.models.libraries import parts_of, schemas_of
 from limesweep.models.model import Model, ProbeScreen
 from limesweep.models.probes import N_FIRST
 from limesweep.records import Bools, Floats
@@ -42,14 +42,8 @@ def columns_taken_as_codes(model: Model, dataset: Dataset, screen: ProbeScreen |
 
 def _has_categories(model: Model) -> bool:
     """A booster that is the whole model has already said which columns are its categories."""
-    return any(
-        hasattr(part, "categories_")
-        or np.any(getattr(part, "is_categorical_", False))
-        or (
-            part is not model.source
-            and library_of(part).is_fitted(part)
-            and library_of(part).schema(part).categorical
-        )
+    return any(schema.categorical for schema in schemas_of(model.source)[1:]) or any(
+        hasattr(part, "categories_") or np.any(getattr(part, "is_categorical_", False))
         for part in parts_of(model.source)
     )
 
@@ -89,7 +83,8 @@ class _Trial:
             refused = np.isfinite(exact).all(axis=1) & np.isnan(beside).all(axis=(0, 2))
             if len(chosen) == 1:
                 jumped = refused | (jumps > rounding + _JUMP * np.ptp(beside, axis=0)).any(axis=1)
-                found += chosen if self._is_coded(chosen[0], jumped, beside[0], rounding) else []
+                if self._is_coded(chosen[0], jumped, beside[0], rounding) or self._hashes(exact, beside, rounding):
+                    found += chosen
             elif refused.any() or (jumps > rounding).any():
                 waiting += [chosen[len(chosen) // 2 :], chosen[: len(chosen) // 2]]
         return found
@@ -100,7 +95,7 @@ class _Trial:
         return samples
 
     def _is_coded(self, j: int, jumped: Bools, beside: Floats, rounding: float) -> bool:
-        """A quantity may have a few special values too, such as -999 for unknown, but its size also counts."""
+        """A quantity may have a few special values too, such as -999, but its size also counts."""
         n_jumps, n_tried = len(np.unique(self._samples[jumped, j])), len(np.unique(self._samples[:, j]))
         if n_jumps > max(1, n_tried / 2):
             return True
@@ -110,8 +105,14 @@ class _Trial:
         shuffled[:, j] = np.roll(shuffled[:, j], 1)
         return not (np.abs(self._outputs(shuffled) - beside) > rounding).any()
 
+    def _hashes(self, exact: Floats, beside: Floats, rounding: float) -> bool:
+        """A hashing encoder makes another category of each number, however close, and the same each time."""
+        bends = np.abs(beside[0] - beside[1] + beside[2] - beside[3]).max(axis=1)
+        erratic = (bends > _JUMP * rounding).mean() > 0.5
+        return bool(erratic) and np.array_equal(self._outputs(self._samples), exact)
+
     def _outputs(self, samples: Floats) -> Floats:
-        """NaN if the model raises. Whole numbers go as integers, since an encoder may know "3" but not "3.0"."""
+        """NaN if the model raises. Whole numbers go as integers: an encoder may know "3" but not "3.0"."""
         table = self._model.model_input(samples)
         for place, j in enumerate(self._model.input_features):
             if isinstance(table, pd.DataFrame) and j in self._candidates and _are_integers(samples[:, j]):

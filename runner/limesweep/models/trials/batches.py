@@ -27,8 +27,8 @@ def independent_of_batches(model: Model) -> Model:
             model, gap = typed, typed_gap
     if gap > _FLOAT32_ROUNDING and model.may_crash:
         raise InputError(
-            "The model's output for a row depends on the other rows in its batch, or is not deterministic: it "
-            f"moved by {gap:.2g} of the largest output. Encode, scale and fill in with what training learnt, "
+            "The model's output for a row depends on the other rows in its batch, or is not deterministic: "
+            f"it moved by {gap:.2g} of the largest output. Encode, scale and fill in as training learnt to, "
             "not with get_dummies, factorize or the batch's own mean, and turn off any dropout."
         )
     # A network may return float64 and compute in float32. Its rounding then depends on a row's batch.

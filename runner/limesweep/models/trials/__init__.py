@@ -1,0 +1,1 @@
+"""What only calling a model on probes can show."""
