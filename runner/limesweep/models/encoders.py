@@ -49,6 +49,8 @@ def _learnt(encoder: Any, receiver: Any) -> dict[str | int, list[Any]]:
         return {name: list(values) for name, values in by_column.items()}
     if package_of(encoder) == "category_encoders" and "ordinal_encoder" not in state:  # else that one knows
         mapping = state.get("mapping") or {}
-        by_column = mapping if isinstance(mapping, dict) else {each["col"]: each["mapping"] for each in mapping}
+        by_column = (
+            mapping if isinstance(mapping, dict) else {each["col"]: each["mapping"] for each in mapping}
+        )
         return {name: list(getattr(values, "index", values)) for name, values in by_column.items()}
     return {}

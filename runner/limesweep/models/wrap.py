@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from limesweep.data.dataset import Dataset, input_columns, text_of
-from limesweep.data.encode import Target, refuse_unstorable
+from limesweep.data.encode import Target
+from limesweep.data.series import refuse_unstorable
 from limesweep.errors import InputError, describe
 from limesweep.models import matching
 from limesweep.models.decode import InputForm
@@ -132,7 +133,7 @@ def _first_answer(
             matching.require_categorical([dataset.columns[j] for j in coded])
         answers, error = _answers(model)
         if answers:
-            return with_learnt_spellings(model), np.vstack(answers)
+            return with_learnt_spellings(model, screen), np.vstack(answers)
         absent = [label for label in library.schema(source).names or () if label not in form.labels]
         cause = matching.mismatch(absent, []) if absent else "The model failed on every trial sample."
         problem = problem or (cause, error)

@@ -37,7 +37,9 @@ class ScikitLearn(Library):
         names = list(getattr(source, "feature_names_in_", ()))
         # A wrapper repeats what its booster says: CatBoost's 0 after loading, and LightGBM's made-up names.
         unnamed = all(name in (i, f"Column_{i}") for i, name in enumerate(names))
-        return Schema(getattr(source, "n_features_in_", None) or None, None if unnamed else list(map(str, names)))
+        return Schema(
+            getattr(source, "n_features_in_", None) or None, None if unnamed else list(map(str, names))
+        )
 
     def task(self, source: Any, asked: Task | None) -> Task | None:
         name, kind = type(source).__name__, _estimator_type(source)

@@ -83,7 +83,9 @@ class _Trial:
             refused = np.isfinite(exact).all(axis=1) & np.isnan(beside).all(axis=(0, 2))
             if len(chosen) == 1:
                 jumped = refused | (jumps > rounding + _JUMP * np.ptp(beside, axis=0)).any(axis=1)
-                if self._is_coded(chosen[0], jumped, beside[0], rounding) or self._hashes(exact, beside, rounding):
+                if self._is_coded(chosen[0], jumped, beside[0], rounding) or self._hashes(
+                    exact, beside, rounding
+                ):
                     found += chosen
             elif refused.any() or (jumps > rounding).any():
                 waiting += [chosen[len(chosen) // 2 :], chosen[: len(chosen) // 2]]
