@@ -32,6 +32,7 @@ def test_the_example_trains_what_plain_lightgbm_does(tmp_path, capfd):
     [
         ("", "lightgbm"),
         ('estimator = "xgboost.XGBClassifier"\nparams = { n_estimators = 10 }', "xgboost"),
+        ('estimator = "catboost.CatBoostClassifier"\nparams = { iterations = 20 }', "catboost"),
         ('estimator = "sklearn.ensemble.RandomForestClassifier"\nparams = { n_estimators = 10 }', "pickle"),
         ('estimator = "sklearn.discriminant_analysis.LinearDiscriminantAnalysis"', "pickle"),
     ],
@@ -98,3 +99,26 @@ def test_classes_keep_their_names_as_labels_and_in_class_weight(study, loans, cl
     model = made.build_model()
     assert (model.classes, model.label_index(first)) == (classes, 0)
     assert model.predict(made.dataset.rows)[:, 0].min() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("estimator", "misspelt", "meant", "alias"),
+    [
+        ("lightgbm.LGBMClassifier", "learning_rat", "learning_rate", "feature_fraction = 0.9"),
+        ("xgboost.XGBClassifier", "max_dept", "max_depth", "eta = 0.2, lambda = 2, seed = 1"),
+        ("catboost.CatBoostClassifier", "dept", "depth", "eta = 0.2"),
+    ],
+)
+def test_a_misspelt_parameter_is_refused_and_an_alias_is_not(study, loans, estimator, misspelt, meant, alias):
+    spec = f'[model]\nestimator = "{estimator}"\nparams = {{ n_estimators = 2, %s }}'
+    with pytest.raises(InputError, match=f"no parameter '{misspelt}'. Did you mean '{meant}'"):
+        study(loans, spec % f"{misspelt} = 3").build_model()
+    assert study(loans, spec % alias).build_model().classes == ("no", "yes")
+
+
+def test_training_catboost_prints_nothing_and_leaves_no_files(study, loans, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    request = study(loans, '[model]\nestimator = "catboost.CatBoostClassifier"\nparams = { iterations = 5 }')
+    assert request.build_model().source.get_cat_feature_indices() == [2, 4]
+    assert {path.name for path in tmp_path.iterdir()} == {"data.csv", "spec.toml"}
+    assert capfd.readouterr() == ("", "")

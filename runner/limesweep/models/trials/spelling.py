@@ -33,7 +33,9 @@ def with_learnt_spellings(model: Model, screen: ProbeScreen | None) -> Model:
     return replace(model, form=replace(model.form, spellings=spellings))
 
 
-def _better_spelling(model: Model, j: int, keeps_hashes: bool, screen: ProbeScreen | None) -> list[str] | None:
+def _better_spelling(
+    model: Model, j: int, keeps_hashes: bool, screen: ProbeScreen | None
+) -> list[str] | None:
     column = model.columns[j]
     options = _options(column)
     codes = range(0, len(options[0]), -(-len(options[0]) // _N_CATEGORIES))
