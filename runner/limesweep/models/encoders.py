@@ -52,5 +52,8 @@ def _learnt(encoder: Any, receiver: Any) -> dict[str | int, list[Any]]:
         by_column = (
             mapping if isinstance(mapping, dict) else {each["col"]: each["mapping"] for each in mapping}
         )
-        return {name: list(getattr(values, "index", values)) for name, values in by_column.items()}
+        return {
+            name: list(values if isinstance(values, dict) else values.index)
+            for name, values in by_column.items()
+        }
     return {}

@@ -28,13 +28,11 @@ from limesweep.models.libraries import (
 from limesweep.models.libraries.function import Library
 from limesweep.models.muting import muted
 from limesweep.models.probes import N_FIRST, probe_outputs
-from limesweep.models.user_code import SpecFunction, pickle_with_code, portable
+from limesweep.models.user_code import IMPORT_STATE, SpecFunction, pickle_with_code, portable
 from limesweep.records import Floats, StoredModel
 from limesweep.settings import Task
 from limesweep.spec import limits
 from limesweep.text import listed
-
-_TAKING_TURNS = threading.RLock()  # one for all, as two models may hold the same object
 
 
 class StoredModelError(InputError):
@@ -62,6 +60,7 @@ class Model:
     columns: tuple[Column, ...] = field(repr=False)
     versions: dict[str, str] = field(default_factory=dict)  # of the packages that it is made of
     probes: Floats | None = field(default=None, repr=False)  # that it is known to survive
+    _lock: Any = field(default_factory=threading.RLock, init=False, repr=False)
 
     @property
     def estimator(self) -> Any:
@@ -140,8 +139,8 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """So that plain `pickle` takes a lambda or a module beside the spec too. The probes stay behind."""
-        values = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "probes"}
-        return _unpickled, (pickle_with_code(values),)
+        values = {each.name: getattr(self, each.name) for each in fields(self) if each.init}
+        return _unpickled, (pickle_with_code(values | {"probes": None}),)
 
     @cached_property
     def _decoder(self) -> Decoder:
@@ -153,8 +152,10 @@ class Model:
 
     @cached_property
     def _turn(self) -> AbstractContextManager[Any]:
+        if isinstance(self.source, SpecFunction):
+            return IMPORT_STATE  # which it takes anyway; with a second lock, two threads could deadlock
         safe = not self.may_crash and all(library_of(p).is_thread_safe(p) for p in parts_of(self.source))
-        return nullcontext() if safe else _TAKING_TURNS
+        return nullcontext() if safe else self._lock
 
     def _in_own_format(self, description: str) -> StoredModel | None:
         exact = package_of(self.source) == self.library.package  # a subclass may predict otherwise

@@ -16,7 +16,7 @@ import cloudpickle
 from limesweep.errors import InputError, describe
 from limesweep.models.libraries import import_problem
 
-_IMPORT_STATE = threading.RLock()
+IMPORT_STATE = threading.RLock()
 
 
 class Folder:
@@ -31,7 +31,7 @@ class Folder:
 
     @contextmanager
     def importable(self, wanted: str = "") -> Iterator[None]:
-        with _IMPORT_STATE:
+        with IMPORT_STATE:
             names = set(self._modules)
             if wanted:
                 importlib.invalidate_caches()
@@ -114,7 +114,7 @@ def portable(source: Any, with_module: bool) -> Any:
 
 def pickle_with_code(model: object) -> bytes:
     """Includes the code of modules that are not installed, which another machine would not have."""
-    with _IMPORT_STATE:
+    with IMPORT_STATE:
         registered = cloudpickle.list_registry_pickle_by_value()
         modules = [module for module in _uninstalled_modules() if module.__name__ not in registered]
         for module in modules:

@@ -46,7 +46,7 @@ def read_model_file(path: Path, folder: Path) -> Any:
         raise InputError(f"model.path: there is no file at {path}.")
     try:
         if suffix in own_formats:
-            return own_formats[suffix].from_native(path.read_bytes())
+            return own_formats[suffix].from_file(path.read_bytes())
         import joblib
 
         with Folder(folder).importable():

@@ -20,7 +20,7 @@ class CatBoost(ScikitLearn):
     package, title, optional, suffixes = "catboost", "CatBoost", True, (".cbm",)
 
     def predictor(self, source: Any) -> Callable[[Any], Any]:
-        predict = super().predictor(source)
+        predict: Callable[..., Any] = super().predictor(source)
         if type(source).__module__.startswith("catboost."):
             predict = partial(predict, thread_count=1)
         if not hasattr(source, "predict_proba") and _classifies(source):

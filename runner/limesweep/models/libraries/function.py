@@ -79,6 +79,10 @@ class Library:
     def from_native(self, content: bytes) -> Any:
         raise NotImplementedError
 
+    def from_file(self, content: bytes) -> Any:
+        """As the object that saved it would predict."""
+        return self.from_native(content)
+
     def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
         """The fitted model. `given` are the parameters that the user set."""
         raise NotImplementedError

@@ -12,7 +12,7 @@ class Statsmodels(ScikitLearn):
     def schema(self, source: Any) -> Schema:
         """A formula finds its columns by name. Without one, they are taken by position and never checked."""
         model = getattr(source, "model", None)
-        table = getattr(getattr(model, "data", None), "orig_exog", None)
+        table: Any = getattr(getattr(model, "data", None), "orig_exog", None)
         if hasattr(model, "formula") or not hasattr(table, "columns"):
             return Schema()
         return Schema(len(table.columns), list(map(str, table.columns)))

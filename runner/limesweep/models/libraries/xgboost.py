@@ -57,17 +57,18 @@ class XGBoost(ScikitLearn):
         missing = getattr(source, "missing", None)
         if missing is not None and missing == missing:  # the format has no place for it
             return None
-        booster = self.booster(source).copy()
-        booster.set_attr(scikit_learn=None)  # so that loading cuts off no trees
-        return bytes(booster.save_raw("ubj"))
+        return bytes(self.booster(source).save_raw("ubj"))
 
     def from_native(self, content: bytes) -> Any:
         import xgboost
 
         booster = xgboost.Booster(model_file=bytearray(content))
-        booster = _up_to_best(booster) if booster.attr("scikit_learn") else booster
         self.restrain(booster)
         return booster
+
+    def from_file(self, content: bytes) -> Any:
+        booster = self.from_native(content)
+        return _up_to_best(booster) if booster.attr("scikit_learn") else booster
 
     def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
         seed(estimator, given)
