@@ -1,7 +1,9 @@
 """Writing a query's rows to a file, in bounded memory. A failure leaves any earlier file as it was."""
 
+import io
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -30,7 +32,10 @@ def exporter(path: Path) -> Callable[[Sequence[str], Chunks], int]:
 
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".limesweep-") as folder:
             draft = Path(folder, path.name)
-            write(draft, columns, counted())
+            try:
+                write(draft, columns, counted())
+            except OSError as error:
+                raise OSError(error.errno, error.strerror or str(error), str(path)) from None
             draft.replace(path)
         return sum(sizes)
 
@@ -70,21 +75,26 @@ def _parquet(path: Path, columns: Sequence[str], chunks: Chunks) -> None:
 def _xlsx(path: Path, columns: Sequence[str], chunks: Chunks) -> None:
     import xlsxwriter
 
-    options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": path.parent}
-    with xlsxwriter.Workbook(path, options) as book:
-        sheet = book.add_worksheet()
-        typed = {bool: sheet.write_boolean, int: sheet.write_number, float: sheet.write_number}
-        for row_number, row in enumerate(chain([columns], chain.from_iterable(chunks))):
-            for column_number, cell in enumerate(row):
-                if cell is None:
-                    continue
-                # All else is a text cell, which a spreadsheet never evaluates.
-                write = typed.get(type(cell))
-                if (
-                    write(row_number, column_number, cell)
-                    if write
-                    else sheet.write_string(row_number, column_number, str(cell))
-                ):
-                    raise InputError(
-                        "a sheet holds 1,048,576 rows, and a cell 32,767 characters: use CSV or Parquet"
-                    )
+    options = {"constant_memory": True, "nan_inf_to_errors": True, "use_zip64": True, "tmpdir": path.parent}
+    archive = io.BytesIO()  # XlsxWriter would leave a file half open on a full disk, to fail again at exit
+    try:
+        with xlsxwriter.Workbook(archive, options) as book:
+            _fill_sheet(book.add_worksheet(), chain([columns], chain.from_iterable(chunks)))
+    except xlsxwriter.exceptions.FileCreateError as error:
+        traceback.clear_frames(error.args[0].__traceback__)  # closes its zip file before `archive` goes
+        raise error.args[0] from None
+    path.write_bytes(archive.getbuffer())
+
+
+def _fill_sheet(sheet: Any, rows: Iterable[Sequence[Any]]) -> None:
+    """All but numbers and booleans become text cells, which a spreadsheet never evaluates."""
+    typed = {bool: sheet.write_boolean, int: sheet.write_number, float: sheet.write_number}
+    for row_number, row in enumerate(rows):
+        for column_number, cell in enumerate(row):
+            write, value = (
+                (typed[type(cell)], cell) if type(cell) in typed else (sheet.write_string, str(cell))
+            )
+            if cell is not None and write(row_number, column_number, value):
+                raise InputError(
+                    "a sheet holds 1,048,576 rows, and a cell 32,767 characters: use CSV or Parquet"
+                )

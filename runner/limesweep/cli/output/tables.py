@@ -1,16 +1,17 @@
 """Printing rows as a table, CSV or JSON, a chunk at a time."""
 
-import csv
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from types import SimpleNamespace
+from types import NoneType
 from typing import Any, TextIO
 
 from limesweep.text import printable
 
 Chunks = Iterable[Sequence[Sequence[Any]]]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
 def print_records(records: Sequence[dict[str, Any]], output_format: str, columns: Sequence[str] = ()) -> None:
@@ -57,16 +58,32 @@ def table_lines(columns: Sequence[str], chunks: Chunks, number_format: str = ".8
 
 
 def write_csv(stream: TextIO, columns: Sequence[str], chunks: Chunks) -> None:
+    """Column by column, which lets a library spell the numbers, and spells each distinct text once."""
+    for chunk in filter(None, chain([[columns] if columns else []], chunks)):
+        lines = map(",".join, zip(*map(_csv_cells, zip(*chunk, strict=True)), strict=True))
+        # A reader would skip an empty line.
+        stream.write("\n".join((line or '""' for line in lines) if len(columns) == 1 else lines) + "\n")
+
+
+def _csv_cells(cells: Sequence[Any]) -> Iterable[str]:
+    import orjson
+
+    types = set(map(type, cells)) - {NoneType}
+    if types <= {str}:
+        return map({cell: _csv_cell(cell) for cell in set(cells)}.__getitem__, cells)
+    if types <= {int, float}:
+        text = orjson.dumps(cells).decode()[1:-1]  # the shortest that reads back as the same number
+        if "n" not in text or text.count("null") == cells.count(None):  # infinity is null too
+            return text.replace("null", "").split(",")
+    return map(_csv_cell, cells)
+
+
+def _csv_cell(cell: Any) -> str:
     """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
-    # The writer quotes a cell with a carriage return only if lines end in one.
-    lines = SimpleNamespace(write=lambda line: stream.write(f"{line[:-2]}\n"))
-    writer = csv.writer(lines, lineterminator="\r\n")
-    for chunk in chain([[columns]], chunks):
-        escaped = [
-            [f"'{cell}" if type(cell) is str and cell.startswith(_FORMULA_STARTS) else cell for cell in row]
-            for row in chunk
-        ]
-        writer.writerows(escaped)
+    text = "" if cell is None else str(cell)
+    if isinstance(cell, str) and text.startswith(_FORMULA_STARTS):
+        text = f"'{text}"
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def write_json(stream: TextIO, columns: Sequence[str], chunks: Chunks) -> None:
