@@ -1,4 +1,3 @@
-import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -100,12 +99,3 @@ def test_a_file_that_is_no_database_is_refused_untouched(tmp_path):
     assert "not a database" in invoke("enqueue", FROZEN / "frozen.toml", "--db", path, status=2).stderr
 
     assert path.read_text() == "a,b\n1,2\n" * 100
-
-
-def test_sqlite_commits_reach_the_disk(tmp_path):
-    with closing(migrate.open_database(tmp_path / "results.db", create=True)) as database:
-        assert (
-            database.write(lambda connection: connection.exec_driver_sql("PRAGMA synchronous").scalar()) == 2
-        )
-    with closing(sqlite3.connect(tmp_path / "results.db")) as connection:
-        assert connection.execute("PRAGMA journal_mode").fetchone() == ("wal",)

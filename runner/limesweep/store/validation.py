@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from limesweep.records import Floats, Ints
 from limesweep.store import tables as t
 from limesweep.store.db.bulk import among, insert_many
-from limesweep.store.db.connection import now
+from limesweep.store.db.connection import Now
 from limesweep.store.sweeps import StoredSweep, hold_sweep
 
 
@@ -61,7 +61,7 @@ def write_check(connection: sa.Connection, sweep: StoredSweep, result: str) -> N
     """Replace the sweep's stored check. `sweep` is as it was read before checking."""
     hold_sweep(connection, sweep)
     connection.execute(t.checks.delete().where(t.checks.c.sweep_id == sweep.id))
-    values = {"result": result, "revision": sweep.revision, "checked_at": now(connection)}
+    values = {"result": result, "revision": sweep.revision, "checked_at": Now()}
     connection.execute(t.checks.insert().values(sweep_id=sweep.id, **values))
 
 

@@ -12,6 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
+from sqlalchemy.ext.compiler import compiles
 
 from limesweep.errors import DatabaseError, InputError, LimesweepError, LimesweepWarning, missing_extra
 from limesweep.store.db.address import Address, file_uri
@@ -55,7 +56,7 @@ class Database:
         self.is_read_only = address.path is not None and _is_read_only(address.path)
         self.preamble: list[str] = []  # statements that each new SQLite connection runs first
         self._reached = False
-        self._writing = threading.Lock()
+        self._writing, self._file_lock = threading.Lock(), FileLock(f"{address.path}-lock")
         self.engine = self._sqlite_engine(address.path) if address.path else _postgres_engine(address.url)
 
     def read(self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -127,7 +128,7 @@ class Database:
         """
         if self.address.path and _is_read_only(self.address.path):
             raise InputError(f"{self.address}: the database or its folder is read-only")
-        with self._writing, FileLock(f"{self.address.path}-lock").acquire(timeout=0.5, poll_interval=0.005):
+        with self._writing, self._file_lock.acquire(timeout=0.5, poll_interval=0.005):
             yield
 
     def _persist(
@@ -178,11 +179,17 @@ class Database:
         return InputError(message) if bad_input else DatabaseError(message)
 
 
-def now(connection: sa.Connection) -> sa.ColumnElement[float]:
+class Now(sa.sql.expression.FunctionElement[float]):
     """The database's clock, so that hosts need not agree on the time."""
-    if connection.dialect.name == "postgresql":
-        return sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double)
-    return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double)
+
+    type, inherit_cache = sa.Double(), True
+
+
+@compiles(Now)
+def _spell_now(_element: Now, compiler: Any, **_options: Any) -> str:
+    if compiler.dialect.name == "postgresql":
+        return "date_part('epoch', clock_timestamp())"
+    return "((julianday('now') - 2440587.5) * 86400)"
 
 
 def names_in(connection: sa.Connection) -> set[str]:

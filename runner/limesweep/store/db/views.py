@@ -11,7 +11,7 @@ from limesweep.folders import shipped_folder
 from limesweep.records import DIAGNOSTICS, Quality
 from limesweep.settings import LIME_KEYS, METHOD_KEYS
 from limesweep.store import tables as t
-from limesweep.store.db.connection import names_in, now
+from limesweep.store.db.connection import Now, names_in
 
 if TYPE_CHECKING:
     import jinja2
@@ -80,7 +80,7 @@ def own_views(connection: sa.Connection) -> dict[str, str]:
     """The SELECT of each view whose name is not the user's."""
     postgres, taken = connection.dialect.name == "postgresql", taken_names(connection)
     return {
-        name: view_query(name, postgres=postgres, now=str(now(connection)))
+        name: view_query(name, postgres=postgres, now=Now().compile(connection))
         for name in _VIEWS
         if name not in taken
     }

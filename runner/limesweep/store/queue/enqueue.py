@@ -13,7 +13,7 @@ from limesweep.settings import GRID_KEYS, Seeding, Setting, Task
 from limesweep.spec.limits import check_sweep_size
 from limesweep.store import tables as t
 from limesweep.store.db.bulk import among, insert_many, insert_records
-from limesweep.store.db.connection import lock_topic, now
+from limesweep.store.db.connection import Now, lock_topic
 from limesweep.store.queue.leases import JobRange
 from limesweep.store.sweeps import (
     StoredSweep,
@@ -126,9 +126,7 @@ def check_grown_size(
 def _create_sweep(connection: sa.Connection, sweep: NewSweep, additions: Additions) -> int:
     features = additions.features
     counts = {"n_rows": 0, "n_features": len(features), "longest_list": 0, "revision": 0}
-    creation = t.sweeps.insert().values(
-        **sweep._asdict(), **counts, spec=additions.spec, created_at=now(connection)
-    )
+    creation = t.sweeps.insert().values(**sweep._asdict(), **counts, spec=additions.spec, created_at=Now())
     sweep_id = connection.execute(creation.returning(t.sweeps.c.id)).scalar_one()
     insert_records(connection, t.features, features, sweep_id=sweep_id)
     lock_topic(connection, "ranks")

@@ -17,7 +17,7 @@ from limesweep.settings import GRID_KEYS, Setting
 from limesweep.store import tables as t
 from limesweep.store.db.bulk import insert_records
 from limesweep.store.queue.results import read_result, write_results
-from limesweep.store.queue.runs import count_done, hold_run, release
+from limesweep.store.queue.runs import count_done, hold_run, releasing
 from limesweep.store.queue.status import Series
 from limesweep.store.sweeps import StoredSweep, setting_of
 
@@ -28,7 +28,8 @@ ISOLATE_AT, CHARGE_AT = CrashScore.CRASHED, 2 * CrashScore.CRASHED
 _LAST = 2**40  # a turn after every first attempt
 _LATER = 2**32  # a turn after every stream that has not failed
 
-queue, _other = t.queue.c, t.queue.alias().c
+# Statements are built once, since that costs more than running them.
+queue, _other, _saved = t.queue.c, t.queue.alias().c, t.checkpoints.c
 _FIRST_PENDING = (
     sa.select(queue.stream_id, queue.start)
     .join(t.streams, t.streams.c.id == queue.stream_id)
@@ -42,6 +43,32 @@ _ON_THE_SAME_STREAM = _FIRST_PENDING.where(
 _ON_ANY_STREAM = _FIRST_PENDING.where(queue.sweep_id == sa.bindparam("sweep")).order_by(queue.turn, queue.id)
 _ON_A_FREE_STREAM = _ON_ANY_STREAM.where(
     queue.turn < _LATER, ~sa.exists().where(_other.stream_id == queue.stream_id, _other.state == "running")
+)
+_RELEASE = releasing(queue.worker == sa.bindparam("number"))
+_listed = queue.id.in_(sa.bindparam("ids", expanding=True))
+_LEASE = (
+    t.queue.update()
+    .where(_listed)
+    .values(
+        state="running", stop=sa.bindparam("end"), run_id=sa.bindparam("run"), worker=sa.bindparam("number")
+    )
+)
+_STILL_HELD = (
+    sa.select(queue.id)
+    .where(_listed, queue.run_id == sa.bindparam("run"), queue.worker == sa.bindparam("number"))
+    .with_for_update()
+)
+_REMOVE = t.queue.delete().where(_listed)
+_LENGTHEN = (
+    t.sweeps.update()
+    .where(t.sweeps.c.id == sa.bindparam("sweep"), t.sweeps.c.longest_list < sa.bindparam("longest"))
+    .values(longest_list=sa.bindparam("longest"))
+)
+_CHECKPOINT = (
+    sa.select(_saved.position, _saved.state)
+    .where(_saved.stream_id == sa.bindparam("stream"), _saved.position <= sa.bindparam("at"))
+    .order_by(_saved.position.desc())
+    .limit(1)
 )
 
 
@@ -82,6 +109,17 @@ class Lease:
     queue_ids: list[int]
 
 
+_RANGES_AT = (
+    sa.select(*queue[*JobRange._fields, "id"], t.series.c.seed, *t.settings.c[GRID_KEYS])
+    .join(t.series, t.series.c.id == queue.series_id)
+    .join(t.settings, t.settings.c.id == t.series.c.setting_id)
+    .where(
+        queue.stream_id == sa.bindparam("stream"), queue.state == "pending", queue.start == sa.bindparam("at")
+    )
+    .order_by(queue.id)
+    .limit(MOST_SETTINGS)
+)
+
 # Given one setting and how many wait on its stream: how many settings and rows to take.
 BatchShape = Callable[[Setting, int], tuple[int, int]]
 
@@ -95,18 +133,12 @@ def claim(
 ) -> Lease | None:
     """The next batch for a worker, whose last one was `previous`."""
     hold_run(connection, token.run_id)
-    release(connection, sweep.id, _held_by(token))  # from a claim whose reply was lost
+    holding = {"run": token.run_id, "number": token.worker}
+    connection.execute(_RELEASE, {"sweep": sweep.id, **holding})  # from a claim whose reply was lost
     first = _lock_stream(connection, sweep, previous)
     if first is None:
         return None
-    ranges = connection.execute(
-        sa.select(*queue[*JobRange._fields, "id"], t.series.c.seed, *t.settings.c[GRID_KEYS])
-        .join(t.series, t.series.c.id == queue.series_id)
-        .join(t.settings, t.settings.c.id == t.series.c.setting_id)
-        .where(queue.stream_id == first.stream_id, queue.state == "pending", queue.start == first.start)
-        .order_by(queue.id)
-        .limit(MOST_SETTINGS)
-    ).all()
+    ranges = connection.execute(_RANGES_AT, {"stream": first.stream_id, "at": first.start}).all()
     if not ranges:
         return None  # another claim ended between this one's reading and its locking
 
@@ -116,9 +148,7 @@ def claim(
         n_rows = 1
     stop = min(first.start + n_rows, *(row.stop for row in ranges))
     ids = [row.id for row in ranges]
-    connection.execute(
-        t.queue.update().where(queue.id.in_(ids)).values(state="running", stop=stop, **token._asdict())
-    )
+    connection.execute(_LEASE, {"ids": ids, "end": stop, **holding})
     whole = {setting_of(row): JobRange(*row[: len(JobRange._fields)]) for row in ranges}
     rest = (jobs.part(sweep, setting, stop, jobs.stop) for setting, jobs in whole.items() if stop < jobs.stop)
     insert_records(connection, t.queue, rest)
@@ -152,11 +182,7 @@ def done_job(
 
 
 def _nearest_checkpoint(connection: sa.Connection, stream_id: int, position: int) -> Checkpoint | None:
-    saved = t.checkpoints.c
-    earlier = sa.select(saved.position, saved.state).where(
-        saved.stream_id == stream_id, saved.position <= position
-    )
-    row = connection.execute(earlier.order_by(saved.position.desc()).limit(1)).first()
+    row = connection.execute(_CHECKPOINT, {"stream": stream_id, "at": position}).first()
     return Checkpoint(*row) if row else None
 
 
@@ -182,8 +208,7 @@ def finish(
             connection.execute(saving.on_conflict_do_nothing())
     longest = max(lists.features.shape[1] for outcome in outcomes.values() for lists in outcome.explanations)
     if longest > sweep.longest_list:
-        shorter = t.sweeps.update().where(t.sweeps.c.id == sweep.id, t.sweeps.c.longest_list < longest)
-        connection.execute(shorter.values(longest_list=longest))
+        connection.execute(_LENGTHEN, {"sweep": sweep.id, "longest": longest})
     count_done(connection, lease.token.run_id, done)
 
 
@@ -220,17 +245,13 @@ def _is_sequential(sweep: StoredSweep, setting: Setting) -> bool:
     return sweep.seeding == "sequential" and setting.method == "lime"
 
 
-def _held_by(token: Token) -> sa.ColumnElement[bool]:
-    return (queue.run_id == token.run_id) & (queue.worker == token.worker)
-
-
 def _take_out(connection: sa.Connection, lease: Lease) -> bool:
     """Remove the batch from the queue, if all of it is still this lease's."""
     hold_run(connection, lease.token.run_id)
-    own = queue.id.in_(lease.queue_ids) & _held_by(lease.token)
-    if len(connection.execute(sa.select(queue.id).where(own).with_for_update()).all()) < len(lease.ranges):
+    held = {"ids": lease.queue_ids, "run": lease.token.run_id, "number": lease.token.worker}
+    if len(connection.execute(_STILL_HELD, held).all()) < len(lease.ranges):
         return False
-    connection.execute(t.queue.delete().where(own))
+    connection.execute(_REMOVE, held)
     return True
 
 

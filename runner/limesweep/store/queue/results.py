@@ -1,7 +1,6 @@
 """Writing explanations as rows of ls_results, and reading them back."""
 
-from collections.abc import Iterable
-from itertools import chain, repeat
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -10,39 +9,43 @@ import sqlalchemy as sa
 
 from limesweep.records import DIAGNOSTICS, Bools, Explanations, Floats, Ints, Outcome
 from limesweep.store import tables as t
-from limesweep.store.db.bulk import insert_many
+from limesweep.store.db.bulk import insert_columns
 
 
 def write_results(connection: sa.Connection, series: list[tuple[int, int]], outcome: Outcome) -> int:
     """`series` has the id and the attempts for each of the outcome's settings. Returns the rows written."""
     postgres = connection.dialect.name == "postgresql"
-    rows: dict[tuple[str, ...], list[Iterable[tuple[Any, ...]]]] = {}
+    alike: dict[tuple[str, ...], dict[str, list[Any]]] = {}  # by the columns that they have
     for (series_id, attempts), lists in zip(series, outcome.explanations, strict=True):
-        if len(lists.positions):
+        if n_rows := len(lists.positions):
             constants = {
                 "series_id": series_id,
                 "attempts": attempts,
                 "by_stock_lime": int(outcome.engine == "lime"),
             }
-            columns = {name: repeat(value) for name, value in constants.items()} | _columns(lists, postgres)
-            rows.setdefault(tuple(columns), []).append(zip(*columns.values(), strict=False))
-    for names, parts in rows.items():
-        insert_many(connection, t.results, names, chain.from_iterable(parts))
+            columns = {name: [value] * n_rows for name, value in constants.items()} | _columns(
+                lists, postgres
+            )
+            gathered = alike.setdefault(tuple(columns), defaultdict(list))
+            for name, values in columns.items():
+                gathered[name] += values
+    for gathered in alike.values():
+        insert_columns(connection, t.results, gathered)
     return sum(len(lists.positions) for lists in outcome.explanations)
 
 
-def _columns(lists: Explanations, postgres: bool) -> dict[str, Iterable[Any]]:
-    """Without those that are null throughout."""
+def _columns(lists: Explanations, postgres: bool) -> dict[str, list[Any]]:
+    """Without those that only other methods have."""
     used = np.arange(lists.features.shape[1]) < lists.lengths[:, None]
-    columns: dict[str, Iterable[Any]] = {
+    columns: dict[str, list[Any]] = {
         "position": lists.positions.tolist(),
         "quality": lists.quality.tolist(),
         "features": _texts(lists.features + t.FIRST_FEATURE_CHARACTER, used),
         "weights": _arrays(lists.weights, used, postgres),
     }
-    for name, values in zip(DIAGNOSTICS, lists.diagnostics.T, strict=True):
-        if not (missing := np.isnan(values)).all():
-            columns[name] = (np.where(missing, np.array(None), values) if missing.any() else values).tolist()
+    missing = np.isnan(lists.diagnostics)
+    diagnostics = np.where(missing, np.array(None), lists.diagnostics) if missing.any() else lists.diagnostics
+    columns |= zip(DIAGNOSTICS, diagnostics.T.tolist(), strict=True)
     if lists.std_errors is not None:
         columns["std_errors"] = _arrays(lists.std_errors, used, postgres)
     if lists.settled is not None:
@@ -65,8 +68,12 @@ def _arrays(numbers: Floats, used: Bools, postgres: bool) -> list[str]:
     if not used.all():
         rows = [row[:length] for row, length in zip(rows, used.sum(axis=1), strict=True)]
     # orjson writes the shortest text that reads back as the same double, far faster than repr.
-    text = orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY).decode()[1:-1].replace("],", "] ")
-    return (text.replace("[", "{").replace("]", "}") if postgres else text).split(" ")
+    text = np.frombuffer(orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)[1:].copy()
+    ends = np.flatnonzero(text[:-1] == ord("]"))
+    text[ends + 1] = ord(" ")
+    if postgres:
+        text[ends], text[0], text[ends[:-1] + 2] = ord("}"), ord("{"), ord("{")
+    return str(text[:-1].data, "ascii").split(" ")
 
 
 def read_result(connection: sa.Connection, series_id: int, index: int) -> Explanations:

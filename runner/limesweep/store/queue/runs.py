@@ -5,12 +5,37 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from limesweep.store import tables as t
-from limesweep.store.db.connection import now
+from limesweep.store.db.connection import Now
 from limesweep.store.sweeps import SweepDeletedError
 
 runs, queue = t.runs.c, t.queue.c
 _sessions = sa.table("pg_stat_activity", *map(sa.column, ("pid", "application_name", "datname", "usename"))).c
 _in_this_database = _sessions.datname == sa.func.current_database()
+
+
+def _application_name(run_id: Any) -> sa.ColumnElement[str]:
+    """With the table's own number, since a database can have a run of this id in each of its schemas."""
+    return sa.func.concat(sa.literal_column("'limesweep run ', 'ls_runs'::regclass::oid, ' '"), run_id)
+
+
+def releasing(*conditions: sa.ColumnElement[bool]) -> sa.Update:
+    """Makes the jobs of a `run` in a `sweep` pending again. This is not a failed attempt."""
+    its = (
+        queue.sweep_id == sa.bindparam("sweep"),
+        queue.state == "running",
+        queue.run_id == sa.bindparam("run"),
+    )
+    running = sa.select(queue.id).where(*its, *conditions).with_for_update(skip_locked=True)
+    return t.queue.update().where(queue.id.in_(running)).values(state="pending", run_id=None, worker=None)
+
+
+# What every batch runs is built once, since building a statement costs more than running it.
+_this_run = runs.id == sa.bindparam("run")
+_HOLD = sa.select(runs.id).where(_this_run).with_for_update(read=True, key_share=True)
+_HOLD_AND_MARK = _HOLD.add_columns(sa.func.set_config("application_name", _application_name(runs.id), True))
+_COUNT_DONE = (
+    t.runs.update().where(_this_run).values(jobs_done=runs.jobs_done + sa.bindparam("jobs"), seen_at=Now())
+)
 
 
 class BusyRun(NamedTuple):
@@ -24,32 +49,29 @@ class BusyRun(NamedTuple):
 
 
 def register(connection: sa.Connection, lease_seconds: float, **columns: Any) -> int:
-    times = {"started_at": now(connection), **_lease(connection, lease_seconds)}
+    times = {"started_at": Now(), **_lease(lease_seconds)}
     joining = t.runs.insert().values(**columns, **times, jobs_done=0)
     return int(connection.execute(joining.returning(runs.id)).scalar_one())
 
 
 def heartbeat(connection: sa.Connection, run_id: int, lease_seconds: float) -> None:
-    connection.execute(t.runs.update().where(runs.id == run_id).values(_lease(connection, lease_seconds)))
+    connection.execute(t.runs.update().where(runs.id == run_id).values(_lease(lease_seconds)))
 
 
 def leave(connection: sa.Connection, sweep_id: int, run_id: int) -> None:
-    release(connection, sweep_id, queue.run_id == run_id)
+    connection.execute(releasing(), {"sweep": sweep_id, "run": run_id})
     heartbeat(connection, run_id, 0)
 
 
 def hold_run(connection: sa.Connection, run_id: int) -> None:
     """Keep the sweep from being deleted during this transaction, and mark it as this run's."""
-    query = sa.select(runs.id).where(runs.id == run_id).with_for_update(read=True, key_share=True)
-    if connection.dialect.name == "postgresql":
-        query = query.add_columns(sa.func.set_config("application_name", _application_name(run_id), True))
-    if connection.execute(query).first() is None:
+    query = _HOLD_AND_MARK if connection.dialect.name == "postgresql" else _HOLD
+    if connection.execute(query, {"run": run_id}).first() is None:
         raise SweepDeletedError
 
 
 def count_done(connection: sa.Connection, run_id: int, jobs: int) -> None:
-    own = t.runs.update().where(runs.id == run_id)
-    connection.execute(own.values(jobs_done=runs.jobs_done + jobs, seen_at=now(connection)))
+    connection.execute(_COUNT_DONE, {"run": run_id, "jobs": jobs})
 
 
 def busy_runs(connection: sa.Connection, sweep_id: int) -> list[BusyRun]:
@@ -59,7 +81,7 @@ def busy_runs(connection: sa.Connection, sweep_id: int) -> list[BusyRun]:
         # One that froze in the middle of a claim has locked a stream, with no lease to show for it.
         writing = sa.select(_sessions.application_name).where(_in_this_database)
         busy |= _application_name(runs.id).in_(writing)
-    expired = runs.expires_at < now(connection)
+    expired = runs.expires_at < Now()
     query = sa.select(runs.id, expired, runs.machine, runs.pid, runs.process_started)
     return [BusyRun(*row) for row in connection.execute(query.where(runs.sweep_id == sweep_id, busy))]
 
@@ -75,23 +97,11 @@ def reclaim(connection: sa.Connection, sweep_id: int, run_id: int) -> None:
         connection.execute(
             sa.select(sa.func.pg_terminate_backend(_sessions.pid)).where(_in_this_database, *its)
         )
-    release(connection, sweep_id, queue.run_id == run_id)
+    connection.execute(releasing(), {"sweep": sweep_id, "run": run_id})
     # For `status`, which would count a dead run's rate until its lease ran out.
     unlocked = sa.select(runs.id).where(runs.id == run_id).with_for_update(skip_locked=True)
     connection.execute(t.runs.update().where(runs.id.in_(unlocked)).values(expires_at=runs.seen_at))
 
 
-def release(connection: sa.Connection, sweep_id: int, whose: sa.ColumnElement[bool]) -> None:
-    """Make running jobs pending again. This is not a failed attempt."""
-    running = sa.select(queue.id).where(queue.sweep_id == sweep_id, queue.state == "running", whose)
-    freed = t.queue.update().where(queue.id.in_(running.with_for_update(skip_locked=True)))
-    connection.execute(freed.values(state="pending", run_id=None, worker=None))
-
-
-def _lease(connection: sa.Connection, seconds: float) -> dict[str, Any]:
-    return {"seen_at": now(connection), "expires_at": now(connection) + seconds}
-
-
-def _application_name(run_id: Any) -> sa.ColumnElement[str]:
-    """With the table's own number, since a database can have a run of this id in each of its schemas."""
-    return sa.func.concat(sa.literal_column("'limesweep run ', 'ls_runs'::regclass::oid, ' '"), run_id)
+def _lease(seconds: float) -> dict[str, Any]:
+    return {"seen_at": Now(), "expires_at": Now() + seconds}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from limesweep.store import tables as t
-from limesweep.store.db.connection import now
+from limesweep.store.db.connection import Now
 
 _open = sa.table(
     "ls_open_jobs", *map(sa.column, ("sweep_id", "series_id", "start", "stop", "state", "error"))
@@ -55,7 +55,7 @@ def jobs_per_second(connection: sa.Connection, sweep_id: int) -> float | None:
     runs = t.runs.c
     live = (
         runs.sweep_id == sweep_id,
-        runs.expires_at > now(connection),
+        runs.expires_at > Now(),
         runs.seen_at > runs.started_at,
     )
     rate = sa.func.sum(runs.jobs_done / (runs.seen_at - runs.started_at))
