@@ -11,9 +11,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from lime.lime_base import LimeBase
 from scipy.special import ndtri
 from scipy.stats import truncnorm
 
+from limesweep.methods.lime.kernels.lasso import select_on_lasso_path
 from limesweep.methods.normal import normal_quantiles
 from limesweep.records import Batch, Quality
 from limesweep.settings import Discretizer, Metric, Seeding, Selection
@@ -51,6 +53,42 @@ def test_every_combination_of_options_is_the_same_as_stock_lime(seed, seeding, g
     assert not any(problem.evaluator.audit(batch, outcome.explanations))
 
 
+@pytest.mark.parametrize("n_features", [7, 8, 63, 64, 65, 130])
+def test_many_binned_features_and_categories_that_no_sample_has_are_the_same_as_stock_lime(n_features):
+    rng = np.random.default_rng(n_features)
+    table, coefficients = rng.normal(size=(102, n_features)), rng.normal(size=n_features) / n_features
+    table[:, -1] = [*rng.integers(0, 3, 100), 3, 4]
+    problem = problem_of(
+        table[:100], table[100:], lambda x: np.tanh(x @ coefficients)[:, None], categorical=[n_features - 1]
+    )
+    chosen = [
+        setting_for(problem, multiplier, num_samples=333, feature_selection=selection, num_features=5)
+        for multiplier, selection in [(0.2, "highest_weights"), (1, "none"), (0.5, "lasso_path")]
+    ]
+    batch = Batch(tuple(chosen), 1, range(2))
+
+    assert not any(problem.evaluator.audit(batch, problem.explain(batch).explanations))
+
+
+def test_the_lasso_path_is_lime_s_where_features_leave_it_and_where_it_ends_early():
+    rng, n_with_drops, n_cut_short = np.random.default_rng(0), 0, 0
+    for _ in range(150):
+        design = rng.normal(size=(40, 9)) @ (np.eye(9) + rng.normal(size=(9, 9)))
+        outputs = (design @ rng.normal(size=9) + rng.normal(size=40)) * 10 ** rng.uniform(-9, 0)
+        table = np.column_stack([design, outputs, np.zeros((40, 6))])
+        table -= table.mean(axis=0)
+        on_path = LimeBase.generate_lars_path(table[:, :9], table[:, 9])[1] != 0
+        n_with_drops += (on_path[:, :-1] & ~on_path[:, 1:]).any()
+        n_cut_short += not on_path[:, -1].all()
+        wanted, chosen, lengths = int(rng.integers(1, 10)), np.zeros((1, 9), int), np.zeros(1, int)
+
+        select_on_lasso_path(np.triu(table.T @ table)[None], 40, wanted, chosen, lengths)
+
+        expected = LimeBase(None).feature_selection(design, outputs, np.ones(40), wanted, "lasso_path")
+        assert chosen[0, : lengths[0]].tolist() == list(expected)
+    assert min(n_with_drops, n_cut_short) > 20
+
+
 @settings(max_examples=25)
 @given(seeds, seedings, draws, st.lists(fits, min_size=2, max_size=3))
 def test_a_result_is_the_same_to_the_bit_in_any_batch(seed, seeding, draw, fits):
@@ -85,8 +123,9 @@ def test_kernels_that_were_just_compiled_give_the_bits_that_cached_ones_give(tmp
         from limesweep.records import Batch
         from random_problems import random_problem, setting_for
         for problem in map(random_problem, range(12)):
-            batch = Batch((setting_for(problem, num_samples=777, num_features=7),), 1, range(3))
-            print(problem.explain(batch).explanations[0].weights.tolist())
+            for name in ("quartile", "none"):
+                setting = setting_for(problem, num_samples=777, num_features=7, discretizer=name)
+                print(problem.explain(Batch((setting,), 1, range(3))).explanations[0].weights.tolist())
     """
     place = {"cwd": Path(__file__).parents[1], "env": {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}}
 

@@ -10,7 +10,7 @@ from limesweep.methods.collect import Collector, finite_outputs, outcome_of
 from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.lime import streams
 from limesweep.methods.lime.fit import Fitter, Neighbourhood
-from limesweep.methods.lime.kernels.moments import weighted_moments
+from limesweep.methods.lime.kernels.mismatches import pack_codes
 from limesweep.methods.lime.options import Draw, LimeOptions
 from limesweep.methods.lime.sample import Samples, draw_samples, start_stream
 from limesweep.methods.protocol import Rows
@@ -81,6 +81,5 @@ def _score(
 
 
 def load_kernels() -> None:
-    """Numba reads a kernel from its cache at the first call. This makes that call, for no rows."""
-    matrix, whole = np.empty((0, 0)), np.empty(0, np.int64)
-    weighted_moments(matrix, matrix, np.empty(0, bool), False, matrix, np.empty(0), whole, 0, np.empty(0))
+    """Numba sets itself up at the first call of any kernel. This makes that call, for no samples."""
+    pack_codes(np.empty((0, 0)), 0)

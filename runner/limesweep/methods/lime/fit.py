@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import get_args
 
 import numpy as np
 
-from limesweep.errors import quietly
 from limesweep.methods.collect import Collector
 from limesweep.methods.distribution import SamplingDistribution
-from limesweep.methods.lime.kernels import ridge
-from limesweep.methods.lime.kernels.moments import weighted_moments
+from limesweep.methods.lime.kernels import lasso, mismatches, moments, ridge
 from limesweep.methods.lime.options import LimeOptions
 from limesweep.methods.protocol import Rows
 from limesweep.records import Floats, Ints
@@ -24,6 +23,11 @@ class Neighbourhood:
     codes: Floats  # (features, samples)
     outputs: Floats  # (classes, samples)
     largest_outputs: Floats  # (classes,)
+
+    @cached_property
+    def digits(self) -> mismatches.Words:
+        """The codes in binary, where every feature is an indicator."""
+        return mismatches.pack_codes(self.codes, int(self.codes.max(initial=0)).bit_length())
 
 
 class Fitter:
@@ -68,61 +72,38 @@ class Fitter:
             self.rows.outputs[block],
             self.rows.labels[block],
         )
-        points = np.where(self.distribution.indicator, 1.0, codes)
+        indicator, all_widths = self.distribution.indicator, np.array(widths)
+        points = np.where(indicator, 1.0, codes)
+        origins = np.where(indicator | self.settings[0].around_row, points, 0.0)
+        from_origins = points - origins
+        if indicator.all():
+            weights = moments.weights_by_mismatches(len(indicator), metric, all_widths)
+            sums = mismatches.counted_sums(
+                neighbourhood.digits, neighbourhood.outputs, codes, outputs, labels, weights
+            )
+        else:
+            samples = neighbourhood.codes, neighbourhood.outputs
+            sums = moments.weighted_sums(
+                *samples, indicator, codes, origins, from_origins, outputs, labels, metric, all_widths
+            )
+        moments.centre(sums, origins, from_origins, metric, all_widths)
         largest = np.maximum(neighbourhood.largest_outputs[labels], np.abs(outputs))
-        moments = weighted_moments(
-            neighbourhood.codes,
-            neighbourhood.outputs,
-            self.distribution.indicator,
-            self.settings[0].around_row,
-            codes,
-            outputs,
-            labels,
-            metric,
-            np.array(widths),
-        )
-        for width, scatter, offsets, masses in zip(widths, *moments, strict=True):
+        for width, scatter in zip(widths, sums, strict=True):
             for number in self.kernels[metric][width]:
                 setting, into = self.settings[number], self.collectors[number].slots(positions)
                 _select(setting, scatter, points, into.features, into.lengths)
-                ridge.fit_ridge(
-                    scatter,
-                    offsets,
-                    points,
-                    outputs,
-                    setting.ridge_alpha,
-                    into.lengths,
-                    into.features,
-                    into.weights,
-                    into.diagnostics,
-                )
-                into.diagnostics[:, 3:] = masses
+                filled = into.lengths, into.features, into.weights, into.diagnostics
+                ridge.fit_ridge(scatter, points, outputs, setting.ridge_alpha, *filled)
                 into.largest_outputs[:] = largest
 
 
 def _select(setting: LimeOptions, scatter: Floats, points: Floats, chosen: Ints, lengths: Ints) -> None:
     lengths[:] = chosen.shape[1]
     if setting.selection == "lasso_path":
-        _select_on_lasso_path(setting, scatter, chosen, lengths)
+        lasso.select_on_lasso_path(scatter, setting.num_samples, setting.num_features, chosen, lengths)
     elif chosen.shape[1] == points.shape[1]:
         chosen[:] = np.arange(chosen.shape[1])
     elif setting.selection == "forward_selection":
-        ridge.select_forward(scatter, chosen)
+        ridge.select_forward(scatter, points.shape[1], chosen)
     else:
         ridge.select_highest_weights(scatter, points, chosen)
-
-
-def _select_on_lasso_path(setting: LimeOptions, scatter: Floats, chosen: Ints, lengths: Ints) -> None:
-    """The last point on the path with few enough features; all of them if the path never starts."""
-    from sklearn.linear_model import lars_path_gram  # slow to import, and rarely needed
-
-    with quietly():  # degenerate paths, which lime follows just the same
-        for row, gram in enumerate(scatter):
-            path = lars_path_gram.__wrapped__(
-                gram[:-1, -1].copy(), gram[:-1, :-1].copy(), n_samples=setting.num_samples, method="lasso"
-            )[2]
-            active = path.T[1:] != 0
-            short_enough = np.flatnonzero(active.sum(axis=1) <= setting.num_features)
-            step = short_enough[-1] if len(short_enough) else 0
-            features = np.flatnonzero(active[step]) if len(active) else np.arange(len(gram) - 1)
-            chosen[row, : len(features)], lengths[row] = features, len(features)

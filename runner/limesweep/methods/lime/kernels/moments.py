@@ -12,6 +12,15 @@ from numba import njit
 from numpy.typing import NDArray
 
 from limesweep.compiling import kernel
+from limesweep.methods.lime.kernels.vectors import (
+    LANES,
+    aligned_zeros,
+    load,
+    multiply_add,
+    padded,
+    repeat,
+    store,
+)
 from limesweep.records import Floats, Ints
 
 EUCLIDEAN, MANHATTAN, COSINE, CHEBYSHEV = range(4)
@@ -27,44 +36,32 @@ _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 
 @kernel(nogil=True, error_model="numpy")
-def weighted_moments(
+def weighted_sums(
     codes: Floats,  # (features, samples)
     outputs: Floats,  # (classes, samples)
     indicator: NDArray[np.bool_],  # (features,)
-    around_row: bool,
     row_codes: Floats,  # (rows, features)
-    row_outputs: Floats,  # (rows,)
+    origins: Floats,  # (rows, features) near the weighted means, so that centring cancels few digits
+    points: Floats,  # (rows, features) each row as the surrogate sees it, from its origin
+    row_outputs: Floats,  # (rows,) the outputs' origins
     labels: Ints,  # (rows,)
     metric: int,
     widths: Floats,
-) -> tuple[Floats, Floats, Floats]:
-    """For each width and row, over the features and then the model's output:
+) -> Floats:
+    """The weighted sums over a row's neighbours, as (widths, rows, size + 2, size).
 
-    the sums of products about the weighted means, (features + 1, features + 1); the row's offset from
-    those means, (features + 1,); and the neighbour mass and effective samples, (2,).
+    The columns are the features, the model's output, and padding to whole vectors. The upper triangle has
+    the sums of products; the next line those of single values; and the last starts with the sums of the
+    weights and of their squares.
     """
     n_features, n_samples = codes.shape
-    size = n_features + 1
-    scatter = np.empty((len(widths), len(labels), size, size))
-    offsets = np.empty((len(widths), len(labels), size))
-    masses = np.empty((len(widths), len(labels), 2))
-
-    # Rows of `design`: the features, the output, and zeros up to a multiple of four. Each is
-    # measured from a point near the weighted mean, so that centring later cancels few digits.
-    design = _aligned((size + 3) // 4 * 4)
-    scratch = _aligned(3)
+    size = padded(n_features + 1)
+    sums = np.zeros((len(widths), len(labels), size + 2, size))
+    # Lines are staggered, so that they don't compete for one cache set.
+    design, scratch = aligned_zeros((n_features + 4) // 4 * 4, _CHUNK + 8), aligned_zeros(3, _CHUNK + 8)
     distances, weights = scratch[0], scratch[1]
-    sums = np.empty((len(widths), len(design) + 1, len(design)))  # of products, and last of single values
-    weight_sums = np.empty((len(widths), 2))  # of the weights, and of their squares
-    origin, point = np.empty(n_features), np.zeros(size)
 
     for row in range(len(labels)):
-        for feature in range(n_features):
-            code = row_codes[row, feature]
-            origin[feature] = 1.0 if indicator[feature] else code if around_row else 0.0
-            point[feature] = 0.0 if indicator[feature] else code - origin[feature]
-        sums[:] = 0.0
-        weight_sums[:] = 0.0
         for start in range(0, n_samples, _CHUNK):
             count = min(_CHUNK, n_samples - start)
             for feature in range(n_features):
@@ -72,33 +69,28 @@ def weighted_moments(
                 if indicator[feature]:
                     _mark_mismatches(source, row_codes[row, feature], target, count)
                 else:
-                    _subtract(source, origin[feature], target, count)
+                    _subtract(source, origins[row, feature], target, count)
             _subtract(outputs[labels[row], start:], row_outputs[row], design[n_features], count)
             if metric == COSINE:
-                _squared_cosine_distances(design, origin, point, count, distances, weights)
+                _squared_cosine_distances(design, origins[row], points[row], count, distances, weights)
             else:
-                _squared_distances(design, point[:n_features], metric, count, distances)
+                _squared_distances(design, points[row], metric, count, distances)
             for slot in range(len(widths)):
                 _exp(distances, -0.5 / widths[slot] ** 2, count, weights, scratch[2])
-                _add_products(design, weights, count, sums[slot], weight_sums[slot])
-        # To scikit-learn, a row of zeros is at cosine distance 1 from everything, itself included.
-        own_distance = 1.0 if metric == COSINE and _norm(origin, point) == 0 else 0.0
+                _add_products(design, weights, count, sums[slot, row])
+    return sums
+
+
+@kernel(error_model="numpy")
+def weights_by_mismatches(n_features: int, metric: int, widths: Floats) -> Floats:
+    """(widths, features + 1): a sample's weight where every feature is an indicator."""
+    weights = np.empty((len(widths), n_features + 1))
+    for count in range(n_features + 1):
+        cosine = 1 - math.sqrt(1 - count / n_features)
+        squared = (float(count), float(count * count), cosine * cosine, min(count, 1.0))[metric]
         for slot in range(len(widths)):
-            own_weight = math.exp(-0.5 * own_distance / widths[slot] ** 2)
-            mass = weight_sums[slot, 0]
-            _centre_with_row(sums[slot], mass, point, own_weight, scatter[slot, row], offsets[slot, row])
-            masses[slot, row, 0] = mass
-            masses[slot, row, 1] = (mass + own_weight) ** 2 / (weight_sums[slot, 1] + own_weight**2)
-    return scatter, offsets, masses
-
-
-@kernel()
-def _aligned(n_rows: int) -> Floats:
-    """Zeros whose rows start on cache lines, staggered so that they don't compete for one cache set."""
-    stride = _CHUNK + 8
-    buffer = np.zeros(n_rows * stride + 8)
-    skip = np.int64(buffer.ctypes.data) // -8 % 8
-    return buffer[skip : skip + n_rows * stride].reshape(n_rows, stride)
+            weights[slot, count] = math.sqrt(math.exp(-squared / widths[slot] ** 2))
+    return weights
 
 
 @kernel()
@@ -175,8 +167,8 @@ def _exp(distances: Floats, factor: float, count: int, weights: Floats, scratch:
 
 
 @kernel(forceinline=True, fastmath=_SUMS)
-def _add_products(design: Floats, weights: Floats, count: int, sums: Floats, weight_sums: Floats) -> None:
-    """Add to the upper triangle of `sums` and to its last row, a 4 × 4 tile in registers at a time."""
+def _add_products(design: Floats, weights: Floats, count: int, sums: Floats) -> None:
+    """Add to one row's `sums`, a 4 × 4 tile in registers at a time."""
     for top in range(0, len(design), 4):
         a0, a1, a2, a3 = design[top], design[top + 1], design[top + 2], design[top + 3]
         singles = s0 = s1 = s2 = s3 = _NOTHING
@@ -188,7 +180,7 @@ def _add_products(design: Floats, weights: Floats, count: int, sums: Floats, wei
             s2 = _plus(s2, weight * a2[i], (a0[i], a1[i], a2[i], a3[i]))
             s3 = _plus(s3, weight * a3[i], (a0[i], a1[i], a2[i], a3[i]))
         for across in range(4):
-            sums[len(design), top + across] += singles[across]
+            sums[len(sums) - 2, top + across] += singles[across]
         # Only the upper triangle is kept, so the compiler drops the other products.
         _add_tile(sums, top, top, (s0, (0.0, *s1[1:]), (0.0, 0.0, *s2[2:]), (0.0, 0.0, 0.0, s3[3])))
         for left in range(top + 4, len(design), 4):
@@ -205,8 +197,8 @@ def _add_products(design: Floats, weights: Floats, count: int, sums: Floats, wei
     for i in range(count):
         mass += weights[i]
         squares += weights[i] * weights[i]
-    weight_sums[0] += mass
-    weight_sums[1] += squares
+    sums[len(sums) - 1, 0] += mass
+    sums[len(sums) - 1, 1] += squares
 
 
 @njit(inline="always")
@@ -226,23 +218,33 @@ def _add_tile(sums: Floats, top: int, left: int, tile: tuple[_Four, _Four, _Four
             sums[top + down, left + across] += tile[down][across]
 
 
-@kernel(error_model="numpy")
-def _centre_with_row(
-    sums: Floats, mass: float, point: Floats, own_weight: float, scatter: Floats, offset: Floats
-) -> None:
-    """Centre the neighbours' sums, then add the row as a rank-one term.
+@kernel(nogil=True, error_model="numpy")
+def centre(sums: Floats, origins: Floats, points: Floats, metric: int, widths: Floats) -> None:
+    """Centre the neighbours' sums in place, then add the row as a rank-one term.
+
+    The products are then about the weighted means; the next line is the row's offset from those means;
+    and the last starts with the neighbour mass and the effective samples.
 
     Under a narrow kernel the row outweighs all of its neighbours by many orders of magnitude, and a
     sum that included it would round them away.
     """
-    size, singles = len(point), sums[len(sums) - 1]
-    own_share = own_weight / (own_weight + mass)
-    for j in range(size):
-        offset[j] = singles[j] / mass if mass > 0 else 0.0  # for now, the neighbours' mean
-    for j in range(size):
-        pull = mass * own_share * (point[j] - offset[j])
-        for k in range(j, size):
-            about_mean = sums[j, k] - singles[j] * offset[k]
-            scatter[j, k] = scatter[k, j] = about_mean + pull * (point[k] - offset[k])
-    for j in range(size):
-        offset[j] = (point[j] - offset[j]) * mass / (own_weight + mass)
+    n_features, size = points.shape[1], sums.shape[3]
+    lines = aligned_zeros(2, size)
+    mean, offset = lines[0], lines[1]
+    for row in range(len(points)):
+        # To scikit-learn, a row of zeros is at cosine distance 1 from everything, itself included.
+        own_distance = 1.0 if metric == COSINE and _norm(origins[row], points[row]) == 0 else 0.0
+        for slot in range(len(widths)):
+            own, own_weight = sums[slot, row], math.exp(-0.5 * own_distance / widths[slot] ** 2)
+            mass, squares = own[size + 1, 0], own[size + 1, 1]
+            for j in range(n_features + 1):
+                mean[j] = own[size, j] / mass if mass > 0 else 0.0
+                offset[j] = (points[row, j] if j < n_features else 0.0) - mean[j]
+            own_share, others_share = own_weight / (own_weight + mass), mass / (own_weight + mass)
+            for j in range(n_features + 1):
+                single, pull = repeat(-own[size, j]), repeat(mass * own_share * offset[j])
+                for left in range(j // LANES * LANES, size, LANES):
+                    about_mean = multiply_add(single, load(lines, 0, left), load(own, j, left))
+                    store(own, j, left, multiply_add(pull, load(lines, 1, left), about_mean))
+                own[size, j] = offset[j] * others_share
+            own[size + 1, 1] = (mass + own_weight) ** 2 / (squares + own_weight**2)

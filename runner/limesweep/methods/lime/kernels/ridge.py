@@ -1,8 +1,7 @@
 """Feature selection and the ridge fit, from Gram matrices.
 
-`scatter` is (rows, features + 1, features + 1), with the model's output last. `points` is the rows as
-the surrogate sees them, (rows, features). `chosen` is (rows, longest list), and is filled in place.
-Helpers that reorder sums are always inlined, for the reason given in moments.py.
+`scatter` is one width's sums as `moments.centre` leaves them, (rows, size + 2, size). `points` is the rows
+as the surrogate sees them, (rows, features). `chosen` is (rows, longest list), and is filled in place.
 """
 
 import math
@@ -10,6 +9,15 @@ import math
 import numpy as np
 
 from limesweep.compiling import kernel
+from limesweep.methods.lime.kernels.vectors import (
+    LANES,
+    aligned_zeros,
+    load,
+    multiply_add,
+    padded,
+    repeat,
+    store,
+)
 from limesweep.methods.lime.options import SCREENING_ALPHA
 from limesweep.records import Floats, Ints
 
@@ -19,21 +27,18 @@ _DEPENDENT = 1e-13  # a column with less than this share of its variance left is
 @kernel(nogil=True, error_model="numpy")
 def select_highest_weights(scatter: Floats, points: Floats, chosen: Ints) -> None:
     n_features = points.shape[1]
-    everything, order = np.arange(n_features), np.zeros(n_features, np.int64)
-    factor, weights = np.empty((n_features, n_features)), np.empty(n_features)
+    factor, weights = aligned_zeros(scatter.shape[2], scatter.shape[2]), np.empty(n_features)
     for row in range(len(scatter)):
-        _solve(scatter[row], everything, SCREENING_ALPHA, factor, weights)
+        _solve(scatter[row], n_features, SCREENING_ALPHA, factor, weights)
         for feature in range(n_features):
             weights[feature] *= points[row, feature]
-        _order_by_size(weights, order)
-        for rank in range(chosen.shape[1]):
-            chosen[row, rank] = order[rank]
+        _order_by_size(weights, chosen[row])
 
 
 @kernel(nogil=True, error_model="numpy")
-def select_forward(scatter: Floats, chosen: Ints) -> None:
+def select_forward(scatter: Floats, n_features: int, chosen: Ints) -> None:
     """Add the feature that raises the unpenalised R² most, keeping the rest orthogonal to those chosen."""
-    output = scatter.shape[1] - 1
+    output = n_features
     projections = np.empty((chosen.shape[1], output + 1))
     variance, covariance, taken = np.empty(output + 1), np.empty(output + 1), np.empty(output, np.bool_)
     for row in range(len(scatter)):
@@ -53,7 +58,7 @@ def select_forward(scatter: Floats, chosen: Ints) -> None:
             projection = projections[step]
             unit = 1 / math.sqrt(variance[best]) if variance[best] > _DEPENDENT * gram[best, best] else 0.0
             for j in range(output + 1):
-                remainder = gram[best, j]
+                remainder = gram[min(best, j), max(best, j)]
                 for earlier in range(step):
                     remainder -= projections[earlier, best] * projections[earlier, j]
                 projection[j] = remainder * unit
@@ -65,24 +70,28 @@ def select_forward(scatter: Floats, chosen: Ints) -> None:
 @kernel(nogil=True, error_model="numpy")
 def fit_ridge(
     scatter: Floats,
-    offsets: Floats,  # (rows, features + 1) each row minus the weighted means
     points: Floats,
     row_outputs: Floats,
     alpha: float,
     lengths: Ints,
     chosen: Ints,  # put in order of rank
     weights: Floats,  # filled, like `chosen`
-    diagnostics: Floats,  # its first three columns are filled: intercept, R², local prediction
+    diagnostics: Floats,  # filled
 ) -> None:
     output, longest = points.shape[1], chosen.shape[1]
-    factor, solution = np.empty((longest, longest)), np.empty(longest)
+    offsets, masses = scatter[:, -2], scatter[:, -1]
+    factor, solution = aligned_zeros(padded(longest + 1), padded(longest + 1)), np.empty(longest)
     columns, order = np.empty(longest, np.int64), np.zeros(longest, np.int64)
     for row in range(len(scatter)):
         length = lengths[row]
+        factor[: padded(length + 1), : padded(length + 1)] = 0.0  # or the padding would grow to infinity
         for i in range(length):
             columns[i] = chosen[row, i]
-        _solve(scatter[row], columns[:length], alpha, factor, solution)
-        _order_by_size(solution[:length], order)
+            for j in range(i + 1):
+                factor[j, i] = scatter[row, min(columns[i], columns[j]), max(columns[i], columns[j])]
+            factor[i, length] = scatter[row, columns[i], output]
+        _solve(factor, length, alpha, factor, solution)
+        _order_by_size(solution[:length], order[:length])
         local_prediction, at_row, explained = row_outputs[row] - offsets[row, output], 0.0, 0.0
         for rank in range(length):
             feature, weight = columns[order[rank]], solution[order[rank]]
@@ -94,38 +103,54 @@ def fit_ridge(
         diagnostics[row, 0] = local_prediction - at_row
         diagnostics[row, 1] = explained / total if total > 0 else 1.0
         diagnostics[row, 2] = local_prediction
+        diagnostics[row, 3], diagnostics[row, 4] = masses[row, 0], masses[row, 1]
 
 
-@kernel(forceinline=True, error_model="numpy")
-def _solve(gram: Floats, columns: Ints, alpha: float, factor: Floats, solution: Floats) -> None:
-    """Ridge weights for `columns`, by Cholesky's method. `factor` holds reciprocals on its diagonal."""
-    size = len(columns)
-    for i in range(size):
-        for j in range(i):
-            factor[i, j] = (gram[columns[i], columns[j]] - _dot(factor[i], factor[j], j)) * factor[j, j]
-        variance = max(gram[columns[i], columns[i]] - _dot(factor[i], factor[i], i), 0.0)
-        factor[i, i] = 1 / math.sqrt(variance + alpha)
-        solution[i] = (gram[columns[i], len(gram) - 1] - _dot(factor[i], solution, i)) * factor[i, i]
+@kernel(error_model="numpy")
+def _solve(gram: Floats, size: int, alpha: float, factor: Floats, solution: Floats) -> None:
+    """Ridge weights by Cholesky's method, from an upper triangle with the output in column `size`.
+
+    Four lines of the factor are made at a time. It may be `gram` itself.
+    """
+    for top in range(0, size, 4):
+        columns = range(top // LANES * LANES, size + 1, LANES)
+        for left in columns:
+            s0 = s1 = s2 = s3 = repeat(0.0)
+            for k in range(top):
+                line = load(factor, k, left)
+                s0 = multiply_add(repeat(factor[k, top]), line, s0)
+                s1 = multiply_add(repeat(factor[k, top + 1]), line, s1)
+                s2 = multiply_add(repeat(factor[k, top + 2]), line, s2)
+                s3 = multiply_add(repeat(factor[k, top + 3]), line, s3)
+            store(factor, top, left, load(gram, top, left) - s0)
+            store(factor, top + 1, left, load(gram, top + 1, left) - s1)
+            store(factor, top + 2, left, load(gram, top + 2, left) - s2)
+            store(factor, top + 3, left, load(gram, top + 3, left) - s3)
+        for i in range(top, min(top + 4, size)):
+            variance = factor[i, i]
+            for k in range(top, i):
+                variance -= factor[k, i] * factor[k, i]
+            solution[i] = 1 / math.sqrt(max(variance, 0.0) + alpha)
+            for left in columns:
+                line = load(factor, i, left)
+                for k in range(top, i):
+                    line = multiply_add(repeat(-factor[k, i]), load(factor, k, left), line)
+                store(factor, i, left, line * repeat(solution[i]))
     for i in range(size - 1, -1, -1):
-        solution[i] *= factor[i, i]
-        for j in range(i):
-            solution[j] -= factor[i, j] * solution[i]
-
-
-@kernel(forceinline=True, fastmath={"reassoc", "contract"})
-def _dot(first: Floats, second: Floats, count: int) -> float:
-    total = 0.0
-    for i in range(count):
-        total += first[i] * second[i]
-    return total
+        rest = factor[i, size]
+        for j in range(size - 1, i, -1):
+            rest -= factor[np.uint64(i), np.uint64(j)] * solution[np.uint64(j)]
+        solution[i] *= rest
 
 
 @kernel()
 def _order_by_size(weights: Floats, order: Ints) -> None:
-    """Largest first. Equal sizes keep their order, as in lime."""
+    """As many as `order` holds, largest first. Equal sizes keep their order, as in lime."""
     for i in range(len(weights)):
-        place = i
+        place = min(i, len(order))
         while place > 0 and abs(weights[order[place - 1]]) < abs(weights[i]):
-            order[place] = order[place - 1]
+            if place < len(order):
+                order[place] = order[place - 1]
             place -= 1
-        order[place] = i
+        if place < len(order):
+            order[place] = i
