@@ -1,26 +1,15 @@
-"""Stock lime's explainers for one data set, and the statistics and bins that they hold."""
+"""What lime learns from the training data, computed without lime and equal to its own to the bit."""
 
-import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
-from lime import discretize
-from lime.lime_tabular import LimeTabularExplainer
 from scipy.special import ndtr
 
+from limesweep.methods.bins import FeatureBins, fit_bins
 from limesweep.methods.distribution import SamplingDistribution
-from limesweep.methods.missing import MissingAwareDiscretizer, missing_condition
 from limesweep.records import Bin, Floats, Ints
-from limesweep.settings import Discretizer, Setting, Task
-
-_DISCRETIZERS = {
-    "quartile": discretize.QuartileDiscretizer,
-    "decile": discretize.DecileDiscretizer,
-    "entropy": discretize.EntropyDiscretizer,
-}
+from limesweep.settings import Discretizer, Task
 
 
 @dataclass
@@ -32,49 +21,60 @@ class LimeStatistics:
     categorical: list[int]
     train: Floats
     classes: Ints | None  # of the training rows, for the entropy discretizer
-    _fitted: dict[tuple[Discretizer, bool], LimeTabularExplainer] = field(default_factory=dict)
+    _bins: dict[Discretizer, dict[int, FeatureBins]] = field(default_factory=dict)
+    _distributions: dict[Discretizer, SamplingDistribution] = field(default_factory=dict)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_fitted": {}}  # lime's explainers cannot be pickled
-
-    def explainer(self, setting: Setting, *, row_has_gaps: bool) -> LimeTabularExplainer:
-        """An explainer with this setting and a random state of its own. The slow fitting is shared."""
-        assert setting.discretizer
-        explainer = copy.copy(self._fit(setting.discretizer, row_has_gaps))
-        explainer.feature_selection = setting.feature_selection
-        explainer.sample_around_instance = setting.sample_around_instance
-        explainer.base, explainer.discretizer = copy.copy(explainer.base), copy.copy(explainer.discretizer)
-        explainer.base.kernel_fn = partial(explainer.base.kernel_fn, kernel_width=setting.kernel_width)
-        random_state = np.random.RandomState()
-        for part in filter(None, (explainer, explainer.base, explainer.discretizer)):
-            part.random_state = random_state
-        return explainer
-
-    def first_state(self, discretizer: Discretizer, seed: int) -> Any:
-        """The random state of a new explainer. Only the entropy discretizer draws from it while fitting."""
-        random_state = np.random.RandomState(seed)
-        if discretizer == "entropy":
-            # How much it draws depends on the columns alone, so two rows tell.
-            stand_in = np.nan_to_num(self.train[:2])
-            classes = np.arange(len(stand_in))
-            _DISCRETIZERS[discretizer](stand_in, self.categorical, self.names, classes, random_state)
-        return random_state.get_state()
+    @property
+    def numeric(self) -> list[int]:
+        return sorted(set(range(len(self.names))) - set(self.categorical))
 
     def distribution(self, discretizer: Discretizer) -> SamplingDistribution:
-        fitted = self._fit(discretizer)
-        mean, scale = fitted.scaler.mean_, fitted.scaler.scale_
-        features = range(len(self.names))
-        levels = [_levels(fitted, feature) for feature in features]
+        if discretizer not in self._distributions:
+            self._distributions[discretizer] = self._new_distribution(discretizer)
+        return self._distributions[discretizer]
+
+    def bins(self, discretizer: Discretizer) -> Iterator[Bin]:
+        """Every numeric feature's bins, with the one for missing cells last."""
+        for feature, bins in self._bins_by_feature(discretizer).items():
+            cuts, lows, highs = bins.ends[1:-1].tolist(), bins.ends[:-1], bins.ends[1:]
+            as_zero = (lows == highs) & (lows != 0) & (bins.counts[:-1] > 0)
+            described = [None, *cuts, None], [*cuts, None, None], bins.conditions(self.names[feature])
+            for number, fields in enumerate(zip(*described, [*as_zero.tolist(), False], strict=True)):
+                yield Bin(discretizer, feature, number, *fields)
+
+    def _column(self, feature: int) -> Floats:
+        return np.ascontiguousarray(self.train[:, feature])
+
+    def _bins_by_feature(self, discretizer: Discretizer) -> dict[int, FeatureBins]:
+        if discretizer not in self._bins:
+            self._bins[discretizer] = {
+                feature: fit_bins(discretizer, self._column(feature), self.classes)
+                for feature in (self.numeric if discretizer != "none" else ())
+            }
+        return self._bins[discretizer]
+
+    def _new_distribution(self, discretizer: Discretizer) -> SamplingDistribution:
+        binned, n_features = self._bins_by_feature(discretizer), len(self.names)
+        indicator = np.isin(range(n_features), [*self.categorical, *binned])
+        mean, scale = np.zeros(n_features), np.ones(n_features)
+        if not indicator.all():
+            from sklearn.preprocessing import StandardScaler  # slow to import
+
+            scaler = StandardScaler().fit(self.train)
+            mean, scale = np.where(indicator, mean, scaler.mean_), np.where(indicator, scale, scaler.scale_)
+        levels = [
+            _levels(self._column(feature), binned.get(feature)) if indicator[feature] else np.empty((7, 0))
+            for feature in range(n_features)
+        ]
         share, code, value, mended, spread, below, within = np.ascontiguousarray(np.hstack(levels))
-        ends = fitted.discretizer.maxs if fitted.discretizer else {}
-        counts = np.array([len(ends.get(feature, ())) for feature in features])
-        tops = np.full((len(features), max(counts.max() - 1, 0)), np.inf)
-        for feature, highs in ends.items():
-            tops[feature, : len(highs) - 1] = highs[:-1]
+        counts = np.array([len(binned[f].ends) - 1 if f in binned else 0 for f in range(n_features)])
+        tops = np.full((n_features, max(counts.max() - 1, 0)), np.inf)
+        for feature, bins in binned.items():
+            tops[feature, : counts[feature] - 1] = bins.ends[1:-1]
         return SamplingDistribution(
             discretized=discretizer != "none",
-            seeds_taken=len(self._numeric) if discretizer == "entropy" else 0,
-            indicator=np.isin(features, fitted.categorical_features),
+            seeds_taken=len(binned) if discretizer == "entropy" else 0,
+            indicator=indicator,
             mean=mean,
             scale=scale,
             bin_counts=counts,
@@ -89,75 +89,21 @@ class LimeStatistics:
             mass_within=within,
         )
 
-    def bins(self, discretizer: Discretizer) -> Iterator[Bin]:
-        """Every numeric feature's bins, with the one for missing cells last."""
-        fitted = self._fit(discretizer)
-        for feature in self._numeric if fitted.discretizer else ():
-            lows, highs = fitted.discretizer.mins[feature], fitted.discretizer.maxs[feature]
-            conditions = [
-                *fitted.discretizer.names[feature][: len(lows)],
-                missing_condition(self.names[feature]),
-            ]
-            ends = zip([None, *lows[1:], None], [*highs[:-1], None, None], strict=True)
-            flat = [
-                b
-                for b in fitted.feature_values[feature]
-                if b < len(lows) and lows[int(b)] == highs[int(b)] != 0
-            ]
-            for number, (low, high) in enumerate(ends):
-                yield Bin(discretizer, feature, number, low, high, conditions[number], number in flat)
 
-    @cached_property
-    def _train_has_gaps(self) -> bool:
-        return bool(np.isnan(self.train).any())
-
-    @property
-    def _numeric(self) -> list[int]:
-        return sorted(set(range(len(self.names))) - set(self.categorical))
-
-    def _fit(self, discretizer: Discretizer, row_has_gaps: bool = False) -> LimeTabularExplainer:
-        gaps = discretizer != "none" and (row_has_gaps or self._train_has_gaps)
-        if (discretizer, gaps) not in self._fitted:
-            random_state = np.random.RandomState(0)  # each job sets its state
-            bins: Any = discretizer
-            if gaps:
-                bins = MissingAwareDiscretizer(
-                    _DISCRETIZERS[discretizer],
-                    self.train,
-                    self._numeric,
-                    self.names,
-                    self.classes,
-                    random_state,
-                )
-            self._fitted[discretizer, gaps] = LimeTabularExplainer(
-                self.train,
-                mode=self.task,
-                training_labels=self.classes,
-                feature_names=self.names,
-                categorical_features=self.categorical,
-                discretize_continuous=discretizer != "none",
-                discretizer=bins,
-                random_state=random_state,
-            )
-        return self._fitted[discretizer, gaps]
-
-
-def _levels(fitted: LimeTabularExplainer, feature: int) -> Floats:
-    """One feature's part of a SamplingDistribution's level arrays, as (7, levels)."""
-    if feature not in fitted.feature_values:
-        return np.empty((7, 0))
-    codes = np.array(fitted.feature_values[feature])
-    share = np.cumsum(fitted.feature_frequencies[feature])
-    value = mended = codes
-    spread = below = within = np.zeros_like(codes)
-    if (bins := fitted.discretizer) and feature in bins.means:
-        mean, std, lowest, highest = (
-            np.append(statistic[feature], np.nan)[codes.astype(int)]  # NaN is the missing bin's
-            for statistic in (bins.means, bins.stds, bins.mins, bins.maxs)
-        )
-        low, high = (lowest - mean) / std, (highest - mean) / std
+def _levels(column: Floats, bins: FeatureBins | None) -> Floats:
+    """A category's or a binned number's part of a SamplingDistribution's level arrays, as (7, levels)."""
+    if bins is None:
+        codes, counts = np.unique(column, return_counts=True)
+        value = mended = codes
+        spread = below = within = np.zeros_like(codes)
+    else:
+        codes = np.flatnonzero(bins.counts)
+        counts, (mean, std) = bins.counts[codes], bins.means_and_stds(column)[:, codes]
+        lowest, highest = bins.ends[codes], np.append(bins.ends, np.nan)[codes + 1]
+        low, high = (lowest - mean) / std, (highest - mean) / std  # NaN for the bin of missing cells
         # For a bin whose ends are equal, lime hands the model the standardised end, not the value.
         value, spread = np.where(low < high, mean, low), np.where(low < high, std, 0.0)
-        mended = np.where(low < high, mean, lowest)
+        mended = np.where(low == high, lowest, mean)
         below, within = ndtr(low), ndtr(high) - ndtr(low)
+    share = np.cumsum(counts / len(column))
     return np.array([share / share[-1], codes, value, mended, spread, below, within])

@@ -76,8 +76,8 @@ class Evaluator:
     def audit(self, batch: Batch, explanations: list[Explanations]) -> list[dict[int, str]]:
         from limesweep.methods.lime.audit import audit
 
-        statistics, float32 = self._part("stock").statistics, self._part("fingerprint").float32
-        return audit(statistics, batch, self._part("rows"), self._own_predict, explanations, float32)
+        explainers, float32 = self._part("stock").explainers, self._part("fingerprint").float32
+        return audit(explainers, batch, self._part("rows"), self._own_predict, explanations, float32)
 
     @property
     def quickest_predict(self) -> Predict:

@@ -13,7 +13,6 @@ import numpy as np
 from limesweep.data.dataset import Dataset
 from limesweep.errors import InputError, LimesweepError
 from limesweep.methods import Functions, method_named
-from limesweep.methods.lime.stock import StockEngine
 from limesweep.methods.protocol import Rows
 from limesweep.methods.statistics import LimeStatistics
 from limesweep.models.fingerprint import ModelFingerprint
@@ -173,6 +172,8 @@ class Problem:
 
     def _engine(self, name: str, functions: Functions) -> Any:
         if name == "stock":
+            from limesweep.methods.lime.stock import StockEngine  # nothing else imports lime
+
             return StockEngine(self.statistics)
         method = name.removeprefix("method ")
         settings = [setting for setting in self.settings if setting.method == method]

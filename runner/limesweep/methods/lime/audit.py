@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from limesweep.methods.collect import NEGLIGIBLE, grade
+from limesweep.methods.lime.explainers import StockExplainers
 from limesweep.methods.lime.options import LimeOptions
 from limesweep.methods.lime.stock import StockExplanation, StockRun
 from limesweep.methods.lime.ties import is_tie, refit
 from limesweep.methods.protocol import Rows
-from limesweep.methods.statistics import LimeStatistics
 from limesweep.records import (
     DIAGNOSTICS,
     FLOAT32_TOLERANCE,
@@ -25,7 +25,7 @@ STOCK_FAILED = "stock lime failed"
 
 
 def audit(
-    statistics: LimeStatistics,
+    explainers: StockExplainers,
     batch: Batch,
     rows: Rows,
     predict: Predict,
@@ -41,7 +41,7 @@ def audit(
             latest[:] = samples.copy(), predict(samples)
         return latest[1]
 
-    runs = [StockRun(statistics, setting, rows, predict_once) for setting in batch.settings]
+    runs = [StockRun(explainers, setting, rows, predict_once) for setting in batch.settings]
     differences: list[dict[int, str]] = [{} for _ in batch.settings]
     for position in batch.positions:
         one_row = replace(batch, positions=range(position, position + 1))

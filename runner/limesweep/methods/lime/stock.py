@@ -12,6 +12,7 @@ from sklearn.linear_model import Ridge
 from limesweep.errors import describe, quietly
 from limesweep.methods.collect import Collector, finite_outputs, outcome_of
 from limesweep.methods.lime import streams
+from limesweep.methods.lime.explainers import StockExplainers
 from limesweep.methods.lime.options import LimeOptions
 from limesweep.methods.protocol import Rows
 from limesweep.methods.statistics import LimeStatistics
@@ -39,7 +40,10 @@ class StockEngine:
     """Explains by calling lime itself. It is the oracle for the fast engine, and can stand in for it."""
 
     def __init__(self, statistics: LimeStatistics) -> None:
-        self.statistics = statistics
+        self.explainers = StockExplainers(statistics)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StockEngine, (self.explainers.statistics,)  # lime's explainers cannot be pickled
 
     def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome:
         started = time.perf_counter()
@@ -47,7 +51,7 @@ class StockEngine:
         for setting in batch.settings:
             collectors.append(collector := Collector(setting, rows.values.shape[1], batch.positions))
             errors.append(failed := dict[int, str]())
-            run = StockRun(self.statistics, setting, rows, predict)
+            run = StockRun(self.explainers, setting, rows, predict)
             for position, result in run.each_row(batch):
                 if isinstance(result, str):
                     failed[position] = result
@@ -65,20 +69,16 @@ class StockEngine:
 class StockRun:
     """One of lime's explainers, taken through the rows of a batch."""
 
-    def __init__(self, statistics: LimeStatistics, setting: Setting, rows: Rows, predict: Predict) -> None:
-        self.statistics, self.options, self.rows, self.predict = (
-            statistics,
-            LimeOptions.of(setting),
-            rows,
-            predict,
-        )
-        self.explainer = statistics.explainer(setting, row_has_gaps=rows.have_gaps)
+    def __init__(self, explainers: StockExplainers, setting: Setting, rows: Rows, predict: Predict) -> None:
+        self.explainers, self.rows, self.predict = explainers, rows, predict
+        self.options = LimeOptions.of(setting)
+        self.explainer = explainers.explainer(setting, row_has_gaps=rows.have_gaps)
 
     def each_row(self, batch: Batch) -> Iterator[tuple[int, StockExplanation | str]]:
         """Each position with its explanation, or with the error that prevented one."""
         random_state = self.explainer.random_state
         random_state.set_state(
-            first_state := self.statistics.first_state(self.options.discretizer, batch.seed)
+            first_state := self.explainers.first_state(self.options.discretizer, batch.seed)
         )
         if self.rows.seeding == "sequential":
             for position in streams.resume(random_state, batch):
@@ -120,7 +120,7 @@ class StockRun:
         design, outputs, distances, label = seen[:4]
         weights = explainer.base.kernel_fn(distances)
         # Under label 0, a regression's signs are flipped.
-        key = 1 if self.statistics.task == "regression" else label
+        key = 1 if explainer.mode == "regression" else label
         return StockExplanation(
             ranking={int(feature): float(weight) for feature, weight in explanation.as_map()[key]},
             diagnostics=(
@@ -142,7 +142,7 @@ class StockRun:
         def outputs(samples: Floats) -> Floats:
             samples[0] = row  # with its missing cells, which stood at the mean for the distances
             predicted = finite_outputs(predict, samples)
-            return predicted[:, 0] if self.statistics.task == "regression" else predicted
+            return predicted[:, 0] if explainer.mode == "regression" else predicted
 
         with quietly():  # singular matrices, under narrow kernels
             return explainer.explain_instance(

@@ -1,0 +1,65 @@
+"""The bins that lime's discretizers make of a numeric feature, to the bit, without lime."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from limesweep.records import Floats, Ints
+from limesweep.settings import Discretizer
+
+_PERCENTILES = {"quartile": range(25, 100, 25), "decile": range(10, 100, 10)}
+_ENTROPY_DEPTH = 3
+_STD_FLOOR = 1e-11  # lime adds it to each bin's
+
+
+def missing_condition(name: str) -> str:
+    return f"{name} is missing"
+
+
+@dataclass(frozen=True)
+class FeatureBins:
+    """Bin `b` holds the values with `ends[b] < value <= ends[b + 1]`; the first holds its lower end too."""
+
+    ends: Floats  # (bins + 1,) from the least training value to the greatest
+    counts: Ints  # (bins + 1,) of training rows. The last is of those where the value is missing
+
+    def conditions(self, name: str) -> list[str]:
+        """As lime words them, and then the one for missing cells."""
+        cuts = [f"{cut:.2f}" for cut in self.ends[1:-1]]
+        between = [f"{low} < {name} <= {high}" for low, high in pairwise(cuts)]
+        return [f"{name} <= {cuts[0]}", *between, f"{name} > {cuts[-1]}", missing_condition(name)]
+
+    def means_and_stds(self, column: Floats) -> Floats:
+        """(2, bins + 1) of the training values. NaN for an empty bin, and for that of missing cells."""
+        numbers = np.isnan(column) * np.uint8(len(self.ends) - 1)
+        for cut in self.ends[1:-1]:
+            numbers += column > cut
+        # Each bin's values keep their order, which decides how their sums round.
+        groups = np.split(column[np.argsort(numbers, kind="stable")], np.cumsum(self.counts[:-1]))
+        nothing = (np.nan, np.nan)
+        return np.array(
+            [(each.mean(), each.std() + _STD_FLOOR) if len(each) else nothing for each in groups]
+        ).T
+
+
+def fit_bins(discretizer: Discretizer, column: Floats, classes: Ints | None) -> FeatureBins:
+    present = ~np.isnan(column)
+    values = column if present.all() else column[present]
+    if discretizer == "entropy":
+        assert classes is not None
+        cuts = np.unique(_entropy_cuts(values, classes[present]))
+    else:
+        cuts = np.unique(np.percentile(values, _PERCENTILES[discretizer]))
+    up_to = [0, *(np.count_nonzero(values <= cut) for cut in cuts), len(values), len(column)]
+    return FeatureBins(np.array([values.min(), *cuts, values.max()]), np.diff(up_to))
+
+
+def _entropy_cuts(values: Floats, classes: Ints) -> Floats:
+    from sklearn.tree import DecisionTreeClassifier  # slow to import
+
+    # With one feature to choose from, the seed changes nothing.
+    tree = DecisionTreeClassifier(criterion="entropy", max_depth=_ENTROPY_DEPTH, random_state=0)
+    nodes = tree.fit(values[:, None], classes).tree_
+    cuts: Floats = nodes.threshold[nodes.children_left >= 0]
+    return cuts if len(cuts) else np.median(values, keepdims=True)

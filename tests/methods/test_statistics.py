@@ -1,0 +1,42 @@
+"""Our statistics against those of lime's own explainer."""
+
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from limesweep.methods.lime.explainers import StockExplainers
+from limesweep.settings import Discretizer, Setting
+from random_problems import random_problem
+
+
+@settings(max_examples=60)
+@given(
+    st.integers(0, 2**32 - 1), st.sampled_from(get_args(Discretizer)), st.booleans(), st.sampled_from("CF")
+)
+def test_the_distribution_and_the_bins_are_lime_s_to_the_bit(seed, discretizer, gaps, order):
+    statistics = random_problem(seed, gaps=gaps).statistics
+    classes = np.random.default_rng(seed).integers(0, 3, len(statistics.train))
+    statistics = replace(statistics, train=np.array(statistics.train, order=order), classes=classes)
+    setting = Setting(kernel_width=1.0, discretizer=discretizer)
+    lime = StockExplainers(statistics).explainer(setting, row_has_gaps=False)
+
+    ours, bins = statistics.distribution(discretizer), list(statistics.bins(discretizer))
+
+    assert_array_equal([ours.mean, ours.scale], [lime.scaler.mean_, lime.scaler.scale_])
+    assert np.flatnonzero(ours.indicator).tolist() == sorted(lime.feature_values)
+    for feature, codes in lime.feature_values.items():
+        levels = slice(*ours.first_level[feature : feature + 2])
+        shares = np.cumsum(lime.feature_frequencies[feature])
+        assert_array_equal([ours.code[levels], ours.cumulative_share[levels]], [codes, shares / shares[-1]])
+        if feature in statistics.numeric:
+            theirs, own = lime.discretizer, [each for each in bins if each.feature == feature]
+            assert [each.condition for each in own][: len(theirs.names[feature])] == theirs.names[feature]
+            assert [each.high for each in own[:-2]] == theirs.maxs[feature][:-1]
+            drawn = ours.spread[levels] > 0
+            numbers = np.array(codes, int)[drawn]
+            assert_array_equal(ours.value[levels][drawn], np.array(theirs.means[feature])[numbers])
+            assert_array_equal(ours.spread[levels][drawn], np.array(theirs.stds[feature])[numbers])
