@@ -14,6 +14,7 @@ import pandas as pd
 from limesweep.data.dataset import Dataset
 from limesweep.data.objects import with_rows
 from limesweep.errors import InputError, LimesweepError, warn
+from limesweep.models.muting import muted
 from limesweep.models.user_code import pickle_with_code
 from limesweep.problem.audit import settings_for_stock_lime
 from limesweep.problem.evaluator import engine_part
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 _BATCH_ROWS = 256
-_BATCHES_AT_ONCE = 64
+_BATCHES_AT_ONCE = 16
 _QUIET_SECONDS = 2  # a call that is served quickly prints nothing
 _DOUBTS = {
     Quality.STARVED: "are starved: the kernel is so narrow that all samples together weigh less than the row",
@@ -113,7 +114,8 @@ class Explainer:
         self._problem, self.setting, self.seed = problem, setting, seed
 
         def trial(batch: Batch) -> list[dict[int, str]]:
-            return problem.evaluator.audit(batch, problem.explain(batch).explanations)
+            with muted():
+                return problem.evaluator.audit(batch, problem.explain(batch).explanations)
 
         differs = settings_for_stock_lime([setting], seed, problem.rows.first_positions(), trial)
         self._engine: EngineName = "lime" if differs else "fast"

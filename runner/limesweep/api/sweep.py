@@ -10,11 +10,12 @@ from limesweep.analysis import USUAL_TARGET
 from limesweep.analysis.comparison import CHANGED_ROW_COLUMNS, Comparison
 from limesweep.analysis.inspection import inspect_row
 from limesweep.analysis.stability import StabilityReport
-from limesweep.api import actions, locating, overview
+from limesweep.api import actions, locating, overview, validating
 from limesweep.api.actions import RunOptions
 from limesweep.api.frames import frame
 from limesweep.errors import InputError
 from limesweep.records import Record
+from limesweep.report.check import Check
 from limesweep.report.inspection import inspection_table
 from limesweep.report.recommendation import Recommendation, recommend
 from limesweep.running.trust import Permission
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from limesweep.api.explainer import Explainer
     from limesweep.running.verify import Verification
 
 Where = str | Sequence[str]  # conditions such as "age < 30"
@@ -87,6 +89,41 @@ class Sweep:
         if rows:
             return frame(comparison.changed_table(), CHANGED_ROW_COLUMNS)
         return frame([line.columns() for line in comparison.settings])
+
+    def faithfulness(
+        self, k: int | None = None, where: Where = (), *, trust: str | None = None
+    ) -> "pd.DataFrame":
+        """Measure and store whether each setting's top k move the model more than random features do."""
+        lines = validating.faithfulness(
+            self._database, self.name, k, _conditions(where), self._permission(trust)
+        )
+        return frame([line.columns() for line in lines])
+
+    def check(
+        self,
+        k: int | None = None,
+        jaccard: float = USUAL_TARGET,
+        *,
+        where: Where = (),
+        allow_wider: bool = False,
+        jobs: int | None = None,
+        trust: str | None = None,
+    ) -> Check:
+        """True only if the setting in use is stable, passes `verify` and is more faithful than chance."""
+        permission = self._permission(trust)
+        return validating.check(
+            self._database, self.name, k, jaccard, _conditions(where), allow_wider, permission, jobs
+        )
+
+    def explainer(self, where: Where = (), *, trust: str | None = None) -> "Explainer":
+        """With the one setting that `where` leaves, else the one in use, else the recommended one."""
+        return validating.explainer(self._database, self.name, _conditions(where), self._permission(trust))
+
+    def explain(
+        self, rows: Any, k: int | None = None, where: Where = (), *, jobs: int = 1, trust: str | None = None
+    ) -> "pd.DataFrame":
+        """Explain new rows once. To do so again and again, keep the `explainer`."""
+        return self.explainer(where, trust=trust).explain(rows, k, jobs)
 
     def locate(
         self,

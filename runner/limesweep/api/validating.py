@@ -32,7 +32,12 @@ def faithfulness(
 
     with open_workers(1, warm=False) as [worker]:
         problem, settings = load_problem(database, report.sweep, permission, ()), list(report.slice.settings)
-        return measure_faithfulness(database, report.summary, problem, worker, settings, report.positions, report.k)
+        lines = measure_faithfulness(
+            database, report.summary, problem, worker, settings, report.positions, report.k
+        )
+    if not lines:
+        raise InputError(f"sweep {report.sweep.name!r} has no list there whose effect could be measured")
+    return lines
 
 
 def check(
@@ -70,7 +75,9 @@ def check(
             seeds = _SEEDS_VERIFIED if setting.method == "converged" else None
             verification = verify(database, sweep, problem, workers, {key: setting}, VERIFIED, seeds)
             checked, differences = verification.checked, len(verification.differences)
-            effects = measure_faithfulness(database, summary, problem, workers[0], [key], report.positions, report.k)
+            effects = measure_faithfulness(
+                database, summary, problem, workers[0], [key], report.positions, report.k
+            )
     figures = ("effect", "random_effect", "difference_low", "difference_high")
     result = Check(
         sweep.name,
@@ -90,7 +97,9 @@ def check(
     return result
 
 
-def explainer(database: Database, name: str | None, where: Sequence[str], permission: Permission) -> "Explainer":
+def explainer(
+    database: Database, name: str | None, where: Sequence[str], permission: Permission
+) -> "Explainer":
     """For the one setting that `where` leaves, else the one in use, else the recommended one."""
     report = StabilityReport(database, name, where=where)
     sweep, left = report.sweep, report.slice.settings

@@ -7,7 +7,7 @@ import sys
 import click
 
 from limesweep.cli import options
-from limesweep.cli.commands import answers, reading, starting, working
+from limesweep.cli.commands import answers, reading, starting, validating, working
 from limesweep.cli.endings import HandlingGroup
 
 
@@ -15,16 +15,17 @@ from limesweep.cli.endings import HandlingGroup
 @click.version_option(package_name="limesweep")
 @options.verbose
 def limesweep() -> None:
-    """Measure how stable LIME explanations are, across seeds and settings.
+    """Find out whether LIME explanations change from run to run, and get ones that don't.
 
     \b
       limesweep init data.csv --target y
       limesweep run sweep.toml
       limesweep report --html report.html
+      limesweep explain new_rows.csv -k 4
     """
 
 
-for module in (starting, working, reading, answers):
+for module in (starting, working, reading, answers, validating):
     for command in module.COMMANDS:
         limesweep.add_command(options.verbose(command))
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from limesweep.analysis import USUAL_TARGET
 from limesweep.cli.endings import say
 from limesweep.settings import EngineName
 
@@ -33,6 +34,17 @@ output_format = click.option(
 trust = click.option(
     "--trust", metavar="DIGEST", help="Load the stored pickle or function that has this digest."
 )
+k = click.option("-k", type=int, metavar="K", help="How many top features to compare. [default: 3]")
+target = click.option(
+    "--jaccard", "target", default=USUAL_TARGET, show_default=True, help="The mean Jaccard to reach."
+)
+allow_wider = click.option(
+    "--allow-wider", is_flag=True, help="Also accept kernels wider than lime's default."
+)
+where = click.option(
+    "--where", metavar="EXPR", multiple=True, help="COLUMN OP VALUE. Repeat it for conditions that all hold."
+)
+jobs = click.option("-j", "--jobs", type=int, metavar="N", help="Worker processes. [default: all cores]")
 
 
 class _Say(logging.Handler):
@@ -64,7 +76,7 @@ def run_options(command: Command) -> Command:
     for option in (
         click.option("--scheduler", metavar="ADDR", help="Run the batches on this Dask cluster."),
         click.option("--engine", type=click.Choice(get_args(EngineName)), default="fast", show_default=True),
-        click.option("-j", "--jobs", type=int, metavar="N", help="Worker processes. [default: all cores]"),
+        jobs,
     ):
         command = option(command)
     return command

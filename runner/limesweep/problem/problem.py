@@ -17,6 +17,7 @@ from limesweep.methods.protocol import Rows
 from limesweep.methods.statistics import LimeStatistics
 from limesweep.models.fingerprint import ModelFingerprint
 from limesweep.models.model import Model
+from limesweep.models.muting import muted
 from limesweep.models.user_code import pickle_with_code, portable
 from limesweep.problem.evaluator import Evaluator
 from limesweep.records import Batch, Floats, Outcome, Prediction
@@ -78,7 +79,8 @@ class Problem:
                 self._renew()
 
     def explain(self, batch: Batch, engine: EngineName = "fast") -> Outcome:
-        return self.evaluator.explain(batch, engine, self.rows if self._borrows_evaluator else None)
+        with muted():
+            return self.evaluator.explain(batch, engine, self.rows if self._borrows_evaluator else None)
 
     def with_rows(self, dataset: Dataset) -> Self:
         """The same prepared problem for other rows. It shares what the engines have computed."""
@@ -151,7 +153,6 @@ class Problem:
 
     @cached_property
     def forest(self) -> Forest | None:
-        """A model that has one is only a library's code, which raises and does not crash."""
         return to_forest(self.model)
 
     @cached_property
@@ -223,7 +224,8 @@ class Problem:
         blocks = _cut(range(len(rows)), _BLOCK)
         while blocks:
             block = blocks.pop()
-            result = try_predict(rows[block.start : block.stop])
+            with muted():
+                result = try_predict(rows[block.start : block.stop])
             if not isinstance(result, str):
                 outputs[block.start : block.stop] = result
             elif len(block) > 1:

@@ -62,10 +62,28 @@ class Check:
         }
 
     def columns(self) -> dict[str, Any]:
-        names = ("checked", "differences", "n_rows", "effect", "random_effect", "difference_low", "difference_high")
+        names = (
+            "checked",
+            "differences",
+            "n_rows",
+            "effect",
+            "random_effect",
+            "difference_low",
+            "difference_high",
+        )
         return {
-            **{"sweep": self.sweep, "setting_id": self.setting_id, **setting_columns(self.setting), "k": self.k},
-            **{"passed": bool(self), "stable": self.stable, "verified": self.verified, "faithful": self.faithful},
+            **{
+                "sweep": self.sweep,
+                "setting_id": self.setting_id,
+                **setting_columns(self.setting),
+                "k": self.k,
+            },
+            **{
+                "passed": bool(self),
+                "stable": self.stable,
+                "verified": self.verified,
+                "faithful": self.faithful,
+            },
             **{f"jaccard_{name}": getattr(self.jaccard, name) for name in ("mean", "low", "high")},
             **{name: getattr(self, name) for name in names},
         }
@@ -96,7 +114,9 @@ class Check:
         others = [words[each] for each in self.objections if each in words and each != Objection.UNSTABLE]
         reach = "does not reach" if Objection.UNSTABLE in self.objections else "reaches"
         but = f" It {joined(others)}." if others else ""
-        return f"its seeds agree at {agreement_text(self.jaccard)}; the interval {reach} {self.target:g}.{but}"
+        return (
+            f"its seeds agree at {agreement_text(self.jaccard)}; the interval {reach} {self.target:g}.{but}"
+        )
 
     def _verification(self) -> str:
         again = "by stock lime" if self.setting.method == "lime" else "again"
@@ -106,7 +126,11 @@ class Check:
     def _faithfulness(self) -> str:
         if self.effect is None:
             return "it has no list whose effect could be measured."
-        ends = f" The difference is {self.difference_low:.3g} to {self.difference_high:.3g}." if self.n_rows > 1 else ""
+        ends = (
+            f" The difference is {self.difference_low:.3g} to {self.difference_high:.3g}."
+            if self.n_rows > 1
+            else ""
+        )
         return (
             f"on {counted(self.n_rows, 'row')}, its top {self.k} move the model by {self.effect:.3g}, "
             f"and random features by {self.random_effect:.3g}.{ends}"

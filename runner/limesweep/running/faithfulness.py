@@ -2,17 +2,18 @@
 
 import random
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from limesweep.analysis.faithfulness import Faithfulness, summarise_effects
 from limesweep.analysis.question import at_most
-from limesweep.errors import InputError, LimesweepError
+from limesweep.errors import LimesweepError
 from limesweep.problem.faithfulness import DONORS, output_changes
 from limesweep.problem.problem import Problem
 from limesweep.records import Ints
 from limesweep.running.screening import GuardedModel, prepare
-from limesweep.running.workers.pool import Worker
+from limesweep.running.workers.pool import Worker, WorkerDiedError
 from limesweep.store.db.connection import Database
 from limesweep.store.queries.lists import read_lists
 from limesweep.store.queries.summary import SweepSummary
@@ -54,21 +55,25 @@ def measure_faithfulness(
             which.append(inverse.ravel())
             n_samples += (len(distinct) + 1) * DONORS
     if not sets:
-        raise InputError(f"sweep {summary.sweep.name!r} has no list there whose faithfulness could be measured")
+        return []
 
     prepare(problem, (), worker)
     try:
-        changes = output_changes(problem, GuardedModel(problem, worker).quickest_predict, sets)
-    except ValueError as error:
+        changes = output_changes(problem, partial(GuardedModel(problem, worker).predict, quickest=True), sets)
+    except (ValueError, LimesweepError, WorkerDiedError) as error:
         raise LimesweepError(f"faithfulness cannot be measured: {error}") from error
     # Reasons of one sign should move the output against that sign when they are taken away.
-    signs = np.array([{"any": 0, "positive": -1, "negative": 1}[summary.settings[key].direction] for key in setting_ids])
+    signs = np.array(
+        [{"any": 0, "positive": -1, "negative": 1}[summary.settings[key].direction] for key in setting_ids]
+    )
     means = np.full((2, len(setting_ids), len(sample)), np.nan)  # the effect, and the random one
     for place, (_, distinct), chosen, change in zip(places, sets, which, changes, strict=True):
         owners = np.nonzero(usable[..., place])[0]
         counts = np.bincount(owners, minlength=len(setting_ids))
         at_random = change.at_random[:, (distinct >= 0).sum(axis=1)]
-        for mean, (sizes, values) in zip(means, (change.of_sets[:, chosen], at_random[:, chosen]), strict=True):
+        for mean, (sizes, values) in zip(
+            means, (change.of_sets[:, chosen], at_random[:, chosen]), strict=True
+        ):
             totals = np.bincount(owners, np.where(signs[owners], signs[owners] * values, sizes), len(counts))
             mean[counts > 0, place] = totals[counts > 0] / counts[counts > 0]
     effects = {

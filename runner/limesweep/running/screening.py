@@ -29,15 +29,15 @@ def prepare(problem: Problem, settings: Iterable[Setting], worker: Worker) -> No
 
 
 class GuardedModel:
-    """A problem's model, called here if it is a library's trees, and else in a worker, which it may crash."""
+    """A problem's model, called here if it is only libraries' code, and else in a worker, which it may crash."""
 
     def __init__(self, problem: Problem, worker: Worker) -> None:
         self._problem, self._worker = problem, worker
         self._is_checked = self._has_worked = False
         self._crashes = 0
 
-    def predict(self, samples: Floats) -> Floats:
-        outputs: Floats | str = despite_deaths(self._ask, "predict", samples)
+    def predict(self, samples: Floats, quickest: bool = False) -> Floats:
+        outputs: Floats | str = despite_deaths(self._ask, "predict", samples, quickest)
         if isinstance(outputs, str):
             raise LimesweepError(outputs)
         return outputs
@@ -72,6 +72,6 @@ class GuardedModel:
             self._is_checked = True
 
     def _ask(self, method: str, *arguments: Any) -> Any:
-        if self._problem.forest:
+        if not self._problem.model.may_crash:
             return getattr(self._problem.evaluator, method)(*arguments)
         return self._worker.call(self._problem, method, *arguments)

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from limesweep.analysis import USUAL_TARGET
 from limesweep.cli import options
 from limesweep.cli.endings import say
 from limesweep.cli.output.tables import print_records
@@ -14,23 +13,13 @@ from limesweep.errors import LimesweepError
 if TYPE_CHECKING:
     from limesweep.store.db.connection import Database
 
-_k = click.option("-k", type=int, metavar="K", help="How many top features to compare. [default: 3]")
-_target = click.option(
-    "--jaccard", "target", default=USUAL_TARGET, show_default=True, help="The mean Jaccard to reach."
-)
 _r2 = click.option("--r2", type=float, metavar="X", help="Also ask for a mean R² of at least X.")
-_allow_wider = click.option(
-    "--allow-wider", is_flag=True, help="Also recommend kernels wider than lime's default."
-)
-_where = click.option(
-    "--where", metavar="EXPR", multiple=True, help="COLUMN OP VALUE. Repeat it for conditions that all hold."
-)
 
 
 @click.command()
 @options.sweep
-@_k
-@_where
+@options.k
+@options.where
 @click.option(
     "--by",
     metavar="COL",
@@ -43,9 +32,9 @@ _where = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write a self-contained report to this file.",
 )
-@_target
+@options.target
 @_r2
-@_allow_wider
+@options.allow_wider
 @options.output_format
 @options.db
 def report(name: str | None, html: Path | None, output_format: str, db: str | None, **question: Any) -> None:
@@ -72,8 +61,8 @@ def report(name: str | None, html: Path | None, output_format: str, db: str | No
 @click.command()
 @click.argument("row")
 @click.option("--sweep", "name", metavar="SWEEP", help="Needed if the database holds several.")
-@_k
-@_where
+@options.k
+@options.where
 @options.output_format
 @options.db
 def inspect(
@@ -94,11 +83,11 @@ def inspect(
 
 @click.command()
 @options.sweep
-@_k
-@_target
+@options.k
+@options.target
 @_r2
-@_allow_wider
-@_where
+@options.allow_wider
+@options.where
 @options.output_format
 @options.db
 def recommend(name: str | None, output_format: str, db: str | None, **question: Any) -> None:
@@ -123,8 +112,8 @@ def recommend(name: str | None, output_format: str, db: str | None, **question: 
 
 @click.command()
 @options.sweep
-@_k
-@_target
+@options.k
+@options.target
 @options.run_options
 @options.trust
 @options.output_format
@@ -163,8 +152,8 @@ def locate(
 @click.command()
 @click.argument("a")
 @click.argument("b")
-@_k
-@_where
+@options.k
+@options.where
 @click.option("--rows", is_flag=True, help="List the rows that changed, with both lists.")
 @options.output_format
 @options.db

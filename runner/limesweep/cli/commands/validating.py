@@ -1,7 +1,6 @@
 """The commands that put a finished sweep to use: `explain`, `faithfulness` and `check`."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +23,10 @@ _SHOWN = ("row_id", "row_key", "label", "prediction", "rank", "condition", "weig
 @click.option("-k", type=int, metavar="K", help="How many entries to keep for each row. [default: all]")
 @options.where
 @click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write a .csv, .json, .parquet or .xlsx file."
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write a .csv, .json, .parquet or .xlsx file.",
 )
 @click.option("-j", "--jobs", default=-1, metavar="N", help="Threads. [default: all cores]")
 @click.option("--id", metavar="COL", help="The column to show as row_key. [default: the spec's]")
@@ -75,21 +77,21 @@ def explain(
         lacking |= dict.fromkeys(("std_error", "settled"), explainer.setting.method != "converged")
         columns = [column for column in _SHOWN if not lacking.get(column)]
     one_type = bool(output and output.suffix.lower() == ".parquet")
-    chunks = (chunk for table in explainer._tables(dataset, k, jobs) for chunk in _chunks(table[columns], one_type))
+    chunks = (_rows(table[columns], one_type) for table in explainer._tables(dataset, k, jobs))
     if export:
         say(f"Wrote {export(columns, chunks):,} entries for {len(dataset.rows):,} rows to {output}")
     else:
-        print_rows(columns, chunks, output_format, ".4g")
+        print_rows(columns, chunks, output_format)
 
 
-def _chunks(table: "pd.DataFrame", one_type: bool) -> Iterator[list[tuple[Any, ...]]]:
+def _rows(table: "pd.DataFrame", one_type: bool) -> list[tuple[Any, ...]]:
     """With `one_type`, a column of values that holds categories holds its numbers as text too."""
     from limesweep.data.dataset import text_of
 
     cells = {name: column.to_numpy(object, na_value=None).tolist() for name, column in table.items()}
     if one_type and table["value"].dtype.kind != "f":
         cells["value"] = [None if value is None else text_of(value) for value in cells["value"]]
-    yield list(zip(*cells.values(), strict=True))
+    return list(zip(*cells.values(), strict=True))
 
 
 @click.command()
@@ -100,7 +102,12 @@ def _chunks(table: "pd.DataFrame", one_type: bool) -> Iterator[list[tuple[Any, .
 @options.output_format
 @options.db
 def faithfulness(
-    name: str | None, k: int | None, where: tuple[str, ...], trust: str | None, output_format: str, db: str | None
+    name: str | None,
+    k: int | None,
+    where: tuple[str, ...],
+    trust: str | None,
+    output_format: str,
+    db: str | None,
 ) -> None:
     """Measure whether each setting's top features move the model more than random ones do.
 
@@ -119,7 +126,11 @@ def faithfulness(
         print_records(records, output_format)
         return
     shown = ("n_rows", "effect", "random_effect", "difference_low", "difference_high", "above_chance")
-    click.echo("\n".join(settings_lines(lines, shown_options(lines), {key: [r[key] for r in records] for key in shown})))
+    click.echo(
+        "\n".join(
+            settings_lines(lines, shown_options(lines), {key: [r[key] for r in records] for key in shown})
+        )
+    )
 
 
 @click.command()

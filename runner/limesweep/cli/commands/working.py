@@ -94,7 +94,7 @@ def work(name: str | None, trust: str | None, db: str | None, **run_options: Any
 @click.command()
 @options.sweep
 @click.option("-n", "count", default=50, show_default=True, help="How many explanations to recompute.")
-@click.option("-j", "--jobs", type=int, metavar="N", help="Worker processes. [default: all cores]")
+@options.jobs
 @options.trust
 @options.output_format
 @options.db
