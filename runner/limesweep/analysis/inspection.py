@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from limesweep.analysis.diagnosis import Diagnosis, Evidence, diagnose
-from limesweep.analysis.grid import SAMPLE_KEYS, families
+from limesweep.analysis.grid import SAMPLE_KEYS, families, gap_from_defaults
 from limesweep.analysis.question import choose_k, is_trivial
 from limesweep.analysis.rows import RowStability, row_stabilities
 from limesweep.errors import InputError
@@ -40,6 +40,15 @@ class Inspection:
     k: int
     is_trivial: bool
     verdicts: list[RowVerdict]
+    in_use_setting_id: int | None
+
+    @property
+    def usual(self) -> RowVerdict:
+        """Under the setting in use, else the one nearest lime's defaults."""
+        return min(
+            self.verdicts,
+            key=lambda each: (each.setting_id != self.in_use_setting_id, gap_from_defaults(each.setting)),
+        )
 
 
 class _Numbered(NamedTuple):
@@ -58,7 +67,7 @@ def inspect_row(
             "one row is inspected, so conditions can only be on settings, as in 'num_samples = 500'"
         )
     verdicts = judge_row(database, summary, row, k, list(chosen.settings))
-    return Inspection(sweep.name, row, k, is_trivial(sweep, k), verdicts)
+    return Inspection(sweep.name, row, k, is_trivial(sweep, k), verdicts, sweep.in_use_setting_id)
 
 
 def judge_row(

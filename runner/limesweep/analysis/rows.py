@@ -59,6 +59,13 @@ def summarise_lists(lists: Lists, *, complete: bool) -> ListSummary:
     )
 
 
+def matching_share(lists: Lists, series: Sequence[int], reference: Lists) -> float | None:
+    """Of the scored lists of some series, those that hold the same features as the reference's."""
+    same = np.all(np.sort(lists.features, axis=0) == np.sort(reference.features, axis=0), axis=0)
+    scored = (lists.usable & reference.usable & (lists.lengths + reference.lengths > 0))[list(series)]
+    return float(same[list(series)][scored].mean()) if scored.any() else None
+
+
 def median_mass(
     database: Database, summary: SweepSummary, setting_id: int, positions: Sequence[int]
 ) -> float | None:

@@ -9,7 +9,13 @@ from limesweep.analysis.faithfulness import Faithfulness, summarise_effects
 from limesweep.analysis.grid import cost, gap_from_defaults, is_wider, width_gap
 from limesweep.analysis.measures import MEASURES
 from limesweep.analysis.question import check_target, choose_k, is_trivial, longest_list
-from limesweep.analysis.rows import ListSummary, RowStability, row_stabilities, summarise_lists
+from limesweep.analysis.rows import (
+    ListSummary,
+    RowStability,
+    matching_share,
+    row_stabilities,
+    summarise_lists,
+)
 from limesweep.analysis.table import Stability, measure_settings
 from limesweep.errors import InputError
 from limesweep.store.db.connection import Database
@@ -68,6 +74,8 @@ class StabilityReport:
         self.slice = database.read(choose_slice, self.sweep, where, by)
         self.by = ", ".join([by] if isinstance(by, str) else by or ()) or None
         self.positions = self.slice.positions or range(self.sweep.n_rows)
+        self._list_summaries: dict[int, ListSummary] = {}
+        self._last_read: dict[int, Lists] = {}
 
     @property
     def is_grouped(self) -> bool:
@@ -164,11 +172,25 @@ class StabilityReport:
             scored, key=lambda each: (each is not self.in_use, gap_from_defaults(each.setting)), default=None
         )
 
-    @cached_property
+    @property
     def lists(self) -> ListSummary:
         """Of the featured setting."""
         assert self.featured is not None
-        return summarise_lists(self._read_lists(self.featured), complete=self.featured.complete)
+        return self.lists_of(self.featured)
+
+    def lists_of(self, line: Stability) -> ListSummary:
+        if line.setting_id not in self._list_summaries:
+            summary = summarise_lists(self._read_lists(line), complete=line.complete)
+            self._list_summaries[line.setting_id] = summary
+        return self._list_summaries[line.setting_id]
+
+    def reference_share(self, line: Stability) -> float | None:
+        """Of a setting's explanations, those that have exactly the reference's top k."""
+        reference = self.summary.reference
+        if reference is None or line.reference_jaccard.mean is None:
+            return None
+        [truth] = read_lists(self.database, [[reference.series_id]], self.positions, self.k)
+        return matching_share(self._read_lists(line), reference.against, truth)
 
     def rows(self, line: Stability) -> list[RowStability]:
         """The chosen rows that could be scored under a setting, least stable first."""
@@ -205,5 +227,7 @@ class StabilityReport:
         return measure_settings(self.database, self.summary, chosen, self.k, self.measure)
 
     def _read_lists(self, line: Stability) -> Lists:
-        series = self.summary.series[line.setting_id]
-        return next(read_lists(self.database, [series], self.positions, self.k))
+        if (key := line.setting_id) not in self._last_read:
+            [lists] = read_lists(self.database, [self.summary.series[key]], self.positions, self.k)
+            self._last_read = {key: lists}
+        return self._last_read[key]

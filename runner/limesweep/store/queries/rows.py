@@ -92,6 +92,14 @@ def read_feature_spreads(
     }
 
 
+def read_conditions(connection: sa.Connection, setting_id: int, row: Row) -> dict[str, str]:
+    """How a setting's lists word the row's features, as in "age <= 33.00"."""
+    view = sa.table("rankings", *map(sa.column, ("setting_id", "row_id", "feature", "condition"))).c
+    query = sa.select(view.feature, view.condition).distinct()
+    query = query.where(view.setting_id == setting_id, view.row_id == row.row_id)
+    return {feature: condition for feature, condition in connection.execute(query)}
+
+
 def read_boundaries(connection: sa.Connection, series: Sequence[int], row: Row, k: int) -> list[Boundary]:
     results = t.results.c
     query = sa.select(*results["features", "weights", "std_errors", "settled", "samples_used"])

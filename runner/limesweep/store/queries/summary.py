@@ -116,6 +116,12 @@ def features_sampled_as_zero(
     return list(connection.scalars(sa.select(bins.feature).where(*flat).distinct().order_by(bins.feature)))
 
 
+def read_attribute_names(connection: sa.Connection, sweep_id: int) -> list[str]:
+    name = t.attributes.c.attribute
+    query = sa.select(name).where(t.attributes.c.sweep_id == sweep_id, t.attributes.c.position == 0)
+    return list(connection.scalars(query.order_by(name)))
+
+
 def read_contributions(connection: sa.Connection, sweep_id: int) -> list[Contribution]:
     runs = t.runs.c
     alike, started = (runs.host, runs.engine, runs.versions), sa.func.min(runs.started_at)
