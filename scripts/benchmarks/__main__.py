@@ -1,60 +1,72 @@
-"""Prints the tables of docs/background/performance.md, a line as each is measured."""
+"""Prints the tables of docs/background/performance.md as Markdown, a row as each is measured."""
 
 import tempfile
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
-from benchmarks import ratios, scale
-from benchmarks.measuring import limesweep
-from benchmarks.workloads import HEADLINE, WIDE, Workload, prepare
+from benchmarks import commands, ratios, scale
+from benchmarks.measuring import QUICK, THOROUGH, Effort, limesweep
+from benchmarks.workloads import DEMANDING, HEADLINE, WIDE, Workload, prepare
 
-Measure = Callable[[], Iterable[list[str]]]
-
-
-def _ratios(workloads: list[Workload]) -> dict[str, Measure]:
-    return {each.name: partial(map, ratios.compare, [each]) for each in workloads}
+Measure = Callable[[Effort], Iterable[list[str]]]
 
 
-SUITES: dict[str, tuple[list[str], dict[str, Measure]]] = {
-    "headline": (ratios.HEADER, {**_ratios(HEADLINE), "study": lambda: [ratios.compare_study()]}),
-    "wide": (ratios.HEADER, _ratios(WIDE)),
-    "scale": (
-        scale.HEADER,
-        {
-            each.__name__: each
-            for each in (scale.commands, scale.growth, scale.extremes, scale.postgres_ceiling)
-        },
-    ),
+class Table(NamedTuple):
+    header: list[str]
+    parts: dict[str, Measure]
+
+
+def _ratios(workloads: list[Workload], **others: Measure) -> Table:
+    return Table(ratios.HEADER, {each.name: partial(ratios.compare, each) for each in workloads} | others)
+
+
+def _named(*measures: Measure) -> dict[str, Measure]:
+    return {each.__name__.replace("_", "-"): each for each in measures}
+
+
+TABLES = {
+    "headline": _ratios(HEADLINE, study=ratios.compare_study),
+    "demanding": _ratios(DEMANDING),
+    "wide": _ratios(WIDE),
+    "million": Table(commands.HEADER, _named(commands.commands, commands.exports)),
+    "scale": Table(scale.HEADER, _named(*scale.MEASURES)),
 }
+_NAMES = [name for title, table in TABLES.items() for name in (title, *table.parts)]
 
 
-@click.command()
-@click.argument("suite", type=click.Choice(list(SUITES)), default="headline")
-@click.argument("names", nargs=-1)
-def main(suite: str, names: tuple[str, ...]) -> None:
-    """Run a suite, or only the named parts of it. Nothing else should be running."""
-    header, measures = SUITES[suite]
-    if unknown := set(names) - set(measures):
-        raise click.BadParameter(f"{sorted(unknown)}: choose from {', '.join(measures)}")
+@click.command(epilog="\n\n".join(f"{title}: {', '.join(table.parts)}" for title, table in TABLES.items()))
+@click.argument("names", nargs=-1, type=click.Choice(_NAMES), metavar="[NAME]...")
+@click.option("--quick", is_flag=True, help="Run each command once, and stock lime for less time.")
+def main(names: tuple[str, ...], quick: bool) -> None:
+    """Measure the named tables or parts of them; by default, `headline`. Nothing else should be running."""
     _warm_numba_cache()
-    click.echo(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for name in names or measures:
-        for line in measures[name]():
-            click.echo(f"| {' | '.join(line)} |")
+    asked, failed = set(names or ["headline"]), []
+    for title, (header, parts) in TABLES.items():
+        if chosen := [name for name in parts if {name, title} & asked]:
+            click.echo(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
+        for name in chosen:
+            try:
+                for row in parts[name](QUICK if quick else THOROUGH):
+                    click.echo(f"| {' | '.join(row)} |")
+            except SystemExit as reason:  # the other parts are still worth measuring
+                click.echo(f"{name} failed: {reason}", err=True)
+                failed.append(name)
+    if failed:
+        raise SystemExit(f"No figures for {', '.join(failed)}")
 
 
 def _warm_numba_cache() -> None:
-    grid = {"discretizer": ["none", "quartile"], "num_features": [3, 10], "num_samples": 100}
-    with tempfile.TemporaryDirectory() as name:
-        limesweep(
-            "run",
-            prepare(Workload("warm", rows=2, seeds=2, grid=grid), Path(name)),
-            "--db",
-            f"{name}/warm.db",
-        )
+    selections = ["highest_weights", "forward_selection", "lasso_path"]
+    grid = {"discretizer": ["none", "quartile"], "feature_selection": selections, "kernel_multiplier": 1}
+    for model in ("lightgbm", "forest", "calibrated", "xgboost"):
+        with tempfile.TemporaryDirectory() as name:
+            workload = Workload("warm", rows=2, training_rows=1000, seeds=2, grid=grid, model=model)
+            limesweep("run", prepare(workload, Path(name)), "--db", f"{name}/warm.db", "-j", 1)
+        grid = {"kernel_multiplier": 1}
 
 
 if __name__ == "__main__":

@@ -5,10 +5,21 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import psutil
+
+Rows = Iterator[list[str]]  # of a table
+
+
+class Effort(NamedTuple):
+    runs: int  # of each command that is compared with something. The median counts
+    stock_seconds: float  # for which stock lime is timed
+
+
+THOROUGH, QUICK = Effort(3, 6), Effort(1, 2.5)
 
 
 class Measurement(NamedTuple):
@@ -19,11 +30,11 @@ class Measurement(NamedTuple):
         return f"{self.seconds:.1f} s, largest process {self.peak_bytes / 2**20:.0f} MiB"
 
 
-def limesweep(*arguments: Any, memory: bool = False) -> Measurement:
-    return python("-m", "limesweep", *arguments, memory=memory)
+def limesweep(*arguments: Any, **options: Any) -> Measurement:
+    return python("-m", "limesweep", *arguments, **options)
 
 
-def python(*arguments: Any, memory: bool = False) -> Measurement:
+def python(*arguments: Any, memory: bool = False, statuses: tuple[int, ...] = (0,)) -> Measurement:
     peak = 0
 
     def watch() -> None:
@@ -47,6 +58,6 @@ def python(*arguments: Any, memory: bool = False) -> Measurement:
         errors.seek(0)
         text = errors.read()
     # Falling back to stock lime would be right, but not what is being timed.
-    if status or "differs from stock lime" in text:
+    if status not in statuses or "differs from stock lime" in text or "Traceback" in text:
         raise SystemExit(f"{arguments} ended with status {status}:\n{text}")
     return Measurement(seconds, peak)

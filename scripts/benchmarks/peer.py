@@ -16,12 +16,11 @@ from lime.lime_tabular import LimeTabularExplainer
 from benchmarks.agreement import Result
 from benchmarks.workloads import Workload, decoded
 
-SECONDS = 6  # of sampled jobs
 _SEQUENCE = 10  # rows that one sequential explainer goes through
 
 
-def sample_rate(workload: Workload, folder: Path) -> tuple[float, list[Result]]:
-    """Explanations a second on two workers, and those explanations."""
+def sample_rate(workload: Workload, folder: Path, duration: float) -> tuple[float, list[Result]]:
+    """Explanations a second on two workers, for about `duration` seconds, and those explanations."""
     chooser = random.Random(0)
     settings = [
         dict(zip(workload.options, values, strict=True))
@@ -48,7 +47,7 @@ def sample_rate(workload: Workload, folder: Path) -> tuple[float, list[Result]]:
     with joblib.Parallel(n_jobs=2) as parallel:
         timed(4)  # starts the workers
         seconds, _ = timed(4)
-        seconds, results = timed(2 * math.ceil(2 * SECONDS / seconds))
+        seconds, results = timed(2 * math.ceil(2 * duration / seconds))
     return len(results) / seconds, results
 
 

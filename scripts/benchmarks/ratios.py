@@ -11,12 +11,11 @@ from unittest.mock import patch
 
 from benchmarks import peer
 from benchmarks.agreement import check_all_done, check_same
-from benchmarks.measuring import limesweep, python
+from benchmarks.measuring import Effort, Rows, limesweep, python
 from benchmarks.workloads import Workload, prepare
 from postgres_server import PostgresServer
 
-HEADER = ["workload", "jobs", "limesweep, s", "stock lime, jobs/s", "ratio", "must reach", "same results"]
-REPEATS = 3  # the median is reported
+HEADER = ["workload", "jobs", "limesweep, s", "stock lime, jobs/s", "ratio", "same results"]
 
 _SCRIPT = """
 import sys, joblib, pandas, limesweep
@@ -27,7 +26,7 @@ print(limesweep.run(model, train, explain, db=db, grid={grid}, seeds={seeds}, jo
 """
 
 
-def compare(workload: Workload) -> list[str]:
+def compare(workload: Workload, effort: Effort) -> Rows:
     jobs = math.prod(map(len, workload.options.values())) * workload.seeds * workload.rows
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -35,7 +34,7 @@ def compare(workload: Workload) -> list[str]:
         server = stack.enter_context(PostgresServer(durable=True)) if workload.through == "postgres" else None
         times = []
         with _workforce(workload) as workforce:
-            for repeat in range(REPEATS):
+            for repeat in range(effort.runs):
                 db = server.new_database() if server else str(folder / f"{repeat}.db")
                 if workload.through == "python":
                     script = _SCRIPT.format(grid=workload.options, seeds=workload.seeds)
@@ -43,32 +42,25 @@ def compare(workload: Workload) -> list[str]:
                 else:
                     times.append(limesweep("run", spec, "--db", db, *workforce))
                 check_all_done(db, jobs)
-        rate, expected = peer.sample_rate(workload, folder)
+        rate, expected = peer.sample_rate(workload, folder, effort.stock_seconds)
         if workload.gaps or workload.peer == "onnx":
             # Stock lime can't take gaps, and ONNX rounds to float32, so those peers give only the rate.
             limesweep("verify", "--db", db)
             same = "50 of 50, by `verify`"
         else:
             same = check_same(db, expected, 1e-6 if workload.model == "xgboost" else 1e-12)
-    return _line(
-        workload.name,
-        jobs,
-        statistics.median(each.seconds for each in times),
-        rate,
-        workload.must_reach,
-        same,
-    )
+    yield _row(workload.name, jobs, statistics.median(each.seconds for each in times), rate, same)
 
 
-def compare_study() -> list[str]:
+def compare_study(effort: Effort) -> Rows:
     with tempfile.TemporaryDirectory() as name:
-        spec, databases = Path(name, "study.toml"), [f"{name}/{repeat}.db" for repeat in range(REPEATS)]
+        spec, databases = Path(name, "study.toml"), [f"{name}/{repeat}.db" for repeat in range(effort.runs)]
         limesweep("init", "--example", "kernel-width", "-o", spec)
         seconds = statistics.median(limesweep("run", spec, "--db", db, "-j", 2).seconds for db in databases)
         serial_seconds, expected = peer.serial_study()
         check_all_done(databases[0], len(expected))
         same = check_same(databases[0], expected, 1e-12)
-    return _line("study", len(expected), seconds, len(expected) / serial_seconds, 13, same)
+    yield _row("study", len(expected), seconds, len(expected) / serial_seconds, same)
 
 
 @contextmanager
@@ -85,15 +77,7 @@ def _workforce(workload: Workload) -> Iterator[list[str]]:
         yield ["--scheduler", cluster.scheduler_address]
 
 
-def _line(name: str, jobs: int, seconds: float, rate: float, must_reach: int, same: str) -> list[str]:
+def _row(name: str, jobs: int, seconds: float, rate: float, same: str) -> list[str]:
     ratio = jobs / rate / seconds
-    target = f"{must_reach}×" if must_reach > 1 else ""
-    return [
-        name,
-        f"{jobs:,}",
-        f"{seconds:.1f}",
-        f"{rate:.1f}",
-        f"{ratio:,.{0 if ratio > 30 else 1}f}×",
-        target,
-        same,
-    ]
+    times = f"{ratio:,.{0 if ratio > 30 else 1}f}×"
+    return [f"`{name}`", f"{jobs:,}", f"{seconds:.1f}", f"{rate:.1f}", times, same]

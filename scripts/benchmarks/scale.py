@@ -1,18 +1,19 @@
-"""The other commands on a million explanations, and how time, memory and space grow."""
+"""Large inputs, and how time, memory and space grow."""
 
+import statistics
 import tempfile
 import time
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+import joblib
 import numpy as np
+import pandas as pd
 
-import limesweep as api
-from benchmarks.measuring import limesweep
-from benchmarks.workloads import Workload, prepare
+from benchmarks.measuring import Effort, Rows, limesweep, python
+from benchmarks.workloads import MILLION, WIDTHS, Workload, prepare
 from limesweep.records import Explanations, Outcome
 from limesweep.store.db.migrate import open_database
 from limesweep.store.queue import leases, runs
@@ -20,74 +21,78 @@ from limesweep.store.sweeps import choose_sweep
 from postgres_server import PostgresServer
 
 HEADER = ["measure", "figure"]
-Lines = Iterator[list[str]]
-MILLION = Workload(
-    "million", features=10, grid={"kernel_multiplier": np.geomspace(0.25, 4, 100).round(4).tolist()}
-)
-_ONE_SETTING = "SELECT * FROM setting_stability WHERE sweep = 'million' AND k = 3 AND kernel_multiplier = 4"
+
+_ONE_HOT = """
+import sys, joblib, limesweep
+path, db, how = sys.argv[1:]
+pipeline, table = joblib.load(path)
+model = pipeline if how == "itself" else lambda rows: pipeline.predict_proba(rows)
+limesweep.run(model, table, table[:2], db=db, seeds=2, jobs=2)
+"""
 
 
-def commands() -> Lines:
-    with tempfile.TemporaryDirectory() as name, PostgresServer(durable=True) as server:
-        folder = Path(name)
-        spec = prepare(MILLION, folder)
-        for kind, db in (("SQLite", f"{name}/million.db"), ("Postgres", server.new_database())):
-            timed = {
-                "`enqueue`": ["enqueue", spec],
-                "`work`": ["work", "-j", 2],
-                "`status`": ["status"],
-                "`report`, the whole table": ["report"],
-                "`report --where --by`": ["report", "--where", "x1 < 0", "--by", "x2"],
-                "`report --html`": ["report", "--html", folder / "report.html"],
-                "`inspect`": ["inspect", 5],
-                "`verify`, 50 explanations": ["verify"],
-                "`sql -o`, 1,000,000 rows to CSV": [
-                    "sql",
-                    "SELECT * FROM explanations",
-                    "-o",
-                    folder / "all.csv",
-                ],
-                "`sql -o`, 1,000,000 rows to Parquet": [
-                    "sql",
-                    "SELECT * FROM explanations",
-                    "-o",
-                    folder / "all.parquet",
-                ],
-            }
-            for title, arguments in timed.items():
-                yield [f"{kind}: {title}", f"{limesweep(*arguments, '--db', db).seconds:.1f} s"]
-            yield [f"{kind}: one setting from the view", _query_time(db, _ONE_SETTING)]
-            yield [
-                f"{kind}: the whole view at one k",
-                _query_time(db, "SELECT * FROM setting_stability WHERE k = 3"),
-            ]
-            other = spec.with_name("other.toml")
-            other.write_text(spec.read_text().replace('rows = "all"', "rows = 990"))
-            limesweep("run", other, "--db", db, "-j", 2)
-            yield [f"{kind}: one setting, beside another such sweep", _query_time(db, _ONE_SETTING)]
-            other.write_text(spec.read_text())
-            yield [
-                f"{kind}: `run` that resumes at 99%, with its table",
-                f"{limesweep('run', other, '--db', db, '-j', 2).seconds:.1f} s",
-            ]
+def large_csv(effort: Effort) -> Rows:
+    """30 features and a target. pandas' time leaves out its import; ours is the whole command."""
+    workload = Workload("large", features=30, training_rows=500_000)
+    with tempfile.TemporaryDirectory() as name:
+        spec, csv = prepare(workload, Path(name)), Path(name, "train.csv")
+        table = pd.read_parquet(csv.with_suffix(".parquet")).round(6)
+        table.assign(y=(table.x0 > 0) * 1).to_csv(csv, index=False)
+        spec.write_text(spec.read_text().replace('"train.parquet"', '"train.csv"\ntarget = "y"'))
+        ours, theirs = [], []
+        for run in range(effort.runs):
+            ours.append(limesweep("enqueue", spec, "--db", f"{name}/{run}.db").seconds)
+            started = time.perf_counter()
+            pd.read_csv(csv)
+            theirs.append(time.perf_counter() - started)
+    yield ["`enqueue` from a CSV of 500,000 × 31", _against(ours, theirs, "pandas takes to read it")]
 
 
-def growth() -> Lines:
+def one_hot(effort: Effort) -> Rows:
+    from sklearn.compose import make_column_transformer
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+
+    rng, levels = np.random.default_rng(0), 50_000
+    table = pd.DataFrame(rng.normal(size=(2 * levels, 5))).add_prefix("x")
+    table["place"] = [f"place {row % levels}" for row in range(len(table))]
+    encoder = make_column_transformer((OneHotEncoder(), ["place"]), remainder="passthrough")
+    pipeline = make_pipeline(encoder, RandomForestClassifier(10, max_depth=10, random_state=0))
+    with tempfile.TemporaryDirectory() as name:
+        joblib.dump((pipeline.fit(table, table.x0 > table.x1), table), path := f"{name}/model.joblib")
+        itself, hidden = (
+            [python("-c", _ONE_HOT, path, f"{name}/{how}{run}.db", how).seconds for run in range(effort.runs)]
+            for how in ("itself", "hidden")
+        )
+    title = "`run` of 4 jobs, with a one-hot encoder of 50,000 levels before trees"
+    yield [title, _against(itself, hidden, "it takes behind a lambda")]
+
+
+def _against(ours: list[float], theirs: list[float], whose: str) -> str:
+    seconds, other = statistics.median(ours), statistics.median(theirs)
+    return f"{seconds:.1f} s, which is {seconds / other:.1f} times the {other:.1f} s that {whose}"
+
+
+def many_seeds(_effort: Effort) -> Rows:
+    workload = Workload(
+        "seeds", rows=1, seeds=1000, grid={"kernel_multiplier": WIDTHS, "num_samples": [500, 1000]}
+    )
+    with tempfile.TemporaryDirectory() as name:
+        limesweep("run", prepare(workload, Path(name)), "--db", db := f"{name}/results.db", "-j", 2)
+        report = limesweep("report", "--db", db, memory=True)
+    yield ["`report` on 1,000 seeds × 1 row × 10 settings", str(report)]
+
+
+def growth(_effort: Effort) -> Rows:
     for rows in (100, 1000, 10_000):
         with tempfile.TemporaryDirectory() as name:
-            db = Path(name, "results.db")
-            run = limesweep(
-                "run", prepare(replace(MILLION, rows=rows), db.parent), "--db", db, "-j", 2, memory=True
-            )
-            jobs = rows * 1000
-            size = f"{db.stat().st_size / jobs:.0f} bytes an explanation"
-            yield [
-                f"`run` of {jobs:,} jobs",
-                f"{run}, {size}",
-            ]
+            spec, db = prepare(replace(MILLION, rows=rows), Path(name)), Path(name, "results.db")
+            run, jobs = limesweep("run", spec, "--db", db, "-j", 2, memory=True), rows * 1000
+            yield [f"`run` of {jobs:,} jobs", f"{run}, {db.stat().st_size / jobs:.0f} bytes an explanation"]
 
 
-def extremes() -> Lines:
+def extremes(_effort: Effort) -> Rows:
     small = Workload("extreme", rows=5, seeds=2, features=10, grid={"kernel_multiplier": [0.5, 1]})
     for title, changes in {
         "1,000 features": {"features": 1000},
@@ -100,7 +105,7 @@ def extremes() -> Lines:
             yield [f"`run` of 20 jobs with {title}", str(run)]
 
 
-def postgres_ceiling() -> Lines:
+def postgres_ceiling(_effort: Effort) -> Rows:
     """The real lease-and-commit path, fed with made-up explanations so that no time goes to computing."""
     with tempfile.TemporaryDirectory() as name, PostgresServer(durable=True) as server:
         spec = prepare(replace(MILLION, rows=2000), Path(name))
@@ -137,9 +142,4 @@ def _write_everything(db: str) -> float:
         return time.perf_counter() - started
 
 
-def _query_time(db: str, query: str) -> str:
-    with api.connect(db) as results:
-        started = time.perf_counter()
-        if results.sql(query).empty:
-            raise SystemExit(f"no rows from {query}")
-        return f"{time.perf_counter() - started:.2f} s"
+MEASURES = large_csv, one_hot, many_seeds, growth, extremes, postgres_ceiling

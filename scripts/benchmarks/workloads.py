@@ -17,7 +17,6 @@ LEVELS = np.array(list("abcdef"))
 @dataclass(frozen=True)
 class Workload:
     name: str
-    must_reach: int = 1
     rows: int = 1000
     training_rows: int = 5000
     seeds: int = 10
@@ -41,17 +40,27 @@ PLAIN = {"discretizer": "none"}
 ALONE = {"rows": 600, "seeding": "sequential", "grid": {"kernel_multiplier": 1}}
 
 HEADLINE = [
-    Workload("per-row", 400, 4000, grid=PLAIN),
-    Workload("per-row-quartiles", 400, 4000),
-    Workload("postgres", 300, 4000, grid=PLAIN, through="postgres"),
-    Workload("postgres-quartiles", 300, 4000, through="postgres"),
-    Workload("python", 300, 4000, grid=PLAIN, through="python"),
-    Workload("python-quartiles", 300, 4000, through="python"),
-    Workload("random-forest", 200, 3000, grid={"num_features": 5}, model="forest"),
-    Workload("mlp", 50, 3000, model="mlp"),
-    Workload("sequential", 70, 600, seeding="sequential", grid=PLAIN),
-    Workload("nothing-to-share", 15, **ALONE),
-    Workload("nothing-to-share-onnx", 8, **ALONE, peer="onnx"),
+    Workload("per-row", rows=4000, grid=PLAIN),
+    Workload("per-row-quartiles", rows=4000),
+    Workload("postgres", rows=4000, grid=PLAIN, through="postgres"),
+    Workload("postgres-quartiles", rows=4000, through="postgres"),
+    Workload("python", rows=4000, grid=PLAIN, through="python"),
+    Workload("python-quartiles", rows=4000, through="python"),
+    Workload("random-forest", rows=3000, grid={"num_features": 5}, model="forest"),
+    Workload("mlp", rows=3000, model="mlp"),
+    Workload("sequential", rows=600, seeding="sequential", grid=PLAIN),
+    Workload("nothing-to-share", **ALONE),
+    Workload("nothing-to-share-onnx", **ALONE, peer="onnx"),
+]
+
+DEMANDING = [
+    *(
+        Workload(name, rows=300, seeding="sequential", model=name)
+        for name in ("calibrated", "voting", "search")
+    ),
+    Workload("150-features", rows=200, features=150),
+    Workload("lasso-path", grid={"feature_selection": "lasso_path"}),
+    Workload("500-seeds", rows=10, seeds=500),
 ]
 
 WIDE = [
@@ -60,7 +69,7 @@ WIDE = [
     *(Workload(name, grid={"discretizer": name}) for name in ("decile", "entropy")),
     *(
         Workload(f"selection-{name}", grid={"feature_selection": name, "num_features": 5})
-        for name in ("none", "highest_weights", "forward_selection", "lasso_path")
+        for name in ("none", "highest_weights", "forward_selection")
     ),
     *(
         Workload(name, grid={**PLAIN, "distance_metric": name})
@@ -74,7 +83,6 @@ WIDE = [
     Workload("pipeline", model="pipeline", text_columns=6),
     Workload("mlp-sequential", rows=100, model="mlp", seeding="sequential"),
     Workload("200-features", rows=100, features=200),
-    Workload("500-seeds", rows=10, seeds=500),
     Workload(
         "1000-settings",
         rows=100,
@@ -87,6 +95,10 @@ WIDE = [
     Workload("one-row", rows=1, seeds=2, grid={"kernel_multiplier": 1}),
     Workload("dask", rows=4000, through="dask"),
 ]
+
+MILLION = Workload(
+    "million", features=10, grid={"kernel_multiplier": np.geomspace(0.25, 4, 100).round(4).tolist()}
+)
 
 
 def decoded(codes: np.ndarray, text_columns: int) -> pd.DataFrame:
@@ -135,8 +147,10 @@ def prepare(workload: Workload, folder: Path) -> Path:
 
 def _estimator(workload: Workload) -> Any:
     from lightgbm import LGBMClassifier
+    from sklearn.calibration import CalibratedClassifierCV
     from sklearn.compose import make_column_transformer
-    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.ensemble import RandomForestClassifier, VotingClassifier
+    from sklearn.model_selection import GridSearchCV
     from sklearn.neural_network import MLPClassifier
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -147,6 +161,7 @@ def _estimator(workload: Workload) -> Any:
         "learning_rate": 0.05,
     }
     lightgbm = LGBMClassifier(**boosting, random_state=0, n_jobs=1, verbose=-1)
+    shallow_forest = RandomForestClassifier(50, max_depth=6, random_state=0)
     text = [f"x{number}" for number in range(workload.text_columns)]
     encoder = make_column_transformer((OneHotEncoder(sparse_output=False), text), remainder=StandardScaler())
     return {
@@ -155,4 +170,7 @@ def _estimator(workload: Workload) -> Any:
         "forest": RandomForestClassifier(100, random_state=0),
         "mlp": MLPClassifier((100, 50), early_stopping=True, random_state=0),
         "pipeline": make_pipeline(encoder, lightgbm),
+        "calibrated": CalibratedClassifierCV(lightgbm, cv=3),
+        "voting": VotingClassifier([("boosting", lightgbm), ("forest", shallow_forest)], voting="soft"),
+        "search": GridSearchCV(lightgbm, {"reg_lambda": [0, 1]}, cv=2),
     }[workload.model]
