@@ -67,7 +67,12 @@ def check_fast_engine(
         ):  # the model crashes on these samples under either engine, as the jobs will say
             return [{} for _ in batch.settings]
         return audit(
-            problem.statistics, batch, rows, predict, outcome.explanations, problem.fingerprint.float32
+            problem.part("stock").explainers,
+            batch,
+            rows,
+            predict,
+            outcome.explanations,
+            problem.fingerprint.float32,
         )
 
     return settings_for_stock_lime(settings, seed, rows.first_positions(), trial)
