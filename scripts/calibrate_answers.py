@@ -25,7 +25,7 @@ from limesweep.store.queries.summary import read_summary
 DATA = ("synthetic", "breast_cancer", "diabetes")
 K, ROWS = 3, 30
 BOTH = 'discretizer = ["none", "quartile"]\n'
-CONVERGED = 'method = "converged"\nmax_samples = 16384'
+CONVERGED = 'method = "converged"\nmax_samples = 8192'
 DESIGNS = {
     "all": lambda seeds: list(combinations(seeds, 2)),
     "disjoint": lambda seeds: list(zip(seeds[::2], seeds[1::2], strict=False)),
@@ -78,32 +78,33 @@ def many_seeds(folder):
     grid = BOTH + "kernel_multiplier = [0.5, 1, 4]\nnum_samples = [500, 5000]"
     repeat = f"rows = {ROWS}\nseeds = 200\nseeding = '{{}}'\n[reference]\nseed = 1000"
     sweeps = [run(folder, data, data, grid, repeat.format("per_row")) for data in DATA]
-    sweeps.append(run(folder, "sequential", DATA[0], grid, repeat.format("sequential")))
+    sweeps.append(
+        run(folder, "sequential", DATA[0], grid.replace("500, 5000", "200, 500"), repeat.format("sequential"))
+    )
     sweeps += [run(folder, f"converged-{data}", data, CONVERGED, repeat.format("per_row")) for data in DATA]
     # The hard case: all rows have one list, and a rare seed changes it in all of them.
     train = np.random.default_rng(0).normal(size=(2000, 6))
     samples = [500, 1000, 2000, 3000, 5000, 8000, 12_000, 20_000]
-    sweeps += [
+    sweeps.append(
         limesweep.run(
             lambda x: np.asarray(x) @ [3, 2.9, 1.1, 1, 0, 0] + 2 * np.sin(200 * np.asarray(x)[:, 0]),
             train,
             train[:ROWS] / 3,
-            name=f"linear-{num_features}",
+            name="linear",
             task="regression",
             db=folder / "results.db",
-            grid={"discretizer": "none", "num_samples": samples, "num_features": num_features},
+            grid={"discretizer": "none", "num_samples": samples, "num_features": [10, K]},
             seeds=200,
             reference={"seed": 1000},
             jobs=1,
             progress=False,
         )
-        for num_features in (10, K)
-    ]
+    )
     return pools(folder, sweeps)
 
 
 def many_rows(folder):
-    repeat, usual = "rows = 400\nseeds = 50\n", BOTH + "num_samples = [500, 5000]"
+    repeat, usual = "rows = 'all'\nseeds = 40", BOTH + "num_samples = [500, 2000]"
     (folder := folder / "rows").mkdir(exist_ok=True)
     train = np.random.default_rng(0).normal(size=(2000, 12))
     options = {"task": "regression", "db": folder / "results.db", "jobs": 1, "progress": False}
@@ -112,14 +113,14 @@ def many_rows(folder):
         return np.asarray(x) @ np.linspace(1, 0.1, 12) + np.asarray(x)[:, 0] * np.asarray(x)[:, 3]
 
     grids = {
-        "per_row": [{"num_samples": [500, 5000, 50_000]}, {"method": "converged", "max_samples": 16384}],
-        "sequential": {"num_samples": 500},
+        "per_row": [{"num_samples": [500, 2000]}, {"method": "converged", "max_samples": 8192}],
+        "sequential": {"num_samples": 300},
     }
     sweeps = [
-        limesweep.run(bent, train, train[:400], name=name, seeding=name, grid=grid, seeds=50, **options)
+        limesweep.run(bent, train, train[:400], name=name, seeding=name, grid=grid, seeds=40, **options)
         for name, grid in grids.items()
     ]
-    sweeps += [run(folder, data, data, usual, repeat.replace("400", "'all'")) for data in DATA]
+    sweeps += [run(folder, data, data, usual, repeat) for data in DATA]
     return pools(folder, sweeps)
 
 
@@ -135,7 +136,7 @@ def check_intervals(folder, n_trials):
     trials = []
     for pool in many_seeds(folder):
         truths, kind = means(pool.line(np.arange(pool.n_seeds), "all")), pool.summary.sweep.name
-        kind = kind if kind.startswith("linear") else pool.setting.method
+        kind = f"linear, {pool.setting.num_features} features" if kind == "linear" else pool.setting.method
         for n_seeds, design, _ in product((5, 10, 20), DESIGNS, range(n_trials)):
             for name, (mean, low, high, _) in means(pool.line(pool.some_seeds(n_seeds), design)).items():
                 if mean is not None:
@@ -162,7 +163,7 @@ def check_gaps(folder, n_trials):
     shares = {"2 equal": [1, 1], "a tenth and the rest": [1, 9], "4 equal": [1] * 4, "15 equal": [1] * 15}
     settings, alarms, real = list(many_rows(folder)), [], []
     for pool, n_seeds, n_rows, (name, sizes) in product(
-        settings, (3, 10, 50), (40, 160, 400), shares.items()
+        settings, (3, 10, 30), (40, 160, 400), shares.items()
     ):
         pairs = all_pairs(n_seeds)
         for _ in range(n_trials // 10):  # each set of seeds serves ten splits, which saves most of the time
