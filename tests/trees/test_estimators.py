@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import lightgbm as lgb
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost as xgb
 from sklearn import ensemble, linear_model, tree
@@ -277,3 +278,27 @@ def test_without_libomp_the_log_gives_the_remedy(caplog, monkeypatch, tmp_path):
     train = numbers(missing=False)
     assert "brew install libomp" in refusal(caplog, fit(tree.DecisionTreeClassifier(), train), train)
     assert "treelite" not in refusal(caplog, fit(linear_model.LogisticRegression(), train), train)
+
+
+def test_categories_that_xgboost_garbles():
+    table = people()
+    table["town"] = table.town.cat.rename_categories({"Cork": "Zürich"})
+    assert_on_kernel(fit(xgboost(enable_categorical=True), table), table)
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost", "random forest"])
+def test_dummy_columns_that_are_one_category(name):
+    table = pd.get_dummies(people(), columns=["town", "grade"])
+    one_hot = {feature: [c for c in table if c.startswith(f"{feature}_")] for feature in ("town", "grade")}
+    forest = assert_on_kernel(fit(clone(CLASSIFIERS[name]), table), table, one_hot=one_hot)
+    assert forest.feature_count == 5
+
+
+def test_a_split_on_a_date_goes_through_predict(caplog):
+    table = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=ROWS)})
+    assert "date" in refusal(caplog, fit(seeded(tree.DecisionTreeClassifier, max_depth=2), table), table)
+
+
+def test_a_booster_that_gives_labels_goes_through_predict(caplog):
+    booster = fit(xgboost(objective="multi:softmax"), numbers(), "multiclass").get_booster()
+    assert "labels" in refusal(caplog, booster, numbers(), task="regression")

@@ -183,3 +183,15 @@ def test_a_step_whose_arithmetic_has_changed_is_noticed(caplog, monkeypatch):
     by_the_inverse.__module__ = prep.StandardScaler.__module__
     monkeypatch.setattr(prep.StandardScaler, "transform", by_the_inverse)
     assert "computes otherwise" in refusal(caplog, pipeline, numbers())
+
+
+def test_nan_is_refused_in_just_the_features_where_the_model_refuses_it():
+    steps = make_column_transformer(
+        (SimpleImputer(), [0, 1]), (select.SelectKBest(k=1), [2, 3]), ("passthrough", [4])
+    )
+    train = numbers(missing=False)
+    for last, refused in [
+        (lightgbm(), [2, 3]),
+        (ensemble.GradientBoostingClassifier(n_estimators=3), [2, 3, 4]),
+    ]:
+        assert assert_on_kernel(fit(make_pipeline(steps, last), train), train).never_missing == refused

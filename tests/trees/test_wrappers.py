@@ -40,7 +40,8 @@ METHODS = ["sigmoid", "isotonic", *["temperature"] * HAS_TEMPERATURE]
 
 
 def check(estimator, table=TRAIN, task="binary"):
-    return assert_on_kernel(fit(estimator, table, task), table, tolerance=1e-14)
+    """A steep piece of an isotonic curve magnifies the last bit of a softmax."""
+    return assert_on_kernel(fit(estimator, table, task), table, tolerance=1e-13)
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass"])

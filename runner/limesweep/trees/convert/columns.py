@@ -1,8 +1,7 @@
 """How each column of the table that an estimator receives follows from one encoded feature."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -78,6 +77,8 @@ class Table:
     sources: list[Source]
     counts: Ints  # (features,) a category's number of codes; 0 for a number
     dates: frozenset[int]  # features that are rounded on the way, so that no split on them is known
+    # The features in which some part of the model refuses NaN. All tables of a model share this set.
+    never_missing: set[int] = field(default_factory=set)
 
     @staticmethod
     def given_to(model: Model) -> "Table":
@@ -105,6 +106,17 @@ class Table:
     @cached_property
     def features(self) -> Ints:
         return np.array([source.feature for source in self.sources], np.int64)
+
+    def note_if_nan_is_refused(self, take: Callable[[Any], Any]) -> None:
+        """`take` is a step's or an estimator's method, which refuses NaN in every column or in none."""
+        numbers = (source for source in self.sources if not self.counts[source.feature])
+        exposed = {source.feature for source in numbers if np.isnan(source(np.array(np.nan)))}
+        sample = np.zeros((1, len(self.counts)))
+        sample[0, list(exposed - self.never_missing)] = np.nan
+        try:
+            take(self.build(sample))
+        except ValueError:
+            self.never_missing.update(exposed)
 
     def category_values(self, columns: Ints) -> CategoryValues:
         """Found by sending every code of every category through the steps."""
@@ -142,8 +154,8 @@ class Table:
         samples[:, numeric] = np.random.default_rng(0).normal(size=(_CHECKED_ROWS, len(numeric))) * magnitudes
         self._compare(samples, columns)
         samples[:, numeric] = np.nan
-        with suppress(ValueError):  # a step that refuses NaN
-            self._compare(samples, columns)
+        samples[:, list(self.never_missing)] = 0
+        self._compare(samples, columns)
 
     def _compare(self, samples: Floats, columns: Ints) -> None:
         numbers = _as_numbers(self.build(samples))[:, columns]

@@ -15,7 +15,8 @@ def known_name(part: Any) -> str:
     kind = type(part)
     if not _is_librarys(kind):
         raise unknown(part)
-    replaced = [name for name, value in vars(part).items() if callable(value) and hasattr(kind, name)]
+    own = getattr(part, "__dict__", {})
+    replaced = [name for name, value in own.items() if callable(value) and hasattr(kind, name)]
     replaced += [name for name in _METHODS if not _is_librarys(getattr(kind, name, kind))]
     if replaced:
         raise UnsupportedModelError(f"{kind.__name__}.{replaced[0]} has been replaced")
@@ -23,6 +24,8 @@ def known_name(part: Any) -> str:
 
 
 def unknown(part: Any) -> UnsupportedModelError:
+    if callable(part):
+        return UnsupportedModelError("the tree kernel cannot see inside a function")
     return UnsupportedModelError(
         f"the tree kernel does not know {type(part).__module__}.{type(part).__name__}"
     )

@@ -56,10 +56,14 @@ def _as_codes(trained_categories: Sequence[Sequence[Any]] | None, frame: pd.Data
     frame = frame.copy(deep=False)
     for index, name in enumerate(frame.select_dtypes("category")):
         column = frame[name].cat
-        if trained_categories:
-            if any(isinstance(level, bytes) for level in trained_categories[index]):
-                raise UnsupportedModelError(f"XGBoost has garbled the categories of {name!r}")
-            column = column.set_categories(trained_categories[index]).cat
+        own = list(column.categories)
+        trained = trained_categories[index] if trained_categories else own
+        if not any(isinstance(level, bytes) for level in trained):
+            column = column.set_categories(trained).cat
+        elif trained not in (xgboost.garbled(own), [str(level).encode() for level in own]) or len(
+            set(trained)
+        ) < len(trained):
+            raise UnsupportedModelError(f"XGBoost has garbled the categories of {name!r}")
         frame[name] = np.where(column.codes < 0, np.nan, column.codes)
     return frame
 
@@ -107,6 +111,8 @@ def _read_xgboost(estimator: Any, booster: Any, table: Table) -> Reading:
     learner = xgboost.config(booster)
     if (kind := learner["gradient_booster"]["name"]) not in ("gbtree", "dart"):
         raise UnsupportedModelError(f"XGBoost's {kind} booster has no trees")
+    if estimator is booster and learner["objective"]["name"] == "multi:softmax":
+        raise UnsupportedModelError("it gives labels, not probabilities")
     ensemble = read_with_treelite(partial(_load_xgboost, booster))
     ensemble.missing_ranges[:] = np.float32(getattr(estimator, "missing", np.nan))
     if learner["objective"]["name"] in ("binary:logistic", "reg:logistic"):
@@ -134,6 +140,7 @@ def _read_averaged_trees(estimator: Any, table: Table) -> Reading:
 
     trees = getattr(estimator, "estimators_", [estimator])
     _check_trees(estimator, trees)
+    table.note_if_nan_is_refused(estimator.predict)
     class_count = len(getattr(estimator, "classes_", ()))
     forest = (RandomForestClassifier if class_count else RandomForestRegressor)(len(trees))
     vars(forest).update(
@@ -156,6 +163,7 @@ def _read_gradient_boosting(estimator: Any, table: Table) -> Reading:
         raise UnsupportedModelError("its boosting starts from another estimator")
     if estimator.__sklearn_tags__().input_tags.allow_nan:
         raise UnsupportedModelError("treelite does not read where gradient boosting sends NaN")
+    table.note_if_nan_is_refused(estimator.predict)
     estimator = copy.copy(estimator)
     estimator.n_estimators = len(estimator.estimators_)  # fewer than asked for, after early stopping
     ensemble = _read_sklearn(estimator).with_leaves(scale=2.0 if estimator.loss == "exponential" else 1.0)

@@ -21,10 +21,11 @@ def to_forest(model: Model) -> Forest | None:
     """
     try:
         with quietly(), np.errstate(all="ignore"):
-            root = convert(model.source, Table.given_to(model))
+            table = Table.given_to(model)
+            root = convert(model.source, table)
             if isinstance(root, Trees) and len(model.classes) == 2 and len(root.leaves.base) == 1:
                 root = root._replace(leaves=root.leaves._replace(binary=True))  # a booster has no classes
-            forest = Forest(root, len(model.columns), _never_missing(model))
+            forest = Forest(root, len(model.columns), sorted(table.never_missing))
     except UnsupportedModelError as error:
         reason = str(error)
     except (AttributeError, LookupError, NotImplementedError, TypeError, ValueError) as error:
@@ -35,19 +36,3 @@ def to_forest(model: Model) -> Forest | None:
         return forest
     logger.info("%s goes through its own predict: %s", model.name, reason)
     return None
-
-
-def _never_missing(model: Model) -> list[int]:
-    """The numeric features in which the model refuses NaN. The libraries check each column by itself."""
-
-    def refuses(features: list[int]) -> bool:
-        sample = np.zeros((1, len(model.columns)))
-        sample[0, features] = np.nan
-        try:
-            model.predict(sample)
-        except ValueError:
-            return True
-        return False
-
-    numeric = [feature for feature, column in enumerate(model.columns) if column.categories is None]
-    return [feature for feature in numeric if refuses([feature])] if refuses(numeric) else []

@@ -75,6 +75,7 @@ def _passthrough(step: Any, table: Table) -> list[Source]:
 
 def _selector(step: Any, table: Table) -> list[Source]:
     _check_parts(step)  # it may consult its estimator
+    table.note_if_nan_is_refused(step.transform)
     return [table.sources[place] for place in step.get_support(indices=True)]
 
 

@@ -1,0 +1,28 @@
+import os
+import subprocess
+import sys
+
+SCRIPT = """
+import logging
+from limesweep.compiling import kernel
+
+logging.basicConfig(level="INFO")
+
+@kernel(nogil=True)
+def double(number):
+    return 2 * number
+
+print(double(21))
+"""
+
+
+def test_kernels_compile_where_no_cache_can_be_written(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    blocked = tmp_path / "__pycache__"
+    blocked.touch()  # a file in a folder's place stops root too, which permissions would not
+    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
+    done = subprocess.run(
+        [sys.executable, tmp_path / "script.py"], env=os.environ | folders, capture_output=True, text=True
+    )
+    assert done.stdout == "42\n"
+    assert "NUMBA_CACHE_DIR" in done.stderr
