@@ -85,15 +85,12 @@ class FunctionEngine:
             self._check_samples(samples, row)
             return finite_outputs(predict, samples)[:, label]
 
-        # Copies, so that a function that changes its arguments cannot change another job's result.
-        given = self.function(
-            explained_output,
-            self.train.copy(),
-            row.copy(),
-            seed=batch.seed,
-            categorical=list(self.categorical),
-            **_options(batch.settings[0]),
-        )
+        from limesweep.models.user_code import USER_CODE_LOCK
+
+        # It gets copies and runs alone, since it may change its arguments or seed a global generator.
+        keywords = {"seed": batch.seed, "categorical": list(self.categorical), **_options(batch.settings[0])}
+        with USER_CODE_LOCK:
+            given = self.function(explained_output, self.train.copy(), row.copy(), **keywords)
         weights = np.asarray(given, np.float64)
         if weights.shape not in (row.shape, (1, len(row))):
             raise ValueError(f"the method returned shape {weights.shape}, not a weight for each feature")

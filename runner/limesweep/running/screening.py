@@ -29,7 +29,7 @@ def prepare(problem: Problem, settings: Iterable[Setting], worker: Worker) -> No
 
 
 class GuardedModel:
-    """A problem's model, called here if it is only libraries' code, and else in a worker, which it may crash."""
+    """A problem's model. Unless it is only libraries' code, it is called in a worker, which it may crash."""
 
     def __init__(self, problem: Problem, worker: Worker) -> None:
         self._problem, self._worker = problem, worker

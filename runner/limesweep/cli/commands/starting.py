@@ -54,12 +54,20 @@ def init(
         text = spec_text(keys, output)
     else:
         raise InputError("give either DATA and --target COL, or --example NAME")
-    if output.exists() and not force and output.read_bytes() != text.encode():
-        raise InputError(f"{output} exists. Choose another file with -o, or replace it with --force")
-    output.write_bytes(text.encode())
+    files = {output: text.encode()}
+    for module in examples()[example].parent.glob("*.py") if example else ():
+        if f'"{module.stem}:' in text:  # a method that the example names
+            files[output.with_name(module.name)] = module.read_bytes()
+    for path, content in files.items():
+        if path.exists() and not force and path.read_bytes() != content:
+            raise InputError(f"{path} exists. Choose another place with -o, or replace it with --force")
+    for path, content in files.items():
+        path.write_bytes(content)
     for note in notes:
         say(note)
-    say(f"Wrote {output}. Next: limesweep run {shlex.quote(str(output))}{' --db ...' if db else ''}")
+    say(
+        f"Wrote {' and '.join(map(str, files))}. Next: limesweep run {shlex.quote(str(output))}{' --db ...' if db else ''}"
+    )
 
 
 COMMANDS = [init]

@@ -1,0 +1,78 @@
+"""Faithfulness and the gate."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMRegressor
+
+import limesweep
+from commands import invoke
+
+TRAIN = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 8))).add_prefix("x")
+SLOPES = np.array([4, 2, 1, 0, 0, 0, 0, 0.0])
+
+
+def test_effects_are_those_of_a_linear_model(db):
+    def linear(table):
+        return table.to_numpy() @ SLOPES
+
+    rows = pd.concat(
+        [TRAIN[:1] * 0 + 1] * 40, ignore_index=True
+    )  # every feature raises the output by its slope
+    grid = {"method": "converged", "max_samples": 1024, "direction": ["any", "positive"]}
+    sweep = limesweep.run(linear, TRAIN, rows, db=db, task="regression", grid=grid, seeds=2, jobs=1)
+
+    found = sweep.faithfulness(k=2).set_index("direction")
+
+    assert found.effect["any"] == pytest.approx(np.abs(6 - TRAIN[["x0", "x1"]] @ SLOPES[:2]).mean(), rel=0.03)
+    assert found.effect["positive"] == pytest.approx(6, rel=0.04)
+    assert found.random_effect["positive"] == pytest.approx(7 * 2 / 8, rel=0.1)
+    assert (found.difference_low > 0).all()
+    with limesweep.connect(db) as results:
+        by_row = results.sql("SELECT effect FROM faithfulness WHERE direction = 'any' AND k = 2")
+    assert len(by_row) == 40
+    assert by_row.effect.mean() == pytest.approx(found.effect["any"])
+
+
+def test_stable_reasons_that_miss_what_decides_fail_and_are_not_recommended(tmp_path):
+    def interaction(table):
+        return 8 * table.x0 * table.x1 + 0.6 * table.x2 + 0.3 * table.x3
+
+    grid = {"method": "converged", "discretizer": "none", "kernel_multiplier": 100, "max_samples": 2**16}
+    train = TRAIN - TRAIN.mean()
+    sweep = limesweep.run(
+        interaction, train, db=tmp_path / "x.db", task="regression", grid=grid, seeds=8, rows=40, jobs=1
+    )
+    assert sweep.recommend(k=2, jaccard=0.5, allow_wider=True)
+
+    result = sweep.check(k=2, jaccard=0.5, allow_wider=True, jobs=1)
+
+    assert (bool(result), result.stable, result.verified, result.faithful) == (False, True, True, False)
+    assert not sweep.recommend(k=2, jaccard=0.5, allow_wider=True)
+
+
+def test_the_gate_is_on_the_setting_in_use(tmp_path):
+    db, model = tmp_path / "results.db", LGBMRegressor(n_estimators=30, verbose=-1).fit(TRAIN, TRAIN @ SLOPES)
+    grid = [{"num_samples": 30}, {"method": "converged", "max_samples": 4096}]
+
+    def run(**more):
+        return limesweep.run(model, TRAIN, db=db, grid=grid, rows=30, jobs=1, **more)
+
+    def check(status):
+        return invoke(
+            "check", "-k", 2, "--jaccard", 0.8, "--db", db, "-j", 1, "--format", "json", status=status
+        )
+
+    run()
+    assert "none is marked as in use" in check(2).stderr
+    assert run(in_use={"method": "lime"}).recommend(k=2, jaccard=0.8)
+    assert "Not stable" in check(1).stderr
+    run(in_use={"method": "converged"})
+    assert json.loads(check(0).stdout)[0]["passed"]
+    with closing(sqlite3.connect(db)) as connection, connection:
+        connection.execute("UPDATE ls_results SET weights = json_replace(weights, '$[0]', 99)")
+    assert "Not verified" in check(1).stderr
