@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from limesweep.errors import DatabaseError, InputError, JobsFailedError, LimesweepError, LimesweepWarning
 
 if TYPE_CHECKING:
-    from limesweep.analysis.pair_means import interval
+    from limesweep.analysis.intervals import interval
     from limesweep.api.explainer import Explainer
     from limesweep.api.notebook import Results, connect, run, run_spec
     from limesweep.api.sweep import Sweep
@@ -25,7 +25,7 @@ __all__ = [
     "run",
     "run_spec",
 ]
-_MODULES = {"interval": "analysis.pair_means", "Explainer": "api.explainer"}
+_MODULES = {"interval": "analysis.intervals", "Explainer": "api.explainer"}
 
 
 def __getattr__(name: str) -> Any:

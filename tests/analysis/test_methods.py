@@ -55,6 +55,7 @@ def test_lists_shorter_than_k_are_not_certified_unless_a_direction_shortens_them
     assert Objection.SHORT_LISTS in objections(database, "num_features = 1")
     assert Objection.SHORT_LISTS not in objections(database, "direction = negative", k=4)
     assert sweep.recommend(3).setting["num_features"] == 6
+    assert set(sweep.inspect(0, 3, "num_features = 1").verdict) == {"unmeasured"}
 
 
 def test_a_hidden_runner_up_leaves_doubt_where_rows_share_one_list(sweep, database):

@@ -26,6 +26,7 @@ class Cause(Enum):
 
     QUALITY = auto()  # some seeds' explanations are starved or empty
     FEW_SEEDS = auto()
+    SHORT_LISTS = auto()  # num_features is below k
     ALL_AGREE = auto()
     NEARLY_ALL_AGREE = auto()
     NO_ENTRIES = auto()  # under every seed, the direction leaves the list with none
@@ -66,7 +67,7 @@ def diagnose(family: Sequence[Evidence], k: int) -> list[Diagnosis]:
     found: list[Diagnosis] = []
     outlook, n_seeds = None, 0
     for evidence in reversed(family):
-        evident = _evident(evidence)
+        evident = _evident(evidence, k)
         if len(evidence.qualities) > n_seeds:
             outlook = None  # it came from a setting that is only partly done
         n_seeds = len(evidence.qualities)
@@ -82,11 +83,13 @@ def diagnose(family: Sequence[Evidence], k: int) -> list[Diagnosis]:
     return found[::-1]
 
 
-def _evident(evidence: Evidence) -> Diagnosis | None:
+def _evident(evidence: Evidence, k: int) -> Diagnosis | None:
     if Quality.EMPTY in evidence.qualities:
         return Diagnosis("empty", Cause.QUALITY)
     if Quality.STARVED in evidence.qualities:
         return Diagnosis("starved", Cause.QUALITY)
+    if evidence.setting.num_features < k and evidence.setting.feature_selection != "none":
+        return Diagnosis("unmeasured", Cause.SHORT_LISTS)
     n_seeds, rates = len(evidence.qualities), [each.inclusion_rate for each in evidence.features]
     agreement = min((max(rate, 1 - rate) for rate in rates), default=1)
     unsettled = [each for each in evidence.boundaries if not each.settled]

@@ -49,7 +49,7 @@ def summarise_effects(
     for key, measured in effects.items():
         chosen = slice(None) if positions is None else np.isin(measured.positions, positions)
         effect, random_effect = measured.effect[chosen], measured.random_effect[chosen]
-        if len(effect):
+        if len(effect) and key in summary.settings:
             ends = rows_interval(effect - random_effect) or (None, None)
             figures = (len(effect), float(effect.mean()), float(random_effect.mean()))
             lines.append(Faithfulness(summary.sweep.name, key, summary.settings[key], k, *figures, *ends))

@@ -1,13 +1,18 @@
 """95% intervals. For agreement the seed is the unit, since rows and pairs are not independent."""
 
-from math import sqrt
+from math import nan, sqrt
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from limesweep.analysis.measures import unanimous
+from limesweep.analysis.measures import MEASURES, unanimous
+from limesweep.errors import InputError
 from limesweep.records import Floats, Ints
 from limesweep.store.queries.lists import Lists
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 CONFIDENCE = 0.95
 MOST_INDEPENDENT_ROWS = 20  # rows that share their random numbers tend to change together
@@ -15,8 +20,38 @@ FEWEST_GROUP_ROWS = 10
 _TAIL = (1 - CONFIDENCE) / 2
 _SETTLED_DOUBT = 0.01
 _ROUNDING = 1e-9
+_PAIR = ["seed_a", "seed_b"]
 
 Interval = tuple[float, float]
+
+
+class Estimate(NamedTuple):
+    """A mean and its 95% interval, whose ends are NaN with fewer than two pairs."""
+
+    mean: float
+    low: float
+    high: float
+
+
+def interval(
+    pairs: "pd.DataFrame", measure: str = "jaccard", *, minus: "pd.DataFrame | None" = None
+) -> Estimate:
+    """The mean of a measure over pairs of seeds, or how far it exceeds its mean in `minus`.
+
+    Each table is like `pair_agreement` for one setting and k: a row for each `seed_a` and `seed_b`, with
+    `n_rows` and the measure, from 0 to 1. A difference is taken pair by pair.
+    """
+    scored = _by_pair(pairs, measure)
+    shares = scored[measure]
+    if minus is not None:  # the interval is for shares, so -1 to 1 is mapped onto 0 to 1 and back
+        shares = ((1 + shares - _by_pair(minus, measure)[measure]) / 2).dropna()
+    if shares.empty:
+        return Estimate(nan, nan, nan)
+    n_rows = None if measure in MEASURES and MEASURES[measure].is_continuous else int(scored.n_rows.min())
+    seeds = np.unique(shares.index.tolist(), return_inverse=True)[1].reshape(-1, 2)
+    ends = pairs_interval(seeds, shares.to_numpy(float), n_rows) or (nan, nan)
+    figures = map(float, (shares.mean(), *ends))
+    return Estimate(*(figures if minus is None else (2 * share - 1 for share in figures)))
 
 
 def pairs_interval(
@@ -30,7 +65,7 @@ def pairs_interval(
     if not (spread := _spread_over_seeds(pairs, means)):
         return None
     mean, variance, freedom, n_seeds = spread
-    low, high = _interval(mean, variance, freedom, n_seeds, n_rows)
+    low, high = _share_interval(mean, variance, freedom, n_seeds, n_rows)
     # A pair disagrees if just one of its seeds swaps.
     return max(min(low, mean - 2 * swaps * (1 - swaps) * _cost_of_swap(k)), 0.0), high
 
@@ -41,7 +76,7 @@ def reference_interval(means: Floats, n_rows: int, k: int, swaps: float = 0.0) -
     if (n_seeds := len(means)) < 2:
         return None
     mean = float(means.mean())
-    low, high = _interval(mean, float(means.var(ddof=1)) / n_seeds, n_seeds - 1, n_seeds, n_rows)
+    low, high = _share_interval(mean, float(means.var(ddof=1)) / n_seeds, n_seeds - 1, n_seeds, n_rows)
     shift = swaps * _cost_of_swap(k)  # towards the reference or away from it
     return max(min(low, mean - shift), 0.0), min(max(high, mean + shift), 1.0)
 
@@ -97,6 +132,17 @@ def shared_swaps(lists: Lists, k: int) -> float:
     return sqrt(chances @ alike @ chances / (n_rows * (n_rows - 1)))
 
 
+def _by_pair(pairs: "pd.DataFrame", measure: str) -> "pd.DataFrame":
+    if absent := [column for column in (*_PAIR, "n_rows", measure) if column not in pairs]:
+        raise InputError(f"the table of pairs has no column {absent[0]!r}")
+    if pairs.duplicated(_PAIR).any():
+        raise InputError("a pair of seeds is in the table twice: select one setting and one k")
+    scored = pairs.set_index(_PAIR).dropna(subset=measure)
+    if not scored[measure].between(0, 1).all():
+        raise InputError(f"{measure} must lie from 0 to 1")
+    return scored
+
+
 def _chances_of_swap(lists: Lists, k: int) -> Floats:
     """For rows on which all seeds agree: an upper confidence limit of the chance that the next does not."""
     assert lists.weights is not None
@@ -144,7 +190,7 @@ def _spread_over_seeds(pairs: Ints, values: Floats) -> tuple[float, float, int, 
     return mean, variance, min(n_pairs, n_seeds) - 1, n_seeds
 
 
-def _interval(mean: float, variance: float, freedom: int, n_seeds: int, n_rows: int | None) -> Interval:
+def _share_interval(mean: float, variance: float, freedom: int, n_seeds: int, n_rows: int | None) -> Interval:
     t = float(stdtrit(freedom, 1 - _TAIL))
     # Wilson's interval for a share with this variance, which leans away from 0 and 1 as the truth does.
     stretch = t * t * variance / (mean * (1 - mean)) if 0 < mean < 1 else 0.0

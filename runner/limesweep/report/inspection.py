@@ -23,6 +23,7 @@ INSPECTION_COLUMNS = (
 )
 _REASONS = {
     Cause.FEW_SEEDS: "fewer than two seeds have explained it",
+    Cause.SHORT_LISTS: "its lists hold fewer than k features: raise num_features",
     Cause.ALL_AGREE: "all {n_seeds} seeds agree",
     Cause.NEARLY_ALL_AGREE: "nearly all {n_seeds} seeds agree",
     Cause.NO_ENTRIES: "no seed finds a feature in that direction",

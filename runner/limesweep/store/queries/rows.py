@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from math import hypot, nan, sqrt
+from math import hypot, inf, nan, sqrt
 from typing import NamedTuple
 
 import orjson
@@ -112,7 +112,7 @@ def read_boundaries(connection: sa.Connection, series: Sequence[int], row: Row, 
         last, largest = min(k, len(features)) - 1, abs(weights[0]) or 1
         sides = tuple(ord(character) - t.FIRST_FEATURE_CHARACTER for character in features[last : k + 1])
         lead = abs(weights[last]) - abs(weights[k]) if len(sides) == 2 else nan
-        error = hypot(*errors[last : k + 1])
+        error = hypot(*(inf if each is None else each for each in errors[last : k + 1]))  # JSON has no inf
         boundaries.append(
             Boundary(settled[last] == "1", samples_used, sides, lead / largest, error / largest)
         )
