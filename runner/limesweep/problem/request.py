@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from functools import partial
+from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -136,7 +137,7 @@ def _ready_request(spec: Spec, folder: Path, functions: Functions) -> SweepReque
     if spec.model.path is None:
         source = SpecFunction(str(spec.model.function), folder)
     else:
-        source = read_model_file(folder / Path(spec.model.path).expanduser(), folder)
+        source = read_model_file(folder / expanduser(spec.model.path), folder)  # noqa: PTH111
     data = encode_files(
         spec.data, folder, for_training=False, known_categories=partial(known_categories, source)
     )
