@@ -13,6 +13,7 @@ from scipy.stats import norm, truncnorm
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from limesweep.methods.converged import Converged
+from limesweep.methods.lime.explainers import StockExplainers
 from limesweep.methods.protocol import Rows
 from limesweep.methods.statistics import LimeStatistics
 from limesweep.problem.request import request_from_objects
@@ -191,7 +192,7 @@ class Case:
 
     def limits(self, setting, values):
         gaps = bool(np.isnan(values).any())
-        oracle = Oracle(self.exact, self.statistics.explainer(setting, row_has_gaps=gaps))
+        oracle = Oracle(self.exact, StockExplainers(self.statistics).explainer(setting, row_has_gaps=gaps))
         return [oracle.limit(row, setting.kernel_width, setting.around_row) for row in values]
 
 

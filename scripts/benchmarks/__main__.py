@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import click
 
-from benchmarks import commands, ratios, scale
+from benchmarks import commands, converged, ratios, scale
 from benchmarks.measuring import QUICK, THOROUGH, Effort, limesweep
 from benchmarks.workloads import DEMANDING, HEADLINE, WIDE, Workload, prepare
 
@@ -28,12 +28,17 @@ def _named(*measures: Measure) -> dict[str, Measure]:
     return {each.__name__.replace("_", "-"): each for each in measures}
 
 
+def _converged(names: Iterable[str]) -> dict[str, Measure]:
+    return {f"converged-{name}": partial(converged.measure, name) for name in names}
+
+
 TABLES = {
     "headline": _ratios(HEADLINE, study=ratios.compare_study),
     "demanding": _ratios(DEMANDING),
     "wide": _ratios(WIDE),
     "million": Table(commands.HEADER, _named(commands.commands, commands.exports)),
     "scale": Table(scale.HEADER, _named(*scale.MEASURES)),
+    "converged": Table(converged.HEADER, _converged(converged.PARTS)),
 }
 _NAMES = [name for title, table in TABLES.items() for name in (title, *table.parts)]
 
@@ -41,10 +46,14 @@ _NAMES = [name for title, table in TABLES.items() for name in (title, *table.par
 @click.command(epilog="\n\n".join(f"{title}: {', '.join(table.parts)}" for title, table in TABLES.items()))
 @click.argument("names", nargs=-1, type=click.Choice(_NAMES), metavar="[NAME]...")
 @click.option("--quick", is_flag=True, help="Run each command once, and stock lime for less time.")
-def main(names: tuple[str, ...], quick: bool) -> None:
+@click.option(
+    "--csv", multiple=True, type=click.Path(exists=True), help="Add a file, target last, to `converged`."
+)
+def main(names: tuple[str, ...], quick: bool, csv: tuple[str, ...]) -> None:
     """Measure the named tables or parts of them; by default, `headline`. Nothing else should be running."""
     _warm_numba_cache()
-    asked, failed = set(names or ["headline"]), []
+    TABLES["converged"].parts.update(_converged(csv))
+    asked, failed = {*names, *_converged(csv)} or {"headline"}, []
     for title, (header, parts) in TABLES.items():
         if chosen := [name for name in parts if {name, title} & asked]:
             click.echo(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")

@@ -54,7 +54,7 @@ class Trial:
         """For each row, building the explainer included. What a process loads only once is left out."""
         self.lists(2, 1, **{**setting, "max_samples": 4096})
         rows, started = self.rows(count), time.process_time()
-        limesweep.Explainer(self.model, self.table, **setting).explain(rows)
+        limesweep.Explainer(self.model, self.table, **setting).explain(rows, progress=False)
         return (time.process_time() - started) / count
 
     def stock_seconds(
@@ -151,7 +151,7 @@ def batch() -> Lines:
 def one_row() -> Lines:
     trial = boosted(*generated())
     explainer, rows = limesweep.Explainer(trial.model, trial.table), trial.rows(400)
-    explainer.explain(rows[:200])
+    explainer.explain(rows[:200], progress=False)
     singles, started = [rows[number : number + 1] for number in range(200, 400)], time.process_time()
     for row in singles:
         explainer.explain(row)
@@ -244,7 +244,7 @@ PARTS: dict[str, Callable[[], Lines]] = {
 }
 
 
-def measure(name: str) -> list[list[str]]:
+def measure(name: str, _effort: object) -> list[list[str]]:
     """One of PARTS, or the stability on a CSV file, in a new process so that its peak memory is its own."""
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         return process.submit(_measure, name).result()

@@ -28,7 +28,7 @@ class Tilts(NamedTuple):
     inflations: Floats  # (rows,) samples from lime's distribution that one from the tilted is worth
 
     def take(self, rows: Ints | Bools) -> Self:
-        return type(self)(*(array[rows] for array in self))
+        return self._replace(**{name: array[rows] for name, array in self._asdict().items()})
 
 
 def sharpness_of(width: float) -> float:
