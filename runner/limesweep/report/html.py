@@ -2,7 +2,6 @@
 
 import base64
 import json
-import warnings
 from datetime import UTC, datetime
 from importlib.metadata import version
 from io import BytesIO
@@ -15,7 +14,7 @@ from matplotlib.figure import Figure
 
 from limesweep.analysis import grid
 from limesweep.analysis.stability import StabilityReport
-from limesweep.errors import InputError
+from limesweep.errors import InputError, quietly
 from limesweep.report import phrases
 from limesweep.report.figure_data import FigureData
 from limesweep.report.figures import draw_figures
@@ -89,8 +88,7 @@ def _templates() -> jinja2.Environment:
 
 
 def _data_address(figure: Figure) -> str:
-    with matplotlib.rc_context(_SVG_OPTIONS), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+    with matplotlib.rc_context(_SVG_OPTIONS), quietly():  # of glyphs that the browser's fonts will have
         figure.savefig(image := BytesIO(), format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
 
