@@ -266,3 +266,28 @@ def test_a_models_progress_output_is_not_shown(capsys):
     from_frame(lambda table: Network().predict(table), NUMBERS).build_model()
     print("still heard")
     assert capsys.readouterr() == ("still heard\n", "")
+
+
+def test_lightgbm_gets_an_ordered_category_of_integers_and_not_a_dummy_in_its_place(from_file):
+    grade = pd.Categorical(np.arange(300) % 4 + 1, ordered=True)
+    table = pd.DataFrame(
+        {"grade": grade, "a": TABLE.owner.astype(int), "b": (TABLE.shop == 9) & ~TABLE.owner}
+    )
+    table = table.astype({"b": int})
+    fitted, one_hot = light().fit(table, grade > 2), 'one_hot = { kind = ["a", "b"] }'
+    assert_predicts(
+        from_file(fitted, table, data=f'{one_hot}\ncategorical = "grade"'), fitted.predict_proba(table)[:, 1]
+    )
+    with pytest.raises(InputError, match=r"data\.categorical"):
+        from_file(fitted, table, data=one_hot).build_model()
+
+
+def test_float32_codes_in_a_csv_are_the_models_own(from_file):
+    table = NUMBERS.assign(shop=(NUMBERS.shop / 7).astype("float32"))
+    encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["shop"]))
+    for fitted, own in (
+        (make_pipeline(encoder, LogisticRegression()), table),
+        (light(), table.astype({"shop": "category"})),
+    ):
+        fitted.fit(own, Y)
+        assert_predicts(from_file(fitted, table), fitted.predict_proba(own)[:, 1])

@@ -20,7 +20,9 @@ class InputForm:
     order: list[int]  # for each of the model's columns, its place among the data's `input_columns`
     labels: list[str | int] = field(default_factory=list)  # a frame's column labels
     levels: list[list[Any] | None] = field(default_factory=list)  # the `category` dtypes that the model knows
-    spellings: dict[str, list[Any]] = field(default_factory=dict)  # the texts that it knows, by column name
+    spellings: dict[str, list[Any]] = field(
+        default_factory=dict
+    )  # the texts and fractions that it knows, by column name
     numeric: bool = False  # it takes only numbers and `category` columns
 
 
@@ -73,6 +75,10 @@ def _lookup(
     return lambda days: _times(days, column)
 
 
+def is_fraction(value: Any) -> bool:
+    return isinstance(value, float | np.floating) and bool(value % 1 > 0)
+
+
 def places_among(known: list[Any], column: Column) -> list[int]:
     """Where each of the column's categories is among a model's, or -1.
 
@@ -83,6 +89,9 @@ def places_among(known: list[Any], column: Column) -> list[int]:
     place = {text and read(text): i for i, text in enumerate(texts)} | {
         text: i for i, text in enumerate(texts)
     }
+    # A CSV has the float32 code 0.9 as 0.9, which is another float64.
+    narrow = {i: np.float32(value) for i, value in enumerate(known) if is_fraction(value)}
+    place = {str(value): i for i, value in narrow.items() if float(value) == known[i]} | place
     return [place.get(text, -1) for text in column.categories or ()]
 
 
@@ -95,7 +104,8 @@ def _category_values(column: Column, known_levels: list[Any] | None, form: Input
         spelt = [value if place < 0 else own[place] for value, place in zip(values, places, strict=True)]
         changes = dict(zip(column.categories or (), spelt, strict=True))
         values, levels = spelt, [changes.get(text_of(level), level) for level in levels]
-        dtype = dtype if column.holds_text and None not in own else "object"
+        if None in own or not (column.holds_text or all(map(is_fraction, own))):
+            dtype = "object"
     if known_levels is None and (form.numeric or column.dtype != "category"):
         return pd.Series(values, dtype=dtype).array
     codes = places_among(levels, column)

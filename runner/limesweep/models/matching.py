@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from limesweep.data.categories import from_json, level_to_json
-from limesweep.data.dataset import Column, text_of, tidy
+from limesweep.data.dataset import Column, as_read, text_of, tidy
 from limesweep.errors import InputError
-from limesweep.models.decode import InputForm, places_among
+from limesweep.models.decode import InputForm, is_fraction, places_among
 from limesweep.models.encoders import all_categories, encoded_columns
 from limesweep.models.libraries import parts_of, schemas_of
 from limesweep.models.libraries.function import Schema
@@ -126,12 +126,18 @@ def _spellings(estimator: Any, form: InputForm, columns: list[Column]) -> dict[s
     require_categorical([column for column in columns if column.name in encoded])
     anywhere = all_categories(estimator)
     spellings = {
-        column.name: [value for value in encoded[column.name] if value is None or isinstance(value, str)]
+        column.name: _spelt(encoded[column.name])
         if column.name in encoded
         else _texts_among(anywhere, column)
         for column in columns
     }
     return {name: texts for name, texts in spellings.items() if any(texts)}
+
+
+def _spelt(known: list[Any]) -> list[Any]:
+    """The categories that a file may have otherwise."""
+    texts = [value for value in known if value is None or isinstance(value, str)]
+    return texts + [float(value) for value in known if is_fraction(value)]
 
 
 def _texts_among(known: list[Any], column: Column) -> list[Any]:
@@ -153,7 +159,8 @@ def _require_own_levels(columns: list[Column]) -> None:
     if untyped := [column.name for column in columns if column.dtype != "category"]:
         raise InputError(
             f"The model does not record its categories, as XGBoost did not before 3.1, so the codes of "
-            f"{listed(untyped)} are unknown. {_TYPED} with the `category` dtypes that it was trained on."
+            f"{listed(untyped)} are unknown. {_TYPED} with the `category` dtypes that it was trained on. "
+            "If it was trained on the codes themselves, the categories are 0, 1, ... up to the largest."
         )
 
 
@@ -197,14 +204,29 @@ def _refuse_text(columns: list[Column], allowed: frozenset[int]) -> None:
         raise InputError(f"The model was trained on numbers in {listed(text)}, where the data has text.")
 
 
+def _likeness(column: Column, recorded: list[set[str]]) -> float:
+    own = set(column.categories or ()) - {None}
+    return max((len(own & texts) / max(len(own | texts), 1) for texts in recorded), default=0)
+
+
 def _recorded_levels(
     columns: list[Column], recorded: list[list[Any]], flagged: frozenset[int]
 ) -> list[list[Any] | None]:
     # LightGBM records the categories of its `category` columns, but not which columns those were.
-    likeliest = sorted(
-        (i for i, column in enumerate(columns) if column.categories is not None),
-        key=lambda i: (not columns[i].holds_text, i not in flagged, columns[i].dtype != "category"),
+    # An ordered one is not even flagged, and shows only by having much the same categories.
+    texts = [{as_read(text_of(level)) for level in levels} for levels in recorded]
+    evidence = {
+        i: (column.holds_text, i in flagged, column.dtype == "category", _likeness(column, texts))
+        for i, column in enumerate(columns)
+        if column.categories is not None
+    }
+    is_flag = {
+        i for i in evidence if all(value in (0, 1, None) for value in columns[i].values)
+    }  # a dummy, or a boolean
+    possible = (
+        i for i, (*signs, likeness) in evidence.items() if any(signs) or i not in is_flag or likeness > 0.7
     )
+    likeliest = sorted(possible, key=evidence.__getitem__, reverse=True)
     chosen = sorted(likeliest[: len(recorded)])
     if len(chosen) < len(recorded):
         raise InputError(

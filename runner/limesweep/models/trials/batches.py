@@ -14,7 +14,7 @@ from limesweep.models.model import Model
 from limesweep.models.probes import N_FIRST, beside_rows, groups, probe_outputs
 from limesweep.records import Floats
 
-_FLOAT64_ROUNDING, _FLOAT32_ROUNDING = 1e-12, 1e-5  # shares of the largest output
+_FLOAT64_ROUNDING, _FLOAT32_ROUNDING = 1e-12, 1e-4  # shares of the largest output
 _TRIED_ALONE = 8
 
 
@@ -45,14 +45,15 @@ def _largest_gap(model: Model) -> tuple[float, bool]:
         parts += [slice(N_FIRST - _TRIED_ALONE, N_FIRST), *groups(model.columns)]  # the first has gaps
     else:
         together = probe_outputs(model.predict, model.probes[:N_FIRST])
-    gap, failed = 0.0, False
+    gap, failed, usual = 0.0, False, _largest(together[:N_FIRST])
     for part in parts:
         if np.isfinite(expected := together[part]).all() and len(expected):
             try:
-                gap = max(gap, _largest(model.predict(model.probes[part]) - expected))
+                moved = _largest(model.predict(model.probes[part]) - expected)
+                gap = max(gap, moved and moved / max(usual, _largest(expected), moved))
             except Exception:
                 failed |= len(expected) > 1
-    return gap and gap / (_largest(together[:N_FIRST]) or gap), failed
+    return gap, failed
 
 
 def _with_fixed_categories(model: Model) -> Model | None:
