@@ -141,7 +141,7 @@ def test_it_needs_no_database_and_no_process(tmp_path):
     script = """if True:
         import sys, numpy, psutil, limesweep
         train = numpy.random.default_rng(0).normal(size=(100, 3))
-        limesweep.Explainer(lambda x: x[:, 0] * 3, train, task="regression", max_samples=256).explain(train[0])
+        limesweep.Explainer(lambda x: x[:, 0] * 3, train, max_samples=256).explain(train[0])
         assert "sqlalchemy" not in sys.modules and not psutil.Process().children()
     """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
@@ -195,9 +195,11 @@ def test_the_command_explains_a_file(people, swept, tmp_path, ending):
 
     result = invoke("explain", tmp_path / "new.csv", "--db", swept[1], "-k", 2, "--id", "key", "-o", output)
 
-    written = (
-        pd.read_csv(output, float_precision="round_trip") if ending == ".csv" else pd.read_parquet(output)
-    )
+    if ending == ".csv":  # where a condition that starts with a minus is kept from being a formula
+        written = pd.read_csv(output, converters={"weight": float, "std_error": float})
+        written["condition"] = written.condition.str.removeprefix("'")
+    else:
+        written = pd.read_parquet(output)
     assert_same(written, stored(swept[1], "direction = 'positive' AND rank <= 2"))
     assert written.row_key.tolist() == [f"a{row_id}" for row_id in written.row_id]
     assert "the setting in use" in result.stderr

@@ -85,11 +85,11 @@ class FunctionEngine:
             self._check_samples(samples, row)
             return finite_outputs(predict, samples)[:, label]
 
-        from limesweep.models.user_code import USER_CODE_LOCK
+        from limesweep.models.user_code import IMPORT_STATE
 
         # It gets copies and runs alone, since it may change its arguments or seed a global generator.
         keywords = {"seed": batch.seed, "categorical": list(self.categorical), **_options(batch.settings[0])}
-        with USER_CODE_LOCK:
+        with IMPORT_STATE:
             given = self.function(explained_output, self.train.copy(), row.copy(), **keywords)
         weights = np.asarray(given, np.float64)
         if weights.shape not in (row.shape, (1, len(row))):

@@ -65,9 +65,8 @@ def init(
         path.write_bytes(content)
     for note in notes:
         say(note)
-    say(
-        f"Wrote {' and '.join(map(str, files))}. Next: limesweep run {shlex.quote(str(output))}{' --db ...' if db else ''}"
-    )
+    written = " and ".join(map(str, files))
+    say(f"Wrote {written}. Next: limesweep run {shlex.quote(str(output))}{' --db ...' if db else ''}")
 
 
 COMMANDS = [init]
