@@ -51,7 +51,7 @@ def fit_bins(discretizer: Discretizer, column: Floats, classes: Ints | None) -> 
         cuts = np.unique(_entropy_cuts(values, classes[present]))
     else:
         cuts = np.unique(np.percentile(values, _PERCENTILES[discretizer]))
-    up_to = [0, *(np.count_nonzero(values <= cut) for cut in cuts), len(values), len(column)]
+    up_to = [0, *(int(np.count_nonzero(values <= cut)) for cut in cuts), len(values), len(column)]
     return FeatureBins(np.array([values.min(), *cuts, values.max()]), np.diff(up_to))
 
 

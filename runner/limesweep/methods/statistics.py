@@ -97,9 +97,10 @@ def _levels(column: Floats, bins: FeatureBins | None) -> Floats:
         value = mended = codes
         spread = below = within = np.zeros_like(codes)
     else:
-        codes = np.flatnonzero(bins.counts)
-        counts, (mean, std) = bins.counts[codes], bins.means_and_stds(column)[:, codes]
-        lowest, highest = bins.ends[codes], np.append(bins.ends, np.nan)[codes + 1]
+        seen = np.flatnonzero(bins.counts)
+        codes = seen.astype(float)
+        counts, (mean, std) = bins.counts[seen], bins.means_and_stds(column)[:, seen]
+        lowest, highest = bins.ends[seen], np.append(bins.ends, np.nan)[seen + 1]
         low, high = (lowest - mean) / std, (highest - mean) / std  # NaN for the bin of missing cells
         # For a bin whose ends are equal, lime hands the model the standardised end, not the value.
         value, spread = np.where(low < high, mean, low), np.where(low < high, std, 0.0)

@@ -1,13 +1,11 @@
 """Deciding whether explanations are the same as stock lime's."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from limesweep.methods.collect import NEGLIGIBLE, grade
 from limesweep.methods.lime.explainers import StockExplainers
 from limesweep.methods.lime.options import LimeOptions
-from limesweep.methods.lime.stock import StockExplanation, StockRun
+from limesweep.methods.lime.stock import SharedDraws, StockExplanation, StockRun
 from limesweep.methods.lime.ties import is_tie, refit
 from limesweep.methods.protocol import Rows
 from limesweep.records import (
@@ -42,12 +40,15 @@ def audit(
         return latest[1]
 
     runs = [StockRun(explainers, setting, rows, predict_once) for setting in batch.settings]
+    draws = SharedDraws()
+    for run in runs:
+        draws.attach(run.explainer)
+    results = [run.each_row(batch) for run in runs]
     differences: list[dict[int, str]] = [{} for _ in batch.settings]
-    for position in batch.positions:
-        one_row = replace(batch, positions=range(position, position + 1))
-        for run, given, found in zip(runs, explanations, differences, strict=True):
+    for _ in batch.positions:
+        for run, result, given, found in zip(runs, results, explanations, differences, strict=True):
+            position, expected = next(result)
             for index in np.flatnonzero(given.positions == position):
-                [(_, expected)] = run.each_row(one_row)
                 if isinstance(expected, str):
                     found[position] = f"{STOCK_FAILED}: {expected}"
                 elif difference := _difference(run.options, given, int(index), expected, float32):

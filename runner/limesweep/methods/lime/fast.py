@@ -1,21 +1,20 @@
 """The fast engine: draw once, predict once, and fit every setting and row that can share them."""
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from limesweep.errors import describe
-from limesweep.methods.collect import Collector, finite_outputs, outcome_of
+from limesweep.methods.collect import Collector, outcome_of
 from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.lime import streams
-from limesweep.methods.lime.fit import Fitter, Neighbourhood
-from limesweep.methods.lime.kernels.mismatches import pack_codes
 from limesweep.methods.lime.options import Draw, LimeOptions
-from limesweep.methods.lime.sample import Samples, draw_samples, start_stream
 from limesweep.methods.protocol import Rows
 from limesweep.records import Batch, Outcome, Predict
 from limesweep.settings import Discretizer
+
+if TYPE_CHECKING:
+    from limesweep.methods.lime.fit import Neighbourhood
 
 
 class FastEngine:
@@ -29,6 +28,10 @@ class FastEngine:
         return FastEngine, (self._distributions,)
 
     def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome:
+        # Not above, so that a command can make an engine for its workers without importing numba.
+        from limesweep.methods.lime.fit import Fitter, scored
+        from limesweep.methods.lime.sample import Samples, draw_samples, start_stream
+
         started, positions = time.perf_counter(), batch.positions
         options = [LimeOptions.of(setting) for setting in batch.settings]
         draw = options[0].draw
@@ -51,14 +54,14 @@ class FastEngine:
                 if not sequential:
                     start_stream(random_state, batch.seed, distribution)
                 samples, only = samples_for(position), range(position, position + 1)
-                if position not in errors and (neighbourhood := _score(predict, samples, only, errors)):
+                if position not in errors and (neighbourhood := scored(predict, samples, only, errors)):
                     fitter.fit(neighbourhood, only)
         else:
             neighbourhood = self._shared.get((draw, batch.seed))
             if neighbourhood is None:
                 self._shared = {}  # frees its memory before the next is drawn
                 start_stream(random_state := np.random.RandomState(), batch.seed, distribution)
-                neighbourhood = _score(predict, samples_for(positions.start), positions, errors)
+                neighbourhood = scored(predict, samples_for(positions.start), positions, errors)
             shared_seconds = time.perf_counter() - started
             if neighbourhood:
                 self._shared = {(draw, batch.seed): neighbourhood}
@@ -68,18 +71,8 @@ class FastEngine:
         return outcome_of("fast", collectors, errors, checkpoint, started, shared_seconds)
 
 
-def _score(
-    predict: Predict, samples: Samples, positions: range, errors: dict[int, str]
-) -> Neighbourhood | None:
-    """None if the model fails, which then goes into `errors` for every row that needs these samples."""
-    try:
-        outputs = np.ascontiguousarray(finite_outputs(predict, samples.values.T).T)
-    except Exception as error:
-        errors.update(dict.fromkeys(positions, describe(error)))
-        return None
-    return Neighbourhood(samples.codes, outputs, np.abs(outputs).max(axis=1))
-
-
 def load_kernels() -> None:
     """Numba sets itself up at the first call of any kernel. This makes that call, for no samples."""
+    from limesweep.methods.lime.kernels.mismatches import pack_codes
+
     pack_codes(np.empty((0, 0)), 0)

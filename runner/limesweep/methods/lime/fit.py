@@ -7,12 +7,14 @@ from typing import get_args
 
 import numpy as np
 
-from limesweep.methods.collect import Collector
+from limesweep.errors import describe
+from limesweep.methods.collect import Collector, finite_outputs
 from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.lime.kernels import lasso, mismatches, moments, ridge
 from limesweep.methods.lime.options import LimeOptions
+from limesweep.methods.lime.sample import Samples
 from limesweep.methods.protocol import Rows
-from limesweep.records import Floats, Ints
+from limesweep.records import Floats, Ints, Predict
 from limesweep.settings import Metric
 
 _GRAM_VALUES_AT_ONCE = 2**18
@@ -28,6 +30,18 @@ class Neighbourhood:
     def digits(self) -> mismatches.Words:
         """The codes in binary, where every feature is an indicator."""
         return mismatches.pack_codes(self.codes, int(self.codes.max(initial=0)).bit_length())
+
+
+def scored(
+    predict: Predict, samples: Samples, positions: range, errors: dict[int, str]
+) -> Neighbourhood | None:
+    """None if the model fails, which then goes into `errors` for every row that needs these samples."""
+    try:
+        outputs = np.ascontiguousarray(finite_outputs(predict, samples.values.T).T)
+    except Exception as error:
+        errors.update(dict.fromkeys(positions, describe(error)))
+        return None
+    return Neighbourhood(samples.codes, outputs, np.abs(outputs).max(axis=1))
 
 
 class Fitter:

@@ -1,5 +1,7 @@
 """The `lime` engine: one call of stock lime for each job."""
 
+import copy
+import pickle
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -34,6 +36,31 @@ class StockExplanation:
 
 class _SamplesDrawnError(Exception):
     """Stops lime once it has drawn its samples."""
+
+
+class SharedDraws:
+    """Lets explainers of one draw reuse the samples that lime drew last, for the same random state and row.
+
+    Drawing is most of lime's own time.
+    """
+
+    _METHOD = "_LimeTabularExplainer__data_inverse"
+
+    def __init__(self) -> None:
+        self._key: bytes | None = None
+
+    def attach(self, explainer: Any) -> None:
+        draw, random_state = getattr(copy.copy(explainer), self._METHOD), explainer.random_state
+        around_row = explainer.sample_around_instance
+
+        def draw_once(*arguments: Any) -> tuple[Floats, ...]:
+            key = pickle.dumps((random_state.get_state(), around_row, arguments))
+            if key != self._key:
+                self._key, self._tables, self._state_after = key, draw(*arguments), random_state.get_state()
+            random_state.set_state(self._state_after)
+            return tuple(table.copy() for table in self._tables)
+
+        setattr(explainer, self._METHOD, draw_once)
 
 
 class StockEngine:
@@ -86,16 +113,16 @@ class StockRun:
         for position in batch.positions:
             if self.rows.seeding == "per_row":
                 random_state.set_state(first_state)
-            result: StockExplanation | str
-            if position in self.rows.errors:
-                self._skip(position)
-                result = self.rows.errors[position]
-            else:
-                try:
-                    result = self._explain_row(position)
-                except Exception as error:
-                    result = describe(error)
-            yield position, result
+            yield position, self._result(position)
+
+    def _result(self, position: int) -> StockExplanation | str:
+        if position in self.rows.errors:
+            self._skip(position)
+            return self.rows.errors[position]
+        try:
+            return self._explain_row(position)
+        except Exception as error:
+            return describe(error)
 
     def _skip(self, position: int) -> None:
         """Move the random state on, as explaining the row would."""
@@ -118,6 +145,7 @@ class StockRun:
         explainer.base.explain_instance_with_data = watch
         explanation = self._call_lime(position, self.predict)
         design, outputs, distances, label = seen[:4]
+        seen.clear()  # the explainer outlives this row
         weights = explainer.base.kernel_fn(distances)
         # Under label 0, a regression's signs are flipped.
         key = 1 if explainer.mode == "regression" else label
