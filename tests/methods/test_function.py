@@ -124,7 +124,8 @@ def test_verify_notices_any_change_to_any_method_s_results(tmp_path):
     sweep = limesweep.run(linear, TRAIN, TRAIN[:1], db=db, task="regression", grid=grid, seeds=1, jobs=1)
     assert sweep.verify(jobs=1)
 
-    for change in ("quality = 2", "quality = 0, weights = json_replace(weights, '$[0]', -99)"):
+    heavier = "weights = json_set(weights, '$[0]', -99), features = coalesce(nullif(features, ''), '0')"
+    for change in ("quality = 2", f"quality = 0, {heavier}"):
         with closing(sqlite3.connect(db)) as connection, connection:
             connection.execute(f"UPDATE ls_results SET {change}")
         assert len(sweep.verify(jobs=1).differences) == 6

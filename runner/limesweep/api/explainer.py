@@ -22,7 +22,7 @@ from limesweep.problem.problem import Problem
 from limesweep.problem.reasons import Entries, Vocabulary
 from limesweep.problem.request import request_from_objects
 from limesweep.records import Batch, Quality
-from limesweep.running.progress import showing_progress
+from limesweep.report.progress import showing_progress
 from limesweep.settings import EngineName, Setting, Task
 from limesweep.spec.limits import MAX_SEED
 

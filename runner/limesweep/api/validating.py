@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from limesweep.api.explainer import Explainer
 
 VERIFIED = 50  # explanations, by a check
-_SEEDS_VERIFIED = 2  # of a method whose rows share their predictions, which are most of its time
+_SEEDS_VERIFIED = 2  # of methods besides lime, since a seed's shared predictions are most of their time
 
 
 def faithfulness(
@@ -72,7 +72,7 @@ def check(
         checked = differences = 0
         effects: list[Faithfulness] = []
         if line.n_explanations:
-            seeds = _SEEDS_VERIFIED if setting.method == "converged" else None
+            seeds = None if setting.method == "lime" else _SEEDS_VERIFIED
             verification = verify(database, sweep, problem, workers, {key: setting}, VERIFIED, seeds)
             checked, differences = verification.checked, len(verification.differences)
             effects = measure_faithfulness(

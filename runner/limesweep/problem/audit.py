@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,9 +19,6 @@ from limesweep.records import (
     Quality,
 )
 from limesweep.settings import LIME_KEYS, Setting
-
-if TYPE_CHECKING:
-    from limesweep.problem.evaluator import Evaluator
 
 FAILS_NOW = "it cannot be computed again"
 _CHECK_ALL_UP_TO = 32
@@ -64,24 +60,6 @@ def _differences(settings: list[Setting], seed: int, positions: range, trial: Tr
         for setting, found in zip(group, trial(Batch(tuple(group), seed, positions)), strict=True)
         if found
     }
-
-
-def stored_difference(
-    evaluator: "Evaluator", batch: Batch, stored: Explanations, float32: bool
-) -> str | None:
-    """`batch` is the one job that gave `stored`."""
-    [setting] = batch.settings
-    if setting.method != "lime":
-        return difference(stored, evaluator.explain(batch), float32)
-    if setting.direction != "any":
-        if not (found := difference(stored, evaluator.explain(batch, "lime"), float32)):
-            return None
-        # Only a whole list can show that the two engines stand on either side of a tie.
-        if difference(stored, evaluator.explain(batch), float32):
-            return found
-        batch = replace(batch, settings=(replace(setting, direction="any"),))
-        [stored] = evaluator.explain(batch).explanations
-    return evaluator.audit(batch, [stored])[0].get(batch.positions.start)
 
 
 def difference(stored: Explanations, outcome: Outcome, float32: bool) -> str | None:

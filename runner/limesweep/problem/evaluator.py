@@ -17,6 +17,7 @@ import numpy as np
 from limesweep.errors import InputError, LimesweepError, describe, quietly
 from limesweep.methods.protocol import Engine, Rows
 from limesweep.models.fingerprint import ModelFingerprint
+from limesweep.problem.audit import difference
 from limesweep.records import Batch, Explanations, Floats, Outcome, Predict
 from limesweep.settings import EngineName, Setting
 
@@ -69,9 +70,18 @@ class Evaluator:
 
     def difference(self, batch: Batch, stored: Explanations) -> str | None:
         """How one stored explanation differs from what its method gives now. For lime, that is stock lime."""
-        from limesweep.problem.audit import stored_difference
-
-        return stored_difference(self, batch, stored, self._part("fingerprint").float32)
+        [setting], float32 = batch.settings, self._part("fingerprint").float32
+        if setting.method != "lime":
+            return difference(stored, self.explain(batch), float32)
+        if setting.direction != "any":
+            if not (found := difference(stored, self.explain(batch, "lime"), float32)):
+                return None
+            # Only a whole list can show that the two engines stand on either side of a tie.
+            if difference(stored, self.explain(batch), float32):
+                return found
+            batch = replace(batch, settings=(replace(setting, direction="any"),))
+            [stored] = self.explain(batch).explanations
+        return self.audit(batch, [stored])[0].get(batch.positions.start)
 
     def audit(self, batch: Batch, explanations: list[Explanations]) -> list[dict[int, str]]:
         from limesweep.methods.lime.audit import audit
@@ -95,10 +105,8 @@ class Evaluator:
         fingerprint: ModelFingerprint = self._part("fingerprint")
         if self._model_is_checked:
             return predict
-        if difference := fingerprint.difference(predict):
-            raise InputError(
-                f"the model on this host is not deterministic, or is not the sweep's: {difference}"
-            )
+        if found := fingerprint.difference(predict):
+            raise InputError(f"the model on this host is not deterministic, or is not the sweep's: {found}")
         if error := fingerprint.error(predict):
             raise LimesweepError(f"the model fails on every probe sample: {error}")
         return predict

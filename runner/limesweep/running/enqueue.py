@@ -13,10 +13,9 @@ from limesweep.problem.problem import Problem
 from limesweep.problem.request import SweepRequest
 from limesweep.records import StoredModel
 from limesweep.running.loading import function_blobs
-from limesweep.running.probe_screen import survivable_probes
 from limesweep.running.provenance import library_versions
 from limesweep.running.resume import continued_problem
-from limesweep.running.screening import prepare
+from limesweep.running.screening import prepare, survivable_probes
 from limesweep.running.trust import StoredCode, remember_training
 from limesweep.running.verify import check_repeatable
 from limesweep.running.workers.pool import Worker

@@ -10,7 +10,7 @@ from limesweep.problem.plan import check_plan_suits
 from limesweep.problem.problem import Problem
 from limesweep.problem.request import SweepRequest
 from limesweep.running.loading import load_stored_model, read_code, read_data, stored_problem
-from limesweep.running.probe_screen import survivable_probes
+from limesweep.running.screening import survivable_probes
 from limesweep.running.trust import was_trained_here
 from limesweep.running.verify import recognise
 from limesweep.running.workers.pool import Worker

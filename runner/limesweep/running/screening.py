@@ -1,16 +1,19 @@
 """Calling a model that might crash, in a worker."""
 
+import uuid
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from limesweep.errors import LimesweepError
+from limesweep.models.model import Model
+from limesweep.models.probes import N_FIRST
 from limesweep.problem.problem import Problem
 from limesweep.records import CrashScore, Floats
 from limesweep.running.workers.pool import Worker, WorkerDiedError
 from limesweep.settings import Setting
 from limesweep.store.queue.leases import MAX_ATTEMPTS
 
-_HOPELESS = 10  # rows that crash before any has worked
+_HOPELESS_PROBES, _HOPELESS_ROWS = 6, 10  # that crash before any has worked
 
 
 def despite_deaths(call: Callable[..., Any], *arguments: Any) -> Any:
@@ -49,7 +52,7 @@ class GuardedModel:
             outputs: Floats | str = self._ask("predict", rows) if len(rows) > 1 else self._insist(rows)
         except WorkerDiedError as death:
             self._crashes += len(rows) == 1
-            if self._crashes >= _HOPELESS and not self._has_worked:
+            if self._crashes >= _HOPELESS_ROWS and not self._has_worked:
                 raise LimesweepError(f"the model fails on every row tried: {death}") from None
             return str(death)
         self._has_worked |= not isinstance(outputs, str)
@@ -75,3 +78,33 @@ class GuardedModel:
         if not self._problem.model.may_crash:
             return getattr(self._problem.evaluator, method)(*arguments)
         return self._worker.call(self._problem, method, *arguments)
+
+
+class _OnlyModel:
+    def __init__(self, model: Model) -> None:
+        self.key, self._model = uuid.uuid4().hex, model
+
+    def pack(self, name: str, *, remote: bool) -> bytes:
+        return self._model.portable(remote)
+
+
+def survivable_probes(worker: Worker, model: Model, probes: Floats) -> Floats:
+    """Tried in a worker, before this process calls a new model on them."""
+    parts = _OnlyModel(model)
+
+    def death_on(samples: Floats) -> WorkerDiedError | None:
+        try:
+            worker.call(parts, "try_out", samples)
+        except WorkerDiedError as death:
+            return death
+        return None
+
+    if death_on(probes) is None:
+        return probes
+    probes, kept = probes[:N_FIRST], []  # each crash costs a new process, so the rest are given up
+    for number in range(len(probes)):
+        if (death := death_on(probes[number : number + 1])) is None:
+            kept.append(number)
+        elif not kept and number + 1 == _HOPELESS_PROBES:
+            raise LimesweepError(f"the model fails on the probe samples: {death}")
+    return probes[kept]

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from limesweep.errors import JobsFailedError
 from limesweep.methods import METHODS
 from limesweep.problem.problem import Problem
+from limesweep.report.progress import showing_progress
 from limesweep.running.coordinator import Coordinator, SweepGrewError
 from limesweep.running.loading import load_problem
-from limesweep.running.progress import showing_progress
 from limesweep.running.screening import prepare
 from limesweep.running.trust import Permission
 from limesweep.running.verify import check_fast_engine, recognise

@@ -74,7 +74,7 @@ def explain(
     columns = list(COLUMNS)
     if not export and output_format == "table":
         lacking = {"row_key": not any(dataset.row_keys), "label": sweep.task == "regression"}
-        lacking |= dict.fromkeys(("std_error", "settled"), explainer.setting.method != "converged")
+        lacking |= dict.fromkeys(("std_error", "settled"), explainer.setting.max_samples is None)
         columns = [column for column in _SHOWN if not lacking.get(column)]
     one_type = bool(output and output.suffix.lower() == ".parquet")
     chunks = (_rows(table[columns], one_type) for table in explainer._tables(dataset, k, jobs))
