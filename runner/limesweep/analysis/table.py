@@ -1,6 +1,6 @@
 """The stability table: the setting_stability view for any slice of a sweep, with intervals."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -114,27 +114,28 @@ def measure_settings(
     if summary.reference:
         [reference] = read_lists(database, [[summary.reference.series_id]], positions, k)
 
-    def details(rows: Sequence[int]) -> Iterator[tuple[Fits, Lists]]:
-        sample = at_most(rows, intervals.MOST_INDEPENDENT_ROWS)
-        weighed = read_lists(database, series, sample, k + 1, weights=True)
-        return zip(read_fits(database, series, rows), weighed, strict=True)
-
     place_of = np.zeros(positions[-1] + 1, np.int64)
     place_of[np.asarray(positions)] = np.arange(len(positions))
-    places, table = [place_of[group.positions] for group in chosen.groups], []
-    for key, lists, of_all, *of_groups in zip(
+    places = [place_of[group.positions] for group in chosen.groups]
+    selections: list[Ints | slice] = [slice(None), *places]
+    parts = [positions, *(group.positions for group in chosen.groups)]
+    samples = [at_most(rows, intervals.MOST_INDEPENDENT_ROWS) for rows in parts]
+    sampled, table = np.unique(np.concatenate(samples)), []
+    for key, lists, fits, weighed in zip(
         chosen.settings,
         read_lists(database, series, positions, k, weights=MEASURES[measure].needs_weights),
-        details(positions),
-        *(details(group.positions) for group in chosen.groups),
+        read_fits(database, series, positions, places),
+        read_lists(database, series, sampled.tolist(), k + 1, weights=True),
         strict=True,
     ):
-        groups, gaps = [], group_gaps(lists, summary.pairs, places)
-        for group, rows, its_details, gap in zip(chosen.groups, places, of_groups, gaps, strict=True):
-            results = Results(lists.part(rows=rows), reference and reference.part(rows=rows), *its_details)
-            groups.append(replace(measure_line(summary, key, results, measure), group=group.label, gap=gap))
-        line = measure_line(summary, key, Results(lists, reference, *of_all), measure)
-        table.append(replace(line, groups=tuple(groups)))
+        lines = []
+        for rows, its_fits, sample in zip(selections, fits, samples, strict=True):
+            own = (lists.part(rows=rows), reference and reference.part(rows=rows))
+            results = Results(*own, its_fits, weighed.part(rows=np.searchsorted(sampled, sample)))
+            lines.append(measure_line(summary, key, results, measure))
+        groups = zip(lines[1:], chosen.groups, group_gaps(lists, summary.pairs, places), strict=True)
+        labelled = tuple(replace(line, group=group.label, gap=gap) for line, group, gap in groups)
+        table.append(replace(lines[0], groups=labelled))
     return table
 
 

@@ -22,6 +22,7 @@ NO_FEATURE = -1
 NOT_DONE = -1  # in place of a quality
 _THREADS = 4
 _QUERY_RESULTS, _QUERY_SERIES = 50_000, 2_000  # small settings share a query, up to these sizes
+_NO_TOTALS = (0, 0, 0, 0)
 _results = t.results.c
 
 
@@ -82,8 +83,15 @@ def read_lists(
     return _by_setting(database, series, positions, partial(_lists, depth=depth, with_weights=weights))
 
 
-def read_fits(database: Database, series: Sequence[Sequence[int]], positions: Sequence[int]) -> list[Fits]:
-    return list(_by_setting(database, series, positions, _fits))
+def read_fits(
+    database: Database, series: Sequence[Sequence[int]], positions: Sequence[int], groups: Sequence[Ints] = ()
+) -> Iterator[list[Fits]]:
+    """For each setting: on all of the rows, and then on each of `groups`, which are places in `positions`."""
+    for totals in _by_setting(database, series, positions, _totals_by_row if groups else _totals_by_series):
+        sums = (
+            np.nansum(part, axis=0).reshape(2, 2) for part in (totals, *(totals[rows] for rows in groups))
+        )
+        yield [Fits(*(total / n if n else None for total, n in each.tolist())) for each in sums]
 
 
 def read_masses(connection: sa.Connection, series: Sequence[int], positions: Sequence[int]) -> list[float]:
@@ -178,13 +186,29 @@ def _lists(
     return [lists.part(slice(end - len(each), end)) for each, end in zip(series, ends, strict=True)]
 
 
-def _fits(connection: sa.Connection, series: Sequence[Sequence[int]], positions: Sequence[int]) -> list[Fits]:
+def _totals_by_series(
+    connection: sa.Connection, series: Sequence[Sequence[int]], positions: Sequence[int]
+) -> list[Floats]:
+    """The quicker way, since results are stored in this order."""
+    found = _fit_totals(connection, series, positions, _results.series_id)
+    return [np.array([found.get(series_id, _NO_TOTALS) for series_id in each], float) for each in series]
+
+
+def _totals_by_row(
+    connection: sa.Connection, series: Sequence[Sequence[int]], positions: Sequence[int]
+) -> list[Floats]:
+    settings = (_fit_totals(connection, [each], positions, _results.position) for each in series)
+    return [np.array([found.get(at, _NO_TOTALS) for at in positions], float) for found in settings]
+
+
+def _fit_totals(
+    connection: sa.Connection,
+    series: Sequence[Sequence[int]],
+    positions: Sequence[int],
+    key: sa.ColumnElement[int],
+) -> dict[int, Sequence[float | None]]:
+    """The sum and the count of each figure of `Fits`."""
     figures = (_results.r2, _results.neighbour_mass)
     totals = [total for figure in figures for total in (sa.func.sum(figure), sa.func.count(figure))]
-    query = sa.select(_results.series_id, *totals).where(_among(series, positions))
-    found = {row[0]: row[1:] for row in connection.execute(query.group_by(_results.series_id))}
-    sums = (
-        np.nansum(np.array([found.get(series_id, (0, 0, 0, 0)) for series_id in each], float), axis=0)
-        for each in series
-    )
-    return [Fits(*(total / n if n else None for total, n in each.reshape(2, 2).tolist())) for each in sums]
+    query = sa.select(key, *totals).where(_among(series, positions)).group_by(key)
+    return {row[0]: row[1:] for row in connection.execute(query)}

@@ -97,7 +97,7 @@ def read_conditions(connection: sa.Connection, setting_id: int, row: Row) -> dic
     view = sa.table("rankings", *map(sa.column, ("setting_id", "row_id", "feature", "condition"))).c
     query = sa.select(view.feature, view.condition).distinct()
     query = query.where(view.setting_id == setting_id, view.row_id == row.row_id)
-    return {feature: condition for feature, condition in connection.execute(query)}
+    return {row.feature: row.condition for row in connection.execute(query)}
 
 
 def read_boundaries(connection: sa.Connection, series: Sequence[int], row: Row, k: int) -> list[Boundary]:
