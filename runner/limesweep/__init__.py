@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from limesweep.api.explainer import Explainer
     from limesweep.api.notebook import Results, connect, run, run_spec
     from limesweep.api.sweep import Sweep
+    from limesweep.report.figures.weights import plot
 
 __all__ = [
     "DatabaseError",
@@ -22,10 +23,11 @@ __all__ = [
     "Sweep",
     "connect",
     "interval",
+    "plot",
     "run",
     "run_spec",
 ]
-_MODULES = {"interval": "analysis.intervals", "Explainer": "api.explainer"}
+_MODULES = {"interval": "analysis.intervals", "Explainer": "api.explainer", "plot": "report.figures.weights"}
 
 
 def __getattr__(name: str) -> Any:

@@ -51,7 +51,7 @@ def browse(tmp_path):
         ]
         dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
         page = json.loads(html.unescape(re.search("<output>(.+)</output>", dom, re.DOTALL)[1]))
-        assert page["drawn"] == [True] * 5
+        assert page["drawn"] == [True] * len(page["drawn"]) != []
         assert set(page["addresses"]) == {"data:"}
         assert page["injected"] == page["overflow"] == 0
         return page
@@ -69,7 +69,7 @@ def test_a_single_setting_on_a_phone(browse, single):
 
 def test_a_partial_sweep_says_so_first_and_names_stay_text(browse, partial, names):
     page = browse(partial, "--by", names.markup)
-    assert page["title"] == "Partial: LIME stability of <i>grid</i>"
+    assert page["title"] == "Partial: Stability of the explanations of <i>grid</i>"
     assert page["first"] == "partial"
     assert f"By {names.markup}" in page["text"]
     assert "(<b>" in page["text"]
@@ -91,13 +91,13 @@ def test_a_large_grid_of_a_classifier(browse, tmp_path):
 def test_names_reach_the_figures_as_text(grid, names, tmp_path):
     page = grid.sweep.html(tmp_path / "report.html", where="a > -0.5").read_text()
     assert "only where a &gt; -0.5" in page
-    last = base64.b64decode(re.findall('base64,([^"]+)', page)[-1])
+    last = base64.b64decode(re.search('base64,([^"]+)" alt="The signed weights', page)[1])
     assert printable(names.maths) in "".join(ElementTree.fromstring(last).itertext())
 
 
 def test_the_figures_in_python_show_the_tables_numbers(grid_file, partial):
     figures = grid_file.sweep.figures()
-    assert list(figures) == ["width", "heat_map", "fit", "margin", "rows"]
+    assert list(figures) == ["width", "heat_map", "fit", "features", "margin", "rows"]
     assert all(figure.canvas.manager is None for figure in figures.values())  # unknown to pyplot
     table = grid_file.sweep.stability().pivot(index="num_samples", columns="kernel_multiplier").jaccard_mean
     assert figures["heat_map"].axes[0].images[0].get_array().filled(-1) == pytest.approx(table.fillna(-1))

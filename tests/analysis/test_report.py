@@ -42,13 +42,14 @@ def test_a_slice_is_the_same_in_csv_and_in_python(grid):
     assert [float(row["jaccard_low"]) for row in rows] == pytest.approx(frame.jaccard_low.tolist())
     assert frame.groupby("num_samples").n_rows_min.sum().tolist() == [12, 12]
     assert rows[0]["group"].startswith("'=b <= ")
-    assert "least stable group" in result.stderr
+    assert "Too few rows to judge" in result.stderr
 
 
 @pytest.mark.parametrize("options", [[], ["--by", "num_samples"], ["--by", "maths"], ["--by", "markup"]])
-def test_the_terminal_gets_plain_text_in_100_columns(partial, names, options):
-    output = invoke("report", "--db", partial, *(getattr(names, each, each) for each in options)).stdout
-    assert max(map(len, output.splitlines())) <= 100
+def test_the_terminal_gets_plain_text_in_80_columns(partial, names, options):
+    options = [getattr(names, each, each) for each in options]
+    output = invoke("report", "--db", partial, "--all-settings", *options, env={"COLUMNS": "80"}).stdout
+    assert max(map(len, output.splitlines())) <= 80
     assert "\x1b" not in output
     assert "partial starved" in output
     assert "Partial results: 1,212 of 1,452 jobs are done." in output

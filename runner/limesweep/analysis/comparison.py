@@ -79,7 +79,7 @@ class Comparison:
         k: int | None = None,
         where: Sequence[str] = (),
     ) -> None:
-        self._databases, self.where = (a[0], b[0]), where
+        self.databases, self.where = (a[0], b[0]), where
         self.a, self.b = (database.read(read_summary, name) for database, name in (a, b))
         self.k = min(choose_k(self.a, k), choose_k(self.b, k))
         names_a, names_b = ([each.name for each in summary.features] for summary in (self.a, self.b))
@@ -160,7 +160,7 @@ class Comparison:
         series = [summary.series[ids[side]][:MOST_SEEDS] for ids in self._setting_ids]
         # Weights are slow to read, and which ranks are settled matters only when the seeds are too few.
         few = not can_tell(len(self.a.seeds), len(self.b.seeds))
-        for lists in read_lists(self._databases[side], series, positions.tolist(), self.k, weights=few):
+        for lists in read_lists(self.databases[side], series, positions.tolist(), self.k, weights=few):
             yield replace(lists, features=numbers[lists.features]).part(rows=order)
 
     def _compare(self, id_a: int, id_b: int, a: Lists, b: Lists) -> SettingComparison:

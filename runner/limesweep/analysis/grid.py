@@ -31,6 +31,12 @@ def varying_options(records: Sequence[HasSetting], among: Sequence[str] = OPTION
     return [key for key in among if len({getattr(each.setting, key) for each in records} - {None}) > 1]
 
 
+def shown_options(records: Sequence[HasSetting]) -> list[str]:
+    """Those that tell the records apart or, for one setting, its method, width and samples."""
+    main = ("method", *MAIN_OPTIONS)
+    return varying_options(records) or [key for key in main if records and getattr(records[0].setting, key)]
+
+
 def families(records: Iterable[T], *differing_in: str) -> list[list[T]]:
     """The records whose settings agree on all options but these, each family in order of them."""
     found: dict[tuple[Any, ...], list[T]] = defaultdict(list)

@@ -13,11 +13,15 @@ from limesweep.analysis.stability import StabilityReport
 from limesweep.api import actions, locating, overview, validating
 from limesweep.api.actions import RunOptions
 from limesweep.api.frames import frame
-from limesweep.errors import InputError
+from limesweep.errors import InputError, LimesweepError
 from limesweep.records import Record
 from limesweep.report.check import Check
+from limesweep.report.comparison import comparison_verdict
 from limesweep.report.inspection import inspection_table
+from limesweep.report.notebook import card
+from limesweep.report.phrases import counted
 from limesweep.report.recommendation import Recommendation, recommend
+from limesweep.report.verdict import partial_notice, verdict
 from limesweep.running.trust import Permission
 from limesweep.settings import EngineName
 from limesweep.store.db.connection import Database
@@ -32,6 +36,7 @@ if TYPE_CHECKING:
     from limesweep.running.verify import Verification
 
 Where = str | Sequence[str]  # conditions such as "age < 30"
+_PARTS = ("mean", "low", "high")
 
 
 class Sweep:
@@ -52,15 +57,35 @@ class Sweep:
         `measure` adds the mean, minimum and interval of any measure of `pair_agreement`.
         Here and below, `k` is 3 by default, or less if the lists are shorter.
         """
-        return frame([line.columns() for line in self._report(k, where, by=by, measure=measure).table])
+        from limesweep.report.answer_frame import AnswerFrame
+
+        report = self._report(k, where, by=by, measure=measure)
+        shown = ["group", *(f"{name}_{part}" for name in {"jaccard", report.measure} for part in _PARTS)]
+        shown += ["gap_low", "gap_high"] if report.is_grouped else ["reference_jaccard"]
+        notice = [*filter(None, [partial_notice(report.summary.counts)])]
+        return AnswerFrame.of([line.columns() for line in report.table], report.table, shown, notice)
 
     def inspect(self, row: int | str, k: int | None = None, where: Where = ()) -> "pd.DataFrame":
         """One row's features across seeds, with a verdict under each setting that meets `where`.
 
         `row` is a row_id, else a row_key.
         """
+        from limesweep.report.answer_frame import AnswerFrame
+
         inspection = inspect_row(self._database, self.name, str(row), k, _conditions(where))
-        return frame(inspection_table(inspection))
+        shown = ("verdict", "feature", "inclusion_rate", "weight_mean", "weight_sd")
+        return AnswerFrame.of(inspection_table(inspection), inspection.verdicts, shown)
+
+    def plot(self, row: int | str, k: int | None = None, where: Where = ()) -> "Figure":
+        """A stored row's signed weights, with their spread over the seeds.
+
+        It has a panel for each setting that meets `where` or, of more than four, for the one in use.
+        """
+        from limesweep.report.figures.weights import inspected_row
+
+        return inspected_row(
+            self._database, inspect_row(self._database, self.name, str(row), k, _conditions(where))
+        )
 
     def recommend(
         self,
@@ -75,29 +100,49 @@ class Sweep:
         return recommend(self._report(k, where, target=jaccard, r2=r2, allow_wider=allow_wider))
 
     def compare(
-        self, other: "Sweep", k: int | None = None, where: Where = (), *, rows: bool = False
+        self,
+        other: "Sweep",
+        k: int | None = None,
+        where: Where = (),
+        *,
+        rows: bool = False,
+        html: str | os.PathLike[str] | None = None,
+        title: str | None = None,
     ) -> "pd.DataFrame":
         """How far this sweep's lists agree with those of `other`, which may be in another database.
 
         With `rows`, the rows whose top k changed by more than seeds explain, with both lists.
+        `html` is a file to which the whole comparison is written too.
         """
+        from limesweep.report.answer_frame import AnswerFrame
+
         if not isinstance(other, Sweep):
             raise InputError(f"a sweep can only be compared with another Sweep, not with {other!r}")
         comparison = Comparison(
             (self._database, self.name), (other._database, other.name), k, _conditions(where)
         )
+        if html is not None:
+            from limesweep.report.html import write_comparison
+
+            write_comparison(comparison, Path(html), title)
+        lines, words = comparison.settings, comparison_verdict(comparison).sentences
         if rows:
-            return frame(comparison.changed_table(), CHANGED_ROW_COLUMNS)
-        return frame([line.columns() for line in comparison.settings])
+            shown = ["row_id", "row_key", "features_a", "features_b"]
+            return AnswerFrame.of(comparison.changed_table(), lines, shown, words, CHANGED_ROW_COLUMNS)
+        shown = ["jaccard_between", "jaccard_within_a", "jaccard_within_b", "changed_share"]
+        return AnswerFrame.of([line.columns() for line in lines], lines, shown, words)
 
     def faithfulness(
         self, k: int | None = None, where: Where = (), *, trust: str | None = None
     ) -> "pd.DataFrame":
         """Measure and store whether each setting's top k move the model more than random features do."""
+        from limesweep.report.answer_frame import AnswerFrame
+
         lines = validating.faithfulness(
             self._database, self.name, k, _conditions(where), self._permission(trust)
         )
-        return frame([line.columns() for line in lines])
+        shown = ("effect", "random_effect", "difference_low", "difference_high", "above_chance")
+        return AnswerFrame.of([line.columns() for line in lines], lines, shown)
 
     def check(
         self,
@@ -151,6 +196,8 @@ class Sweep:
         where: Where = (),
         by: Where | None = None,
         *,
+        title: str | None = None,
+        measure: str | None = None,
         jaccard: float = USUAL_TARGET,
         r2: float | None = None,
         allow_wider: bool = False,
@@ -158,7 +205,10 @@ class Sweep:
         """Write the report as one self-contained file."""
         from limesweep.report.html import write_html
 
-        write_html(self._report(k, where, by=by, target=jaccard, r2=r2, allow_wider=allow_wider), Path(path))
+        report = self._report(
+            k, where, by=by, measure=measure, target=jaccard, r2=r2, allow_wider=allow_wider
+        )
+        write_html(report, Path(path), title)
         return Path(path)
 
     def figures(
@@ -170,9 +220,9 @@ class Sweep:
         r2: float | None = None,
         allow_wider: bool = False,
     ) -> "dict[str, Figure]":
-        """Those of the report's figures that there are results for: width, heat_map, fit, margin, rows."""
-        from limesweep.report.figure_data import FigureData
-        from limesweep.report.figures import draw_figures
+        """The report's figures by name. Which there are depends on what the sweep varied."""
+        from limesweep.report.figures.choice import draw_figures
+        from limesweep.report.figures.data import FigureData
 
         report = self._report(k, where, target=jaccard, r2=r2, allow_wider=allow_wider)
         return draw_figures(FigureData(report)) if report.featured else {}
@@ -217,6 +267,17 @@ class Sweep:
 
     def __repr__(self) -> str:
         return f"Sweep({self.name!r}, db={str(self._database.address)!r})"
+
+    def _repr_html_(self) -> str | None:
+        try:
+            report = self._report(None, ())
+        except LimesweepError:  # as when it has been deleted: the notebook then shows the plain text
+            return None
+        sizes = {"setting": report.summary.settings, "seed": report.summary.seeds, "row": report.positions}
+        about = ", ".join(
+            [report.sweep.model_name, *(counted(len(own), noun) for noun, own in sizes.items())]
+        )
+        return card(f"Sweep {self.name}", [about]) + verdict(report)._repr_html_()
 
 
 def _conditions(where: Where) -> Sequence[str]:

@@ -4,12 +4,19 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+from limesweep.analysis.faithfulness import Faithfulness
 from limesweep.analysis.grid import setting_columns
-from limesweep.analysis.stability import FEWEST_SEEDS, Objection
+from limesweep.analysis.stability import Objection
 from limesweep.analysis.table import Agreement
-from limesweep.report.phrases import agreement_text, counted, joined, wrapped
-from limesweep.report.verdict import OBJECTIONS
-from limesweep.settings import Setting
+from limesweep.report.notebook import card
+from limesweep.report.phrases import agreement_text, counted, objections_text, top, wrapped
+from limesweep.settings import GRID_KEYS, Setting
+
+_COLUMNS = (
+    *("sweep", "setting_id", *GRID_KEYS, "k", "passed", "stable", "verified", "faithful"),
+    *("jaccard_mean", "jaccard_low", "jaccard_high", "checked", "differences"),
+    *("n_rows", "effect", "random_effect", "difference_low", "difference_high"),
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,40 +60,19 @@ class Check:
         return f"{'Passed' if self else 'Failed'}: {self.setting}, top {self.k}{rows}."
 
     @property
-    def findings(self) -> dict[str, tuple[bool, str]]:
-        """Each of the three conditions: whether it holds, and the evidence."""
+    def findings(self) -> dict[str, str]:
+        """The evidence for each of the three conditions, under a caption that says whether it holds."""
         return {
-            "Stable": (self.stable, self._stability()),
-            "Verified": (self.verified, self._verification()),
-            "Faithful": (self.faithful, self._faithfulness()),
+            "Stable" if self.stable else "Not stable": self._stability(),
+            "Verified" if self.verified else "Not verified": self._verification(),
+            "Faithful" if self.faithful else "Not faithful": self._faithfulness(),
         }
 
     def columns(self) -> dict[str, Any]:
-        names = (
-            "checked",
-            "differences",
-            "n_rows",
-            "effect",
-            "random_effect",
-            "difference_low",
-            "difference_high",
-        )
-        return {
-            **{
-                "sweep": self.sweep,
-                "setting_id": self.setting_id,
-                **setting_columns(self.setting),
-                "k": self.k,
-            },
-            **{
-                "passed": bool(self),
-                "stable": self.stable,
-                "verified": self.verified,
-                "faithful": self.faithful,
-            },
-            **{f"jaccard_{name}": getattr(self.jaccard, name) for name in ("mean", "low", "high")},
-            **{name: getattr(self, name) for name in names},
-        }
+        values = vars(self) | setting_columns(self.setting) | {"passed": bool(self)}
+        values |= {name: getattr(self, name) for name in ("stable", "verified", "faithful")}
+        values |= {f"jaccard_{name}": value for name, value in self.jaccard._asdict().items()}
+        return {name: values[name] for name in _COLUMNS}
 
     def to_json(self) -> str:
         return json.dumps(asdict(self) | {"objections": [each.name for each in self.objections]})
@@ -99,39 +85,35 @@ class Check:
         return cls(**fields)
 
     def __repr__(self) -> str:
-        lines = [
-            f"{name if holds else f'Not {name.lower()}'}: {evidence}"
-            for name, (holds, evidence) in self.findings.items()
-        ]
-        return "\n".join(map(wrapped, [self.headline, *lines]))
+        return "\n".join(map(wrapped, [self.headline, *(f"{a}: {b}" for a, b in self.findings.items())]))
+
+    def _repr_html_(self) -> str:
+        return card(self.headline, passed=bool(self), facts=self.findings)
 
     def _stability(self) -> str:
         if self.jaccard.mean is None:
             return "no row has two explanations to compare."
-        words = OBJECTIONS | {
-            Objection.FEW_SEEDS: f"has fewer than {FEWEST_SEEDS} seeds in pairs",
-        }
-        others = [words[each] for each in self.objections if each in words and each != Objection.UNSTABLE]
         reach = "does not reach" if Objection.UNSTABLE in self.objections else "reaches"
-        but = f" It {joined(others)}." if others else ""
-        return (
-            f"its seeds agree at {agreement_text(self.jaccard)}; the interval {reach} {self.target:g}.{but}"
+        agreement = (
+            f"its seeds agree at {agreement_text(self.jaccard)}; the interval {reach} {self.target:g}."
         )
+        return f"{agreement} {objections_text(self.objections)}".rstrip()
 
     def _verification(self) -> str:
-        again = "by stock lime" if self.setting.method == "lime" else "again"
-        outcome = f"{self.differences:,} differ" if self.differences else "none differs"
+        again = "again by stock lime" if self.setting.method == "lime" else "again"
+        outcome = f"{self.differences:,} differed" if self.differences else "none differed"
         return f"of {counted(self.checked, 'stored explanation')} computed {again}, {outcome}."
 
     def _faithfulness(self) -> str:
         if self.effect is None:
             return "it has no list whose effect could be measured."
-        ends = (
-            f" The difference is {self.difference_low:.3g} to {self.difference_high:.3g}."
-            if self.n_rows > 1
-            else ""
-        )
-        return (
-            f"on {counted(self.n_rows, 'row')}, its top {self.k} move the model by {self.effect:.3g}, "
-            f"and random features by {self.random_effect:.3g}.{ends}"
-        )
+        return f"{effect_text(self)}."
+
+
+def effect_text(line: Check | Faithfulness) -> str:
+    low, high = line.difference_low, line.difference_high
+    ends = "" if low is None else f" (95% interval of the difference {low:.3g} to {high:.3g})"
+    return (
+        f"on {counted(line.n_rows, 'row')}, its {top(line.k, line.setting)} move the model by "
+        f"{line.effect:.3g} and random features by {line.random_effect:.3g}{ends}"
+    )

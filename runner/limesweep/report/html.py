@@ -1,68 +1,160 @@
-"""The report as one HTML file, with no script and nothing to fetch."""
+"""A report or a comparison as one HTML file, with no script and nothing to fetch."""
 
 import base64
 import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
 from limesweep.analysis import grid
-from limesweep.analysis.stability import StabilityReport
+from limesweep.analysis.comparison import ChangedRow, Comparison, SettingComparison
+from limesweep.analysis.stability import FEWEST_SEEDS, StabilityReport
+from limesweep.analysis.table import Stability
 from limesweep.errors import InputError, quietly
 from limesweep.report import phrases
-from limesweep.report.figure_data import FigureData
-from limesweep.report.figures import draw_figures
+from limesweep.report.calls import calls
+from limesweep.report.comparison import comparison_verdict, false_alarms, main_lines
+from limesweep.report.figures import bars
+from limesweep.report.figures.choice import draw_figures
+from limesweep.report.figures.data import FigureData
 from limesweep.report.inspection import reason
-from limesweep.report.recommendation import evidence, featured_row
-from limesweep.report.verdict import group_sentences, verdict
-from limesweep.store.queries.summary import read_contributions
+from limesweep.report.recommendation import CALL_CAPTIONS
+from limesweep.report.verdict import (
+    FAIR_FIT,
+    GOOD_FIT,
+    group_sentences,
+    latest_check,
+    reference_name,
+    verdict,
+)
+from limesweep.store.db.connection import Database
+from limesweep.store.queries.summary import read_attribute_names, read_contributions
 from limesweep.text import printable
 
 # Text stays text, which the browser sets in a font that has the user's characters.
 _SVG_OPTIONS: Any = {"svg.fonttype": "none", "svg.hashsalt": "limesweep"}
+_MOST_GROUPS, _MOST_ATTRIBUTES = 20, 6
+_MOST_GROUPED = 300_000  # explanations that are read again, for attributes that were not asked for
+_MOST_CHANGED_ROWS, _MOST_COMPARED = 200, 12
 
 
-def write_html(report: StabilityReport, path: Path) -> None:
-    database_file = report.database.address.path
-    if database_file and path.exists() and path.samefile(database_file):
+class Split(NamedTuple):
+    """One setting's rows in groups."""
+
+    by: str
+    sentences: list[str]
+    groups: tuple[Stability, ...]
+    figure: str | None
+
+
+class Changes(NamedTuple):
+    """One setting's changed rows, and in how many of them each feature came or went."""
+
+    line: SettingComparison
+    rows: list[ChangedRow]
+    came: Counter[str]
+    went: Counter[str]
+
+
+def write_html(report: StabilityReport, path: Path, title: str | None = None) -> None:
+    _check_path(path, report.database)
+    data = FigureData(report) if report.featured else None
+    splits, unsplit = _splits(report)
+    code = calls(report, report.recommended)._asdict() if report.recommended else {}
+    _write(
+        path,
+        "report.html",
+        title=title or f"Stability of the explanations of {report.sweep.name}",
+        verdict=verdict(report),
+        report=report,
+        data=data,
+        latest=latest_check(report),
+        calls={caption: code[key] for key, caption in CALL_CAPTIONS.items() if code.get(key)},
+        figures={name: _data_address(figure) for name, figure in draw_figures(data).items()} if data else {},
+        splits=splits,
+        unsplit=unsplit,
+        options=grid.shown_options(report.settings),
+        truth=reference_name(report),
+        contributions=report.database.read(read_contributions, report.sweep.id),
+        limits={"seeds": FEWEST_SEEDS, "good_fit": GOOD_FIT, "fair_fit": FAIR_FIT},
+    )
+
+
+def write_comparison(comparison: Comparison, path: Path, title: str | None = None) -> None:
+    _check_path(path, *comparison.databases)
+    main, changes = main_lines(comparison), []
+    for line in main:
+        rows = comparison.changed_rows(line)
+        came = Counter(name for row in rows for name in row.features_b if name not in row.features_a)
+        went = Counter(name for row in rows for name in row.features_a if name not in row.features_b)
+        changes += [Changes(line, rows, came, went)] * bool(rows)
+    drawn = comparison.settings if len(comparison.settings) <= _MOST_COMPARED else main
+    _write(
+        path,
+        "comparison.html",
+        title=title or f"The explanations of {comparison.a.sweep.name} and {comparison.b.sweep.name}",
+        verdict=comparison_verdict(comparison),
+        comparison=comparison,
+        figure=main and _data_address(bars.between_and_within(comparison, drawn)),
+        options=grid.shown_options(comparison.settings),
+        changes=changes,
+        most_rows=_MOST_CHANGED_ROWS,
+        false_alarms=false_alarms(comparison),
+    )
+
+
+def _splits(report: StabilityReport) -> tuple[list[Split], list[str]]:
+    """By what was asked for and, as far as is quick, by each attribute. Also the attributes left out."""
+    if (line := report.group_setting) is None:
+        return [], []
+    names = [
+        name for name in report.database.read(read_attribute_names, report.sweep.id) if name != report.by
+    ]
+    count = min(_MOST_ATTRIBUTES, _MOST_GROUPED // line.n_explanations)
+    reports, left_out = [report] * report.is_grouped, names[count:]
+    for name in names[:count]:
+        where = [*report.where, f"setting_id = {line.setting_id}"]
+        split = StabilityReport(
+            report.database, report.sweep.name, report.k, where=where, by=f"attribute:{name}"
+        )
+        split.by = name
+        if len(split.slice.groups) <= _MOST_GROUPS:
+            reports.append(split)
+        else:
+            left_out.append(name)
+    splits = []
+    for each in reports:
+        groups = each.group_setting.groups if each.group_setting else ()
+        judged = [group for group in groups if group.gap]
+        figure = _data_address(bars.gaps(judged)) if 2 < len(judged) <= _MOST_GROUPS else None
+        splits.append(Split(str(each.by), group_sentences(each), groups, figure))
+    return splits, left_out
+
+
+def _check_path(path: Path, *databases: Database) -> None:
+    if path.exists() and any(each.address.path and path.samefile(each.address.path) for each in databases):
         raise InputError(f"{path} is the database. Name another file for the report")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-    page = _templates().get_template("report.html").render(_contents(report))
+
+
+def _write(path: Path, template: str, **contents: Any) -> None:
+    if not isinstance(contents["title"], str):
+        raise InputError(f"title should be text, not {contents['title']!r}")
+    about = {"written_at": datetime.now(UTC).timestamp(), "version": version("limesweep")}
+    page = _templates().get_template(template).render(contents | about)
     try:
         path.write_text(page, encoding="utf-8")
     except (IsADirectoryError, PermissionError) as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _contents(report: StabilityReport) -> dict[str, Any]:
-    sweep, featured = report.sweep, featured_row(report)
-    data = FigureData(report) if featured else None
-    figures = draw_figures(data) if data else {}
-    return {
-        "report": report,
-        "summary": report.summary,
-        "sweep": sweep,
-        "verdict": verdict(report),
-        "featured": report.featured,
-        "lime_call": featured and featured["lime_call"],
-        "evidence": evidence(featured) if featured else {},
-        "group_sentences": group_sentences(report) if report.is_grouped else [],
-        "options": grid.varying_options(report.settings) or grid.MAIN_OPTIONS[:2],
-        "fixed_options": grid.varying_options(report.settings, grid.OTHER_OPTIONS),
-        "figures": {name: _data_address(figure) for name, figure in figures.items()},
-        "least_stable": data.least_stable if data else [],
-        "contributions": report.database.read(read_contributions, sweep.id),
-        "spec_lines": _spec_lines(json.loads(sweep.spec)),
-        "written_at": datetime.now(UTC).timestamp(),
-        "version": version("limesweep"),
-    }
 
 
 def _templates() -> jinja2.Environment:
@@ -73,31 +165,47 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    words = (
+        "counted",
+        "flags",
+        "interval_text",
+        "joined",
+        "option_text",
+        "percent",
+        "prediction_text",
+        "row_text",
+    )
     environment.filters.update(
-        {helper.__name__: helper for helper in (phrases.option_text, reason, printable)},
-        counted=phrases.counted,
-        flags=phrases.flags,
-        interval_text=phrases.interval_text,
-        prediction_text=phrases.prediction_text,
-        row_text=phrases.row_text,
+        {name: getattr(phrases, name) for name in words},
+        printable=lambda value: printable(str(value)),
+        reason=reason,
+        from_json=json.loads,
+        spec_lines=_spec_lines,
         number=lambda value, form=".3f": "–" if value is None else format(value, form),
         utc=lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC",
-        versions=lambda text: ", ".join(f"{name} {number}" for name, number in json.loads(text).items()),
+        versions=lambda versions: printable(
+            ", ".join(f"{name} {number}" for name, number in versions.items())
+        ),
     )
     return environment
 
 
 def _data_address(figure: Figure) -> str:
-    with matplotlib.rc_context(_SVG_OPTIONS), quietly():  # of glyphs that the browser's fonts will have
+    with matplotlib.rc_context(_SVG_OPTIONS), quietly():  # about characters that matplotlib's font lacks
         figure.savefig(image := BytesIO(), format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
-def _spec_lines(spec: dict[str, Any], prefix: str = "") -> list[str]:
-    lines = []
-    for key, value in spec.items():
-        if isinstance(value, dict):
-            lines += _spec_lines(value, f"{prefix}{key}.")
-        else:
-            lines.append(printable(f"{prefix}{key} = {json.dumps(value, ensure_ascii=False)}"))
-    return lines
+def _spec_lines(spec: dict[str, Any]) -> Iterator[str]:
+    """Laid out as TOML is."""
+
+    def keys(table: Iterable[tuple[str, Any]]) -> list[str]:
+        given = ((key, value) for key, value in table if value not in ([], {}))
+        return [printable(f"{key} = {json.dumps(value, ensure_ascii=False)}") for key, value in given]
+
+    yield from keys((key, value) for key, value in spec.items() if not isinstance(value, dict | list))
+    for name, value in spec.items():
+        if isinstance(value, dict) and value:
+            yield from (f"[{name}]", *keys(value.items()))
+        for table in value if isinstance(value, list) else ():
+            yield from (f"[[{name}]]", *keys(table.items()))

@@ -28,9 +28,9 @@ _REASONS = {
     Cause.NEARLY_ALL_AGREE: "nearly all {n_seeds} seeds agree",
     Cause.NO_ENTRIES: "no seed finds a feature in that direction",
     Cause.SETTLED: "the gaps between its weights are well beyond their standard errors",
-    Cause.SEEN: "{samples:,} samples were seen to settle it",
-    Cause.ESTIMATED: "about {samples:,} samples would settle it",
-    Cause.GUESSED: "perhaps {samples:,} samples would settle it",
+    Cause.SEEN: "{samples} were seen to settle it",
+    Cause.ESTIMATED: "about {samples} would settle it",
+    Cause.GUESSED: "perhaps {samples} would settle it",
     Cause.NO_SAMPLE_COUNT: "its weights vary between seeds by more than the gaps between them",
     Cause.UNEVEN_LISTS: "some seeds list fewer features than others",
     Cause.NOT_SELECTED: "some seeds don't select {features} at all: raise num_features",
@@ -39,16 +39,21 @@ _REASONS = {
 
 
 def reason(verdict: RowVerdict) -> str:
-    diagnosis, qualities = verdict.diagnosis, verdict.evidence.qualities
+    diagnosis, qualities, setting = verdict.diagnosis, verdict.evidence.qualities, verdict.setting
     if diagnosis.cause is Cause.QUALITY:
         count = sum(quality.name.lower() == diagnosis.verdict for quality in qualities)
-        causes = ["the kernel is too narrow"] * (verdict.setting.method == "lime")
+        causes = ["the kernel is too narrow"] * (setting.method == "lime")
         causes += ["the model is flat"] * (diagnosis.verdict == "empty")
         return f"in {count} of {len(qualities)} seeds: {', or '.join(causes)}"
     if diagnosis.cause is Cause.TIE and len(diagnosis.features) == 1:
         return f"{joined(diagnosis.features)} is too close to a feature beyond the list to be told from it"
+    if diagnosis.cause is Cause.UNEVEN_LISTS and setting.direction != "any":
+        return f"some seeds find fewer {setting.direction} weights than others"
+    needed = f"{diagnosis.samples_needed or 0:,}"
     return _REASONS[diagnosis.cause].format(
-        n_seeds=len(qualities), samples=diagnosis.samples_needed, features=joined(diagnosis.features)
+        n_seeds=len(qualities),
+        samples=f"{needed} samples" if setting.max_samples is None else f"{needed} samples (max_samples)",
+        features=joined(diagnosis.features),
     )
 
 

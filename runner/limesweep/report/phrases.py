@@ -5,21 +5,36 @@ from math import ceil, floor
 from shutil import get_terminal_size
 from textwrap import fill
 
+from limesweep.analysis.stability import FEWEST_SEEDS, Objection
 from limesweep.analysis.table import Agreement, Stability
+from limesweep.settings import Setting
 from limesweep.store.queries.rows import Row
 from limesweep.text import printable
 
-WIDTH = 100  # of a terminal, at most
-_NARROWEST = 20
+_NARROWEST, _USUAL_WIDTH, _WIDEST = 20, 80, 100  # of a terminal
 _MOST_NAMES = 6
+_OBJECTIONS = {
+    Objection.FEW_SEEDS: f"has fewer than {FEWEST_SEEDS} seeds in pairs",
+    Objection.INCOMPLETE: "is not complete",
+    Objection.EMPTY: "has empty explanations",
+    Objection.STARVED: "has starved explanations",
+    Objection.SHORT_LISTS: "has lists of fewer than k features",
+    Objection.TOO_WIDE: "is wider than lime's default",
+    Objection.LOW_R2: "does not reach the R² that was asked for",
+    Objection.NOT_FAITHFUL: "is no more faithful than chance",
+}
+
+
+def terminal_width() -> int:
+    return min(max(get_terminal_size((_USUAL_WIDTH, 0)).columns, _NARROWEST), _WIDEST)
 
 
 def wrapped(sentence: str) -> str:
     """In lines that fit a terminal, where some characters take two columns."""
     from rich.cells import cell_len
 
-    room = min(max(get_terminal_size((WIDTH, 0)).columns, _NARROWEST), WIDTH)
-    texts = (fill(sentence, width) for width in range(room, 0, -2))
+    room = terminal_width()
+    texts = (fill(printable(sentence), width, break_on_hyphens=False) for width in range(room, 0, -2))
     return next(text for text in texts if all(cell_len(line) <= room for line in text.splitlines()))
 
 
@@ -65,6 +80,16 @@ def interval_text(agreement: Agreement, between: str = " to ") -> str | None:
 def agreement_text(agreement: Agreement) -> str:
     interval = interval_text(agreement)
     return f"{agreement.mean:.3f}" + (f" (95% interval {interval})" if interval else "")
+
+
+def top(k: int, setting: Setting) -> str:
+    return f"top {k}" if setting.direction == "any" else f"top {k} {setting.direction} reasons"
+
+
+def objections_text(objections: Sequence[Objection]) -> str:
+    """What is wrong with a setting besides its agreement, as a sentence, or nothing."""
+    found = [_OBJECTIONS[each] for each in objections if each in _OBJECTIONS]
+    return f"It {joined(found)}." if found else ""
 
 
 def flags(record: Stability) -> str:

@@ -8,12 +8,18 @@ import click
 from limesweep.cli import options
 from limesweep.cli.endings import say
 from limesweep.cli.output.tables import print_records
-from limesweep.errors import LimesweepError
+from limesweep.errors import InputError, LimesweepError
 
 if TYPE_CHECKING:
     from limesweep.store.db.connection import Database
 
 _r2 = click.option("--r2", type=float, metavar="X", help="Also ask for a mean RÂ² of at least X.")
+_html = click.option(
+    "--html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write a self-contained report to this file.",
+)
+_title = click.option("--title", metavar="TEXT", help="The heading of the --html file.")
 
 
 @click.command()
@@ -26,18 +32,24 @@ _r2 = click.option("--r2", type=float, metavar="X", help="Also ask for a mean RÂ
     multiple=True,
     help="Split the rows by this column. Numbers go by quartile. Repeat it to cross columns.",
 )
+@click.option("--all-settings", is_flag=True, help="With --by, show the groups of every setting, not of one.")
 @click.option("--measure", metavar="NAME", help="Also show this measure of pair_agreement.")
-@click.option(
-    "--html",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Also write a self-contained report to this file.",
-)
+@_html
+@_title
 @options.target
 @_r2
 @options.allow_wider
 @options.output_format
 @options.db
-def report(name: str | None, html: Path | None, output_format: str, db: str | None, **question: Any) -> None:
+def report(
+    name: str | None,
+    html: Path | None,
+    title: str | None,
+    all_settings: bool,
+    output_format: str,
+    db: str | None,
+    **question: Any,
+) -> None:
     """Show how stable each setting is, for all rows or any slice.
 
     Slice by options, by features, or by target, prediction, predicted_class or margin.
@@ -49,13 +61,16 @@ def report(name: str | None, html: Path | None, output_format: str, db: str | No
     from limesweep.analysis.stability import StabilityReport
     from limesweep.cli.output.answer_text import print_report
 
+    _check_title(html, title)
     answer = StabilityReport(options.opened(db), name, **question)
     if html:
         from limesweep.report.html import write_html
 
-        write_html(answer, html)
+        write_html(answer, html, title)
         say(f"Wrote {html}")
-    print_report(answer, output_format)
+    print_report(
+        answer, output_format, all_settings=all_settings or len(answer.slice.by_rows) < len({*question["by"]})
+    )
 
 
 @click.command()
@@ -91,7 +106,7 @@ def inspect(
 @options.output_format
 @options.db
 def recommend(name: str | None, output_format: str, db: str | None, **question: Any) -> None:
-    """Name the cheapest setting that is stable, with the lime call to paste.
+    """Name the cheapest setting that is stable, with the Python to paste.
 
     Its whole 95% interval must reach the target. If no setting qualifies, the status is 1.
 
@@ -155,10 +170,20 @@ def locate(
 @options.k
 @options.where
 @click.option("--rows", is_flag=True, help="List the rows that changed, with both lists.")
+@_html
+@_title
 @options.output_format
 @options.db
 def compare(
-    a: str, b: str, k: int | None, where: tuple[str, ...], rows: bool, output_format: str, db: str | None
+    a: str,
+    b: str,
+    k: int | None,
+    where: tuple[str, ...],
+    rows: bool,
+    html: Path | None,
+    title: str | None,
+    output_format: str,
+    db: str | None,
 ) -> None:
     """Show whose reasons differ between two sweeps, beyond what seeds explain.
 
@@ -170,8 +195,20 @@ def compare(
     from limesweep.analysis.comparison import Comparison
     from limesweep.cli.output.answer_text import print_comparison
 
+    _check_title(html, title)
     database = options.opened(db)
-    print_comparison(Comparison((database, a), (database, b), k, where), output_format, rows=rows)
+    comparison = Comparison((database, a), (database, b), k, where)
+    if html:
+        from limesweep.report.html import write_comparison
+
+        write_comparison(comparison, html, title)
+        say(f"Wrote {html}")
+    print_comparison(comparison, output_format, rows=rows)
+
+
+def _check_title(html: Path | None, title: str | None) -> None:
+    if title is not None and not html:
+        raise InputError("--title is the heading of an HTML report, so it needs --html FILE")
 
 
 def print_closing_report(database: "Database", name: str, output_format: str) -> None:

@@ -117,20 +117,11 @@ def faithfulness(
       limesweep faithfulness -k 4 --where "method = converged"
     """
     from limesweep.api import validating
-    from limesweep.cli.output.stability_table import settings_lines, shown_options
+    from limesweep.cli.output.answer_text import print_faithfulness
     from limesweep.running.trust import Permission
 
     lines = validating.faithfulness(options.opened(db), name, k, where, Permission(trust=trust))
-    records = [line.columns() for line in lines]
-    if output_format != "table":
-        print_records(records, output_format)
-        return
-    shown = ("n_rows", "effect", "random_effect", "difference_low", "difference_high", "above_chance")
-    click.echo(
-        "\n".join(
-            settings_lines(lines, shown_options(lines), {key: [r[key] for r in records] for key in shown})
-        )
-    )
+    print_faithfulness(lines, output_format)
 
 
 @click.command()

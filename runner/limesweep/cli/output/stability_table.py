@@ -1,66 +1,86 @@
-"""Tables of settings for a terminal: only the options that vary, in at most 100 columns."""
+"""Tables of settings for a terminal: only the options that vary, and as many figures as fit."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any
 
 from rich.cells import cell_len
 
-from limesweep.analysis.grid import MAIN_OPTIONS, HasSetting, varying_options
+from limesweep.analysis.grid import HasSetting, shown_options, varying_options
+from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.cli.output.tables import table_lines
-from limesweep.report.phrases import WIDTH, clipped, flags, interval_text, option_text
+from limesweep.report.phrases import clipped, flags, interval_text, option_text, terminal_width, wrapped
 
-_MEASURES = ("jaccard_mean", "jaccard_min", "top1_mean", "top1_min", "reference_jaccard", "reference_top1")
-
-
-def stability_lines(records: list[Stability], by: str | None = None) -> Iterator[str]:
-    with_reference = any(record.reference_jaccard.mean is not None for record in records)
-    measures = [key for key in _MEASURES if with_reference or not key.startswith("reference")]
-    measures += [f"{name}_{part}" for name in list(records[0].measures)[2:] for part in ("mean", "min")]
-    values = [record.columns() for record in records]
-    columns: dict[str, list[Any]] = {key: [each[key] for each in values] for key in measures}
-    if any(intervals := [interval_text(record.jaccard, "-") for record in records]):
-        columns["jaccard 95%_interval"] = intervals
-    if any(notes := [flags(record) for record in records]):
-        columns["note"] = notes
-    if records[0].group is not None:
-        columns = {
-            "group": [clipped(str(record.group), 20) for record in records],
-            "rows": [record.n_rows_min for record in records],
-            **columns,
-        }
-        return settings_lines(records, varying_options(records), columns)
-    return settings_lines(records, sorted(shown_options(records), key=lambda option: option != by), columns)
+_INTERVAL = "jaccard 95%_interval"
+_LEAST_NEEDED = ("top1_min", "reference_top1", "jaccard_min", "top1_mean", "reference_jaccard")
+_GROUP_WIDTH = 24
 
 
-def shown_options(records: Sequence[HasSetting]) -> list[str]:
-    return varying_options(records) or [key for key in MAIN_OPTIONS if getattr(records[0].setting, key)]
+def stability_lines(report: StabilityReport, records: list[Stability]) -> Iterator[str]:
+    grouped, values = report.is_grouped, [record.columns() for record in records]
+    measures = ["jaccard_min", "top1_mean", "top1_min", "reference_jaccard", "reference_top1"]
+    asked = [] if report.measure == "jaccard" else [f"{report.measure}_{part}" for part in ("mean", "min")]
+    columns: dict[str, list[Any]] = {
+        "group": [record.group and clipped(record.group, _GROUP_WIDTH) for record in records],
+        "rows": [record.n_rows_min if grouped else None for record in records],
+        "jaccard_mean": [record.jaccard.mean for record in records],
+        _INTERVAL: [interval_text(record.jaccard, "-") for record in records],
+        "gap to other rows_95% interval": [
+            each.gap and "{:+.3f} to {:+.3f}".format(*each.gap) for each in records
+        ],
+        **{key: [each[key] for each in values] for key in (*measures, *asked)},
+    }
+    spare = [key for key in _LEAST_NEEDED if key not in asked]
+    if asked:
+        intervals = [interval_text(record.measures[report.measure], "-") for record in records]
+        columns[f"{report.measure}_95% interval"] = intervals
+    columns["note"] = [flags(record) or None for record in records]
+    columns = {key: cells for key, cells in columns.items() if key == "jaccard_mean" or set(cells) != {None}}
+    columns |= {"note": [cell or "" for cell in columns["note"]]} if "note" in columns else {}
+    if grouped:
+        yield from settings_lines(records, varying_options(records), columns, [*spare, _INTERVAL])
+        return
+    roles = {"*": ("in use", report.in_use), ">": ("recommended", report.recommended)}
+    marks = ["".join(mark for mark, (_, line) in roles.items() if line is record) for record in records]
+    options = sorted(shown_options(records), key=lambda option: option != report.by)
+    with_marks = any(marks) and len(records) > 1
+    yield from settings_lines(
+        records, options, columns, spare + [_INTERVAL] * bool(asked), marks if with_marks else ()
+    )
+    if with_marks:
+        yield "   ".join(f"{mark} {role}" for mark, (role, _) in roles.items() if mark in "".join(marks))
 
 
 def settings_lines(
-    records: Sequence[HasSetting], options: list[str], columns: dict[str, list[Any]]
+    records: Sequence[HasSetting],
+    options: list[str],
+    columns: dict[str, list[Any]],
+    spare: Sequence[str] = (),
+    marks: Sequence[str] = (),
 ) -> Iterator[str]:
-    """Options that don't fit beside `columns` become headings over parts of the table."""
-    for n_headings in range(len(options) + 1):
-        beside = {
-            key: [option_text(getattr(record.setting, key)) for record in records]
-            for key in options[n_headings:]
-        }
-        lines = _lines(beside | columns)
-        if max(map(cell_len, lines)) <= WIDTH:
+    """To fit, `spare` columns are left out in turn, and then options become headings over parts of it."""
+    cells = {key: [option_text(getattr(record.setting, key)) for record in records] for key in options}
+    every = cells | columns
+    indent = max(map(len, marks), default=-1) + 1
+    widths = {key: max(map(cell_len, _lines({key: own}))) + 2 for key, own in every.items()}
+    for n_headings, n_spared in product(range(len(options) + 1), range(len(spare) + 1)):
+        headings = options[:n_headings]
+        kept = [key for key in every if key not in (*headings, *spare[:n_spared])]
+        if sum(widths[key] for key in kept) - 2 + indent <= terminal_width():
             break
-    headings = options[:n_headings]
-    header, body = lines[: -len(records)], lines[-len(records) :]
-    yield from header
-    for values, part in groupby(
-        zip(records, body, strict=True),
-        lambda row: [option_text(getattr(row[0].setting, key)) for key in headings],
-    ):
-        yield from (clipped(f"{key} = {value}", WIDTH) for key, value in zip(headings, values, strict=True))
-        yield from (line for _, line in part)
+    lines = _lines({key: every[key] for key in kept})
+    lines = [
+        mark.ljust(indent) + line
+        for mark, line in zip([*[""] * (len(lines) - len(marks)), *marks], lines, strict=True)
+    ]
+    yield from lines[: -len(records)]
+    for values, part in groupby(range(len(records)), lambda at: [cells[key][at] for key in headings]):
+        if named := [f"{key} = {value}" for key, value in zip(headings, values, strict=True) if value != "-"]:
+            yield wrapped(", ".join(named) + ":")
+        yield from (lines[at - len(records)] for at in part)
 
 
 def _lines(columns: dict[str, list[Any]]) -> list[str]:
     rows = [["-" if cell is None else cell for cell in row] for row in zip(*columns.values(), strict=True)]
-    return list(table_lines(["\n".join(name.rsplit("_", 1)) for name in columns], [rows], ".4f"))
+    return list(table_lines([name.replace("_", "\n") for name in columns], [rows], ".4f"))

@@ -118,7 +118,7 @@ def features_sampled_as_zero(
 
 def read_attribute_names(connection: sa.Connection, sweep_id: int) -> list[str]:
     name = t.attributes.c.attribute
-    query = sa.select(name).where(t.attributes.c.sweep_id == sweep_id, t.attributes.c.position == 0)
+    query = sa.select(name).where(t.attributes.c.sweep_id == sweep_id).distinct()
     return list(connection.scalars(query.order_by(name)))
 
 

@@ -1,0 +1,83 @@
+"""What a comparison of two sweeps comes to, in words."""
+
+from limesweep.analysis.changes import FEWEST_SEEDS
+from limesweep.analysis.comparison import MOST_SEEDS, Comparison, SettingComparison
+from limesweep.analysis.grid import gap_from_defaults
+from limesweep.analysis.question import is_trivial, triviality
+from limesweep.report.phrases import counted, joined, percent, top
+from limesweep.report.verdict import Finding, Verdict
+
+_CLEARER = 0.02  # in the seeds' Jaccard: another setting is then worth a finding of its own
+
+
+def main_lines(comparison: Comparison) -> list[SettingComparison]:
+    """The setting in use in A, and the most stable one if it shows changes that the other's noise hides."""
+
+    def stability(line: SettingComparison) -> float:
+        return min(line.jaccard_within_a or 0, line.jaccard_within_b or 0)
+
+    scored = [line for line in comparison.settings if line.jaccard_between is not None]
+    in_use = [line for line in scored if line.setting_id_a == comparison.a.sweep.in_use_setting_id]
+    if not scored:
+        return []
+    clearest = min(scored, key=lambda line: (-round(stability(line), 2), gap_from_defaults(line.setting)))
+    return in_use + [clearest] * (not in_use or stability(clearest) > stability(in_use[0]) + _CLEARER)
+
+
+def comparison_verdict(comparison: Comparison) -> Verdict:
+    partial = None
+    if not all(line.complete for line in comparison.settings):
+        partial = "Partial results: rows with jobs that are not done are left out."
+    findings = [_finding(comparison, line) for line in main_lines(comparison)]
+    if all(is_trivial(each.sweep, comparison.k) for each in (comparison.a, comparison.b)):
+        findings = [Finding(f"{triviality(comparison.k)}.", [])]
+    nothing = Finding("No row has explanations in both sweeps that could be compared.", [])
+    return Verdict(partial, findings or [nothing], _cautions(comparison))
+
+
+def _finding(comparison: Comparison, line: SettingComparison) -> Finding:
+    a, b, reasons = comparison.a.sweep, comparison.b.sweep, top(comparison.k, line.setting)
+    at = "the setting in use" if line.setting_id_a == a.in_use_setting_id else "the most stable setting"
+    at = f"{at}, {line.setting}" if at.endswith("use") or len(comparison.settings) > 1 else str(line.setting)
+    within = [
+        f"{value:.3f} within {sweep.name}"
+        for sweep, value in ((a, line.jaccard_within_a), (b, line.jaccard_within_b))
+        if value is not None
+    ]
+    seeds = f", where seeds agree at {joined(within)}" if within else ""
+    details = [f"The two sweeps agree at {line.jaccard_between:.3f}{seeds}."]
+    if line.changed_share is None:
+        return Finding(
+            f"At {at}, telling which rows changed takes {FEWEST_SEEDS} seeds in each sweep.", details
+        )
+    count = len(line.changes.places)
+    rows = (
+        f"{count:,} of {counted(line.n_rows, 'row')} ({percent(line.changed_share)})" if count else "no row"
+    )
+    if count:
+        alarms = percent(false_alarms(comparison))
+        details.append(f"Seeds alone would flag at most about {alarms} of rows.")
+    return Finding(f"At {at}, the {reasons} changed by more than seeds explain for {rows}.", details)
+
+
+def false_alarms(comparison: Comparison) -> float:
+    """The chance, at most, that a row which has not changed is flagged."""
+    return 0.01 if min(len(comparison.a.seeds), len(comparison.b.seeds)) > FEWEST_SEEDS else 0.03
+
+
+def _cautions(comparison: Comparison) -> list[str]:
+    cautions, both = [], (comparison.a, comparison.b)
+    if count := sum(a.label != b.label for a, b in comparison.rows):
+        cautions.append(f"The sweeps explain different classes for {counted(count, 'row')}.")
+    if comparison.matched_by == "row_id":
+        cautions.append("Rows are matched by row_id. If they stand in another order, give both sweeps an id.")
+    if not comparison.where and len(comparison.rows) < max(each.sweep.n_rows for each in both):
+        sizes = joined([f"{each.sweep.n_rows:,} in {each.sweep.name}" for each in both])
+        cautions.append(f"Only the {counted(len(comparison.rows), 'row')} in both are compared, of {sizes}.")
+    for own, other in (both, both[::-1]):
+        shared = {each.name for each in other.features}
+        if names := [each.name for each in own.features if each.name not in shared]:
+            cautions.append(f"Only {own.sweep.name} has {joined(names)}.")
+    if any(len(each.seeds) > MOST_SEEDS for each in both):
+        cautions.append(f"Each sweep's lowest {MOST_SEEDS} seeds are read.")
+    return cautions

@@ -1,0 +1,107 @@
+"""Charts with a line for each setting, group or feature."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from limesweep.analysis.comparison import Comparison, SettingComparison
+from limesweep.analysis.grid import HasSetting, varying_options
+from limesweep.analysis.table import Stability
+from limesweep.report.figures.canvas import BLUE, GREEN, GREY, INK, ORANGE, canvas, column, legend, name_lines
+from limesweep.report.figures.curves import agreement_titles
+from limesweep.report.figures.data import FigureData
+from limesweep.report.phrases import clipped, option_text
+
+_MOST_FEATURES, _NAME_WIDTH = 12, 32
+
+
+def side_by_side(data: FigureData) -> Figure:
+    lines = data.side_by_side
+    titles, roles = agreement_titles(data, lines), [data.role(each) for each in lines]
+    colours = [ORANGE if "in use" in role else GREEN if role else BLUE for role in roles]
+    figure, panels = canvas(0.9 + 0.42 * len(lines), columns=len(titles), sharey=True)
+    for axes, (key, title) in zip(panels, titles.items(), strict=True):
+        mean, low, high = (column(lines, f"{key}.{part}") for part in ("mean", "low", "high"))
+        axes.barh(range(len(lines)), mean, 0.6, color=colours, alpha=0.85)
+        axes.hlines(range(len(lines)), low, high, color=INK, linewidth=1.2)
+        for place in np.flatnonzero(~np.isnan(mean)).tolist():
+            axes.text(1.02, place, f"{mean[place]:.2f}", va="center", size=9)
+        axes.set(xlim=(0, 1.13), xticks=np.linspace(0, 1, 6), xlabel=f"Mean top-{data.report.k} Jaccard")
+        axes.set_title(title, loc="left", size=10)
+    panels[0].axvline(data.report.target, color=ORANGE, linestyle="--", linewidth=1)
+    names = [f"{name}\n({role})" if role else name for name, role in zip(_names(lines), roles, strict=True)]
+    name_lines(panels[0], names)
+    return figure
+
+
+def features(data: FigureData) -> Figure:
+    """How often each feature is among the reasons."""
+    report = data.report
+    lines = [data.subject, *[data.featured] * bool(report.recommended and data.featured is not data.subject)]
+    shares = [report.lists_of(each).feature_shares for each in lines]
+    ranked = sorted({n for own in shares for n in own}, key=lambda n: -max(own.get(n, 0) for own in shares))
+    shown = ranked[:_MOST_FEATURES]
+    figure, [axes] = canvas(0.9 + (0.12 + 0.1 * len(lines)) * len(shown))
+    bars = {data.role(line): [own.get(n, 0) for n in shown] for line, own in zip(lines, shares, strict=True)}
+    _grouped_bars(axes, bars, [ORANGE, GREEN] if len(lines) > 1 else [BLUE])
+    name_lines(axes, [clipped(report.summary.features[n].name, _NAME_WIDTH) for n in shown])
+    axes.xaxis.set_major_formatter("{x:.0%}")
+    axes.set_xlabel(f"Share of explanations that have the feature in their top {report.k}")
+    if len(lines) > 1:
+        legend(figure, axes)
+    return figure
+
+
+def gaps(groups: Sequence[Stability]) -> Figure:
+    """For groups that have a gap."""
+    figure, [axes] = canvas(0.8 + 0.3 * len(groups))
+    colours = [ORANGE if each.gap and each.gap.differs else BLUE for each in groups]
+    axes.hlines(
+        range(len(groups)), column(groups, "gap.low"), column(groups, "gap.high"), colours, linewidth=6
+    )
+    axes.axvline(0, color=INK, linewidth=1)
+    name_lines(axes, [clipped(str(each.group), _NAME_WIDTH) for each in groups])
+    reach = 1.15 * max(0.02, *np.abs(axes.get_xlim()))
+    axes.set(xlabel="The group's Jaccard minus that of the other rows: 95% interval", xlim=(-reach, reach))
+    return figure
+
+
+def between_and_within(comparison: Comparison, lines: Sequence[SettingComparison]) -> Figure:
+    figure, [axes] = canvas(1.1 + 0.55 * len(lines))
+    names = {
+        "jaccard_within_a": f"seeds of {clipped(comparison.a.sweep.name, 20)} (A)",
+        "jaccard_within_b": f"seeds of {clipped(comparison.b.sweep.name, 20)} (B)",
+        "jaccard_between": "A with B",
+    }
+    _grouped_bars(
+        axes, {name: column(lines, key).tolist() for key, name in names.items()}, [GREY, BLUE, ORANGE]
+    )
+    name_lines(axes, _names(lines))
+    axes.set(xlim=(0, 1), xlabel=f"Mean top-{comparison.k} Jaccard")
+    legend(figure, axes)
+    return figure
+
+
+def _grouped_bars(axes: Axes, bars: dict[str, list[float]], colours: list[str]) -> None:
+    height = 0.75 / len(bars)
+    for number, ((label, values), colour) in enumerate(zip(bars.items(), colours, strict=True)):
+        places = np.arange(len(values)) + (number - (len(bars) - 1) / 2) * height
+        axes.barh(places, values, height, color=colour, alpha=0.85, label=label)
+
+
+def _names(lines: Sequence[HasSetting]) -> list[str]:
+    """Each one's method, and what tells it from the others of that method."""
+    short = {"num_samples": "{:,} samples", "kernel_multiplier": "width {:.4g}", "options": "{}"}
+    names = []
+    for setting in (each.setting for each in lines):
+        alike = [each for each in lines if each.setting.method == setting.method]
+        keys = dict.fromkeys([*varying_options(alike), "num_samples"])
+        parts = [
+            short[key].format(value) if key in short else f"{key}={option_text(value)}"
+            for key in keys
+            if (value := getattr(setting, key)) is not None
+        ]
+        names.append(clipped(", ".join([setting.method, *parts]), 2 * _NAME_WIDTH))
+    return names

@@ -1,0 +1,131 @@
+"""Which settings and rows the figures and the HTML report show, and the further reading that they need."""
+
+from functools import cached_property
+
+from limesweep.analysis.grid import (
+    OTHER_OPTIONS,
+    SAMPLE_KEYS,
+    cost,
+    families,
+    gap_from_defaults,
+    varying_options,
+)
+from limesweep.analysis.inspection import RowVerdict, judge_row
+from limesweep.analysis.rows import RowStability, median_mass
+from limesweep.analysis.stability import Objection, StabilityReport
+from limesweep.analysis.table import Stability
+
+LEAST_STABLE_ROWS, EXAMPLE_ROWS = 6, 2
+_MOST_SIDE_BY_SIDE = 12
+_WIDTH = "kernel_multiplier"
+
+
+class FigureData:
+    """Rows are examined under `subject`: the setting in use, else the featured one."""
+
+    def __init__(self, report: StabilityReport) -> None:
+        assert report.featured is not None
+        self.report, self.featured = report, report.featured
+        in_use = report.in_use
+        self.subject = in_use if in_use and in_use.n_explanations else report.featured
+        self._scored = [each for each in report.settings if each.n_explanations]
+
+    @cached_property
+    def _planes(self) -> list[list[Stability]]:
+        return families(self._scored, _WIDTH, *SAMPLE_KEYS)
+
+    @cached_property
+    def plane(self) -> list[Stability]:
+        """Settings that differ only in width and samples: around the subject, unless it stands alone."""
+        return max(
+            self._planes,
+            key=lambda plane: (len(plane) > 1, self.subject in plane, self.featured in plane, len(plane)),
+        )
+
+    @property
+    def held(self) -> dict[str, object]:
+        """The plane's values of the other options that the sweep varied."""
+        values = {
+            key: getattr(self.plane[0].setting, key) for key in varying_options(self._scored, OTHER_OPTIONS)
+        }
+        return {key: value for key, value in values.items() if value is not None}
+
+    @cached_property
+    def by_width(self) -> list[list[Stability]]:
+        """A curve for each sample count of the plane, fewest first. None at all if no width varies."""
+        curves = sorted(families(self.plane, _WIDTH), key=lambda curve: cost(curve[0].setting))
+        return curves if any(len(curve) > 1 for curve in curves) else []
+
+    @cached_property
+    def by_samples(self) -> list[list[Stability]]:
+        """Likewise, a curve for each width."""
+        curves = families(self.plane, *SAMPLE_KEYS)
+        return curves if any(len(curve) > 1 for curve in curves) else []
+
+    @cached_property
+    def converged(self) -> list[Stability]:
+        """What a plane of lime's settings tends to, by width."""
+        own = self.plane[0].setting
+        keys = ("direction", "discretizer", "around_row", "selection", "num_features", "distance_metric")
+        alike = [
+            each
+            for each in self._scored
+            if (own.method, each.setting.method) == ("lime", "converged")
+            and all(getattr(each.setting, key) == getattr(own, key) for key in keys)
+        ]
+        return max(families(alike, _WIDTH), key=lambda curve: cost(curve[0].setting), default=[])
+
+    @cached_property
+    def widths(self) -> list[Stability]:
+        """One of `by_width`: the subject's, else the one with the most samples."""
+        curves = [curve for curve in self.by_width if len(curve) > 1]
+        return next((curve for curve in curves if self.subject in curve), curves[-1]) if curves else []
+
+    @cached_property
+    def masses(self) -> list[float | None]:
+        """The median neighbour mass at each of `widths`."""
+        report, positions = self.report, self.report.positions
+        return [
+            median_mass(report.database, report.summary, each.setting_id, positions) for each in self.widths
+        ]
+
+    @cached_property
+    def side_by_side(self) -> list[Stability]:
+        """Where more than width and samples vary: all of a few settings, else the best of each kind."""
+        if len(self._planes) < 2:
+            return []
+        if len(self._scored) <= _MOST_SIDE_BY_SIDE:
+            return self._scored
+
+        def shortfall(line: Stability) -> tuple[int, float]:
+            return len({*self.report.objections(line)} - {Objection.UNSTABLE}), -(line.jaccard.low or 0)
+
+        best = sorted((min(plane, key=shortfall) for plane in self._planes), key=shortfall)
+        of_each_method = {each.setting.method: each for each in reversed(best)}.values()
+        usual = min(self._scored, key=lambda each: gap_from_defaults(each.setting))
+        wanted = [self.subject, self.featured, usual, *of_each_method, *best]
+        ids = list(dict.fromkeys(each.setting_id for each in wanted))[:_MOST_SIDE_BY_SIDE]
+        return [each for each in self._scored if each.setting_id in ids]
+
+    @cached_property
+    def rows(self) -> list[RowStability]:
+        return self.report.rows(self.subject)
+
+    @cached_property
+    def unstable(self) -> bool:
+        """Whether some pair of seeds disagrees on some row."""
+        return bool(self.rows) and self.rows[0].jaccard_min != 1
+
+    @cached_property
+    def examined(self) -> list[RowVerdict]:
+        """The least stable rows or, if all seeds agree on all rows, a few as examples."""
+        report, chosen = self.report, [self.subject.setting_id]
+        rows = [each for each in self.rows[:LEAST_STABLE_ROWS] if each.jaccard_min != 1]
+        return [
+            judge_row(report.database, report.summary, each.row, report.k, chosen)[0]
+            for each in rows or self.rows[:EXAMPLE_ROWS]
+        ]
+
+    def role(self, line: Stability) -> str:
+        roles = {"in use": self.report.in_use, "recommended": self.report.recommended}
+        return ", ".join(name for name, own in roles.items() if own is line)
