@@ -172,7 +172,6 @@ def _templates() -> jinja2.Environment:
         "joined",
         "option_text",
         "percent",
-        "prediction_text",
         "row_text",
     )
     environment.filters.update(

@@ -25,11 +25,9 @@ class NotebookFigure(Figure):
         return image.getvalue()
 
 
-def canvas(
-    height: float, columns: int = 1, lines: int = 1, *, sharey: bool = False
-) -> tuple[Figure, list[Axes]]:
+def canvas(height: float, columns: int = 1, lines: int = 1, **layout: Any) -> tuple[Figure, list[Axes]]:
     figure = NotebookFigure(figsize=(9, height), layout="constrained")
-    panels = list(figure.subplots(lines, columns, squeeze=False, sharey=sharey).flat)
+    panels = list(figure.subplots(lines, columns, squeeze=False, **layout).flat)
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
         axes.spines[["left", "bottom"]].set_color(GREY)
@@ -49,7 +47,7 @@ def name_lines(axes: Axes, names: Sequence[str], count: int | None = None) -> No
 
 def legend(figure: Figure, axes: Axes) -> None:
     handles, labels = axes.get_legend_handles_labels()
-    found = figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False, fontsize=9)
+    found = figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False, fontsize=9)
     for text in found.get_texts():
         text.set(**AS_TEXT)
 

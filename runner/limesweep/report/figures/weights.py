@@ -102,13 +102,13 @@ def stored_rows(
 
 
 def _draw(panels: Sequence[Panel], label: str, n_columns: int = 2) -> Figure:
-    longest, n_columns = (
-        min(max(1, *(len(each.bars) for each in panels)), MOST_BARS),
-        min(len(panels), n_columns),
-    )
-    n_lines = -(-len(panels) // n_columns)
-    figure, all_axes = canvas(0.3 + n_lines * (0.75 + 0.22 * longest), n_columns, n_lines)
-    for axes, (title, bars) in zip(all_axes, panels, strict=False):
+    n_columns, lengths = min(len(panels), n_columns), [len(each.bars) for each in panels]
+    slots = [min(max(1, *lengths[at : at + n_columns]), MOST_BARS) for at in range(0, len(panels), n_columns)]
+    height = 0.3 + 0.7 * len(slots) + 0.19 * sum(slots)
+    figure, all_axes = canvas(height, n_columns, len(slots), height_ratios=slots)
+    for axes, (title, bars), longest in zip(
+        all_axes, panels, np.repeat(slots, n_columns).tolist(), strict=False
+    ):
         left_out, bars = len(bars) - longest, bars[:longest]
         weights, errors = column(bars, "weight"), np.nan_to_num(column(bars, "error"))
         colours = [(ORANGE if each.weight > 0 else BLUE, 0.9 if each.sure else 0.4) for each in bars]
@@ -120,7 +120,7 @@ def _draw(panels: Sequence[Panel], label: str, n_columns: int = 2) -> Figure:
         axes.axvline(0, color=INK, linewidth=0.8)
         name_lines(axes, [clipped(each.name, 72 // n_columns) for each in bars], longest)
         axes.locator_params("x", nbins=8 // n_columns)
-        axes.set_title(clipped(title, 100 // n_columns), loc="right", size=9.5, **AS_TEXT)
+        axes.set_title(clipped(title, 100 // n_columns), size=9.5, **AS_TEXT)
         axes.set_xlabel(f"and {left_out:,} more" if left_out > 0 else "" if bars else "no entries", size=9)
     for unused in all_axes[len(panels) :]:
         unused.remove()
