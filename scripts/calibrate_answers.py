@@ -16,7 +16,7 @@ import limesweep
 from limesweep.analysis.changes import changed_rows, commonest_lists
 from limesweep.analysis.diagnosis import SAMPLE_STEPS
 from limesweep.analysis.intervals import MOST_INDEPENDENT_ROWS
-from limesweep.analysis.measures import all_pairs, by_row
+from limesweep.analysis.scoring import all_pairs, by_row
 from limesweep.analysis.table import Results, group_gaps, measure_line
 from limesweep.store.db.migrate import open_database
 from limesweep.store.queries.lists import Fits, Lists, read_lists

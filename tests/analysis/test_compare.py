@@ -102,7 +102,8 @@ def test_what_cannot_be_matched_is_refused(champion, challenger, folder):
 
 
 @pytest.mark.parametrize(
-    ("n_a", "n_b", "most"), [(3, 3, 0.032), (4, 4, 0.01), (5, 5, 0.01), (3, 12, 0.01), (30, 30, 0.01)]
+    ("n_a", "n_b", "most"),
+    [(3, 3, 0.032), (4, 4, 0.032), (3, 4, 0.032), (5, 5, 0.01), (3, 12, 0.01), (30, 30, 0.01)],
 )
 @pytest.mark.parametrize("noise", [0.05, 1, 10])
 def test_unchanged_rows_are_rarely_flagged(n_a, n_b, most, noise):

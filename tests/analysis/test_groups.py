@@ -4,7 +4,7 @@ import pytest
 
 import limesweep
 from analysis.made_up_lists import noisy_lists
-from limesweep.analysis.measures import all_pairs
+from limesweep.analysis.scoring import all_pairs
 from limesweep.analysis.table import group_gaps
 
 

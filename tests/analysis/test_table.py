@@ -4,9 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from limesweep.analysis.measures import MEASURES
 from limesweep.analysis.stability import StabilityReport
-from limesweep.store.db.views import measure_names
+from limesweep.store.measures import MEASURES
 from limesweep.store.queries import lists
 from store.made_up_sweeps import SWEEPS, filled_database
 from store.recomputed_views import setting_stability
@@ -44,10 +43,6 @@ def test_settings_that_are_read_in_several_queries_keep_their_lines(database, mo
     monkeypatch.setattr(lists, "_QUERY_RESULTS", 1)
     monkeypatch.setattr(lists, "_THREADS", 3)
     assert_slice(StabilityReport(database, "bank", 3).table, SWEEPS["bank"], 3)
-
-
-def test_every_measure_of_the_views_can_be_reported():
-    assert list(MEASURES) == measure_names()
 
 
 @pytest.mark.parametrize("measure", MEASURES)

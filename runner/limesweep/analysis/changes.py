@@ -5,12 +5,13 @@ from math import comb
 
 import numpy as np
 
-from limesweep.analysis.measures import Paired, all_pairs, unanimous
+from limesweep.analysis.scoring import all_pairs, side_by_side, unanimous
 from limesweep.records import Bools, Ints
 from limesweep.store.queries.lists import NO_FEATURE, Lists
 
-FALSE_ALARMS = 0.01  # the chance, at most, that the permutation test flags a row that has not changed
-FEWEST_SEEDS = 3  # of each sweep: two unanimous sweeps then differ by chance in at most 1 row of 32
+FALSE_ALARMS = 0.01  # the chance, at most, that a row that has not changed is flagged
+FEW_SEEDS_FALSE_ALARMS = 1 / 32  # the same with under 5 seeds, which have too few splits for that
+FEWEST_SEEDS = 3  # of each sweep: two unanimous sweeps then differ by chance no more often
 _MOST_SEEDS, _MOST_SPLITS, _RANDOM_SPLITS = 20, 1_000, 499
 _BLOCK = 500_000  # distances held at once
 
@@ -34,13 +35,16 @@ def changed_rows(a: Lists, b: Lists) -> Bools:
     pairs, sides = all_pairs(n_a + n_b), _splits(n_a, n_b)
     contrasts = np.where(sides, 1 / n_a, -1 / n_b).astype(np.float32)
     coefficients = -contrasts[:, pairs[:, 0]] * contrasts[:, pairs[:, 1]]
+    allowed, fewest = FALSE_ALARMS * len(sides), 2 if n_a == n_b else 1  # equal sides can swap
+    if fewest <= FEW_SEEDS_FALSE_ALARMS * len(sides):
+        allowed = max(allowed, fewest)
     in_doubt, step = np.flatnonzero(differing & ~changed), _BLOCK // len(pairs)
     for start in range(0, len(in_doubt), step):
         rows = in_doubt[start : start + step]
-        paired = Paired(both.part(rows=rows), pairs)
+        paired = side_by_side(both.part(rows=rows), pairs)
         distances = (paired.n_either - paired.n_shared) / np.maximum(paired.n_either, 1).astype(np.float32)
         energies = coefficients @ distances
-        changed[rows] = np.sum(energies >= energies[0] - 1e-5, axis=0) <= FALSE_ALARMS * len(sides)
+        changed[rows] = np.sum(energies >= energies[0] - 1e-5, axis=0) <= allowed
     return changed
 
 

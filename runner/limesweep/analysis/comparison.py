@@ -10,8 +10,8 @@ import numpy as np
 
 from limesweep.analysis.changes import FEWEST_SEEDS, can_tell, changed_rows, commonest_lists
 from limesweep.analysis.grid import setting_columns
-from limesweep.analysis.measures import by_pair, by_row
 from limesweep.analysis.question import choose_k
+from limesweep.analysis.scoring import by_pair, by_row
 from limesweep.errors import InputError
 from limesweep.records import Floats, Ints
 from limesweep.settings import GRID_KEYS, WIDTH_KEYS, Setting

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from limesweep.analysis.measures import MEASURES, unanimous
+from limesweep.analysis.scoring import unanimous
 from limesweep.errors import InputError
 from limesweep.records import Floats, Ints
+from limesweep.store.measures import MEASURES
 from limesweep.store.queries.lists import Lists
 
 if TYPE_CHECKING:

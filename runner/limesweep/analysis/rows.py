@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from limesweep.analysis.measures import by_row, least_by_row, unanimous
 from limesweep.analysis.question import at_most
+from limesweep.analysis.scoring import by_row, least_by_row, unanimous
 from limesweep.records import Ints
 from limesweep.store.db.connection import Database
 from limesweep.store.queries.lists import NO_FEATURE, Lists, read_masses

@@ -7,7 +7,6 @@ from functools import cached_property
 from limesweep.analysis import USUAL_TARGET
 from limesweep.analysis.faithfulness import Faithfulness, summarise_effects
 from limesweep.analysis.grid import cost, gap_from_defaults, is_wider, width_gap
-from limesweep.analysis.measures import MEASURES
 from limesweep.analysis.question import check_target, choose_k, is_trivial, longest_list
 from limesweep.analysis.rows import (
     ListSummary,
@@ -19,6 +18,7 @@ from limesweep.analysis.rows import (
 from limesweep.analysis.table import Stability, measure_settings
 from limesweep.errors import InputError
 from limesweep.store.db.connection import Database
+from limesweep.store.measures import MEASURES
 from limesweep.store.queries.lists import Lists, read_lists
 from limesweep.store.queries.rows import read_rows
 from limesweep.store.queries.slices import choose_slice

@@ -8,11 +8,12 @@ import numpy as np
 
 from limesweep.analysis import intervals
 from limesweep.analysis.grid import setting_columns
-from limesweep.analysis.measures import MEASURES, Totals, all_pairs, by_pair, by_row
 from limesweep.analysis.question import at_most, is_trivial
+from limesweep.analysis.scoring import Totals, all_pairs, by_pair, by_row
 from limesweep.records import Floats, Ints, Quality
 from limesweep.settings import LIME_KEYS, METHOD_KEYS, Setting
 from limesweep.store.db.connection import Database
+from limesweep.store.measures import MEASURES
 from limesweep.store.queries.lists import NOT_DONE, Fits, Lists, read_fits, read_lists
 from limesweep.store.queries.slices import Slice
 from limesweep.store.queries.summary import SweepSummary

@@ -12,6 +12,7 @@ from limesweep.records import DIAGNOSTICS, Quality
 from limesweep.settings import LIME_KEYS, METHOD_KEYS
 from limesweep.store import tables as t
 from limesweep.store.db.connection import Now, names_in
+from limesweep.store.measures import MEASURES
 
 if TYPE_CHECKING:
     import jinja2
@@ -36,6 +37,7 @@ _VIEWS_OF_0001 = (
     "feature_stability",
 )
 _VIEWS = (*_VIEWS_OF_0001, "row_attributes", "faithfulness")
+_MEASURES = {name: measure.sql for name, measure in MEASURES.items()}
 _CONSTANTS = {
     "lime_keys": LIME_KEYS,
     "method_keys": METHOD_KEYS,
@@ -47,11 +49,6 @@ _CONSTANTS = {
 
 def view_names() -> list[str]:
     return list(_VIEWS)
-
-
-def measure_names() -> list[str]:
-    """The measures of `row_agreement` and `pair_agreement`."""
-    return list(vars(_templates(False).get_template("macros/measures.jinja").module)["by_name"])
 
 
 def are_current(connection: sa.Connection) -> bool:
@@ -97,7 +94,7 @@ def _digest() -> str:
     folder = shipped_folder("schema")
     files = sorted([*folder.glob("*.sql"), *folder.glob("macros/*")])
     return hashlib.sha256(
-        repr([_CONSTANTS, *(path.read_text("utf-8") for path in files)]).encode()
+        repr([_CONSTANTS, _MEASURES, *(path.read_text("utf-8") for path in files)]).encode()
     ).hexdigest()
 
 
@@ -122,5 +119,13 @@ def _templates(postgres: bool) -> "jinja2.Environment":
     import jinja2  # here, since most commands render nothing
 
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(shipped_folder("schema")))
-    environment.globals.update(_CONSTANTS, postgres=postgres)
+
+    def measure_formulas() -> dict[str, str]:
+        def macros(name: str) -> object:
+            return environment.get_template(f"macros/{name}.jinja").module
+
+        parts = vars(macros("measures")) | {"sql": macros("dialect"), "overlap": macros("overlap")}
+        return {name: environment.from_string(sql).render(parts).strip() for name, sql in _MEASURES.items()}
+
+    environment.globals.update(_CONSTANTS, postgres=postgres, measure_formulas=measure_formulas)
     return environment

@@ -1,0 +1,135 @@
+"""The measures of agreement between two lists. The views and `--measure` follow from `MEASURES`."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from limesweep.records import Bools, Floats, Ints
+
+
+class Paired:
+    """Pairs of series' lists, `a` and `b`, side by side. Arrays are (pairs, rows) or (ranks, pairs, rows)."""
+
+    def __init__(
+        self,
+        pairs: Ints,
+        features: NDArray[np.int16],
+        lengths: NDArray[np.int16],
+        usable: Bools,
+        weights: Floats | None,
+    ) -> None:
+        """The arrays are those of `queries.lists.Lists`, in which a negative feature follows a list's end."""
+        self._pairs, self._weights, self.k = pairs, weights, len(features)
+        self.a, self.b = self._sides(features)
+        self.b[self.b < 0] -= 1  # so that the ends of two short lists don't match
+        self.length_a, self.length_b = self._sides(lengths)
+        usable_a, usable_b = self._sides(usable)
+        self.scored: Bools = usable_a & usable_b & (self.length_a + self.length_b > 0)
+
+    @cached_property
+    def n_shared(self) -> NDArray[np.int16]:
+        in_b = self.a == self.b[0]
+        for feature in self.b[1:]:
+            in_b |= self.a == feature
+        return np.sum(in_b, axis=0, dtype=np.int16)
+
+    @property
+    def n_either(self) -> NDArray[np.int16]:
+        return self.length_a + self.length_b - self.n_shared
+
+    @cached_property
+    def place_in_b(self) -> NDArray[np.int16]:
+        """Of each of a's features, from 0. It is k for one that b lacks."""
+        places = np.full(self.a.shape, self.k, np.int16)
+        for place, feature in enumerate(self.b):
+            places[self.a == feature] = place
+        return places
+
+    @cached_property
+    def weights(self) -> tuple[Floats, Floats, Floats]:
+        """Those of a, those of b, and b's for a's features, which are 0 where it lacks them."""
+        assert self._weights is not None
+        of_a, of_b = self._sides(self._weights)
+        return of_a, of_b, np.take_along_axis(np.vstack([of_b, 0 * of_b[:1]]), self.place_in_b, axis=0)
+
+    @property
+    def same_sign(self) -> Bools:
+        of_a, _, in_b = self.weights
+        return (self.place_in_b < self.k) & (np.sign(of_a) == np.sign(in_b))
+
+    def _sides(self, values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        return values.take(self._pairs[:, 0], axis=-2), values.take(self._pairs[:, 1], axis=-2)
+
+
+def _weight_distance(paired: Paired) -> Floats:
+    of_a, of_b, in_b = paired.weights
+    only_in_b = np.maximum(abs(of_b).sum(axis=0) - abs(in_b).sum(axis=0), 0)
+    total = abs(of_a).sum(axis=0) + abs(of_b).sum(axis=0)
+    return np.minimum((abs(of_a - in_b).sum(axis=0) + only_in_b) / np.where(total > 0, total, 1), 1)
+
+
+def _pairwise_rank_agreement(paired: Paired) -> Floats:
+    # Two features are in the same order only if the earlier is in both lists. It then precedes, in both,
+    # every feature but those that either list puts before it.
+    places, n_either = paired.place_in_b, paired.n_either.astype(float)
+    alike = np.zeros(n_either.shape)
+    for place_in_a, place in enumerate(places):
+        before_in_either = place_in_a + place - np.sum(places[:place_in_a] < place, axis=0)
+        alike += np.where(place < paired.k, n_either - 1 - before_in_either, 0)
+    return np.where(n_either > 1, alike / np.maximum(n_either * (n_either - 1) / 2, 1), paired.n_shared)
+
+
+_WEIGHT_DISTANCE = """
+(
+  {{ sum_over_top("a", "abs(%s - CASE WHEN %s THEN %s ELSE 0 END)"
+    % (weight_a, in_both, its_weight_in_b)) }}
+  + {{ sum_over_top("b", "CASE WHEN %s THEN 0 ELSE abs(%s) END"
+    % (overlap.in_top("a", "b", rank), weight_b)) }}
+) / nullif({{ sum_over_top("a", "abs(%s)" % weight_a) }}
+  + {{ sum_over_top("b", "abs(%s)" % weight_b) }}, 0)
+"""
+_PAIRWISE_RANK_AGREEMENT = """
+{% set size = in_either(overlap.top_size("a"), overlap.top_size("b")) -%}
+CASE WHEN {{ overlap.top("a") }} = {{ overlap.top("b") }} THEN {{ sql.real(1) }} ELSE
+  2 * {{ sum_over_top("a", "CASE WHEN %s THEN %s - %s END"
+    % (in_both, size, in_either(rank, its_rank_in_b))) }}
+  / {{ sql.greatest }}({{ size }} * ({{ size }} - 1), 1)
+END
+"""
+
+
+class Measure(NamedTuple):
+    """One formula, written for each of the two places that score lists. A test holds the two equal."""
+
+    sql: str  # a template, on the parts in schema/macros/measures.jinja
+    on_arrays: Callable[[Paired], NDArray[Any]]
+    needs_weights: bool = False
+    is_continuous: bool = False  # any two seeds differ in it, so no disagreement is too rare to be seen
+
+
+# Each is a column of row_agreement and pair_agreement. Columns keep their places, so a new one goes last.
+MEASURES = {
+    "jaccard": Measure(
+        "{{ overlap.jaccard }}", lambda paired: paired.n_shared / np.maximum(paired.n_either, 1)
+    ),
+    "top1": Measure("{{ overlap.top1 }}", lambda paired: paired.a[0] == paired.b[0]),
+    "feature_agreement": Measure("{{ share_of_k(in_both) }}", lambda paired: paired.n_shared / paired.k),
+    "rank_agreement": Measure(
+        "{{ share_of_k(same_rank) }}", lambda paired: np.mean(paired.a == paired.b, axis=0)
+    ),
+    "sign_agreement": Measure(
+        "{{ share_of_k(in_both, same_sign) }}",
+        lambda paired: np.mean(paired.same_sign, axis=0),
+        needs_weights=True,
+    ),
+    "signed_rank_agreement": Measure(
+        "{{ share_of_k(same_rank, same_sign) }}",
+        lambda paired: np.mean(paired.same_sign & (paired.a == paired.b), axis=0),
+        needs_weights=True,
+    ),
+    "weight_distance": Measure(_WEIGHT_DISTANCE, _weight_distance, needs_weights=True, is_continuous=True),
+    "pairwise_rank_agreement": Measure(_PAIRWISE_RANK_AGREEMENT, _pairwise_rank_agreement),
+}
