@@ -139,6 +139,7 @@ def _bank():
     seeds = [1, 2, 3, 2**32 - 1]
     sweep = Sweep("bank", cells, settings, seeds, list(combinations(seeds, 2)), [1, 3], off_grid=(5,))
     sweep.references = [(1, 999), (5, 1000)]
+    sweep.attributes, sweep.effects = {"sex": ["f", "m"] * 6}, {(1, 3, 4): (0.1, 0.2)}
     sweep.invent(list(cells), lengths=[0, 1, 2, 4, 5, 6, 7, 7, 7, 7])
     for (setting_id, seed, _), result in sweep.results.items():
         if (setting_id, seed) == (4, 2):  # so that some pairs have nothing to score

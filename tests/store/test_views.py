@@ -12,7 +12,7 @@ from limesweep.analysis.stability import StabilityReport
 from limesweep.folders import shipped_folder
 from limesweep.store import tables
 from limesweep.store.db.migrate import open_database
-from limesweep.store.db.views import create_views, view_names
+from limesweep.store.db.views import create_views, measure_names, view_names
 from store import recomputed_views
 from store.made_up_sweeps import SWEEPS, filled_database
 from store.recomputed_views import assert_same_rows
@@ -123,7 +123,9 @@ def test_the_manual_names_every_table_view_and_column(database):
     by_view = {section.split("`")[1]: section for section in sections}
     for view in PUBLIC_VIEWS:
         columns = select(database, f"SELECT * FROM {view} LIMIT 1")[0]
-        assert [name for name in columns if f"`{name}`" not in shared + by_view[view]] == [], view
+        explained = shared + by_view[view] + "".join(f"`{name}`" for name in measure_names())
+        assert [name for name in columns if f"`{name}`" not in explained] == [], view
+    assert [name for name in measure_names() if f"\n| `{name}` |" not in manual] == []
     assert [name for name in [*tables.metadata.tables, *view_names()] if f"`{name}`" not in manual] == []
 
 

@@ -151,7 +151,9 @@ def _setting_columns(settings: dict[int, Setting]) -> list[Column]:
         for name, value in json.loads(setting.options or "{}").items():
             column = cells.setdefault(f"options.{name}", dict.fromkeys(settings))
             column[key] = json.dumps(value) if isinstance(value, list | dict) else value
-    return [Column(name, its.copy, True, partial(_CHOICES.get, name, ())) for name, its in cells.items()]
+    return [
+        Column(name, its.copy, True, partial(tuple, _CHOICES.get(name, ()))) for name, its in cells.items()
+    ]
 
 
 def _text(cell: Any) -> str:

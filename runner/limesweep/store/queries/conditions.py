@@ -113,8 +113,11 @@ def _category(column: Column, value: str, *, must_exist: bool) -> str:
     alike = [category for category in column.values if _meaning(category) == meaning]
     if len(alike) == 1:
         return str(alike[0])
-    if must_exist and (alike or meaning not in map(_meaning, filter(None, column.other_categories()))):
-        raise ValueError(f"{column.name} has no category {value!r}. {_describe(column, value)}")
+    if must_exist:
+        known = [*column.values, *filter(None, column.other_categories())]
+        if alike or meaning not in map(_meaning, known):
+            closest = nearest(value, known, cutoff=0)
+            raise ValueError(f"{column.name} has no category {value!r}. The nearest is {closest!r}")
     return value
 
 
