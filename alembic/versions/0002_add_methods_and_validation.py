@@ -79,6 +79,9 @@ def upgrade() -> None:
 def _rename() -> None:
     """A 0.1.0 command that is still running would misread the new settings. These names stop it writing."""
     op.rename_table("ls_workers", "ls_runs")
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute("ALTER SEQUENCE ls_workers_id_seq RENAME TO ls_runs_id_seq")
+        op.execute("ALTER INDEX ls_workers_pkey RENAME TO ls_runs_pkey")
     for old, new in (("worker_id", "run_id"), ("lane", "worker"), ("crashes", "crash_score")):
         op.execute(f"ALTER TABLE ls_queue RENAME COLUMN {old} TO {new}")
 

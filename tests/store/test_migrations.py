@@ -32,7 +32,11 @@ def names_in(db):
 
 def assert_matches_the_tables(db):
     def differences(connection):
-        context = MigrationContext.configure(connection, opts={"version_table": migrate.VERSION_TABLE})
+        options = {"version_table": migrate.VERSION_TABLE, "compare_server_default": True}
+        context = MigrationContext.configure(connection, opts=options)
+        assert context.get_current_revision() == migrate.revisions()[-1]
+        for name, table in tables.metadata.tables.items():
+            assert [column["name"] for column in sa.inspect(connection).get_columns(name)] == table.c.keys()
         keys = {
             name: sa.inspect(connection).get_pk_constraint(name)["constrained_columns"]
             for name in tables.metadata.tables
@@ -47,6 +51,9 @@ def assert_matches_the_tables(db):
 
 
 def test_the_migrations_make_the_tables_that_the_code_defines(db):
+    with closing(Database(Address.parse(db))) as database:
+        database.write(migrate._migrate)
+
     assert_matches_the_tables(db)
 
 

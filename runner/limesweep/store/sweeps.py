@@ -107,7 +107,7 @@ def read_settings(connection: sa.Connection, sweep_id: int, *, grid_only: bool =
     return {row.id: setting_of(row) for row in found}
 
 
-def setting_of(row: sa.Row[Any]) -> Setting:
+def setting_of(row: Any) -> Setting:
     return Setting(**{key: getattr(row, key) for key in GRID_KEYS})
 
 

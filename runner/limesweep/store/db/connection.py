@@ -6,7 +6,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -73,11 +73,7 @@ class Database:
         self.engine.dispose()
 
     def _sqlite_engine(self, path: Path) -> sa.Engine:
-        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
-            raise InputError(
-                f"this Python has SQLite {sqlite3.sqlite_version}, and limesweep needs 3.37 or later. "
-                "Use a newer Python, such as conda's or uv's, or a Postgres database"
-            )
+        _check_sqlite()
 
         def connect() -> sqlite3.Connection:
             # isolation_level=None leaves BEGIN to us, which also makes schema changes transactional.
@@ -220,6 +216,17 @@ def reading_uri(path: Path) -> str:
     """
     at_rest = _is_read_only(path) and not Path(f"{path}-wal").exists()
     return f"{file_uri(path)}?mode=ro{'&immutable=1' if at_rest else ''}"
+
+
+def _check_sqlite() -> None:
+    with closing(sqlite3.connect(":memory:")) as connection, suppress(sqlite3.OperationalError):
+        connection.execute("SELECT json(1)")  # optional before 3.38
+        if sqlite3.sqlite_version_info >= OLDEST_SQLITE:
+            return
+    raise InputError(
+        f"this Python has SQLite {sqlite3.sqlite_version}, and limesweep needs 3.37 or later, with its "
+        "JSON functions. Use a newer Python, such as conda's or uv's, or a Postgres database"
+    )
 
 
 def _is_read_only(path: Path) -> bool:

@@ -85,11 +85,9 @@ def _make_current(database: Database, schema: _Schema) -> None:
 
 def _upgrade(connection: sa.Connection) -> list[str]:
     """Returns what the user should know about their own tables and views."""
-    from alembic import command
-    from alembic.config import Config
-
     lock_topic(connection, "schema")
-    if _read_schema(connection).is_current:
+    schema = _read_schema(connection)
+    if schema.is_current:
         return []  # another process came first
     if connection.dialect.name == "postgresql":
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
@@ -100,12 +98,30 @@ def _upgrade(connection: sa.Connection) -> list[str]:
             "SELECT set_config('search_path', relnamespace::regnamespace::text, true) "
             f"FROM pg_class WHERE oid = to_regclass('{VERSION_TABLE}')"
         )
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
-    with keeping_user_objects(connection) as notes, _alembic_in_use:
-        command.upgrade(config, "head")
+    with keeping_user_objects(connection) as notes:
+        if schema.revision is None:
+            _create_tables(connection)
+        elif schema.revision != revisions()[-1]:
+            _migrate(connection)
         views.create_views(connection)
     return notes
+
+
+def _create_tables(connection: sa.Connection) -> None:
+    """As the migrations would leave them, without the time that importing Alembic takes."""
+    tables.metadata.create_all(connection, checkfirst=False)
+    connection.exec_driver_sql(f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
+    connection.exec_driver_sql(f"INSERT INTO {VERSION_TABLE} VALUES ('{revisions()[-1]}')")
+
+
+def _migrate(connection: sa.Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
+    with _alembic_in_use:
+        command.upgrade(config, "head")
 
 
 def _stand_ins(connection: sa.Connection) -> list[str]:

@@ -158,7 +158,7 @@ def claim(
     return Lease(token, first.stream_id, batch, whole, ids)
 
 
-def _lock_stream(connection: sa.Connection, sweep: StoredSweep, previous: Lease | None) -> sa.Row[Any] | None:
+def _lock_stream(connection: sa.Connection, sweep: StoredSweep, previous: Lease | None) -> Any:
     """The stream and the start of the next batch. The lock keeps two claims from sharing out its settings.
 
     Each worker on a stream repeats the work that its rows share. So a worker stays on its stream, or else

@@ -72,4 +72,4 @@ def series_progress(connection: sa.Connection, sweep_id: int) -> list[Series]:
     undone = sa.select(_open_jobs).where(_open.series_id == t.series.c.id).scalar_subquery()
     query = sa.select(*t.series.c[Series._fields[:-1]], t.series.c.n_rows - sa.func.coalesce(undone, 0))
     in_order = query.where(t.series.c.sweep_id == sweep_id).order_by(t.series.c.setting_id, t.series.c.seed)
-    return [Series(*row) for row in connection.execute(in_order)]
+    return [Series._make(row) for row in connection.execute(in_order)]
