@@ -1,15 +1,18 @@
-"""Adds the current schema's half-finished databases to tests/frozen. Run it once for each new migration:
+"""Writes the current schema's half-finished databases to tests/frozen, from the spec there that has the
+schema's name. Run it last thing before a release that has a new migration:
 
 PYTHONPATH=tests .venv/bin/python scripts/freeze.py
 """
 
 import gzip
+import shutil
 import sqlite3
 import subprocess
 import tempfile
-from contextlib import closing
+from contextlib import chdir, closing
 from pathlib import Path
 
+import limesweep
 from commands import invoke
 from limesweep.store.db.migrate import open_database, revisions
 from postgres_server import PostgresServer
@@ -18,10 +21,15 @@ FROZEN = Path(__file__).parents[1] / "tests" / "frozen"
 
 
 def half_finish(db: str, folder: Path) -> None:
-    spec = (FROZEN / "frozen.toml").read_text()
-    (folder / "frozen.toml").write_text(spec.replace("rows = 4", "rows = 2"))
-    invoke("run", folder / "frozen.toml", "--db", db, "-j", 1)
-    invoke("enqueue", FROZEN / "frozen.toml", "--db", db)
+    spec = Path(f"{revisions()[-1]}.toml")
+    with chdir(shutil.copytree(FROZEN, folder / "spec", dirs_exist_ok=True)):
+        whole = spec.read_text()
+        spec.write_text(whole.replace("rows = 4", "rows = 2"))
+        invoke("run", spec, "--db", db, "-j", 1)
+        with limesweep.connect(db) as results:
+            results.sweep().check(k=1)
+        spec.write_text(whole)
+        invoke("enqueue", spec, "--db", db)
     with closing(open_database(db, create=False)) as database:
         for statement in (
             "UPDATE ls_sweeps SET host = 'frozen'",

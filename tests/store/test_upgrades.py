@@ -72,7 +72,7 @@ def test_every_released_schema_keeps_its_values_resumes_and_verifies(db, revisio
     spec = FROZEN / ("frozen.toml" if revision == "0001" else f"{revision}.toml")
     assert "0 new jobs" in invoke("enqueue", spec, "--db", db).stdout
     finished = rankings(db)
-    assert len(finished) == 2 * len(done)
+    assert len(query(db, "SELECT seed FROM explanations")) == counts(db).total == counts(db).done
     assert all(row in finished for row in done)
     invoke("verify", "--db", db)
 
