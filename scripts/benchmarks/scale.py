@@ -11,6 +11,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 
 from benchmarks.measuring import Effort, Rows, limesweep, python
 from benchmarks.workloads import MILLION, WIDTHS, Workload, prepare
@@ -37,7 +38,7 @@ def large_csv(effort: Effort) -> Rows:
     with tempfile.TemporaryDirectory() as name:
         spec, csv = prepare(workload, Path(name)), Path(name, "train.csv")
         table = pd.read_parquet(csv.with_suffix(".parquet")).round(6)
-        table.assign(y=(table.x0 > 0) * 1).to_csv(csv, index=False)
+        pyarrow.csv.write_csv(pyarrow.table(table.assign(y=(table.x0 > 0) * 1)), csv)
         spec.write_text(spec.read_text().replace('"train.parquet"', '"train.csv"\ntarget = "y"'))
         ours, theirs = [], []
         for run in range(effort.runs):

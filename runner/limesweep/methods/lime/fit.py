@@ -17,7 +17,8 @@ from limesweep.methods.protocol import Rows
 from limesweep.records import Floats, Ints, Predict
 from limesweep.settings import Metric
 
-_GRAM_VALUES_AT_ONCE = 2**18
+_CACHED_VALUES = 2**18  # of the Gram matrices of the rows that are fitted together
+_MOST_VALUES = 2**23  # of one row's, for the widths that share a pass over the samples
 
 
 @dataclass(frozen=True)
@@ -54,22 +55,19 @@ class Fitter:
         rows: Rows,
         collectors: list[Collector],
     ) -> None:
-        self.settings, self.distribution, self.rows, self.collectors = (
-            settings,
-            distribution,
-            rows,
-            collectors,
-        )
-        self.grams_at_once = max(1, _GRAM_VALUES_AT_ONCE // (len(distribution.indicator) + 1) ** 2)
+        self.settings, self.collectors = settings, collectors
+        self.distribution, self.rows = distribution, rows
+        self.gram_values = (len(distribution.indicator) + 1) ** 2
         self.kernels: dict[int, dict[float, list[int]]] = defaultdict(lambda: defaultdict(list))
         for number, setting in enumerate(settings):
             self.kernels[get_args(Metric).index(setting.distance_metric)][setting.kernel_width].append(number)
 
     def fit(self, neighbourhood: Neighbourhood, positions: range) -> None:
+        widths_at_once = max(1, _MOST_VALUES // self.gram_values)
         for metric, by_width in self.kernels.items():
-            for first in range(0, len(by_width), self.grams_at_once):
-                widths = list(by_width)[first : first + self.grams_at_once]
-                step = self.grams_at_once // len(widths)
+            for first in range(0, len(by_width), widths_at_once):
+                widths = list(by_width)[first : first + widths_at_once]
+                step = max(1, _CACHED_VALUES // (self.gram_values * len(widths)))
                 for start in range(0, len(positions), step):
                     self._fit_block(neighbourhood, positions[start : start + step], metric, widths)
 
