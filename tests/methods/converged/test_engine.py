@@ -199,5 +199,5 @@ def test_scrambled_points_are_as_even_as_scipys():
         return [np.bincount(first * 32 + second).max() for first in cells for second in cells]
 
     directions = direction_numbers(30)
-    halves = [sobol_points(directions, 7, 1, 1, start, count) for start, count in ((0, 300), (300, 724))]
+    halves = [sobol_points(directions, 30, 7, 1, 1, start, count) for start, count in ((0, 300), (300, 724))]
     assert crowding(np.hstack(halves)) == crowding(qmc.Sobol(30, scramble=False).random(1024).T)

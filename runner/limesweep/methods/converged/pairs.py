@@ -7,11 +7,12 @@ scored a second time with the feature on its other side, and the weight is the m
 import numpy as np
 
 from limesweep.methods.converged.sampling import Marginals, draw, draw_other_side, score
-from limesweep.methods.converged.sobol import SCRAMBLES, Directions, Purpose, sobol_points
+from limesweep.methods.converged.sobol import SCRAMBLES, Directions, Purpose, even_dimensions, sobol_points
 from limesweep.methods.converged.tilt import UNSEEN
 from limesweep.records import Bools, Floats, Ints, Predict
 
 _FIRST_POINTS = 32
+_EVEN = even_dimensions(1024)  # a feature seldom gets more
 
 
 class Pairs:
@@ -62,7 +63,7 @@ class Pairs:
         return True
 
     def _add(self, chosen: Ints, start: int, count: int, predict: Predict) -> None:
-        uniforms = sobol_points(self._directions, self._seed, Purpose.PAIRS.value, SCRAMBLES, start, count)
+        uniforms = sobol_points(self._directions, _EVEN, self._seed, Purpose.PAIRS.value, SCRAMBLES, start, count)
         draws = draw(self._tilted, self._drawn_shares, uniforms, np.arange(1, len(uniforms)))
         as_drawn, size = score(predict, draws.values.copy())[self._label], SCRAMBLES * count
         self._masses[chosen] += draws.ratios.reshape(SCRAMBLES, count).sum(axis=1)

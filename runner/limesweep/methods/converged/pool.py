@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from limesweep.compiling import kernel
 from limesweep.methods.converged.sampling import Draws, Levels, Marginals, draw, score
-from limesweep.methods.converged.sobol import SCRAMBLES, Directions, Purpose, sobol_points
+from limesweep.methods.converged.sobol import SCRAMBLES, Directions, Purpose, even_dimensions, sobol_points
 from limesweep.records import Floats, Predict
 
 Singles = NDArray[np.float32]
@@ -135,7 +135,8 @@ class Pool:
     def _scored(
         self, predict: Predict, purpose: Purpose, scrambles: int, start: int, count: int
     ) -> tuple[Draws, Floats]:
-        uniforms = sobol_points(self._directions, self._seed, purpose.value, scrambles, start, count)
+        even = even_dimensions(self.schedule.pilot if purpose == Purpose.PILOT else self.schedule.sizes[-1])
+        uniforms = sobol_points(self._directions, even, self._seed, purpose.value, scrambles, start, count)
         draws = draw(self.marginals, self.drawn_shares, uniforms, self._dimensions)
         return draws, score(predict, draws.values)[self._outputs]
 

@@ -4,6 +4,7 @@ A scramble permutes each binary digit in a way that depends on the digits before
 scrambling). With the bits reversed, sums and products do just that, since they carry only upwards.
 """
 
+import math
 from enum import IntEnum
 
 import numpy as np
@@ -34,11 +35,19 @@ def direction_numbers(dimensions: int) -> Directions:
     return np.packbits(bits, axis=1, bitorder="little").view("<u4")
 
 
+def even_dimensions(points: int) -> int:
+    """How many dimensions this many points can fill. In further ones, some features would move together."""
+    return math.isqrt(points)
+
+
 @kernel(nogil=True)
 def sobol_points(
-    directions: Directions, seed: int, purpose: int, scrambles: int, start: int, count: int
+    directions: Directions, even: int, seed: int, purpose: int, scrambles: int, start: int, count: int
 ) -> Floats:
-    """Points `start` to `start + count` of each scramble, as (dimensions, scrambles * count)."""
+    """Points `start` to `start + count` of each scramble, as (dimensions, scrambles * count).
+
+    Only the first `even` dimensions are Sobol's. The others hold independent numbers.
+    """
     uniforms = np.empty((len(directions), scrambles * count))
     changed_bit = np.zeros(count, np.uint8)  # between one point's Gray code and the next
     for i in range(count):
@@ -55,9 +64,13 @@ def sobol_points(
             point ^= numbers[changed_bit[i]]
         for scramble in range(scrambles):
             first = _mix(stream + uint64(dimension * SCRAMBLES + scramble))
+            into = uniforms[dimension, scramble * count : (scramble + 1) * count]
+            if dimension >= even:
+                for i in range(count):
+                    into[i] = (uint32(_mix(first + uint64(start + i))) + 0.5) * 2.0**-32
+                continue
             second = _mix(first)
             keys = uint32(first), uint32(first >> uint64(32)), uint32(second), uint32(second >> uint64(32))
-            into = uniforms[dimension, scramble * count : (scramble + 1) * count]
             for i in range(count):
                 into[i] = (_reverse(_scramble(plain[i], keys)) + 0.5) * 2.0**-32
     return uniforms
