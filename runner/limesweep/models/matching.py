@@ -11,7 +11,7 @@ from limesweep.models.decode import InputForm, is_fraction, places_among
 from limesweep.models.encoders import all_categories, encoded_columns
 from limesweep.models.libraries import parts_of, schemas_of
 from limesweep.models.libraries.function import Schema
-from limesweep.models.libraries.xgboost import garbled
+from limesweep.models.libraries.xgboost import is_record_of
 from limesweep.text import listed
 
 _NOT_FOR_COLUMNS = ("LabelEncoder", "IsotonicRegression")
@@ -168,7 +168,7 @@ def _as_trained(column: Column, recorded: list[Any]) -> list[Any]:
     if not any(isinstance(level, bytes) for level in recorded):
         return list(map(level_to_json, recorded))
     own = _own_levels(column)
-    if recorded not in (garbled(own), [str(level).encode() for level in own]):
+    if not is_record_of(recorded, own):
         raise InputError(
             f"XGBoost does not keep the names of non-ASCII categories, so column {column.name!r} must "
             f"have the very categories that it was trained on, in order. {_TYPED}, which keep them."

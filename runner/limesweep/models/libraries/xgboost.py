@@ -88,10 +88,11 @@ def config(booster: Any) -> dict[str, Any]:
     return json.loads(booster.save_config())["learner"]
 
 
-def garbled(levels: list[Any]) -> list[bytes]:
-    """XGBoost cuts the UTF-8 bytes of its categories at their lengths in characters."""
-    stream = io.BytesIO("".join(map(str, levels)).encode())
-    return [stream.read(len(str(level))) for level in levels]
+def is_record_of(recorded: list[Any], levels: list[Any]) -> bool:
+    """XGBoost may cut the UTF-8 bytes of its categories at their lengths in characters."""
+    texts = list(map(str, levels))
+    stream = io.BytesIO("".join(texts).encode())
+    return recorded in ([stream.read(len(text)) for text in texts], [text.encode() for text in texts])
 
 
 def _whole(source: Any) -> Any:

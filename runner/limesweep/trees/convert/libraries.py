@@ -60,9 +60,7 @@ def _as_codes(trained_categories: Sequence[Sequence[Any]] | None, frame: pd.Data
         trained = trained_categories[index] if trained_categories else own
         if not any(isinstance(level, bytes) for level in trained):
             column = column.set_categories(trained).cat
-        elif trained not in (xgboost.garbled(own), [str(level).encode() for level in own]) or len(
-            set(trained)
-        ) < len(trained):
+        elif not xgboost.is_record_of(trained, own) or len(set(trained)) < len(trained):
             raise UnsupportedModelError(f"XGBoost has garbled the categories of {name!r}")
         frame[name] = np.where(column.codes < 0, np.nan, column.codes)
     return frame
