@@ -28,9 +28,6 @@ BOOSTED = {
     "lightgbm": lambda **more: lightgbm.LGBMClassifier(verbose=-1, n_jobs=1, **more),
     "xgboost": lambda **more: xgboost.XGBClassifier(enable_categorical=True, n_jobs=1, **more),
 }
-RECORDS_CATEGORIES = pytest.mark.skipif(
-    not hasattr(xgboost.Booster, "get_categories"), reason="XGBoost records its categories from 3.1"
-)
 
 
 def built(model, train=X, **options):
@@ -55,11 +52,7 @@ def categorised(loans):
 
 @pytest.mark.parametrize(
     ("library", "file"),
-    [
-        ("lightgbm", "m.joblib"),
-        ("lightgbm", "m.txt"),
-        *(pytest.param("xgboost", file, marks=RECORDS_CATEGORIES) for file in ("m.pkl", "m.json")),
-    ],
+    [("lightgbm", "m.joblib"), ("lightgbm", "m.txt"), ("xgboost", "m.pkl"), ("xgboost", "m.json")],
 )
 def test_a_booster_gets_its_own_categories_from_a_csv(study, loans, categorised, tmp_path, library, file):
     categorised["city"] = categorised.city.cat.rename_categories({"Zürich": "Zurich"})
@@ -80,7 +73,6 @@ def test_a_booster_gets_its_own_categories_from_a_csv(study, loans, categorised,
         study(table, spec).build_model()
 
 
-@RECORDS_CATEGORIES
 def test_xgboost_takes_accented_categories_only_as_it_learnt_them(loans, categorised):
     fitted = BOOSTED["xgboost"](n_estimators=10).fit(categorised, loans.y == "yes")
     study = request_from_objects(fitted, categorised, categorised, name="m")
@@ -240,9 +232,7 @@ def coded(codes, library):
     return table, make_pipeline(steps, LogisticRegression()).fit(table, answers)
 
 
-@pytest.mark.parametrize(
-    "library", ["lightgbm", pytest.param("xgboost", marks=RECORDS_CATEGORIES), "sklearn"]
-)
+@pytest.mark.parametrize("library", [*BOOSTED, "sklearn"])
 @pytest.mark.parametrize("codes", [("01234", "10001"), ("true", "false"), ("1.50", "2"), (None, "a")])
 def test_text_that_a_file_makes_numbers_of_reaches_the_model_as_text(study, tmp_path, library, codes):
     table, fitted = coded(codes, library)
