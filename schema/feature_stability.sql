@@ -9,7 +9,7 @@ SELECT
     WHERE f.sweep_id = s.sweep_id AND f.feature = {{ sql.field("spread", "feature") }}
   ) AS feature
   {%- for name in columns %},
-  {{ sql.field("spread", name) }} AS {{ name }}
+  {{ sql.number(sql.field("spread", name), name) }}
   {%- endfor %},
   {{ sql.method_columns("s") }}
 FROM ls_setting_depths AS s

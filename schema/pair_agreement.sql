@@ -3,7 +3,7 @@
 {% import "macros/overlap.jinja" as overlap %}
 {% import "macros/measures.jinja" as measures %}
 SELECT
-  {{ sql.setting_columns("s") }}, s.k, p.seed_a, p.seed_b, {{ sql.field("means", "n_rows") }} AS n_rows
+  {{ sql.setting_columns("s") }}, s.k, p.seed_a, p.seed_b, {{ sql.number(sql.field("means", "n_rows"), "n_rows") }}
   {%- call(name, measure) measures.columns() %}
     {%- if name in ("jaccard", "top1") %}{{ sql.field("means", name) }}
     {#- The others are slower, and as subqueries they cost nothing unless they are selected. #}

@@ -2,7 +2,7 @@
 {% import "macros/dialect.jinja" as sql %}
 SELECT
   {{ sql.setting_columns("s") }}, e.seed, r.row_id,
-  {{ sql.entry_rank }} AS rank, f.name AS feature, {{ sql.entry_weight }} AS weight,
+  {{ sql.number(sql.entry_rank, "rank") }}, f.name AS feature, {{ sql.entry_weight }} AS weight,
   (
     SELECT CASE
       WHEN f.categorical THEN f.name || '=' || coalesce(c.value_text, 'missing')
@@ -19,7 +19,7 @@ SELECT
     WHERE c.sweep_id = r.sweep_id AND c.position = r.position AND c.feature = f.feature
   ) AS condition,
   {{ sql.real(sql.item("x.std_errors", sql.entry_rank)) }} AS std_error,
-  substr(x.settled, {{ sql.entry_rank }}, 1) = '1' AS settled,
+  {{ sql.number("substr(x.settled, %s, 1) = '1'" % sql.entry_rank, "settled") }},
   {{ sql.method_columns("s") }}
 FROM ls_sweep_settings AS s
 {{ sql.JOIN }} ls_series AS e ON e.setting_id = s.setting_id

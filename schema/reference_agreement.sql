@@ -4,7 +4,7 @@
 SELECT
   {{ sql.setting_columns("s") }}, s.k, e.seed
   {%- for name in ["n_rows", "jaccard", "top1"] %},
-  {{ sql.field("means", name) }} AS {{ name }}
+  {{ sql.number(sql.field("means", name), name) }}
   {%- endfor %},
   {{ sql.method_columns("s") }}
 FROM ls_setting_depths AS s

@@ -5,7 +5,7 @@
 SELECT
   {{ sql.setting_columns("s") }}, s.k, r.row_id
   {%- for name in columns %},
-  {{ sql.field("pairs", name) }} AS {{ name }}
+  {{ sql.number(sql.field("pairs", name), name) }}
   {%- endfor %},
   {{ sql.method_columns("s") }}
 FROM ls_setting_depths AS s

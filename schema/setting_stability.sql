@@ -7,16 +7,19 @@
   "reference": ["reference_jaccard", "reference_top1"],
   "fits": ["r2_mean", "neighbour_mass_mean", "starved_share", "empty_share"],
 } %}
-SELECT
-  {{ sql.setting_columns("s") }}, s.k,
-  {%- for part, columns in parts.items() %}{% for name in columns %}
-  {{ sql.field(part, name) }} AS {{ name }},
-  {%- endfor %}{% endfor %}
+{% set complete -%}
   NOT EXISTS (SELECT 1 FROM ls_queue AS q WHERE q.series_id = s.reference_series_id) AND NOT EXISTS (
     SELECT 1 FROM ls_grid_series AS e
     {{ sql.JOIN }} ls_queue AS q ON q.series_id = e.series_id
     WHERE e.setting_id = s.setting_id
-  ) AS complete,
+  )
+{%- endset %}
+SELECT
+  {{ sql.setting_columns("s") }}, s.k,
+  {%- for part, columns in parts.items() %}{% for name in columns %}
+  {{ sql.number(sql.field(part, name), name) }},
+  {%- endfor %}{% endfor %}
+  {{ sql.number(complete, "complete") }},
   {{ sql.method_columns("s") }}
 FROM ls_setting_depths AS s
 {% call sql.lateral("pairs", parts.pairs) %}

@@ -12,7 +12,8 @@ from limesweep.analysis.stability import StabilityReport
 from limesweep.folders import shipped_folder
 from limesweep.store import tables
 from limesweep.store.db.migrate import open_database
-from limesweep.store.db.views import create_views, measure_names, view_names
+from limesweep.store.db.views import create_views, view_names
+from limesweep.store.measures import MEASURES
 from store import recomputed_views
 from store.made_up_sweeps import SWEEPS, filled_database
 from store.recomputed_views import assert_same_rows
@@ -43,6 +44,16 @@ def test_a_view_equals_its_recomputation(database, view):
     for name, sweep in SWEEPS.items():
         expected = list(getattr(recomputed_views, view)(sweep))
         assert_same_rows([row for row in found if row["sweep"] == name], expected)
+
+
+def test_sqlite_compares_a_view_s_numbers_with_a_filter_that_is_sent_as_text(tmp_path):
+    with closing(filled_database(tmp_path / "results.db")) as database:
+        for view in PUBLIC_VIEWS:
+            rows = select(database, f"SELECT * FROM {view} WHERE sweep = 'methods'")
+            numeric = {name for row in rows for name, cell in row.items() if isinstance(cell, int | float)}
+            above = ", ".join(f"max({name} > :low) AS {name}" for name in numeric)
+            found = select(database, f"SELECT {above} FROM {view} WHERE sweep = 'methods'", low="-99")
+            assert found == [dict.fromkeys(numeric, 1)], view
 
 
 def test_a_lease_that_lapsed_or_lost_its_worker_is_pending(database):
@@ -123,9 +134,9 @@ def test_the_manual_names_every_table_view_and_column(database):
     by_view = {section.split("`")[1]: section for section in sections}
     for view in PUBLIC_VIEWS:
         columns = select(database, f"SELECT * FROM {view} LIMIT 1")[0]
-        explained = shared + by_view[view] + "".join(f"`{name}`" for name in measure_names())
+        explained = shared + by_view[view] + "".join(f"`{name}`" for name in MEASURES)
         assert [name for name in columns if f"`{name}`" not in explained] == [], view
-    assert [name for name in measure_names() if f"\n| `{name}` |" not in manual] == []
+    assert [name for name in MEASURES if f"\n| `{name}` |" not in manual] == []
     assert [name for name in [*tables.metadata.tables, *view_names()] if f"`{name}`" not in manual] == []
 
 

@@ -108,7 +108,7 @@ class Database:
         with nullcontext() if self.is_postgres else self._sole_writer(), self.engine.begin() as connection:
             self._reached = True
             if self.is_postgres:
-                # After waiting for a lock, a writer must see what its holder wrote.
+                # After waiting for a lock, a writer must see what was written meanwhile.
                 isolation = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
                 connection.exec_driver_sql(f"{isolation}; {POSTGRES_SETTINGS}; {_LOCK_LIMITS}")
             else:
