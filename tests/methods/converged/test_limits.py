@@ -109,6 +109,14 @@ def test_many_features():
     assert tally(case, setting, case.train[:2]).shares().within_2_percent == 1
 
 
+def test_no_idle_feature_moves_with_the_strong_ones():
+    """In Sobol's later dimensions some would, and their weights would be far noisier than the others'."""
+    train = np.random.default_rng(0).normal(size=(200, 300))
+    case = Case(train, lambda samples: np.tanh(samples[:, :6].sum(axis=1, keepdims=True)))
+    errors = case.explain(case.setting(feature_selection="none", max_samples=2**13), train[:1]).std_errors
+    assert errors.max() < 2 * np.median(errors)
+
+
 def smooth(samples):
     score = samples @ [1.0, -0.7, 0.2, 0.45] + 0.5 * samples[:, 0] * samples[:, 2]
     return np.column_stack([expit(-score), expit(score)])

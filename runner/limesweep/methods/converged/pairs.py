@@ -63,7 +63,8 @@ class Pairs:
         return True
 
     def _add(self, chosen: Ints, start: int, count: int, predict: Predict) -> None:
-        uniforms = sobol_points(self._directions, _EVEN, self._seed, Purpose.PAIRS.value, SCRAMBLES, start, count)
+        purpose = Purpose.PAIRS.value
+        uniforms = sobol_points(self._directions, _EVEN, self._seed, purpose, SCRAMBLES, start, count)
         draws = draw(self._tilted, self._drawn_shares, uniforms, np.arange(1, len(uniforms)))
         as_drawn, size = score(predict, draws.values.copy())[self._label], SCRAMBLES * count
         self._masses[chosen] += draws.ratios.reshape(SCRAMBLES, count).sum(axis=1)
