@@ -1,6 +1,6 @@
 """What a comparison of two sweeps comes to, in words."""
 
-from limesweep.analysis.changes import FEWEST_SEEDS
+from limesweep.analysis.changes import FALSE_ALARMS, FEWEST_SEEDS
 from limesweep.analysis.comparison import MOST_SEEDS, Comparison, SettingComparison
 from limesweep.analysis.grid import gap_from_defaults
 from limesweep.analysis.question import is_trivial, triviality
@@ -37,8 +37,9 @@ def comparison_verdict(comparison: Comparison) -> Verdict:
 
 def _finding(comparison: Comparison, line: SettingComparison) -> Finding:
     a, b, reasons = comparison.a.sweep, comparison.b.sweep, top(comparison.k, line.setting)
-    at = "the setting in use" if line.setting_id_a == a.in_use_setting_id else "the most stable setting"
-    at = f"{at}, {line.setting}" if at.endswith("use") or len(comparison.settings) > 1 else str(line.setting)
+    at = f"the most stable setting, {line.setting}" if len(comparison.settings) > 1 else str(line.setting)
+    if line.setting_id_a == a.in_use_setting_id:
+        at = f"the setting in use, {line.setting}"
     within = [
         f"{value:.3f} within {sweep.name}"
         for sweep, value in ((a, line.jaccard_within_a), (b, line.jaccard_within_b))
@@ -50,19 +51,16 @@ def _finding(comparison: Comparison, line: SettingComparison) -> Finding:
         return Finding(
             f"At {at}, telling which rows changed takes {FEWEST_SEEDS} seeds in each sweep.", details
         )
-    count = len(line.changes.places)
-    rows = (
-        f"{count:,} of {counted(line.n_rows, 'row')} ({percent(line.changed_share)})" if count else "no row"
-    )
-    if count:
-        alarms = percent(false_alarms(comparison))
-        details.append(f"Seeds alone would flag at most about {alarms} of rows.")
-    return Finding(f"At {at}, the {reasons} changed by more than seeds explain for {rows}.", details)
+    if not (count := len(line.changes.places)):
+        return Finding(f"At {at}, no row's {reasons} changed by more than seeds explain.", details)
+    rows = f"{count:,} of {counted(line.n_rows, 'row')} ({percent(line.changed_share)})"
+    details.append(f"Seeds alone would flag at most about {percent(false_alarms(comparison))} of rows.")
+    return Finding(f"At {at}, the {reasons} of {rows} changed by more than seeds explain.", details)
 
 
 def false_alarms(comparison: Comparison) -> float:
     """The chance, at most, that a row which has not changed is flagged."""
-    return 0.01 if min(len(comparison.a.seeds), len(comparison.b.seeds)) > FEWEST_SEEDS else 0.03
+    return FALSE_ALARMS if min(len(comparison.a.seeds), len(comparison.b.seeds)) > FEWEST_SEEDS else 0.03
 
 
 def _cautions(comparison: Comparison) -> list[str]:

@@ -47,6 +47,9 @@ def reason(verdict: RowVerdict) -> str:
         return f"in {count} of {len(qualities)} seeds: {', or '.join(causes)}"
     if diagnosis.cause is Cause.TIE and len(diagnosis.features) == 1:
         return f"{joined(diagnosis.features)} is too close to a feature beyond the list to be told from it"
+    if diagnosis.cause is Cause.TIE and setting.method != "converged":
+        names = joined(diagnosis.features)
+        return f"{names} are too close for this method's noise; converged tells whether they really tie"
     if diagnosis.cause is Cause.UNEVEN_LISTS and setting.direction != "any":
         return f"some seeds find fewer {setting.direction} weights than others"
     needed = f"{diagnosis.samples_needed or 0:,}"

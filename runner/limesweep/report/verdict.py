@@ -116,6 +116,9 @@ def latest_check(report: StabilityReport) -> LatestCheck | None:
         outdated = "settings, seeds or rows were added"
     elif Objection.INCOMPLETE in check.objections and check.setting_id not in report.summary.unfinished:
         outdated = "its jobs were finished"
+    elif (check.k, check.where) == (report.k, list(report.where)) and report.in_use:
+        moved = abs((check.jaccard.mean or 0) - (report.in_use.jaccard.mean or 0)) > 1e-9
+        outdated = "its pairs of seeds or its chosen rows are others" if moved else None
     return LatestCheck(check, stored.checked_at, outdated)
 
 
@@ -184,7 +187,8 @@ def _recommendation(report: StabilityReport, featured: Stability, in_use: Findin
         headline = f"No setting can be recommended on {n_seeds} paired seeds: that takes {FEWEST_SEEDS}."
     if featured is not report.in_use:
         objections = [each for each in report.objections(featured) if each != Objection.FEW_SEEDS]
-        miss = f"The nearest miss is {featured.setting}, at {agreement}. {objections_text(objections)}"
+        which = "The only one" if len(report.settings) == 1 else "The nearest miss"
+        miss = f"{which} is {featured.setting}, at {agreement}. {objections_text(objections)}"
         details = [miss.rstrip(), *_evidence(report, featured), *_defaults(report)]
     return Finding(headline, details + _advice(report, featured) + _converge_advice(report), False)
 

@@ -35,23 +35,24 @@ _FIGURES_WIDTH = 44  # beside a feature's name
 def print_report(report: StabilityReport, output_format: str, *, all_settings: bool = False) -> None:
     """What is said of the setting in use comes before the table, and the rest after it."""
     judged, records = verdict(report), report.table
-    before, after = [], judged.paragraphs
-    if report.in_use:
-        before, after = after, []
-        if judged.cautions:
-            after.append(before.pop())
+    opening = judged.paragraphs[: bool(judged.partial) + len(judged.findings)] if report.in_use else []
+    closing = judged.paragraphs[len(opening) :]
     if report.is_grouped:
-        after = [[*filter(None, [not before and judged.partial]), *group_sentences(report)]]
+        partial = [*filter(None, [judged.partial])]
+        first, *others = judged.findings
+        opening = [[*partial, *first.sentences, *(each.headline for each in others)]] if report.in_use else []
+        closing = [([] if opening else partial) + group_sentences(report)]
         if output_format == "table" and not all_settings and len(report.settings) > 1:
             records = list((report.group_setting or report.settings[0]).groups)
-            after[0].append(f"The table is for {records[0].setting}.")
-            after[0].append("Choose another setting with --where, or add --all-settings.")
+            closing.append(
+                [f"This table is for {records[0].setting}. Change that with --where or --all-settings."]
+            )
     if output_format != "table":
         print_records([line.columns() for line in records], output_format)
-        _print_parts(map(_paragraph, before + after), output_format)
+        _print_parts(map(_paragraph, opening + closing), output_format)
     else:
         table = stability_lines(report, records) if any(each.n_explanations for each in records) else ()
-        _print_parts([*map(_paragraph, before), table, *map(_paragraph, after)], output_format)
+        _print_parts([*map(_paragraph, opening), table, *map(_paragraph, closing)], output_format)
 
 
 def print_inspection(inspection: Inspection, output_format: str) -> None:

@@ -1,0 +1,96 @@
+"""The Python that `recommend` gives is run, and compared with what the sweep stored."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import limesweep
+from commands import invoke
+from limesweep.analysis.stability import StabilityReport
+from limesweep.report.calls import calls
+
+CODE = """
+import numpy as np
+
+
+def predict(frame):
+    logit = 2 * frame.x - frame.grade + (frame.city == "Rome") + frame.filter(like="use_").sum(axis=1)
+    return np.column_stack([1 / (1 + np.exp(logit)), 1 / (1 + np.exp(-logit))])
+
+
+def spread(predict, train, row, *, seed, categorical, rows):
+    return [predict(np.where(np.arange(len(row)) == j, train[:rows], row)).std() for j in range(len(row))]
+"""
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pasted.py").write_text(CODE)
+    random = np.random.default_rng(0)
+    columns = {"x": random.normal(size=90).round(3), "z": random.normal(size=90).round(3)}
+    return pd.DataFrame(columns | {"grade": [1, 2, 10] * 30, "city": random.choice(["Oslo", "Rome"], 90)})
+
+
+def project(table, grids, data=""):
+    table.to_csv("data.csv", index=False)
+    Path("sweep.toml").write_text(
+        f'[data]\npath = "data.csv"\ncategorical = ["grade"]\n{data}\n'
+        '[model]\nfunction = "pasted:predict"\ntask = "classification"\n'
+        f"[repeat]\nseeds = 5\nrows = [1, 2]\n{grids}"
+    )
+
+
+def stored(setting, row_id):
+    query = "SELECT * FROM rankings WHERE setting_id = ? AND seed = 1 AND row_id = ? ORDER BY rank"
+    with limesweep.connect() as results:
+        return results.sql(query, [setting["setting_id"], row_id])
+
+
+def test_lime_gives_a_direction_and_the_names_of_categories(table):
+    project(table, '[grid]\nnum_samples = 300\ndirection = "negative"')
+    setting = limesweep.run_spec("sweep.toml", jobs=1, progress=False).recommend(1, 0.01).setting
+    coded, predict = (
+        table.assign(city=table.city == "Rome").to_numpy(float),
+        runpy.run_path("pasted.py")["predict"],
+    )
+
+    def predict_fn(samples):
+        frame = pd.DataFrame(samples, columns=table.columns)
+        return predict(frame.assign(city=np.array(["Oslo", "Rome"])[frame.city.astype(int)]))
+
+    exec(setting["lime_call"], scope := {"X_train": coded, "row": coded[2], "predict_fn": predict_fn})
+    conditions, weights = zip(*scope["explanation"].as_list(), strict=True)
+    assert "grade=10" in conditions
+    assert list(conditions) == stored(setting, 2).condition.tolist()
+    assert weights == pytest.approx(stored(setting, 2).weight.tolist())
+
+
+def test_an_explainer_gives_dummies_an_absolute_width_and_a_function_by_its_name(table):
+    table = table.assign(use_car=[1, 0, 0, 0, 0] * 18, use_tv=[0, 1, 1, 0, 0] * 18)
+    grids = "[[grid]]\nnum_samples = 200\nkernel_width = 1.3\n"
+    grids += '[[grid]]\nmethod = "pasted:spread"\noptions = { rows = 20 }'
+    project(table, grids, 'one_hot = { use = ["use_car", "use_tv"] }')
+    sweep = limesweep.run_spec("sweep.toml", jobs=1, progress=False)
+    for where in ("method = lime", "method != lime"):
+        setting = sweep.recommend(1, 0.01, where=where).setting
+        assert setting["lime_call"] is None
+        exec(
+            setting["explainer_call"],
+            scope := {"model": runpy.run_path("pasted.py")["predict"], "X_train": table},
+        )
+        reasons = scope["explainer"].explain(table[1:2])
+        assert reasons.condition.tolist() == stored(setting, 1).condition.tolist()
+        assert reasons.weight.tolist() == pytest.approx(stored(setting, 1).weight.tolist())
+
+
+@pytest.mark.parametrize("column", [[*range(89), None], pd.date_range("2020-01-01", periods=90)])
+def test_stock_lime_takes_no_missing_numbers_or_dates(table, column):
+    project(table.assign(z=column), "")
+    invoke("enqueue", "sweep.toml")
+    with limesweep.connect() as results:
+        report = StabilityReport(results._database, None)
+        assert calls(report, report.settings[0]).lime_call is None
