@@ -14,7 +14,6 @@ from limesweep.api import actions, locating, overview, validating
 from limesweep.api.actions import RunOptions
 from limesweep.api.frames import frame
 from limesweep.errors import InputError, LimesweepError
-from limesweep.records import Record
 from limesweep.report.check import Check
 from limesweep.report.comparison import comparison_verdict
 from limesweep.report.inspection import inspection_table
@@ -227,7 +226,7 @@ class Sweep:
         report = self._report(k, where, target=jaccard, r2=r2, allow_wider=allow_wider)
         return draw_figures(FigureData(report)) if report.featured else {}
 
-    def status(self) -> Record:
+    def status(self) -> dict[str, Any]:
         """The jobs that are pending, running, done and failed."""
         return overview.status(self._database, self.name)[0]
 

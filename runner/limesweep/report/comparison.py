@@ -1,12 +1,13 @@
 """What a comparison of two sweeps comes to, in words."""
 
-from limesweep.analysis.changes import FALSE_ALARMS, FEWEST_SEEDS
+from limesweep.analysis.changes import FALSE_ALARMS, FEW_SEEDS_FALSE_ALARMS, FEWEST_SEEDS
 from limesweep.analysis.comparison import MOST_SEEDS, Comparison, SettingComparison
 from limesweep.analysis.grid import gap_from_defaults
 from limesweep.analysis.question import is_trivial, triviality
 from limesweep.report.phrases import counted, joined, percent, top
 from limesweep.report.verdict import Finding, Verdict
 
+_ENOUGH_SEEDS = 5  # in each sweep, for the lower rate of false alarms
 _CLEARER = 0.02  # in the seeds' Jaccard: another setting is then worth a finding of its own
 
 
@@ -60,7 +61,8 @@ def _finding(comparison: Comparison, line: SettingComparison) -> Finding:
 
 def false_alarms(comparison: Comparison) -> float:
     """The chance, at most, that a row which has not changed is flagged."""
-    return FALSE_ALARMS if min(len(comparison.a.seeds), len(comparison.b.seeds)) > FEWEST_SEEDS else 0.03
+    n_seeds = min(len(comparison.a.seeds), len(comparison.b.seeds))
+    return FALSE_ALARMS if n_seeds >= _ENOUGH_SEEDS else FEW_SEEDS_FALSE_ALARMS
 
 
 def _cautions(comparison: Comparison) -> list[str]:

@@ -229,7 +229,7 @@ def _fit(line: Stability) -> str | None:
     how = "well" if r2 >= GOOD_FIT else "moderately" if r2 >= FAIR_FIT else "poorly"
     return (
         f"Its local models fit {how}: they account for {percent(max(r2, 0))} of how the model's output "
-        f"varies near a row (R² {r2:.2f})."
+        f"varies near a row (R²={r2:.2f})."
     )
 
 

@@ -30,6 +30,7 @@ def side_by_side(data: FigureData) -> Figure:
             axes.text(1.02, place, f"{mean[place]:.2f}", va="center", size=9)
         axes.set(xlim=(0, 1.13), xticks=np.linspace(0, 1, 6), xlabel=f"Mean top-{data.report.k} Jaccard")
         axes.set_title(title, loc="left", size=10)
+        axes.tick_params(axis="y", length=0, gridOn=False)
     panels[0].axvline(data.report.target, color=ORANGE, linestyle="--", linewidth=1)
     names = [f"{name}\n({role})" if role else name for name, role in zip(_names(lines), roles, strict=True)]
     name_lines(panels[0], names)
