@@ -1,6 +1,6 @@
 """Check the answers' intervals, tests and estimates against real runs.
 
-python scripts/calibrate_answers.py [--trials N] [intervals] [gaps] [changes] [estimates]
+python scripts/calibrate_answers.py [--trials N] [intervals] [gaps] [real-gaps] [changes] [estimates]
 """
 
 import argparse
@@ -159,9 +159,9 @@ def check_intervals(folder, n_trials):
 
 
 def check_gaps(folder, n_trials):
-    """How often random groups are said to differ, and how often a real gap is found."""
+    """How often random groups are said to differ."""
     shares = {"2 equal": [1, 1], "a tenth and the rest": [1, 9], "4 equal": [1] * 4, "15 equal": [1] * 15}
-    settings, alarms, real = list(many_rows(folder)), [], []
+    settings, alarms = list(many_rows(folder)), []
     for pool, n_seeds, n_rows, (name, sizes) in product(
         settings, (3, 10, 30), (40, 160, 400), shares.items()
     ):
@@ -178,8 +178,11 @@ def check_gaps(folder, n_trials):
     print(table.pivot_table("differ", ["groups", "rows"], "seeds").round(3).to_string())
     print(f"{len(settings)} settings, {len(table):,} trials, {table.differ.mean():.3f} in all")
 
-    # A group whose rows were explained with fewer samples really is less stable.
-    for few, many in pairwise(settings):
+
+def check_real_gaps(folder, n_trials):
+    """How often a gap is found, where one group's rows were explained with fewer samples."""
+    real = []
+    for few, many in combinations(many_rows(folder), 2):
         if (
             few.summary is not many.summary
             or replace(few.setting, num_samples=many.setting.num_samples) != many.setting
@@ -252,6 +255,7 @@ def check_estimates(folder, _):
 CHECKS = {
     "intervals": check_intervals,
     "gaps": check_gaps,
+    "real-gaps": check_real_gaps,
     "changes": check_changes,
     "estimates": check_estimates,
 }
