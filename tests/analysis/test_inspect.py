@@ -113,3 +113,15 @@ def test_a_methods_own_error_informs_the_verdict(
     [found] = diagnose([evidence], 1)
     assert (found.verdict, found.samples_needed) == (verdict, samples_needed)
     assert found.features == (("a", "b") if verdict == "tied" else ())
+
+
+def test_a_tie_that_more_samples_showed_speaks_for_fewer():
+    def evidence(samples, error):
+        converged = Setting(kernel_width=1, method="converged", num_samples=None, max_samples=samples)
+        boundary = Boundary(False, samples, (0, 1), 0.01, error)
+        return Evidence(converged, [Quality.OK], [FeatureSpread("a", 1, 1, None, 1)], [boundary], "ab")
+
+    assert diagnose([evidence(4096, 0.1)], 1)[0].verdict == "noisy"
+    assert [each.verdict for each in diagnose([evidence(4096, 0.1), evidence(2**20, 0.01)], 1)] == [
+        "tied"
+    ] * 2

@@ -11,6 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from limesweep.records import Quality
 from limesweep.settings import Setting
+from limesweep.spec.limits import MAX_SAMPLES
 from limesweep.store.queries.rows import Boundary, FeatureSpread
 
 STABLE = 0.95  # of seeds agree on whether each feature is in the top k
@@ -71,15 +72,13 @@ def diagnose(family: Sequence[Evidence], k: int) -> list[Diagnosis]:
         if len(evidence.qualities) > n_seeds:
             outlook = None  # it came from a setting that is only partly done
         n_seeds = len(evidence.qualities)
-        if evident is None:
-            outlook = outlook or _extrapolate(evidence, k)
+        if evident is None or evident.verdict in ("noisy", "tied"):
+            evident = outlook = outlook or evident or _extrapolate(evidence, k)
         elif evident.verdict == "stable" and (outlook is None or found[-1].verdict == "stable"):
             outlook = Diagnosis(
                 "noisy", Cause.SEEN, evidence.setting.num_samples or evidence.setting.max_samples
             )
-        diagnosis = evident or outlook
-        assert diagnosis is not None
-        found.append(diagnosis)
+        found.append(evident)
     return found[::-1]
 
 
@@ -115,13 +114,14 @@ def _unsettled(evidence: Evidence, boundaries: Sequence[Boundary]) -> Diagnosis:
     samples = max(each.samples_used for each in boundaries)
     lead, error = np.mean([(each.lead, each.error) for each in boundaries], axis=0).tolist()
     ran_out = samples >= (evidence.setting.max_samples or 0)
-    if not ran_out or (lead < 2 * error and lead + 2 * error < CLOSE) or error == 0:
+    shortfall = _CLEAR * error / lead if lead > error else _CLEAR
+    needed = 2 ** ceil(log2(samples * max(shortfall**2, 2)))
+    close = error == 0 or (lead < 2 * error and lead + 2 * error < CLOSE)
+    if close or not ran_out or needed > MAX_SAMPLES:
         numbers = dict.fromkeys(number for each in boundaries for number in each.features)
         return Diagnosis(
             "tied", Cause.TIE, features=tuple(evidence.feature_names[number] for number in numbers)
         )
-    shortfall = _CLEAR * error / lead if lead > error else _CLEAR
-    needed = 2 ** ceil(log2(samples * max(shortfall**2, 2)))
     return Diagnosis("noisy", Cause.ESTIMATED if lead >= 2 * error else Cause.GUESSED, needed)
 
 
