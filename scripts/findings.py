@@ -1,8 +1,13 @@
-"""Runs the examples behind docs/background/findings.md, prints that page's tables and draws its figures."""
+"""Runs the examples behind docs/background/findings.md, prints that page's tables and draws its figures.
+
+Sweeps that the database already holds are not computed again.
+"""
 
 import argparse
+import re
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -13,18 +18,22 @@ import limesweep
 from limesweep import interval
 
 ROOT = Path(__file__).parents[1]
+PAGE = ROOT / "docs" / "background" / "findings.md"
 CONFIDENCE = 0.95
+ENOUGH = 0.95  # of explanations with the true top 3
 DISCRETIZERS = ("none", "quartile")
-DATA_SETS = (
-    *(f"synthetic-{features}" for features in (10, 30, 64, 200)),
-    *("diabetes", "wine", "breast-cancer", "digits"),
-)
-SWEEPS = (
-    *("collapse", "boundary-synthetic", "boundary-breast-cancer", "ranks", "ridge", "ridge-wine"),
-    *(f"data-{name}" for name in DATA_SETS),
-)
+DATA_SETS = {  # the lines of a spec's [data] table
+    **{f"synthetic-{count}": f'builtin = "synthetic"\nfeatures = {count}' for count in (10, 30, 64, 200)},
+    **{
+        name.replace("_", "-"): f'builtin = "{name}"'
+        for name in ("diabetes", "wine", "breast_cancer", "digits")
+    },
+}
+BUILT_IN = ("synthetic-10", "diabetes", "wine", "breast-cancer", "digits")
+SINGLE_EXAMPLES = ("collapse", "boundary-synthetic", "boundary-breast-cancer", "ranks", "ridge", "ridge-wine")
 SETTING = ["sweep", "discretizer", "num_samples", "ridge_alpha", "kernel_multiplier"]
 PAIR = ["seed_a", "seed_b"]
+Table = list[dict[str, object]]
 
 
 def only(table: pd.DataFrame, **values: object) -> pd.DataFrame:
@@ -58,14 +67,35 @@ def crossing(pairs: pd.DataFrame, level: float) -> float:
     return np.exp(np.interp(level, ends, np.log(ends.index)))
 
 
-def show(title: str, rows: list[dict[str, object]]) -> None:
-    print(f"\n## {title}\n\n| {' | '.join(rows[0])} |\n{'|---' * len(rows[0])}|")
-    for row in rows:
-        print(f"| {' | '.join(map(str, row.values()))} |")
+def markdown(rows: Table) -> str:
+    header, *lines = (f"| {' | '.join(map(str, cells))} |" for cells in [rows[0], *map(dict.values, rows)])
+    return "\n".join([header, "|---" * len(rows[0]) + "|", *lines])
 
 
-def collapse_points(pairs: pd.DataFrame) -> None:
-    rows = [
+def true_top(results: limesweep.Results, name: str) -> dict[str, object]:
+    """How often lime's top 3 are the converged reference's, in the rows where those are settled."""
+    lists = results.sql(
+        "SELECT method, num_samples, seed, row_id, rank, feature, settled FROM rankings "
+        "WHERE sweep = ? AND rank <= 3",
+        [f"true-{name}"],
+    )
+    truth = only(lists, method="converged")
+    settled = only(truth, rank=3, settled=1).row_id
+    lime = only(lists[lists.row_id.isin(settled)], method="lime")
+    lime = lime.merge(truth[["row_id", "feature"]].assign(is_true=1), how="left")
+    found = lime.groupby(["num_samples", "seed", "row_id"]).is_true.sum() == 3
+    row: dict[str, object] = {"data": name, "rows": len(settled)}
+    enough = []
+    for samples, by_seed in found.groupby(["num_samples", "seed"]).mean().groupby("num_samples"):
+        share = by_seed.mean()
+        reach = stats.t.ppf((1 + CONFIDENCE) / 2, len(by_seed) - 1) * by_seed.sem()
+        row[f"{samples:,.0f} samples"] = with_interval(share, max(share - reach, 0), min(share + reach, 1))
+        enough += [f"{samples:,.0f}"] * bool(round(share, 2) >= ENOUGH)
+    return row | {f"first at {ENOUGH}": enough[0] if enough else "none of these"}
+
+
+def collapse_points(pairs: pd.DataFrame) -> Table:
+    return [
         {"discretizer": discretizer, "samples": f"{samples:,}"}
         | {
             f"reaches {level} at": jackknifed(lambda some, at=level: crossing(some, at), curve)
@@ -75,10 +105,9 @@ def collapse_points(pairs: pd.DataFrame) -> None:
             ["discretizer", "num_samples"]
         )
     ]
-    show("1. Where stability collapses", rows)
 
 
-def width_or_samples(pairs: pd.DataFrame) -> None:
+def width_or_samples(pairs: pd.DataFrame) -> Table:
     rows = []
     for discretizer, curves in only(pairs, sweep="collapse").groupby("discretizer"):
         for multiplier in (0.25, 0.5, 1):
@@ -97,7 +126,7 @@ def width_or_samples(pairs: pd.DataFrame) -> None:
                     for change, (width, samples) in changes.items()
                 }
             )
-    show("2. The gain from width and from samples", rows)
+    return rows
 
 
 def mass_at(health: pd.DataFrame, multiplier: float) -> float:
@@ -143,7 +172,7 @@ def two_predictors(pairs: pd.DataFrame, health: pd.DataFrame, level: float) -> d
     }
 
 
-def across_data_sets(pairs: pd.DataFrame, health: pd.DataFrame) -> None:
+def across_data_sets(pairs: pd.DataFrame, health: pd.DataFrame) -> Table:
     rows = []
     for name in DATA_SETS:
         row: dict[str, object] = {"data": name}
@@ -156,18 +185,19 @@ def across_data_sets(pairs: pd.DataFrame, health: pd.DataFrame) -> None:
         rows.append(
             row | {"Jaccard at lime's defaults": with_interval(*interval(only(curve, kernel_multiplier=1)))}
         )
-    show("3. The collapse on each data set", rows)
+    return rows
 
-    rows = [
+
+def predicting_the_collapse(pairs: pd.DataFrame, health: pd.DataFrame) -> Table:
+    return [
         {"discretizer": discretizer, "Jaccard": level}
         | two_predictors(curves, only(health, discretizer=discretizer), level)
         for discretizer, curves in pairs[pairs.sweep.str.startswith("data-")].groupby("discretizer")
         for level in (0.5, 0.7)
     ]
-    show("3. Predicting the collapse from the other data sets", rows)
 
 
-def near_the_boundary(results: limesweep.Results) -> None:
+def near_the_boundary(results: limesweep.Results) -> Table:
     rows = []
     for name in ("synthetic", "breast-cancer"):
         scores = results.sql(
@@ -176,7 +206,6 @@ def near_the_boundary(results: limesweep.Results) -> None:
             [f"boundary-{name}"],
         )
         near_cut, far_cut = scores.groupby("row_id").margin.first().quantile([0.25, 0.75])
-        print(f"\n{name}: near is a margin up to {near_cut:.5f}, and far is one over {far_cut:.5f}")
         for (discretizer, multiplier), setting in scores.groupby(["discretizer", "kernel_multiplier"]):
             groups = setting[setting.margin <= near_cut], setting[setting.margin > far_cut]
             near, far = (
@@ -194,16 +223,17 @@ def near_the_boundary(results: limesweep.Results) -> None:
                     "data": name,
                     "discretizer": discretizer,
                     "multiplier": f"{multiplier:g}",
+                    "near is a margin up to": f"{near_cut:.3f}",
                     "near": f"{near.jaccard.mean():.2f}",
                     "far": f"{far.jaccard.mean():.2f}",
                     "near minus far": gain(far, near),
                     "interval over rows": f"({low:+.2f}, {high:+.2f})",
                 }
             )
-    show("4. The quarters of the rows with the least and the most margin", rows)
+    return rows
 
 
-def below_the_top(results: limesweep.Results) -> None:
+def below_the_top(results: limesweep.Results) -> Table:
     rows = []
     for sweep in ("ranks", "boundary-breast-cancer"):
         means = results.sql(
@@ -234,10 +264,10 @@ def below_the_top(results: limesweep.Results) -> None:
                     )
                 }
             )
-    show("5. The same feature at a rank, in rows whose top 3 never change", rows)
+    return rows
 
 
-def penalty_or_samples(pairs: pd.DataFrame, health: pd.DataFrame) -> None:
+def penalty_or_samples(pairs: pd.DataFrame, health: pd.DataFrame) -> Table:
     rows = []
     varied = ["sweep", "discretizer", "num_samples"]
     for key, curves in pairs[pairs.sweep.str.startswith("ridge")].groupby(varied):
@@ -263,7 +293,7 @@ def penalty_or_samples(pairs: pd.DataFrame, health: pd.DataFrame) -> None:
                 ),
             }
         )
-    show("6. The penalty at a multiplier of 0.25", rows)
+    return rows
 
 
 def draw(pairs: pd.DataFrame, health: pd.DataFrame, folder: Path) -> None:
@@ -304,35 +334,74 @@ def draw(pairs: pd.DataFrame, health: pd.DataFrame, folder: Path) -> None:
         figure.savefig(folder / f"findings-{name}.png", dpi=100)
 
 
+def on_data(spec: str, name: str, data: str) -> str:
+    """An example's text, with another name and another data set."""
+    spec = re.sub(r"(?m)^name = .*", f'name = "{name}"', spec)
+    return re.sub(r"(?m)^builtin = .*", DATA_SETS[data], spec)
+
+
+def specs(examples: Path) -> dict[str, str]:
+    """The text of each sweep's spec, by the sweep's name."""
+    texts = {path.stem: path.read_text(encoding="utf-8") for path in examples.glob("*.toml")}
+    return {name: texts[name] for name in SINGLE_EXAMPLES} | {
+        f"{prefix}-{data}": on_data(texts[example], f"{prefix}-{data}", data)
+        for example, prefix, data_sets in (("data-sets", "data", DATA_SETS), ("true-top", "true", BUILT_IN))
+        for data in data_sets
+    }
+
+
+def run(spec: str, db: str | Path | None, jobs: int | None) -> None:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "sweep.toml")
+        path.write_text(spec, encoding="utf-8")
+        limesweep.run_spec(path, db=db, jobs=jobs)
+
+
+def read_sweeps(results: limesweep.Results) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each pair's top-3 Jaccard, and how much weight each setting's samples have."""
+    setting = ", ".join(SETTING)
+    pairs = results.sql(f"SELECT {setting}, seed_a, seed_b, n_rows, jaccard FROM pair_agreement WHERE k = 3")
+    fits = results.sql(f"SELECT {setting}, neighbour_mass, effective_samples, quality FROM explanations")
+    health = fits.groupby(SETTING, as_index=False).agg(
+        neighbour_mass=("neighbour_mass", "median"),
+        effective_samples=("effective_samples", "median"),
+        empty_share=("quality", lambda quality: (quality == "empty").mean()),
+    )
+    return pairs, health
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--db", help="by default, the commands' database")
     parser.add_argument("--examples", type=Path, default=ROOT / "examples", help="the folder of specs")
     parser.add_argument("--figures", type=Path, help="a folder to draw the figures in")
     parser.add_argument("-j", "--jobs", type=int, help="worker processes")
+    parser.add_argument("--check", action="store_true", help="exit with 1 unless the page has these tables")
     options = parser.parse_args(arguments)
-    for name in SWEEPS:
-        limesweep.run_spec(options.examples / f"{name}.toml", db=options.db, jobs=options.jobs)
+    for spec in specs(options.examples).values():
+        run(spec, options.db, options.jobs)
 
     with limesweep.connect(options.db) as results:
-        setting = ", ".join(SETTING)
-        pairs = results.sql(
-            f"SELECT {setting}, seed_a, seed_b, n_rows, jaccard FROM pair_agreement WHERE k = 3"
-        )
-        fits = results.sql(f"SELECT {setting}, neighbour_mass, effective_samples, quality FROM explanations")
-        health = fits.groupby(SETTING, as_index=False).agg(
-            neighbour_mass=("neighbour_mass", "median"),
-            effective_samples=("effective_samples", "median"),
-            empty_share=("quality", lambda quality: (quality == "empty").mean()),
-        )
-        collapse_points(pairs)
-        width_or_samples(pairs)
-        across_data_sets(pairs, health)
-        near_the_boundary(results)
-        below_the_top(results)
-        penalty_or_samples(pairs, health)
+        pairs, health = read_sweeps(results)
+        tables = [
+            [true_top(results, name) for name in BUILT_IN],
+            collapse_points(pairs),
+            width_or_samples(pairs),
+            across_data_sets(pairs, health),
+            predicting_the_collapse(pairs, health),
+            near_the_boundary(results),
+            below_the_top(results),
+            penalty_or_samples(pairs, health),
+        ]
+    texts = list(map(markdown, tables))
+    print(*texts, sep="\n\n")
     if options.figures:
         draw(pairs, health, options.figures)
+    page = PAGE.read_text(encoding="utf-8").splitlines()
+    if options.check and (
+        stale := [line for text in texts for line in text.splitlines() if line not in page]
+    ):
+        raise SystemExit("\n".join([f"{PAGE.name} lacks these lines:", *stale]))
 
 
 if __name__ == "__main__":
