@@ -198,7 +198,7 @@ def check_real_gaps(folder, n_trials):
             )
             lists = Lists(np.dstack([a.features, b.features]), np.hstack([a.quality, b.quality]))
             gap = group_gaps(lists, all_pairs(10), np.split(np.arange(2 * n_rows), 2))[0]
-            real.append((round(-truth, 2), n_rows, gap.high < 0, gap.low <= truth <= gap.high))
+            real.append((round(-truth, 3), n_rows, gap.high < 0, gap.low <= truth <= gap.high))
     table = pd.DataFrame(real, columns=["gap", "rows", "found", "covered"])
     print(table.pivot_table(["found", "covered"], "gap", "rows").round(2).to_string())
 

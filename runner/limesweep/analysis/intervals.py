@@ -102,7 +102,7 @@ def gap_interval(
     fewer = min(len(inside), len(outside))
     if fewer < FEWEST_GROUP_ROWS or not (spread := _spread_over_seeds(pairs, pair_gaps)):
         return None
-    gap, over_seeds, seed_freedom, _ = spread
+    gap, over_seeds, seed_freedom, n_seeds = spread
     # Scores pile up at 1. A group's own variance is too small when by luck it has no unstable row, and the
     # pooled one when by luck it has the only one.
     own = inside.var(ddof=1) / len(inside) + outside.var(ddof=1) / len(outside)
@@ -111,7 +111,7 @@ def gap_interval(
     over_rows = max(own, pooled) + _ROUNDING**2
     variance = over_rows + over_seeds
     freedom = variance**2 / (over_rows**2 / (fewer - 1) + over_seeds**2 / seed_freedom)  # Satterthwaite's
-    reach = float(stdtrit(freedom, 1 - _TAIL / n_comparisons)) * sqrt(variance)
+    reach = max(float(stdtrit(freedom, 1 - _TAIL / n_comparisons)) * sqrt(variance), _unseen(n_seeds, fewer))
     return max(gap - reach, -1.0), min(gap + reach, 1.0)
 
 
@@ -155,7 +155,7 @@ def _chances_of_swap(lists: Lists, k: int) -> Floats:
     error = np.sqrt(1 / n_seeds + distance**2 / (2 * n_seeds - 2))
     chances = ndtr(-ndtri(_TAIL) * error - distance)
     # A list that ends within the top k hides how near the next feature is, so only the count of seeds tells.
-    chances[np.any(lists.lengths <= k, axis=0)] = 1 - _TAIL ** (1 / n_seeds)
+    chances[np.any(lists.lengths <= k, axis=0)] = _unseen(n_seeds, 1)
     # Unless the method itself saw that feature, and knew the gap to be clear.
     chances[lists.settled_at(k).all(axis=0)] = _SETTLED_DOUBT
     chances[np.all(sizes == sizes[:, :1], axis=(0, 1))] = 0  # the seed changes nothing at all
@@ -197,9 +197,11 @@ def _share_interval(mean: float, variance: float, freedom: int, n_seeds: int, n_
     stretch = t * t * variance / (mean * (1 - mean)) if 0 < mean < 1 else 0.0
     centre = (mean + stretch / 2) / (1 + stretch)
     reach = sqrt(stretch * mean * (1 - mean) + stretch**2 / 4) / (1 + stretch)
-    # Seeds that happen to agree show no variance. So many explanations can miss a disagreement this rare.
-    unseen = (
-        0 if n_rows is None else 1 - _TAIL ** (1 / (n_seeds * min(max(n_rows, 1), MOST_INDEPENDENT_ROWS)))
-    )
+    unseen = 0 if n_rows is None else _unseen(n_seeds, n_rows)
     low, high = min(centre - reach, mean * (1 - unseen)), max(centre + reach, mean + (1 - mean) * unseen)
     return max(low, 0.0), min(high, 1.0)
+
+
+def _unseen(n_seeds: int, n_rows: int) -> float:
+    """Seeds that happen to agree show no variance. So many explanations can miss a disagreement this rare."""
+    return 1 - _TAIL ** (1 / (n_seeds * min(max(n_rows, 1), MOST_INDEPENDENT_ROWS)))
