@@ -90,6 +90,7 @@ def study(tmp_path):
             table.to_excel(path, index=False)
         else:
             table.to_csv(path, index=False, sep="\t" if path.suffix == ".tsv" else ",")
+        (folder / "unused.py").write_text("def predict(table): ...")  # for tests of the data alone
         (folder / "spec.toml").write_text(f'[data]\npath = "{file}"\n{data}\n{more}', encoding="utf-8")
         return request_from_spec(folder / "spec.toml")
 

@@ -107,6 +107,18 @@ def test_the_table_shows_the_row_in_its_own_words(people):
     np.testing.assert_allclose(reasons.groupby("row_id").prediction.first(), model.predict_proba(new)[:, 0])
 
 
+def test_a_long_table_holds_the_same_in_less_room(people, monkeypatch):
+    model, train, new = people
+    explainer, rows = limesweep.Explainer(model, train, method="lime", num_samples=50), pd.concat([new] * 400)
+    plain = explainer.explain(rows)
+    monkeypatch.setattr("limesweep.problem.reasons._MOST_PLAIN_LINES", 0)
+
+    compact = explainer.explain(rows)
+
+    pd.testing.assert_frame_equal(compact.astype(plain.dtypes), plain)
+    assert compact.memory_usage(deep=True).sum() < 0.7 * plain.memory_usage(deep=True).sum()
+
+
 def test_with_lime_it_is_stock_lime():
     train = np.random.default_rng(0).normal(size=(300, 5))
 

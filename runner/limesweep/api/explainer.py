@@ -24,7 +24,7 @@ from limesweep.problem.request import request_from_objects
 from limesweep.records import Batch, Quality
 from limesweep.report.progress import showing_progress
 from limesweep.settings import EngineName, Setting, Task
-from limesweep.spec.limits import MAX_SEED
+from limesweep.spec.limits import MAX_FEATURES, MAX_SEED
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -98,10 +98,14 @@ class Explainer:
         `rows` is a DataFrame, an array or one row. `jobs` is the number of threads, or -1 for all cores.
         """
         problem, vocabulary = self._for_rows(with_rows(self._problem.dataset, rows))
-        parts = list(self._entries(problem, vocabulary, k, jobs, progress))
-        entries = Entries.joined(parts)
-        parts.clear()
-        return vocabulary.table(problem, entries)
+        if k is not None and (not isinstance(k, Integral) or k < 1):
+            raise InputError(f"k should be a whole number of 1 or more, not {k!r}.")
+        most = len(problem.rows.values) * min(
+            k or MAX_FEATURES, self.setting.longest_list(len(vocabulary.columns))
+        )
+        return vocabulary.table(
+            problem, Entries.joined(self._entries(problem, vocabulary, k, jobs, progress), most)
+        )
 
     def _tables(self, dataset: Dataset, k: int | None, jobs: int) -> Iterator[pd.DataFrame]:
         """The same, a part at a time."""
@@ -131,8 +135,6 @@ class Explainer:
         self, problem: Problem, vocabulary: Vocabulary, k: int | None, jobs: int, progress: bool
     ) -> Iterator[Entries]:
         """In order of the rows, and at least one part."""
-        if k is not None and (not isinstance(k, Integral) or k < 1):
-            raise InputError(f"k should be a whole number of 1 or more, not {k!r}.")
         if not isinstance(jobs, Integral) or not (jobs == -1 or jobs >= 1):
             raise InputError(f"jobs should be 1 or more, or -1 for all cores, not {jobs!r}.")
         everything, threads = range(len(problem.rows.values)), (os.cpu_count() or 1) if jobs == -1 else jobs
@@ -162,7 +164,7 @@ class Explainer:
                     ):
                         parts.append(part)
                         show(positions.stop, 0, len(everything))
-                    yield Entries.joined(parts)
+                    yield Entries.joined(iter(parts), sum(len(part.positions) for part in parts))
         for quality, doubt in _DOUBTS.items() if qualities.any() else ():
             if len(found := np.flatnonzero(qualities == quality)):
                 warn(f"The explanations of {len(found):,} rows, first row_id {found[0]}, {doubt}.")

@@ -1,16 +1,18 @@
 """Ranked lists as the table that `Explainer.explain` returns: a line for each entry."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from limesweep.data.dataset import Column
 from limesweep.methods.distribution import SamplingDistribution
 from limesweep.problem.problem import Problem
-from limesweep.records import Bin, Bools, Explanations, Floats, Ints
+from limesweep.records import Bin, Bools, Explanations, Floats
 
 COLUMNS = pd.Index(
     [
@@ -20,21 +22,36 @@ COLUMNS = pd.Index(
 )
 
 
-class Entries(NamedTuple):
-    """The entries of many lists, end to end. The last three are empty unless the method has them."""
+_MOST_PLAIN_LINES = 1_000_000  # a longer table keeps its text as categories, and its integers narrow
 
-    positions: Ints
-    ranks: Ints
-    features: Ints
-    levels: Ints  # the row's category or bin of that feature, else 0
+
+class Entries(NamedTuple):
+    """The entries of many lists, end to end. The last three are None unless the method has them."""
+
+    positions: NDArray[np.int32]
+    ranks: NDArray[np.int16]
+    features: NDArray[np.int16]
+    levels: NDArray[np.int32]  # the row's category or bin of that feature, numbered across all features
+    values: NDArray[Any]
     weights: Floats
-    std_errors: Floats
-    settled: Bools
-    samples_used: Ints
+    std_errors: Floats | None
+    settled: Bools | None
+    samples_used: NDArray[np.int32] | None
 
     @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+    def joined(cls, parts: Iterator[Self], most: int) -> Self:
+        """Of `most` entries or fewer. Each part is copied as it comes, so that none is held twice."""
+        first = next(parts)
+        if (second := next(parts, None)) is None:
+            return first
+        whole = [None if column is None else np.empty(most, column.dtype) for column in first]
+        end = 0
+        for part in chain([first, second], parts):
+            start, end = end, end + len(part.positions)
+            for column, piece in zip(whole, part, strict=True):
+                if column is not None:
+                    column[start:end] = piece
+        return cls._make(None if column is None else column[:end] for column in whole)
 
 
 class Vocabulary:
@@ -68,8 +85,8 @@ class Vocabulary:
         self._first_level = np.cumsum([0, *map(len, conditions)])
         self._categorical = np.array([column.categories is not None for column in columns])
         self._categories = np.array([value for own in values for value in own], dtype=object)
-        self._names, self._labels = _texts([column.name for column in columns]), _texts(classes)
-        self._conditions = _texts([text for own in conditions for text in own])
+        self._names, self._labels = _Texts([column.name for column in columns]), _Texts(classes or [None])
+        self._conditions = _Texts([text for own in conditions for text in own])
 
     def for_columns(self, columns: tuple[Column, ...]) -> "Vocabulary":
         same = columns is self.columns
@@ -80,43 +97,50 @@ class Vocabulary:
         index, ranks = np.nonzero(np.arange(lists.features.shape[1])[:k] < lists.lengths[:, None])
         features, own = lists.features[index, ranks], rows[lists.positions]
         codes = self._distribution.codes(own) if self._distribution else np.where(self._categorical, own, 0)
-        errors: Any = (np.empty(0), np.empty(0, bool), np.empty(0, np.int64))
-        if lists.std_errors is not None and lists.settled is not None and lists.samples_used is not None:
-            errors = (lists.std_errors[index, ranks], lists.settled[index, ranks], lists.samples_used[index])
-        levels = codes[index, features].astype(np.int64)
-        return Entries(
-            lists.positions[index], ranks + 1, features, levels, lists.weights[index, ranks], *errors
-        )
-
-    def table(self, problem: Problem, entries: Entries) -> pd.DataFrame:
-        positions, features, count = entries.positions, entries.features, len(entries.positions)
-        levels = self._first_level[features] + entries.levels
-        values: Any = problem.rows.values[positions, features]
+        levels = self._first_level[features] + codes[index, features].astype(np.int64)
+        values: NDArray[Any] = own[index, features]
         if self._categorical.any():
             has_text = self._categorical[features] | np.isnan(values)
             values = np.where(has_text, self._categories[levels], values)
-        errors: Any = entries[-3:]
-        if len(entries.std_errors) < count:
-            unknown = np.ones(count, bool)
-            flags, counts = pd.arrays.BooleanArray, pd.arrays.IntegerArray
-            errors = (
-                np.full(count, np.nan),
-                flags(~unknown, unknown),
-                counts(np.zeros(count, int), unknown.copy()),
-            )
+        return Entries(
+            lists.positions[index].astype(np.int32),
+            ranks.astype(np.int16) + 1,
+            features.astype(np.int16),
+            levels.astype(np.int32),
+            values,
+            lists.weights[index, ranks],
+            None if lists.std_errors is None else lists.std_errors[index, ranks],
+            None if lists.settled is None else lists.settled[index, ranks],
+            None if lists.samples_used is None else lists.samples_used[index].astype(np.int32),
+        )
+
+    def table(self, problem: Problem, entries: Entries) -> pd.DataFrame:
+        positions, count = entries.positions, len(entries.positions)
+        plain = count <= _MOST_PLAIN_LINES
         first, last = (positions[0], positions[-1] + 1) if count else (0, 0)
         keys = problem.dataset.row_keys[first:last]
+
+        def whole(numbers: NDArray[Any]) -> NDArray[Any]:
+            return numbers.astype(np.int64) if plain else numbers
+
+        def unknown(dtype: str) -> Any:
+            return pd.array([None], dtype).repeat(count)
+
         columns = (
-            positions,
-            _texts(keys).take(positions - first) if any(keys) else np.full(count, None),
-            self._labels.take(problem.rows.labels[positions]) if self._classes else np.full(count, None),
+            whole(positions),
+            _Texts(keys).take(positions - first, plain)
+            if any(keys)
+            else _NO_KEY.take(np.zeros(count, np.int8), plain),
+            self._labels.take(problem.rows.labels[first:last].astype(np.int16)[positions - first], plain),
             problem.rows.outputs[positions],
-            entries.ranks,
-            self._names.take(features),
-            values,
-            self._conditions.take(levels),
+            whole(entries.ranks),
+            self._names.take(entries.features, plain),
+            entries.values,
+            self._conditions.take(entries.levels, plain),
             entries.weights,
-            *errors,
+            np.full(count, np.nan) if entries.std_errors is None else entries.std_errors,
+            unknown("boolean") if entries.settled is None else entries.settled,
+            unknown("Int32") if entries.samples_used is None else whole(entries.samples_used),
         )
         # Going by position spares pandas a look at each text column, which is most of one row's time.
         table = pd.DataFrame(dict(enumerate(columns)), copy=False)
@@ -124,6 +148,14 @@ class Vocabulary:
         return table
 
 
-def _texts(texts: Sequence[str | None]) -> Any:
-    """In pandas' own type for text, which differs between its versions."""
-    return pd.Index(list(texts)).array
+class _Texts:
+    """Texts by number, in pandas' own type for them, which differs between its versions."""
+
+    def __init__(self, texts: Sequence[str | None]) -> None:
+        self._texts = pd.Index(list(texts)).array if any(texts) else np.array(texts, dtype=object)
+
+    def take(self, numbers: NDArray[Any], plain: bool) -> Any:
+        return self._texts.take(numbers) if plain else pd.Categorical(self._texts)[numbers]
+
+
+_NO_KEY = _Texts([None])

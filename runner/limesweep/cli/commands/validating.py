@@ -20,7 +20,12 @@ _SHOWN = ("row_id", "row_key", "label", "prediction", "rank", "condition", "weig
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--sweep", "name", metavar="SWEEP", help="Needed if the database holds several.")
-@click.option("-k", type=int, metavar="K", help="How many entries to keep for each row. [default: all]")
+@click.option(
+    "-k",
+    type=click.IntRange(min=1),
+    metavar="K",
+    help="How many entries to keep for each row. [default: all]",
+)
 @options.where
 @click.option(
     "-o",
