@@ -13,8 +13,9 @@ from limesweep.report.phrases import counted, wrapped
 class AnswerFrame(pd.DataFrame):
     """Only its display differs from a DataFrame's. Whatever is made from it is a plain one."""
 
-    _metadata = ["_hidden", "_sentences"]  # noqa: RUF012
+    _metadata = ["_hidden", "_leading", "_sentences"]  # noqa: RUF012
     _hidden: frozenset[str] = frozenset()
+    _leading: Sequence[str] = ()
     _sentences: Sequence[str] = ()
 
     @classmethod
@@ -28,14 +29,14 @@ class AnswerFrame(pd.DataFrame):
     ) -> Self:
         """It shows `sentences`, the options that tell `lines` apart, and those `figures` that have values."""
         frame = cls(records, columns=columns)
-        shown = {*shown_options(lines), *figures}
+        frame._leading = shown = [*shown_options(lines), *figures]
         if frame.notna().any(axis=None):
-            shown &= set(frame.dropna(axis="columns", how="all"))
-        frame._hidden, frame._sentences = frozenset(frame.columns) - shown, sentences
+            shown = [name for name in shown if name in frame and frame[name].notna().any()]
+        frame._hidden, frame._sentences = frozenset(frame.columns) - {*shown}, sentences
         return frame
 
     def __repr__(self) -> str:
-        with pd.option_context("display.max_columns", None, "display.expand_frame_repr", False):
+        with pd.option_context("display.max_columns", None):
             table = repr(self._shown())
         return "\n\n".join(filter(None, ["\n".join(map(wrapped, self._sentences)), table, self._rest()]))
 
@@ -46,7 +47,9 @@ class AnswerFrame(pd.DataFrame):
         return words + without_maths(f"{table}<p>{self._rest()}</p>")
 
     def _shown(self) -> pd.DataFrame:
-        return self.loc[:, ~self.columns.isin(self._hidden)]
+        """With any columns that the user has added."""
+        names = dict.fromkeys([*self._leading, *self.columns])
+        return self[[name for name in names if name in self and name not in self._hidden]]
 
     def _rest(self) -> str:
         count = int(self.columns.isin(self._hidden).sum())

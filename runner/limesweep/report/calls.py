@@ -26,16 +26,17 @@ class Calls(NamedTuple):
 def calls(report: StabilityReport, line: Stability) -> Calls:
     dataset = Dataset.from_blobs(report.database.read(read_blobs, report.sweep.id, "train", "rows"))
     # Stock lime takes no NaN, and cannot hand a model dates, or one feature as several columns.
-    own_columns = any(
-        column.dummies or (column.is_date or column.dtype.startswith("timedelta"))
-        for column in dataset.columns
-    )
+    own_columns = any(each.dummies or _holds_times(each) for each in dataset.columns)
     gaps = np.isnan(dataset.train).any() or np.isnan(dataset.rows).any()
     possible = line.setting.method == "lime" and not own_columns and not gaps
     return Calls(
         _lime_call(report, line.setting, dataset) if possible else None,
         _explainer_call(report, line, dataset),
     )
+
+
+def _holds_times(column: Column) -> bool:
+    return column.categories is None and column.dtype.startswith(("datetime", "timedelta"))
 
 
 def _explainer_call(report: StabilityReport, line: Stability, dataset: Dataset) -> str:
@@ -54,15 +55,13 @@ def _explainer_call(report: StabilityReport, line: Stability, dataset: Dataset) 
         return (
             _comments([*comments, "add trust=, with the digest that `limesweep enqueue` gave you."]) + stored
         )
-    columns, form = dataset.columns, json.loads(sweep.model_description)["form"]
+    columns = dataset.columns
     relative = (setting.kernel_multiplier or 0) * default_width(len(columns)) == setting.kernel_width
     left_out = ("method", "options", "kernel_width" if relative else "kernel_multiplier")
     values = {
         "task": sweep.task,
         "label": sweep.label,
-        "feature_names": [each.name for each in input_columns(columns)]
-        if form["container"] != "frame"
-        else None,
+        "feature_names": [each.name for each in input_columns(columns)],
         "categorical": [each.name for each in columns if each.categories and not each.dummies] or None,
         "one_hot": {each.name: [dummy.name for dummy in each.dummies] for each in columns if each.dummies}
         or None,

@@ -41,9 +41,10 @@ def _finding(comparison: Comparison, line: SettingComparison) -> Finding:
     at = f"the most stable setting, {line.setting}" if len(comparison.settings) > 1 else str(line.setting)
     if line.setting_id_a == a.in_use_setting_id:
         at = f"the setting in use, {line.setting}"
+    names = ("A", "B") if a.name == b.name else (a.name, b.name)
     within = [
-        f"{value:.3f} within {sweep.name}"
-        for sweep, value in ((a, line.jaccard_within_a), (b, line.jaccard_within_b))
+        f"{value:.3f} within {name}"
+        for name, value in zip(names, (line.jaccard_within_a, line.jaccard_within_b), strict=True)
         if value is not None
     ]
     seeds = f", where seeds agree at {joined(within)}" if within else ""

@@ -65,4 +65,5 @@ def recommend(report: StabilityReport) -> Recommendation:
     if line := report.featured:
         values = line.columns() | vars(report.lists) | calls(report, line)._asdict()
         row = {name: values[name] for name in RECOMMENDATION_COLUMNS}
-    return Recommendation(*((row, None) if report.recommended else (None, row)), verdict(report))
+    setting, nearest_miss = (row, None) if report.recommended else (None, row)
+    return Recommendation(setting, nearest_miss, verdict(report))

@@ -13,7 +13,8 @@ from limesweep.cli.output.tables import table_lines
 from limesweep.report.phrases import clipped, flags, interval_text, option_text, terminal_width, wrapped
 
 _INTERVAL = "jaccard 95%_interval"
-_LEAST_NEEDED = ("top1_min", "reference_top1", "jaccard_min", "top1_mean", "reference_jaccard")
+_LEAST_NEEDED = ("top1_min", "reference_top1", "jaccard_min", "top1_mean")
+_LAST_RESORT = ["reference_jaccard", _INTERVAL]  # beside groups, or a measure that was asked for
 _GROUP_WIDTH = 24
 
 
@@ -39,14 +40,14 @@ def stability_lines(report: StabilityReport, records: list[Stability]) -> Iterat
     columns = {key: cells for key, cells in columns.items() if key == "jaccard_mean" or set(cells) != {None}}
     columns |= {"note": [cell or "" for cell in columns["note"]]} if "note" in columns else {}
     if grouped:
-        yield from settings_lines(records, varying_options(records), columns, [*spare, _INTERVAL])
+        yield from settings_lines(records, varying_options(records), columns, [*spare, *_LAST_RESORT])
         return
     roles = {"*": ("in use", report.in_use), ">": ("recommended", report.recommended)}
     marks = ["".join(mark for mark, (_, line) in roles.items() if line is record) for record in records]
     options = sorted(shown_options(records), key=lambda option: option != report.by)
     with_marks = any(marks) and len(records) > 1
     yield from settings_lines(
-        records, options, columns, spare + [_INTERVAL] * bool(asked), marks if with_marks else ()
+        records, options, columns, spare + _LAST_RESORT * bool(asked), marks if with_marks else ()
     )
     if with_marks:
         yield "   ".join(f"{mark} {role}" for mark, (role, _) in roles.items() if mark in "".join(marks))

@@ -1,6 +1,7 @@
 """Charts with a line for each setting, group or feature."""
 
 from collections.abc import Sequence
+from textwrap import fill
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,6 +14,7 @@ from limesweep.report.figures.canvas import BLUE, GREEN, GREY, INK, ORANGE, canv
 from limesweep.report.figures.curves import agreement_titles
 from limesweep.report.figures.data import FigureData
 from limesweep.report.phrases import clipped, option_text
+from limesweep.settings import Setting
 
 _MOST_FEATURES, _NAME_WIDTH = 12, 32
 
@@ -21,7 +23,7 @@ def side_by_side(data: FigureData) -> Figure:
     lines = data.side_by_side
     titles, roles = agreement_titles(data, lines), [data.role(each) for each in lines]
     colours = [ORANGE if "in use" in role else GREEN if role else BLUE for role in roles]
-    figure, panels = canvas(0.9 + 0.42 * len(lines), columns=len(titles), sharey=True)
+    figure, panels = canvas(0.9 + 0.46 * len(lines), columns=len(titles), sharey=True)
     for axes, (key, title) in zip(panels, titles.items(), strict=True):
         mean, low, high = (column(lines, f"{key}.{part}") for part in ("mean", "low", "high"))
         axes.barh(range(len(lines)), mean, 0.6, color=colours, alpha=0.85)
@@ -102,7 +104,7 @@ def _names(lines: Sequence[HasSetting]) -> list[str]:
         parts = [
             short[key].format(value) if key in short else f"{key}={option_text(value)}"
             for key in keys
-            if (value := getattr(setting, key)) is not None
+            if (value := getattr(setting, key)) is not None and (key in short or value != getattr(Setting, key))
         ]
-        names.append(clipped(", ".join([setting.method, *parts]), 2 * _NAME_WIDTH))
+        names.append(fill(clipped(", ".join([setting.method, *parts]), 76), _NAME_WIDTH + 10))
     return names

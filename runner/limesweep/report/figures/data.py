@@ -36,10 +36,10 @@ class FigureData:
 
     @cached_property
     def plane(self) -> list[Stability]:
-        """Settings that differ only in width and samples: around the subject, unless it stands alone."""
+        """Settings that differ only in width and samples: those around the one in use, else the most."""
         return max(
             self._planes,
-            key=lambda plane: (len(plane) > 1, self.subject in plane, self.featured in plane, len(plane)),
+            key=lambda plane: (len(plane) > 1, self.report.in_use in plane, len(plane), self.featured in plane),
         )
 
     @property
