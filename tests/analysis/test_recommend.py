@@ -28,7 +28,8 @@ def test_a_mean_at_the_target_is_not_enough(grid):
 
 
 def test_a_tie_fails_the_gate_with_the_nearest_miss(grid):
-    assert "The nearest miss is" in invoke("recommend", "--db", grid.db, status=1).stdout
+    words = invoke("recommend", "--db", grid.db, status=1).stdout
+    assert "The nearest miss is" in words and 'Add method = "converged"' in words
     assert json.loads(invoke("recommend", "--db", grid.db, "--format", "json", status=1).stdout) == []
     answer = grid.sweep.recommend()
     eligible = grid.sweep.stability().query("0.5 <= kernel_multiplier <= 1 and starved_share == 0")

@@ -5,6 +5,7 @@ import pickle
 import re
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,6 +15,9 @@ from rich.cells import cell_len
 
 import limesweep
 from commands import invoke
+from limesweep.analysis.stability import StabilityReport
+from limesweep.analysis.table import Gap
+from limesweep.report.verdict import group_sentences
 
 MARKUP = "<script>$x$"
 
@@ -82,6 +86,7 @@ def test_a_verdict_begins_with_the_setting_in_use_and_what_to_use_instead(made, 
     assert 0 < share < 1
     assert f"finds the true top 3 in {share:.0%} of" in words
     assert "Its local models fit well" in words
+    assert "Add method" not in words
 
 
 def test_the_setting_in_use_is_judged_even_where_it_is_left_out(made):
@@ -94,6 +99,14 @@ def test_groups_are_those_of_one_setting_and_small_ones_get_no_verdict(made):
     assert words.count("heads") == 1
     assert "may be chance. Too few rows to judge: <b>edge</b>." in words
     assert said(made, "report", "--by", "coin", "--all-settings").count("heads") == 5
+
+
+def test_groups_differ_only_by_their_gaps(made):
+    report = StabilityReport(made.sweep._database, None, by="coin")
+    gaps = {"heads": Gap(-0.2, -0.01), "tails": Gap(-0.01, 0.2)}
+    groups = [replace(each, gap=gaps.get(each.group)) for each in report.group_setting.groups]
+    report.group_setting = replace(report.group_setting, groups=groups)
+    assert group_sentences(report)[0].endswith("are less stable for heads than for the other rows.")
 
 
 def test_the_other_answers_fit_80_columns(made):

@@ -59,7 +59,7 @@ class Sweep:
         from limesweep.report.answer_frame import AnswerFrame
 
         report = self._report(k, where, by=by, measure=measure)
-        shown = ["group", *(f"{name}_{part}" for name in {"jaccard", report.measure} for part in _PARTS)]
+        shown = ["group", *(f"{name}_{part}" for name in ("jaccard", report.measure) for part in _PARTS)]
         shown += ["gap_low", "gap_high"] if report.is_grouped else ["reference_jaccard"]
         notice = [*filter(None, [partial_notice(report.summary.counts)])]
         return AnswerFrame.of([line.columns() for line in report.table], report.table, shown, notice)

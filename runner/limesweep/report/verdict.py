@@ -139,7 +139,7 @@ def group_sentences(report: StabilityReport) -> list[str]:
     if contrasts:
         sentences = [
             f"At {line.setting}, groups differ by more than chance: "
-            f"explanations are {', and '.join(contrasts)}, than for the other rows."
+            f"explanations are {' and '.join(contrasts)} than for the other rows."
         ]
     else:
         sentences = [f"At {line.setting}, the gaps between groups may be chance."] if judged else []

@@ -104,7 +104,8 @@ def _names(lines: Sequence[HasSetting]) -> list[str]:
         parts = [
             short[key].format(value) if key in short else f"{key}={option_text(value)}"
             for key in keys
-            if (value := getattr(setting, key)) is not None and (key in short or value != getattr(Setting, key))
+            if (value := getattr(setting, key)) is not None
+            and (key in short or value != getattr(Setting, key))
         ]
         names.append(fill(clipped(", ".join([setting.method, *parts]), 76), _NAME_WIDTH + 10))
     return names

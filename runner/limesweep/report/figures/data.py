@@ -39,7 +39,12 @@ class FigureData:
         """Settings that differ only in width and samples: those around the one in use, else the most."""
         return max(
             self._planes,
-            key=lambda plane: (len(plane) > 1, self.report.in_use in plane, len(plane), self.featured in plane),
+            key=lambda plane: (
+                len(plane) > 1,
+                self.report.in_use in plane,
+                len(plane),
+                self.featured in plane,
+            ),
         )
 
     @property
