@@ -77,6 +77,8 @@ def difference(stored: Explanations, outcome: Outcome, float32: bool) -> str | N
     scale = np.abs(np.nan_to_num([*again.weights[0], *again.diagnostics[0, [0, 2]]])).max()
     tolerance = WEIGHT_TOLERANCE * np.abs(again.weights).max(initial=0)
     tolerance += (10 * FLOAT32_TOLERANCE if float32 else NEGLIGIBLE) * scale
+    if again.std_errors is not None:  # sums in single precision, which another processor orders differently
+        tolerance += again.std_errors.max(initial=0) / 100
     if (np.diff(np.abs(stored.weights[0, : len(features)])) > tolerance).any():
         return "the features are not in order of weight"
     order = [expected.index(feature) for feature in features]
