@@ -97,20 +97,20 @@ class Explainer:
 
         `rows` is a DataFrame, an array or one row. `jobs` is the number of threads, or -1 for all cores.
         """
-        problem, vocabulary = self._for_rows(with_rows(self._problem.dataset, rows))
         if k is not None and (not isinstance(k, Integral) or k < 1):
             raise InputError(f"k should be a whole number of 1 or more, not {k!r}.")
-        most = len(problem.rows.values) * min(
-            k or MAX_FEATURES, self.setting.longest_list(len(vocabulary.columns))
-        )
-        return vocabulary.table(
-            problem, Entries.joined(self._entries(problem, vocabulary, k, jobs, progress), most)
-        )
+        dataset = with_rows(self._problem.dataset, rows)
+        keys, vocabulary = dataset.row_keys, self._vocabulary.for_columns(dataset.columns)
+        longest = min(k or MAX_FEATURES, self.setting.longest_list(len(dataset.columns)))
+        entries = Entries.joined(self._entries(dataset, vocabulary, k, jobs, progress), len(keys) * longest)
+        del dataset  # which is as large as the table
+        return vocabulary.table(entries, keys)
 
     def _tables(self, dataset: Dataset, k: int | None, jobs: int) -> Iterator[pd.DataFrame]:
         """The same, a part at a time."""
-        problem, vocabulary = self._for_rows(dataset)
-        return (vocabulary.table(problem, part) for part in self._entries(problem, vocabulary, k, jobs, True))
+        vocabulary = self._vocabulary.for_columns(dataset.columns)
+        parts = self._entries(dataset, vocabulary, k, jobs, progress=True)
+        return (vocabulary.table(part, dataset.row_keys) for part in parts)
 
     def _prepare(self, problem: Problem, setting: Setting, seed: int) -> None:
         problem.seeding = "per_row"
@@ -128,15 +128,13 @@ class Explainer:
         binning = ([], None) if name == "none" else (statistics.bins(name), statistics.distribution(name))
         self._vocabulary = Vocabulary(problem.dataset.columns, problem.model.classes, *binning)
 
-    def _for_rows(self, dataset: Dataset) -> tuple[Problem, Vocabulary]:
-        return self._problem.with_rows(dataset), self._vocabulary.for_columns(dataset.columns)
-
     def _entries(
-        self, problem: Problem, vocabulary: Vocabulary, k: int | None, jobs: int, progress: bool
+        self, dataset: Dataset, vocabulary: Vocabulary, k: int | None, jobs: int, progress: bool
     ) -> Iterator[Entries]:
         """In order of the rows, and at least one part."""
         if not isinstance(jobs, Integral) or not (jobs == -1 or jobs >= 1):
             raise InputError(f"jobs should be 1 or more, or -1 for all cores, not {jobs!r}.")
+        problem = self._problem.with_rows(dataset)
         everything, threads = range(len(problem.rows.values)), (os.cpu_count() or 1) if jobs == -1 else jobs
         size = min(_BATCH_ROWS, -(-len(everything) // threads)) or 1
         batches = [everything[start : start + size] for start in everything[::size]] or [everything]
@@ -148,7 +146,7 @@ class Explainer:
             if errors:
                 raise LimesweepError(f"row_id {min(errors)} cannot be explained: {errors[min(errors)]}")
             qualities[positions.start : positions.stop] = lists.quality
-            return vocabulary.entries(lists, problem.rows.values, k)
+            return vocabulary.entries(lists, problem.rows, k)
 
         if len(batches) == 1:
             yield explain(batches[0])
@@ -164,7 +162,9 @@ class Explainer:
                     ):
                         parts.append(part)
                         show(positions.stop, 0, len(everything))
-                    yield Entries.joined(iter(parts), sum(len(part.positions) for part in parts))
+                    yield Entries.joined(
+                        iter(parts), sum(len(part.positions) + len(part.ranks) for part in parts)
+                    )
         for quality, doubt in _DOUBTS.items() if qualities.any() else ():
             if len(found := np.flatnonzero(qualities == quality)):
                 warn(f"The explanations of {len(found):,} rows, first row_id {found[0]}, {doubt}.")

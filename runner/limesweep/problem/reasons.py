@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from limesweep.data.dataset import Column
 from limesweep.methods.distribution import SamplingDistribution
-from limesweep.problem.problem import Problem
+from limesweep.methods.protocol import Rows
 from limesweep.records import Bin, Bools, Explanations, Floats
 
 COLUMNS = pd.Index(
@@ -26,9 +26,15 @@ _MOST_PLAIN_LINES = 1_000_000  # a longer table keeps its text as categories, an
 
 
 class Entries(NamedTuple):
-    """The entries of many lists, end to end. The last three are None unless the method has them."""
+    """The lists of consecutive rows, end to end. What the method does not have is None."""
 
-    positions: NDArray[np.int32]
+    # For each row:
+    positions: Ints
+    lengths: Ints
+    labels: Ints
+    predictions: Floats
+    samples_used: Ints | None
+    # For each entry:
     ranks: NDArray[np.int16]
     features: NDArray[np.int16]
     levels: NDArray[np.int32]  # the row's category or bin of that feature, numbered across all features
@@ -36,22 +42,21 @@ class Entries(NamedTuple):
     weights: Floats
     std_errors: Floats | None
     settled: Bools | None
-    samples_used: NDArray[np.int32] | None
 
     @classmethod
     def joined(cls, parts: Iterator[Self], most: int) -> Self:
-        """Of `most` entries or fewer. Each part is copied as it comes, so that none is held twice."""
+        """Of at most `most` rows and entries. Each part is copied as it comes, so that none is held twice."""
         first = next(parts)
         if (second := next(parts, None)) is None:
             return first
-        whole = [None if column is None else np.empty(most, column.dtype) for column in first]
-        end = 0
+        whole = {n: np.empty(most, column.dtype) for n, column in enumerate(first) if column is not None}
+        ends = dict.fromkeys(whole, 0)
         for part in chain([first, second], parts):
-            start, end = end, end + len(part.positions)
-            for column, piece in zip(whole, part, strict=True):
-                if column is not None:
-                    column[start:end] = piece
-        return cls._make(None if column is None else column[:end] for column in whole)
+            for number, column in whole.items():
+                piece: Any = part[number]
+                column[ends[number] : ends[number] + len(piece)] = piece
+                ends[number] += len(piece)
+        return cls._make(whole[n][: ends[n]] if n in whole else None for n in range(len(first)))
 
 
 class Vocabulary:
@@ -92,10 +97,10 @@ class Vocabulary:
         same = columns is self.columns
         return self if same else Vocabulary(columns, self._classes, self._bins, self._distribution)
 
-    def entries(self, lists: Explanations, rows: Floats, k: int | None) -> Entries:
-        """The first `k` of each list. `rows` are all of the problem's."""
+    def entries(self, lists: Explanations, rows: Rows, k: int | None) -> Entries:
+        """The first `k` of each list."""
         index, ranks = np.nonzero(np.arange(lists.features.shape[1])[:k] < lists.lengths[:, None])
-        features, own = lists.features[index, ranks], rows[lists.positions]
+        features, own = lists.features[index, ranks], rows.values[lists.positions]
         codes = self._distribution.codes(own) if self._distribution else np.where(self._categorical, own, 0)
         levels = self._first_level[features] + codes[index, features].astype(np.int64)
         values: NDArray[Any] = own[index, features]
@@ -103,7 +108,11 @@ class Vocabulary:
             has_text = self._categorical[features] | np.isnan(values)
             values = np.where(has_text, self._categories[levels], values)
         return Entries(
-            lists.positions[index].astype(np.int32),
+            lists.positions,
+            lists.lengths if k is None else np.minimum(lists.lengths, k),
+            rows.labels[lists.positions],
+            rows.outputs[lists.positions],
+            lists.samples_used,
             ranks.astype(np.int16) + 1,
             features.astype(np.int16),
             levels.astype(np.int32),
@@ -111,36 +120,32 @@ class Vocabulary:
             lists.weights[index, ranks],
             None if lists.std_errors is None else lists.std_errors[index, ranks],
             None if lists.settled is None else lists.settled[index, ranks],
-            None if lists.samples_used is None else lists.samples_used[index].astype(np.int32),
         )
 
-    def table(self, problem: Problem, entries: Entries) -> pd.DataFrame:
-        positions, count = entries.positions, len(entries.positions)
+    def table(self, entries: Entries, row_keys: Sequence[str | None]) -> pd.DataFrame:
+        positions, lengths, count = entries.positions, entries.lengths, len(entries.ranks)
         plain = count <= _MOST_PLAIN_LINES
-        first, last = (positions[0], positions[-1] + 1) if count else (0, 0)
-        keys = problem.dataset.row_keys[first:last]
-
-        def whole(numbers: NDArray[Any]) -> NDArray[Any]:
-            return numbers.astype(np.int64) if plain else numbers
+        keys = row_keys[positions[0] : positions[-1] + 1] if len(positions) else []
+        integer = np.int64 if plain else np.int32
 
         def unknown(dtype: str) -> Any:
             return pd.array([None], dtype).repeat(count)
 
         columns = (
-            whole(positions),
-            _Texts(keys).take(positions - first, plain)
-            if any(keys)
-            else _NO_KEY.take(np.zeros(count, np.int8), plain),
-            self._labels.take(problem.rows.labels[first:last].astype(np.int16)[positions - first], plain),
-            problem.rows.outputs[positions],
-            whole(entries.ranks),
+            positions.astype(integer).repeat(lengths),
+            _Texts(keys).take(np.arange(len(lengths), dtype=integer).repeat(lengths), plain),
+            self._labels.take(entries.labels.astype(np.int16).repeat(lengths), plain),
+            entries.predictions.repeat(lengths),
+            entries.ranks.astype(np.int64) if plain else entries.ranks,
             self._names.take(entries.features, plain),
             entries.values,
             self._conditions.take(entries.levels, plain),
             entries.weights,
             np.full(count, np.nan) if entries.std_errors is None else entries.std_errors,
             unknown("boolean") if entries.settled is None else entries.settled,
-            unknown("Int32") if entries.samples_used is None else whole(entries.samples_used),
+            unknown("Int32")
+            if entries.samples_used is None
+            else entries.samples_used.astype(integer).repeat(lengths),
         )
         # Going by position spares pandas a look at each text column, which is most of one row's time.
         table = pd.DataFrame(dict(enumerate(columns)), copy=False)
@@ -156,6 +161,3 @@ class _Texts:
 
     def take(self, numbers: NDArray[Any], plain: bool) -> Any:
         return self._texts.take(numbers) if plain else pd.Categorical(self._texts)[numbers]
-
-
-_NO_KEY = _Texts([None])
