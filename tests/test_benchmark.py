@@ -1,4 +1,4 @@
-"""The benchmark's check against stock lime stops at a wrong result."""
+"""The benchmark still loads, and its check against stock lime stops at a wrong result."""
 
 import runpy
 from pathlib import Path
@@ -34,3 +34,12 @@ def test_the_same(ours, theirs):
 )
 def test_not_the_same(ours, theirs):
     assert not is_same(ours, theirs, 1e-12)
+
+
+def test_every_part_of_the_benchmark_has_a_name_of_its_own(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "scripts")
+    from benchmarks.__main__ import TABLES
+
+    names = [name for title, table in TABLES.items() for name in (title, *table.parts)]
+
+    assert len(set(names)) == len(names)

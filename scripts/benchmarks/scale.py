@@ -37,7 +37,7 @@ def large_csv(effort: Effort) -> Rows:
     workload = Workload("large", features=30, training_rows=500_000)
     with tempfile.TemporaryDirectory() as name:
         spec, csv = prepare(workload, Path(name)), Path(name, "train.csv")
-        table = pd.read_parquet(csv.with_suffix(".parquet")).round(6)
+        table = pd.read_parquet(csv.with_suffix(".parquet"))
         pyarrow.csv.write_csv(pyarrow.table(table.assign(y=(table.x0 > 0) * 1)), csv)
         spec.write_text(spec.read_text().replace('"train.parquet"', '"train.csv"\ntarget = "y"'))
         ours, theirs = [], []
