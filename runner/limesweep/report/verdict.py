@@ -94,6 +94,8 @@ def judge_in_use(report: StabilityReport) -> Finding | None:
         details.insert(0, "The latest check could not reproduce its stored explanations.")
     elif line.setting_id not in report.faithfulness and not objections:
         details.append("Whether it is more faithful than chance is not known: `limesweep check` tells.")
+    if line is report.recommended and not unverified and len(report.settings) > 1:
+        details.append("It is also the recommended setting: the cheapest that qualifies.")
     passed: bool | None = not objections and not unverified
     may_reach = (line.jaccard.high or 1) >= report.target and not unverified
     if (
