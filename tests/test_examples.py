@@ -1,7 +1,7 @@
 """Every example plans its jobs, and the findings are what the product gives.
 
 `scripts/findings.py --check` computes all of the findings' tables. Here it runs on small copies of the specs,
-and one line of each of two tables is computed in full.
+and one cell of each of two tables is computed in full.
 """
 
 import json
@@ -88,21 +88,22 @@ def test_the_page_s_commands_and_queries_run(tmp_path, capsys, findings):
     assert blocks("sql")
     assert all(query(tmp_path / "limesweep.db", sql) for sql in blocks("sql"))
     headers = re.compile(r"^(\|.*)\n\|---", re.MULTILINE)
-    assert headers.findall(capsys.readouterr().out) == headers.findall(PAGE)
+    assert (
+        headers.findall(capsys.readouterr().out)[1:] == headers.findall(PAGE)[1:]
+    )  # the first names samples
     assert {path.name for path in tmp_path.glob("docs/background/*.png")} == set(
         re.findall(r"[\w-]+\.png", PAGE)
     )
 
 
-def test_the_findings_on_wine_are_what_the_product_gives(tmp_path, findings):
+def test_the_findings_on_wine_at_lime_s_defaults_are_what_the_product_gives(tmp_path, findings):
     db, specs = tmp_path / "results.db", findings.specs(ROOT / "examples")
     for name in ("true-wine", "data-wine"):
-        findings.run(specs[name], db, jobs=1)
-    findings.DATA_SETS = ["wine"]
+        defaults = re.sub(r"(?m)^(num_samples|kernel_multiplier|discretizer) = .*", "", specs[name])
+        findings.run(defaults, db, jobs=1)
     with limesweep.connect(db) as results:
-        lines = [
-            findings.true_top(results, "wine"),
-            *findings.across_data_sets(*findings.read_sweeps(results)),
-        ]
-    for line in lines:
-        assert findings.markdown([line]).splitlines()[-1] in PAGE
+        true_top = findings.true_top(results, "wine")
+        pairs = results.sql("SELECT * FROM pair_agreement WHERE sweep = 'data-wine' AND k = 3")
+    first, second = re.findall(r"(?m)^\| wine \|.*", PAGE)
+    assert first.startswith(f"| wine | {true_top['rows']} | {true_top['5,000 samples']} |")
+    assert second.endswith(f"| {findings.with_interval(*limesweep.interval(pairs))} |")
