@@ -15,7 +15,7 @@ import pandas as pd
 import limesweep
 from limesweep.analysis.changes import changed_rows, commonest_lists
 from limesweep.analysis.diagnosis import SAMPLE_STEPS
-from limesweep.analysis.intervals import MOST_INDEPENDENT_ROWS
+from limesweep.analysis.intervals import MOST_INDEPENDENT_ROWS, shared_swaps
 from limesweep.analysis.scoring import all_pairs, by_row
 from limesweep.analysis.table import Results, group_gaps, measure_line
 from limesweep.store.db.migrate import open_database
@@ -159,8 +159,14 @@ def check_intervals(folder, n_trials):
 
 
 def check_gaps(folder, n_trials):
-    """How often random groups are said to differ."""
-    shares = {"2 equal": [1, 1], "a tenth and the rest": [1, 9], "4 equal": [1] * 4, "15 equal": [1] * 15}
+    """How often random groups are said to differ. Leaving out the allowance for swaps can only add alarms."""
+    shares = {
+        "2 equal": [1, 1],
+        "a quarter and the rest": [1, 3],
+        "a tenth and the rest": [1, 9],
+        "4 equal": [1] * 4,
+        "15 equal": [1] * 15,
+    }
     settings, alarms = list(many_rows(folder)), []
     for pool, n_seeds, n_rows, (name, sizes) in product(
         settings, (3, 10, 30), (40, 160, 400), shares.items()
@@ -170,7 +176,8 @@ def check_gaps(folder, n_trials):
             rows = random.permutation(pool.n_rows)[:n_rows]
             lists = pool.lists.part(pool.some_seeds(n_seeds)).part(rows=rows)
             for _ in range(10):
-                labels = random.choice(len(sizes), len(rows), p=np.array(sizes) / sum(sizes))
+                labels = np.resize(np.repeat(range(len(sizes)), sizes), len(rows))
+                random.shuffle(labels)
                 gaps = group_gaps(lists, pairs, [np.flatnonzero(labels == n) for n in range(len(sizes))])
                 if any(gaps):
                     alarms.append((name, n_seeds, n_rows, any(gap and gap.differs for gap in gaps)))
@@ -197,7 +204,8 @@ def check_real_gaps(folder, n_trials):
                 each.lists.part(seeds).part(rows=its) for each, its in zip((few, many), rows, strict=True)
             )
             lists = Lists(np.dstack([a.features, b.features]), np.hstack([a.quality, b.quality]))
-            gap = group_gaps(lists, all_pairs(10), np.split(np.arange(2 * n_rows), 2))[0]
+            swaps = [shared_swaps(each.sample.part(seeds), K) for each in (few, many)]
+            gap = group_gaps(lists, all_pairs(10), np.split(np.arange(2 * n_rows), 2), swaps)[0]
             real.append((round(-truth, 3), n_rows, gap.high < 0, gap.low <= truth <= gap.high))
     table = pd.DataFrame(real, columns=["gap", "rows", "found", "covered"])
     print(table.pivot_table(["found", "covered"], "gap", "rows").round(2).to_string())

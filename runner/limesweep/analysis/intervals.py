@@ -67,8 +67,7 @@ def pairs_interval(
         return None
     mean, variance, freedom, n_seeds = spread
     low, high = _share_interval(mean, variance, freedom, n_seeds, n_rows)
-    # A pair disagrees if just one of its seeds swaps.
-    return max(min(low, mean - 2 * swaps * (1 - swaps) * _cost_of_swap(k)), 0.0), high
+    return max(min(low, mean - fall_from_swaps(swaps, k)), 0.0), high
 
 
 def reference_interval(means: Floats, n_rows: int, k: int, swaps: float = 0.0) -> Interval | None:
@@ -112,7 +111,7 @@ def gap_interval(
     variance = over_rows + over_seeds
     freedom = variance**2 / (over_rows**2 / (fewer - 1) + over_seeds**2 / seed_freedom)  # Satterthwaite's
     reach = max(float(stdtrit(freedom, 1 - _TAIL / n_comparisons)) * sqrt(variance), _unseen(n_seeds, fewer))
-    return max(gap - reach, -1.0), min(gap + reach, 1.0)
+    return gap - reach, gap + reach
 
 
 def shared_swaps(lists: Lists, k: int) -> float:
@@ -142,6 +141,11 @@ def _by_pair(pairs: "pd.DataFrame", measure: str) -> "pd.DataFrame":
     if not scored[measure].between(0, 1).all():
         raise InputError(f"{measure} must lie from 0 to 1")
     return scored
+
+
+def fall_from_swaps(swaps: float, k: int) -> float:
+    """How far a mean Jaccard falls if seeds swap so often. A pair disagrees if just one of them swaps."""
+    return 2 * swaps * (1 - swaps) * _cost_of_swap(k)
 
 
 def _chances_of_swap(lists: Lists, k: int) -> Floats:

@@ -71,6 +71,7 @@ class Stability:
     empty_share: float | None
     shortest_list: int | None  # up to k
     complete: bool
+    swaps: float  # how often, at most, a new seed would change the top k of many rows at once
     group: str | None = None
     gap: Gap | None = None  # None also for a group that is too small to judge
     groups: tuple["Stability", ...] = ()  # the same setting on each group of these rows
@@ -134,7 +135,8 @@ def measure_settings(
             own = (lists.part(rows=rows), reference and reference.part(rows=rows))
             results = Results(*own, its_fits, weighed.part(rows=np.searchsorted(sampled, sample)))
             lines.append(measure_line(summary, key, results, measure))
-        groups = zip(lines[1:], chosen.groups, group_gaps(lists, summary.pairs, places), strict=True)
+        gaps = group_gaps(lists, summary.pairs, places, [line.swaps for line in lines[1:]])
+        groups = zip(lines[1:], chosen.groups, gaps, strict=True)
         labelled = tuple(replace(line, group=group.label, gap=gap) for line, group, gap in groups)
         table.append(replace(lines[0], groups=labelled))
     return table
@@ -179,17 +181,22 @@ def measure_line(
         empty_share=empty,
         shortest_list=int(lists.lengths[lists.usable].min()) if lists.usable.any() else None,
         complete=setting_id not in summary.unfinished,
+        swaps=doubts["jaccard"][1],
     )
 
 
-def group_gaps(lists: Lists, pairs: Ints, groups: Sequence[Ints]) -> list[Gap | None]:
-    """`groups` divide the rows of `lists`. The intervals hold for all of them at once."""
+def group_gaps(
+    lists: Lists, pairs: Ints, groups: Sequence[Ints], swaps: Sequence[float] = ()
+) -> list[Gap | None]:
+    """`groups` divide the rows of `lists`, and each has its `swaps`. The intervals hold all at once."""
     judged = {n: rows for n, rows in enumerate(groups) if len(rows) >= intervals.FEWEST_GROUP_ROWS}
     gaps: list[Gap | None] = [None] * len(groups)
     if not judged:
         return gaps
     scores, whole = by_row(lists, pairs).means(), by_pair(lists, pairs)
     n_comparisons = 1 if len(groups) == 2 else len(judged)  # of two groups, each one's gap is the other's
+    sizes = np.array([len(rows) for rows in groups])
+    falls = np.array([intervals.fall_from_swaps(each, len(lists.features)) for each in swaps] or 0 * sizes)
     for number, rows in judged.items():
         inside = by_pair(lists.part(rows=rows), pairs)
         outside = Totals(
@@ -197,7 +204,11 @@ def group_gaps(lists: Lists, pairs: Ints, groups: Sequence[Ints]) -> list[Gap | 
         )
         sides = (scores[rows], np.delete(scores, rows))
         if ends := intervals.gap_interval(*sides, pairs, inside.means() - outside.means(), n_comparisons):
-            gaps[number] = Gap(*ends)
+            # Either side may be less stable than these seeds happen to show.
+            gap, others = sum(ends) / 2, np.arange(len(groups)) != number
+            rise = float(np.average(falls[others], weights=sizes[others]))
+            low, high = min(ends[0], gap - float(falls[number])), max(ends[1], gap + rise)
+            gaps[number] = Gap(max(low, -1.0), min(high, 1.0))
     return gaps
 
 
