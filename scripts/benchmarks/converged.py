@@ -6,6 +6,7 @@ Lime's lists come from the fast engine, which gives the same ones. Its times are
 import resource
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -25,7 +26,6 @@ from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 import limesweep
-from limesweep.errors import quietly
 from limesweep.settings import default_width
 
 HEADER = ["part", "measure", "lime", "converged"]
@@ -252,5 +252,5 @@ def measure(name: str, _effort: object) -> list[list[str]]:
 
 def _measure(name: str) -> list[list[str]]:
     part = PARTS.get(name) or partial(stability, {Path(name).name: partial(from_file, name)})
-    with threadpool_limits(1), quietly():
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):  # lime starves under narrow kernels
         return [[name if name in PARTS else "stability", *line] for line in part()]
