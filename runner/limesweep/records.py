@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,6 @@ from limesweep.settings import Discretizer, EngineName, Seeding, Setting
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
-Record = dict[str, Any]
 
 WEIGHT_TOLERANCE = 1e-9  # of the largest weight
 FLOAT32_TOLERANCE = 1e-6  # of the largest model output, where the model computes in float32

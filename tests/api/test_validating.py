@@ -11,6 +11,7 @@ from lightgbm import LGBMRegressor
 
 import limesweep
 from commands import invoke
+from limesweep.report.verdict import latest_check
 
 TRAIN = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 8))).add_prefix("x")
 SLOPES = np.array([4, 2, 1, 0, 0, 0, 0, 0.0])
@@ -73,6 +74,7 @@ def test_the_gate_is_on_the_setting_in_use(tmp_path):
     assert "Not stable" in check(1).stderr
     run(in_use={"method": "converged"})
     assert json.loads(check(0).stdout)[0]["passed"]
+    assert not latest_check(run(in_use={"method": "converged"})._report(2, ())).outdated  # nothing was added
     with closing(sqlite3.connect(db)) as connection, connection:
         connection.execute("UPDATE ls_results SET weights = json_replace(weights, '$[0]', 99)")
     assert "Not verified" in check(1).stderr

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from distributed import Client, LocalCluster
 
+import limesweep
 from commands import Command, counts, invoke, rankings, wait_until
 from limesweep.running.workers.pool import open_workers
 from projects import Project
@@ -55,6 +56,19 @@ def test_a_row_that_crashes_dask_workers_fails_only_its_jobs(tmp_path, client, m
     invoke("run", project.spec, "--db", db, "--scheduler", client.scheduler.address, status=1)
 
     assert (counts(db).done, counts(db).failed) == (6, 6)
+
+
+def test_a_user_s_method_goes_to_the_cluster_with_its_code(tmp_path, client):
+    project, db = Project(tmp_path, rows=3), tmp_path / "results.db"
+    (tmp_path / "mine.py").write_text("def explain(predict, train, row, **_): return row * predict(row)")
+    project.spec.write_text(
+        project.spec.read_text().replace("[grid]", '[grid]\nmethod = ["lime", "mine:explain"]')
+    )
+
+    sweep = limesweep.run_spec(project.spec, db=db, scheduler=client.scheduler.address)
+
+    verification = sweep.verify(jobs=1)
+    assert (verification.checked, bool(verification)) == (27, True)
 
 
 def test_a_dask_worker_s_log_reaches_the_caller(client, caplog):

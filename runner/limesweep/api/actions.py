@@ -15,6 +15,7 @@ from limesweep.running.workers.pool import LocalWorker, open_workers
 from limesweep.settings import EngineName
 
 if TYPE_CHECKING:
+    from limesweep.analysis.brackets import Bracket
     from limesweep.problem.request import SweepRequest
     from limesweep.running.enqueue import Enqueued
     from limesweep.running.trust import Permission
@@ -84,6 +85,21 @@ def work(
         from limesweep.running.work import work
 
         work(database, sweep, permission, workers, run_options.engine, progress=run_options.progress)
+
+
+def locate(
+    database: "Database",
+    name: str | None,
+    k: int | None,
+    target: float,
+    permission: "Permission",
+    run_options: RunOptions,
+) -> list["Bracket"]:
+    with open_workers(run_options.jobs, run_options.scheduler) as workers:
+        from limesweep.running.locate import locate
+
+        engine, progress = run_options.engine, run_options.progress
+        return locate(database, name, k, target, permission, workers, engine, progress=progress)
 
 
 def verify(

@@ -10,7 +10,7 @@ from limesweep.analysis import USUAL_TARGET
 from limesweep.analysis.comparison import CHANGED_ROW_COLUMNS, Comparison
 from limesweep.analysis.inspection import inspect_row
 from limesweep.analysis.stability import StabilityReport
-from limesweep.api import actions, locating, overview, validating
+from limesweep.api import actions, overview, validating
 from limesweep.api.actions import RunOptions
 from limesweep.api.frames import frame
 from limesweep.errors import InputError, LimesweepError
@@ -181,11 +181,8 @@ class Sweep:
         trust: str | None = None,
     ) -> "pd.DataFrame":
         """Add and run widths until the last crossing of `jaccard` is bracketed to within 5%."""
-        permission, run_options = (
-            self._permission(trust),
-            RunOptions(jobs, engine, scheduler, progress),
-        )
-        found = locating.locate(self._database, self.name, k, jaccard, permission, run_options)
+        permission, run_options = self._permission(trust), RunOptions(jobs, engine, scheduler, progress)
+        found = actions.locate(self._database, self.name, k, jaccard, permission, run_options)
         return frame([bracket.columns() for bracket in found])
 
     def html(
@@ -226,7 +223,7 @@ class Sweep:
         report = self._report(k, where, target=jaccard, r2=r2, allow_wider=allow_wider)
         return draw_figures(FigureData(report)) if report.featured else {}
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> overview.Status:
         """The jobs that are pending, running, done and failed."""
         return overview.status(self._database, self.name)[0]
 

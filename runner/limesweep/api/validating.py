@@ -31,7 +31,8 @@ def faithfulness(
     from limesweep.running.loading import load_problem
 
     with open_workers(1, warm=False) as [worker]:
-        problem, settings = load_problem(database, report.sweep, permission, ()), list(report.slice.settings)
+        problem = load_problem(database, report.sweep, permission, ())
+        settings = [key for key in report.slice.settings if key in report.summary.settings]  # it may grow
         lines = measure_faithfulness(
             database, report.summary, problem, worker, settings, report.positions, report.k
         )
@@ -116,8 +117,12 @@ def explainer(
         )
     from limesweep.api.explainer import Explainer
     from limesweep.running.loading import load_problem
+    from limesweep.running.recognition import recognise
+    from limesweep.running.screening import ThisProcess
 
     setting, seed = left[key], report.summary.seeds[0]
-    found = Explainer._of(load_problem(database, sweep, permission, [setting]), setting, seed)
+    problem = load_problem(database, sweep, permission, [setting])
+    recognise(database, sweep, problem, ThisProcess(), problem.functions.keys() & {setting.method})
+    found = Explainer._of(problem, setting, seed)
     print(printable(f"{sweep.name}: explaining with {which}, {setting}, and seed {seed}"), file=sys.stderr)
     return found

@@ -3,6 +3,7 @@
 import inspect
 import json
 import math
+import threading
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -80,12 +81,18 @@ class FunctionEngine:
         return outcome_of("fast", collectors, errors, None, started)
 
     def _weights(self, batch: Batch, row: Floats, label: int, predict: Predict) -> Floats:
+        from limesweep.models.user_code import IMPORT_STATE, SpecFunction
+
+        # A spec's model function needs the lock that this thread holds, so another would wait for good.
+        needs_lock = isinstance(getattr(getattr(predict, "__self__", None), "source", None), SpecFunction)
+        caller = threading.get_ident()
+
         def explained_output(samples: Any) -> Floats:
+            if needs_lock and threading.get_ident() != caller:
+                raise RuntimeError("a spec's model.function cannot be called from the method's own threads")
             samples = np.atleast_2d(np.asarray(samples, np.float64))
             self._check_samples(samples, row)
             return finite_outputs(predict, samples)[:, label]
-
-        from limesweep.models.user_code import IMPORT_STATE
 
         # It gets copies and runs alone, since it may change its arguments or seed a global generator.
         keywords = {"seed": batch.seed, "categorical": list(self.categorical), **_options(batch.settings[0])}

@@ -12,12 +12,12 @@ from limesweep.problem.functions import store_function
 from limesweep.problem.problem import Problem
 from limesweep.problem.request import SweepRequest
 from limesweep.records import StoredModel
-from limesweep.running.loading import function_blobs
+from limesweep.running.loading import function_blobs, read_code
 from limesweep.running.provenance import library_versions
+from limesweep.running.recognition import fingerprint_blobs
 from limesweep.running.resume import continued_problem
 from limesweep.running.screening import prepare, survivable_probes
-from limesweep.running.trust import StoredCode, remember_training
-from limesweep.running.verify import check_repeatable
+from limesweep.running.trust import StoredCode, remember_training, was_trained_here
 from limesweep.running.workers.pool import Worker
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
@@ -30,7 +30,7 @@ class Enqueued:
     sweep: StoredSweep
     new_jobs: int
     problem: Problem
-    digest: str | None  # for `--trust`. Only of code stored just now: any other may have been swapped
+    digest: str | None  # for `--trust`, if code was stored just now and the rest cannot have been swapped
 
 
 def enqueue(database: Database, request: SweepRequest, worker: Worker, trust: str | None = None) -> Enqueued:
@@ -39,21 +39,24 @@ def enqueue(database: Database, request: SweepRequest, worker: Worker, trust: st
     while True:
         before = database.read(sweeps.find_sweep, request.name)
         if before:
-            problem, with_results = continued_problem(database, before, request, worker, trust)
+            problem, recognised = continued_problem(database, before, request, worker, trust)
             database.read(
                 store.check_grown_size, before.id, plan.settings, plan.seeds, len(problem.dataset.rows)
             )
         else:
-            problem, with_results = request.new_problem(partial(survivable_probes, worker)), set()
+            problem, recognised = request.new_problem(partial(survivable_probes, worker)), set()
         prepare(problem, settings, worker)
-        functions = {}
-        for setting in {each.method: each for each in settings}.values():
-            if (name := setting.method) in request.functions.keys() - with_results:
-                check_repeatable(problem, worker, setting, plan.seeds[0])
+        blobs: dict[str, bytes] = {}
+        functions, digest = {}, None
+        for name, setting in {each.method: each for each in settings}.items():
+            if name in request.functions.keys() - recognised:
+                blobs |= fingerprint_blobs(problem, worker, setting, plan.seeds[0])
                 functions[name] = store_function(name, request.functions[name])
-        blobs, digest = function_blobs(functions.values()), None
+        blobs |= function_blobs(functions.values())
         if before:
             target: StoredSweep | store.NewSweep = before
+            if functions:
+                digest = _extended_digest(read_code(database, before), functions, problem, trust)
         else:
             model = problem.model.stored()
             target = _new_sweep(request, problem, model)
@@ -65,6 +68,20 @@ def enqueue(database: Database, request: SweepRequest, worker: Worker, trust: st
         if written := database.write(store.add_to_sweep, target, additions):
             return Enqueued(*written, problem, digest)
         # Another command enqueued under this name meanwhile, so compare with what it stored.
+
+
+def _extended_digest(
+    code: StoredCode, added: dict[str, StoredModel], problem: Problem, trust: str | None
+) -> str | None:
+    """Only if the code that stays is trusted, or is the user's own to the byte."""
+    own = {name: store_function(name, function) for name, function in problem.functions.items()}
+    kept = {name: function for name, function in code.functions.items() if name not in added}
+    if code.has_digest(trust) or (
+        all(own.get(name) == function for name, function in kept.items())
+        and (not code.model.runs_code or was_trained_here(code.model) or code.model == problem.model.stored())
+    ):
+        return StoredCode(code.model, kept | added).digest
+    return None
 
 
 def _additions(

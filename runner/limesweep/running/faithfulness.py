@@ -50,7 +50,7 @@ def measure_faithfulness(
             break
         if len(lists := features[..., place].transpose(0, 2, 1)[usable[..., place]]):
             distinct, inverse = np.unique(lists, axis=0, return_inverse=True)
-            sets.append((sample[place], distinct))
+            sets.append((sample[place], distinct.astype(np.int64)))
             places.append(place)
             which.append(inverse.ravel())
             n_samples += (len(distinct) + 1) * DONORS
@@ -67,10 +67,10 @@ def measure_faithfulness(
         [{"any": 0, "positive": -1, "negative": 1}[summary.settings[key].direction] for key in setting_ids]
     )
     means = np.full((2, len(setting_ids), len(sample)), np.nan)  # the effect, and the random one
-    for place, (_, distinct), chosen, change in zip(places, sets, which, changes, strict=True):
+    for place, (_, its_sets), chosen, change in zip(places, sets, which, changes, strict=True):
         owners = np.nonzero(usable[..., place])[0]
         counts = np.bincount(owners, minlength=len(setting_ids))
-        at_random = change.at_random[:, (distinct >= 0).sum(axis=1)]
+        at_random = change.at_random[:, (its_sets >= 0).sum(axis=1)]
         for mean, (sizes, values) in zip(
             means, (change.of_sets[:, chosen], at_random[:, chosen]), strict=True
         ):

@@ -3,24 +3,25 @@
 from collections.abc import Sequence
 
 from limesweep.analysis.brackets import Bracket, brackets
-from limesweep.analysis.question import choose_k, refuse_trivial
+from limesweep.analysis.question import check_target, choose_k, refuse_trivial
 from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.errors import InputError
 from limesweep.running.loading import load_problem
+from limesweep.running.recognition import recognise
 from limesweep.running.trust import Permission
 from limesweep.running.work import work
 from limesweep.running.workers.pool import Worker
 from limesweep.settings import EngineName
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
-from limesweep.store.queries.summary import SweepSummary
+from limesweep.store.queries.summary import read_summary
 from limesweep.store.queue.enqueue import add_settings
 
 
 def locate(
     database: Database,
-    summary: SweepSummary,
+    name: str | None,
     k: int | None,
     target: float,
     permission: Permission,
@@ -30,6 +31,8 @@ def locate(
     progress: bool,
 ) -> list[Bracket]:
     """One for each combination of the options besides the width."""
+    check_target(target)
+    summary = database.read(read_summary, name)
     sweep = summary.sweep
     refuse_trivial(sweep, choose_k(summary, k))
     if not len(summary.pairs):
@@ -39,6 +42,7 @@ def locate(
     if all(setting.kernel_width is None for setting in summary.settings.values()):
         raise InputError("no method of this sweep has a kernel width to vary")
     problem = load_problem(database, sweep, permission, ())  # refuses before any job is added
+    recognise(database, sweep, problem, workers[0], problem.functions)
     measured: dict[int, Stability] = {}
     while True:
         work(database, sweep, permission, workers, engine, progress=progress, problem=problem)

@@ -10,9 +10,9 @@ from limesweep.problem.plan import check_plan_suits
 from limesweep.problem.problem import Problem
 from limesweep.problem.request import SweepRequest
 from limesweep.running.loading import load_stored_model, read_code, read_data, stored_problem
+from limesweep.running.recognition import recognise
 from limesweep.running.screening import survivable_probes
 from limesweep.running.trust import was_trained_here
-from limesweep.running.verify import recognise
 from limesweep.running.workers.pool import Worker
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
@@ -22,7 +22,7 @@ from limesweep.store.sweeps import StoredSweep, differs
 def continued_problem(
     database: Database, sweep: StoredSweep, request: SweepRequest, worker: Worker, trust: str | None
 ) -> tuple[Problem, set[str]]:
-    """And the methods that have stored results already."""
+    """And the users' methods that were recognised."""
     if request.plan.seeding != sweep.seeding:
         raise differs(sweep, f"another seeding: {sweep.seeding}, not {request.plan.seeding}")
     stored, fingerprint = read_data(database, sweep)

@@ -6,6 +6,7 @@ from typing import Any
 
 from limesweep.errors import LimesweepError
 from limesweep.models.model import Model
+from limesweep.models.muting import muted
 from limesweep.models.probes import N_FIRST
 from limesweep.problem.problem import Problem
 from limesweep.records import CrashScore, Floats
@@ -31,11 +32,19 @@ def prepare(problem: Problem, settings: Iterable[Setting], worker: Worker) -> No
     problem.prepare(settings, GuardedModel(problem, worker).try_predict)
 
 
+class ThisProcess:
+    """Stands in for a worker where no process may be started."""
+
+    def call(self, parts: Any, method: str, *arguments: Any) -> Any:
+        with muted():
+            return getattr(parts.evaluator, method)(*arguments)
+
+
 class GuardedModel:
     """A problem's model. Unless it is only libraries' code, it is called in a worker, which it may crash."""
 
     def __init__(self, problem: Problem, worker: Worker) -> None:
-        self._problem, self._worker = problem, worker
+        self._problem, self._worker = problem, worker if problem.model.may_crash else ThisProcess()
         self._is_checked = self._has_worked = False
         self._crashes = 0
 
@@ -75,8 +84,6 @@ class GuardedModel:
             self._is_checked = True
 
     def _ask(self, method: str, *arguments: Any) -> Any:
-        if not self._problem.model.may_crash:
-            return getattr(self._problem.evaluator, method)(*arguments)
         return self._worker.call(self._problem, method, *arguments)
 
 

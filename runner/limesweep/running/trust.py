@@ -46,13 +46,16 @@ class StoredCode:
         digests = [self.model.digest, *sorted(function.digest for function in self.functions.values())]
         return hashlib.sha256("".join(digests).encode()).hexdigest() if self.functions else digests[0]
 
+    def has_digest(self, trust: str | None) -> bool:
+        return _tidied(trust) == self.digest
+
     def refusal(
         self, sweep: StoredSweep, trust: str | None, model: bool = True, methods: Collection[str] = ()
     ) -> InputError | None:
         """Why the model, if it is needed, or these methods may not be loaded."""
-        given = (trust or "").strip().lower()
+        given = _tidied(trust)
         risky = model and self.model.runs_code and given != self.model.digest
-        if given == self.digest or not (risky or methods):
+        if self.has_digest(trust) or not (risky or methods):
             return None
         part = self.model if risky else self.functions[min(methods)]
         risk = "imports a function" if part.kind == "function" else "loads a pickle"
@@ -62,6 +65,10 @@ class StoredCode:
             message += f" It is NOT the {'model' if risky else 'code'} that was"
             message += f" {'trusted' if trust else 'enqueued'}: it may have been swapped."
         return InputError(f"{message} If `limesweep enqueue` gave you this digest, add --trust {self.digest}")
+
+
+def _tidied(trust: str | None) -> str:
+    return (trust or "").strip().lower()
 
 
 def remember_training(model: StoredModel) -> None:

@@ -2,29 +2,25 @@
 
 import random
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from queue import SimpleQueue
 from typing import TypedDict
 
 from limesweep.errors import InputError
-from limesweep.methods.lime.audit import STOCK_FAILED, audit
-from limesweep.problem.audit import FAILS_NOW, difference, settings_for_stock_lime
+from limesweep.methods.lime.audit import audit
+from limesweep.problem.audit import FAILS_NOW, settings_for_stock_lime
 from limesweep.problem.problem import Problem
 from limesweep.records import Batch, Explanations, Outcome
 from limesweep.running.screening import GuardedModel, despite_deaths, prepare
 from limesweep.running.workers.pool import Worker, WorkerDiedError
 from limesweep.settings import Setting
-from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
 from limesweep.store.queue.leases import done_job
 from limesweep.store.queue.status import Series, series_progress
 from limesweep.store.sweeps import StoredSweep
-
-_RECOMPUTED_ON_RESUME = 3  # for each method
 
 
 class Difference(TypedDict):
@@ -62,9 +58,7 @@ def check_fast_engine(
     def trial(batch: Batch) -> list[dict[int, str]]:
         try:
             outcome: Outcome = despite_deaths(worker.call, problem, "explain", batch)
-        except (
-            WorkerDiedError
-        ):  # the model crashes on these samples under either engine, as the jobs will say
+        except WorkerDiedError:  # it would under either engine, as the jobs will say
             return [{} for _ in batch.settings]
         return audit(
             problem.part("stock").explainers,
@@ -107,76 +101,43 @@ def verify(
         alone = settings[chosen.setting_id].method == "lime"
         jobs.setdefault(-job - 1 if alone else chosen.stream_id, []).append((chosen, job - starts[number]))
 
-    def recompute(group: list[tuple[Series, int]]) -> list[Difference]:
-        differences, worker = [], idle.get()
+    def recompute(group: list[tuple[Series, int]]) -> list[Difference | None]:
+        """An item for each job that was checked."""
+        results: list[Difference | None] = []
+        worker = idle.get()
         try:
             for chosen, index in group:
                 batch, stored = database.read(done_job, chosen, settings[chosen.setting_id], index)
-                if found := _difference(worker, problem, batch, stored):
-                    row_id = problem.dataset.row_ids[batch.positions.start]
-                    job = {"setting_id": chosen.setting_id, "seed": chosen.seed, "row_id": row_id}
-                    differences.append(Difference(**job, difference=found))  # type: ignore[typeddict-item]
+                if batch.positions.stop > len(problem.dataset.rows):
+                    continue  # another command has just added that row
+                found = recomputed_difference(worker, problem, batch, stored)
+                row_id = problem.dataset.row_ids[batch.positions.start]
+                results.append(
+                    Difference(
+                        setting_id=chosen.setting_id, seed=chosen.seed, row_id=row_id, difference=found
+                    )
+                    if found
+                    else None
+                )
         finally:
             idle.put(worker)
-        return differences
+        return results
 
     idle: SimpleQueue[Worker] = SimpleQueue()
     for worker in workers:
         idle.put(worker)
     pool = ThreadPoolExecutor(len(workers))
     try:
-        found = list(pool.map(recompute, jobs.values()))
+        checked = [each for group in pool.map(recompute, jobs.values()) for each in group]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a model
     only_lime = all(setting.method == "lime" for setting in settings.values())
-    return Verification(count, [each for group in found for each in group], only_lime)
+    return Verification(len(checked), list(filter(None, checked)), only_lime)
 
 
-def _difference(worker: Worker, problem: Problem, batch: Batch, stored: Explanations) -> str | None:
+def recomputed_difference(worker: Worker, problem: Problem, batch: Batch, stored: Explanations) -> str | None:
     try:
         found: str | None = despite_deaths(worker.call, problem, "difference", batch, stored)
     except WorkerDiedError as death:
         return f"{FAILS_NOW}: {death}"
     return found
-
-
-def recognise(
-    database: Database, sweep: StoredSweep, problem: Problem, worker: Worker, methods: Collection[str]
-) -> set[str]:
-    """Refuse a model or a function that would not give what is stored. Returns the methods that have results.
-
-    Each explanation tries thousands of samples, and the widest kernel lets the most of them count.
-    """
-    settings = database.read(sweeps.read_settings, sweep.id)
-    done = [each for each in database.read(series_progress, sweep.id) if each.done]
-    done.sort(key=lambda each: settings[each.setting_id].kernel_width or 0, reverse=True)
-    for method in methods:
-        for series in [each for each in done if settings[each.setting_id].method == method][
-            :_RECOMPUTED_ON_RESUME
-        ]:
-            batch, stored = database.read(done_job, series, settings[series.setting_id], 0)
-            if batch.positions.stop > len(problem.dataset.rows):
-                continue  # another command has just added that row
-            prepare(problem, batch.settings, worker)
-            with suppress(WorkerDiedError):
-                again = worker.call(problem, "explain", batch)
-                found = difference(stored, again, problem.fingerprint.float32)
-                if found and method == "lime":
-                    found = _difference(worker, problem, batch, stored)
-                if found and not found.startswith((FAILS_NOW, STOCK_FAILED)):
-                    what = "model" if method == "lime" else f"model or method than {method}"
-                    raise sweeps.differs(sweep, f"another {what}: a stored explanation changes ({found})")
-    return {settings[each.setting_id].method for each in done}
-
-
-def check_repeatable(problem: Problem, worker: Worker, setting: Setting, seed: int) -> None:
-    """A function that ignores its seed could not be resumed or verified."""
-    batch = Batch((setting,), seed, problem.rows.first_positions()[:1])
-    with suppress(WorkerDiedError):
-        first, second = (worker.call(problem, "explain", batch) for _ in range(2))
-        found = not first.errors[0] and difference(first.explanations[0], second, problem.fingerprint.float32)
-        if found and not found.startswith(FAILS_NOW):
-            raise InputError(
-                f"method: {setting.method} gave two explanations for one row and seed ({found}). "
-                "Take all of its random numbers from `seed`."
-            )

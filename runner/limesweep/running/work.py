@@ -8,9 +8,10 @@ from limesweep.problem.problem import Problem
 from limesweep.report.progress import showing_progress
 from limesweep.running.coordinator import Coordinator, SweepGrewError
 from limesweep.running.loading import load_problem
+from limesweep.running.recognition import recognise
 from limesweep.running.screening import prepare
 from limesweep.running.trust import Permission
-from limesweep.running.verify import check_fast_engine, recognise
+from limesweep.running.verify import check_fast_engine
 from limesweep.running.workers.pool import Worker
 from limesweep.settings import EngineName, Setting
 from limesweep.store import sweeps
@@ -38,8 +39,7 @@ def work(
         if problem is None or {each.method for each in settings} - {*METHODS, *problem.functions}:
             permission = permission.widened(problem)
             problem = load_problem(database, sweep, permission, settings)
-            # Functions are found by name, and may have been edited since. A model's fingerprint tells that.
-            recognise(database, sweep, problem, workers[0], problem.functions.keys() - permission.functions)
+            recognise(database, sweep, problem, workers[0], problem.functions)  # they may have been edited
         try:
             seed = unfinished[0].seed if unfinished else 0
             engines = _get_ready(database, sweep, problem, workers[0], dict.fromkeys(settings, engine), seed)

@@ -149,11 +149,11 @@ def locate(
     \b
       limesweep locate --jaccard 0.8 -j 4
     """
-    from limesweep.api import actions, locating
+    from limesweep.api import actions
     from limesweep.cli.output.answer_text import print_brackets
     from limesweep.running.trust import Permission
 
-    found = locating.locate(
+    found = actions.locate(
         options.opened(db), name, k, target, Permission(trust=trust), actions.RunOptions(**run_options)
     )
     print_brackets(found, output_format)

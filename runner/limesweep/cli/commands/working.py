@@ -113,11 +113,7 @@ def verify(
 
     result = actions.verify(*options.opened_sweep(db, name), Permission(trust=trust), count, jobs)
     if result.differences or output_format != "table":
-        print_records(
-            [dict(each) for each in result.differences],
-            output_format,
-            ["setting_id", "seed", "row_id", "difference"],
-        )
+        print_records(result.differences, output_format, ["setting_id", "seed", "row_id", "difference"])
     if not result:
         raise LimesweepError(str(result))
     click.echo(str(result), err=output_format != "table")

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from types import NoneType
 from typing import Any, TextIO
@@ -14,7 +14,9 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
-def print_records(records: Sequence[dict[str, Any]], output_format: str, columns: Sequence[str] = ()) -> None:
+def print_records(
+    records: Sequence[Mapping[str, Any]], output_format: str, columns: Sequence[str] = ()
+) -> None:
     columns = columns or list(records[0] if records else ())
     print_rows(columns, [[[record[column] for column in columns] for record in records]], output_format)
 

@@ -230,7 +230,6 @@ def _extend_grid(connection: sa.Connection, sweep: StoredSweep, settings: Sequen
     ids = _setting_ids(connection, sweep.id, settings)
     joining = t.settings.update().where(t.settings.c.id == sa.bindparam("joining")).values(in_grid=True)
     connection.execute(joining, [{"joining": setting_id} for setting_id in ids])
-    _update_sweep(connection, sweep.id, revision=t.sweeps.c.revision + 1)
     grid = read_settings(connection, sweep.id, grid_only=True)
     wanted = [(setting_id, seed) for seed in read_seeds(connection, sweep.id) for setting_id in grid]
     return _fill_series(connection, sweep, wanted)
@@ -285,6 +284,7 @@ def _fill_series(connection: sa.Connection, sweep: StoredSweep, wanted: list[tup
         insert_records(connection, t.queue, ranges)
         filled = t.series.update().where(t.series.c.id == sa.bindparam("filled")).values(n_rows=sweep.n_rows)
         connection.execute(filled, [{"filled": row.id} for row in short])
+        _update_sweep(connection, sweep.id, revision=t.sweeps.c.revision + 1)
     return sum(sweep.n_rows - row.n_rows for row in short)
 
 
