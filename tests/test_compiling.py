@@ -26,3 +26,18 @@ def test_kernels_compile_where_no_cache_can_be_written(tmp_path):
     )
     assert done.stdout == "42\n"
     assert "NUMBA_CACHE_DIR" in done.stderr
+
+
+def test_a_cached_kernel_follows_a_change_to_another_file(tmp_path):
+    package = tmp_path / "loops"
+    package.mkdir()
+    (package / "helper.py").write_text("from loops.constants import FACTOR\n")
+    (package / "main.py").write_text(
+        "from loops.helper import FACTOR\n" + SCRIPT.replace("2 * number", "FACTOR * number")
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    for factor in (2, 10):
+        (package / "constants.py").write_text(f"FACTOR = {factor}\n")
+        command = [sys.executable, "-c", "import loops.main"]
+        assert subprocess.check_output(command, cwd=tmp_path, env=environment) == b"%d\n" % (21 * factor)
+    assert len(list(tmp_path.glob("cache/*/*.nbc"))) == 2

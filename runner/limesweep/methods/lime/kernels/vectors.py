@@ -1,8 +1,7 @@
 """Vectors of eight numbers for kernels, where the compiler would not find them by itself.
 
 They are LLVM's own vectors, which it splits into whatever the processor has. Each operation is done as
-written, so a sum has one order. Nothing checks bounds. numba's cache does not notice a change to this
-file: delete the kernels' `__pycache__` after one.
+written, so a sum has one order. Nothing checks bounds.
 """
 
 import operator
