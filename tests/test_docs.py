@@ -80,12 +80,13 @@ def run_examples(text, names, languages=("python", "sh")):
             assert result.exit_code in ((0, 1) if may_fail else (0,)), f"{line}\n{result.output}"
 
 
-def test_the_readme_s_example_prints_what_it_shows(folder, capsys):
+@pytest.mark.parametrize("name", ["README.md", "docs/background/converged.md"])
+def test_an_example_prints_what_it_shows(folder, capsys, name):
     def words(text):
         return [float(word) if re.fullmatch(r"-?\d\.\d+", word) else word for word in text.split()]
 
-    run_examples(page("README.md"), {}, ["python"])
-    [shown] = blocks(page("README.md"), "text")
+    run_examples(page(name), {}, ["python"])
+    [shown] = blocks(page(name), "text")
     assert words(capsys.readouterr().out) == pytest.approx(words(shown), abs=0.011)
 
 
