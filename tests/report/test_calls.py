@@ -87,6 +87,21 @@ def test_an_explainer_gives_dummies_an_absolute_width_and_a_function_by_its_name
         assert reasons.weight.tolist() == pytest.approx(stored(setting, 1).weight.tolist())
 
 
+def test_a_model_that_limesweep_trained_is_taken_from_the_database(table, tmp_path, monkeypatch):
+    table.assign(y=table.x > table.z).to_csv("data.csv", index=False)
+    Path("it's.toml").write_text(
+        '[data]\npath = "data.csv"\ntarget = "y"\n[model]\nparams = { n_estimators = 5 }\n'
+        "[grid]\nnum_samples = [100, 200]\n[repeat]\nseeds = 5\nrows = 2"
+    )
+    setting = limesweep.run_spec("it's.toml", jobs=1, progress=False).recommend(1, 0.01).setting
+    with limesweep.connect() as results:
+        row_id = int(results.sql("SELECT row_id FROM explained_rows").row_id[0])
+    expected = stored(setting, row_id).weight.tolist()
+    monkeypatch.chdir(tmp_path.parent)
+    exec(setting["explainer_call"], scope := {})
+    assert scope["explainer"].explain(table.loc[[row_id]]).weight.tolist() == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("column", [[*range(89), None], pd.date_range("2020-01-01", periods=90)])
 def test_stock_lime_takes_no_missing_numbers_or_dates(table, column):
     project(table.assign(z=column), "")

@@ -109,6 +109,18 @@ def test_groups_differ_only_by_their_gaps(made):
     assert group_sentences(report)[0].endswith("are less stable for heads than for the other rows.")
 
 
+def test_the_splits_of_one_report_share_its_false_alarms(made, tmp_path):
+    def heads(**options):
+        page = made.sweep.html(tmp_path / "report.html", **options).read_text()
+        ends = re.search(r">heads<.*?([-+][\d.]+) to ([-+][\d.]+)", page, re.DOTALL).groups()
+        return [float(end) for end in ends]
+
+    alone = made.sweep.stability(where="num_samples = 30", by="coin").set_index("group").loc["heads"]
+    assert heads() == pytest.approx([alone.gap_low, alone.gap_high], abs=0.001)
+    low, high = heads(by="a")
+    assert low < alone.gap_low - 0.005 and high > alone.gap_high + 0.005
+
+
 def test_the_other_answers_fit_80_columns(made):
     assert "At the setting in use" in said(made, "inspect", 3)
     assert "no row's top 3 changed" in said(made, "compare", MARKUP, MARKUP)

@@ -86,6 +86,15 @@ def test_the_study_gives_the_published_table(study):
     assert [tuple(round(row[column], 4) for column in STUDY_COLUMNS) for row in table] == STUDY
 
 
+@pytest.mark.parametrize("width", [80, 100])
+def test_the_study_prints_all_of_its_cells(study, width):
+    output = invoke("report", "--db", study[0], env={"COLUMNS": str(width)}).stdout
+    lines = [line.lstrip("> ").split() for line in output.splitlines()[3:13]]
+
+    assert [tuple(float(cell) for cell in line if cell.replace(".", "").isdigit()) for line in lines] == STUDY
+    assert max(map(len, output.splitlines())) <= width
+
+
 def test_the_study_is_complete_and_the_same_as_stock_lime(study):
     db, printed = study
     [status] = json.loads(invoke("status", "--db", db, "--format", "json").stdout)

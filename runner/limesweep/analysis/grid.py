@@ -50,6 +50,12 @@ def families(records: Iterable[T], *differing_in: str) -> list[list[T]]:
     ]
 
 
+def same_limit(a: Setting, b: Setting) -> bool:
+    """Whether two settings stand for the same explanation once their samples are without end."""
+    keys = ("discretizer", "around_row", "selection", "num_features", "distance_metric", "direction")
+    return all(getattr(a.identity, key) == getattr(b.identity, key) for key in ("kernel_width", *keys))
+
+
 def cost(setting: Setting) -> float:
     """In samples. A function's is not known, so it counts as the dearest."""
     return method_of(setting).cost(setting)

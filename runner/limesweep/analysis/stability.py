@@ -6,7 +6,7 @@ from functools import cached_property
 
 from limesweep.analysis import USUAL_TARGET
 from limesweep.analysis.faithfulness import Faithfulness, summarise_effects
-from limesweep.analysis.grid import cost, gap_from_defaults, is_wider, width_gap
+from limesweep.analysis.grid import cost, gap_from_defaults, is_wider, same_limit, width_gap
 from limesweep.analysis.question import check_target, choose_k, is_trivial, longest_list
 from limesweep.analysis.rows import (
     ListSummary,
@@ -35,6 +35,7 @@ class Objection(Enum):
     TRIVIAL = auto()  # k takes in every feature
     FEW_SEEDS = auto()  # fewer than FEWEST_SEEDS are in pairs
     UNSTABLE = auto()  # its interval is not wholly at or above the target
+    MISSES_TRUTH = auto()  # its interval of agreement with its own converged limit is wholly under the target
     INCOMPLETE = auto()
     EMPTY = auto()
     STARVED = auto()
@@ -115,10 +116,12 @@ class StabilityReport:
         """A setting qualifies if there are none."""
         setting, faithfulness = line.setting, self.faithfulness.get(line.setting_id)
         shortest = line.shortest_list if setting.direction == "any" else longest_list(self.sweep, setting)
+        truth = line.reference_jaccard.high
         found = {
             Objection.TRIVIAL: is_trivial(self.sweep, self.k),
             Objection.FEW_SEEDS: self.summary.n_paired_seeds < FEWEST_SEEDS,
             Objection.UNSTABLE: (line.jaccard.low or 0) < self.target,
+            Objection.MISSES_TRUTH: self.has_truth(line) and truth is not None and truth < self.target,
             Objection.INCOMPLETE: not line.complete,
             Objection.EMPTY: line.empty_share,
             Objection.STARVED: line.starved_share,
@@ -129,12 +132,39 @@ class StabilityReport:
         }
         return [objection for objection, holds in found.items() if holds]
 
+    def has_truth(self, line: Stability) -> bool:
+        """Whether the reference is the converged explanation of this very setting."""
+        reference = self.summary.reference and self.summary.reference.setting
+        return (
+            reference is not None and reference.method == "converged" and same_limit(reference, line.setting)
+        )
+
+    def shortfall(self, line: Stability) -> tuple[object, ...]:
+        """Least for the setting that comes nearest to qualifying."""
+        objections = set(self.objections(line)) - {Objection.UNSTABLE, Objection.MISSES_TRUTH}
+        return (
+            line.jaccard.mean is None,
+            bool(objections & {Objection.EMPTY, Objection.STARVED, Objection.SHORT_LISTS}),
+            len(objections),
+            -(line.jaccard.low or 0),
+            -(line.jaccard.mean or 0),
+            gap_from_defaults(line.setting),
+        )
+
+    @cached_property
+    def stable_but_wrong(self) -> Stability | None:
+        """The cheapest of lime's settings whose only fault is to miss the true top k."""
+        lime = (each for each in self.settings if each.setting.method == "lime")
+        wrong = (each for each in lime if self.objections(each) == [Objection.MISSES_TRUTH])
+        return min(wrong, key=lambda each: cost(each.setting), default=None)
+
     @cached_property
     def recommended(self) -> Stability | None:
-        """The cheapest setting that qualifies."""
+        """The cheapest setting that qualifies. Once lime is seen to err, its unchecked ones come last."""
 
         def price(line: Stability) -> tuple[float, ...]:
             return (
+                bool(self.stable_but_wrong) and line.setting.method == "lime" and not self.has_truth(line),
                 cost(line.setting),
                 width_gap(line.setting),
                 is_wider(line.setting),
@@ -146,20 +176,8 @@ class StabilityReport:
     @cached_property
     def featured(self) -> Stability | None:
         """The setting to go into: the recommended one, else the nearest miss. None without explanations."""
-
-        def shortfall(line: Stability) -> tuple[object, ...]:
-            objections = set(self.objections(line)) - {Objection.UNSTABLE}
-            return (
-                line.jaccard.mean is None,
-                bool(objections & {Objection.EMPTY, Objection.STARVED, Objection.SHORT_LISTS}),
-                len(objections),
-                -(line.jaccard.low or 0),
-                -(line.jaccard.mean or 0),
-                gap_from_defaults(line.setting),
-            )
-
         explained = (each for each in self.settings if each.n_explanations)
-        return self.recommended or min(explained, key=shortfall, default=None)
+        return self.recommended or min(explained, key=self.shortfall, default=None)
 
     @cached_property
     def group_setting(self) -> Stability | None:

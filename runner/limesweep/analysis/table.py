@@ -108,9 +108,14 @@ class Results(NamedTuple):
 
 
 def measure_settings(
-    database: Database, summary: SweepSummary, chosen: Slice, k: int, measure: str = "jaccard"
+    database: Database,
+    summary: SweepSummary,
+    chosen: Slice,
+    k: int,
+    measure: str = "jaccard",
+    n_splits: int = 1,
 ) -> list[Stability]:
-    """A line for each of the chosen settings, with its groups."""
+    """A line for each of the chosen settings, with its groups, whose gaps are as in `group_gaps`."""
     positions = chosen.positions or range(summary.sweep.n_rows)
     series, reference = [summary.series[key] for key in chosen.settings], None
     if summary.reference:
@@ -135,7 +140,7 @@ def measure_settings(
             own = (lists.part(rows=rows), reference and reference.part(rows=rows))
             results = Results(*own, its_fits, weighed.part(rows=np.searchsorted(sampled, sample)))
             lines.append(measure_line(summary, key, results, measure))
-        gaps = group_gaps(lists, summary.pairs, places, [line.swaps for line in lines[1:]])
+        gaps = group_gaps(lists, summary.pairs, places, [line.swaps for line in lines[1:]], n_splits)
         groups = zip(lines[1:], chosen.groups, gaps, strict=True)
         labelled = tuple(replace(line, group=group.label, gap=gap) for line, group, gap in groups)
         table.append(replace(lines[0], groups=labelled))
@@ -186,15 +191,19 @@ def measure_line(
 
 
 def group_gaps(
-    lists: Lists, pairs: Ints, groups: Sequence[Ints], swaps: Sequence[float] = ()
+    lists: Lists, pairs: Ints, groups: Sequence[Ints], swaps: Sequence[float] = (), n_splits: int = 1
 ) -> list[Gap | None]:
-    """`groups` divide the rows of `lists`, and each has its `swaps`. The intervals hold all at once."""
+    """`groups` divide the rows of `lists`, and each has its `swaps`.
+
+    The intervals hold all at once, together with those of the other splits if there are `n_splits` in all.
+    """
     judged = {n: rows for n, rows in enumerate(groups) if len(rows) >= intervals.FEWEST_GROUP_ROWS}
     gaps: list[Gap | None] = [None] * len(groups)
     if not judged:
         return gaps
     scores, whole = by_row(lists, pairs).means(), by_pair(lists, pairs)
-    n_comparisons = 1 if len(groups) == 2 else len(judged)  # of two groups, each one's gap is the other's
+    # Of two groups, each one's gap is the other's.
+    n_comparisons = n_splits * (1 if len(groups) == 2 else len(judged))
     sizes = np.array([len(rows) for rows in groups])
     falls = np.array([intervals.fall_from_swaps(each, len(lists.features)) for each in swaps] or 0 * sizes)
     for number, rows in judged.items():

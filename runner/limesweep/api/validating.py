@@ -88,6 +88,7 @@ def check(
         target,
         list(where),
         line.jaccard,
+        line.reference_jaccard,
         [each for each in report.objections(line) if each != Objection.NOT_FAITHFUL],
         checked,
         differences,

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pprint import pformat
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.data.dataset import Column, Dataset, input_columns
 from limesweep.methods import METHODS
-from limesweep.settings import GRID_KEYS, Setting, default_width
+from limesweep.settings import GRID_KEYS, WIDTH_KEYS, Setting, default_width
 from limesweep.store.sweeps import read_blobs
 
 _WIDTH = 80
@@ -33,6 +34,12 @@ def calls(report: StabilityReport, line: Stability) -> Calls:
         _lime_call(report, line.setting, dataset) if possible else None,
         _explainer_call(report, line, dataset),
     )
+
+
+def captioned(values: Mapping[str, Any]) -> dict[str, str]:
+    """The calls that are among `values`, under their captions."""
+    captions = {"explainer_call": "With limesweep", "lime_call": "With stock lime"}
+    return {caption: values[key] for key, caption in captions.items() if values.get(key)}
 
 
 def _holds_times(column: Column) -> bool:
@@ -58,6 +65,8 @@ def _explainer_call(report: StabilityReport, line: Stability, dataset: Dataset) 
     columns = dataset.columns
     relative = (setting.kernel_multiplier or 0) * default_width(len(columns)) == setting.kernel_width
     left_out = ("method", "options", "kernel_width" if relative else "kernel_multiplier")
+    always = (*WIDTH_KEYS, "num_samples")
+    keys = [key for key in GRID_KEYS if key in always or getattr(setting, key) != getattr(Setting, key)]
     values = {
         "task": sweep.task,
         "label": sweep.label,
@@ -67,11 +76,7 @@ def _explainer_call(report: StabilityReport, line: Stability, dataset: Dataset) 
         or None,
         "method": setting.method,
         "options": json.loads(setting.options or "null"),
-        **{
-            key: getattr(setting, key)
-            for key in GRID_KEYS
-            if key not in left_out and _is_telling(setting, key)
-        },
+        **{key: getattr(setting, key) for key in keys if key not in left_out},
         "seed": report.summary.seeds[0],
     }
     with_target = setting.discretizer == "entropy" and dataset.train_classes is not None
@@ -80,12 +85,6 @@ def _explainer_call(report: StabilityReport, line: Stability, dataset: Dataset) 
     arguments = ["model", "X_train", *["y_train=y_train"] * with_target, *_keywords(values)]
     return (
         f"import limesweep\n\n{_comments(comments)}{_call('explainer = limesweep.Explainer', arguments)}{use}"
-    )
-
-
-def _is_telling(setting: Setting, key: str) -> bool:
-    return key in ("kernel_multiplier", "kernel_width", "num_samples") or getattr(setting, key) != getattr(
-        Setting, key
     )
 
 

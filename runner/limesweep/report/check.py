@@ -7,7 +7,7 @@ from typing import Any, Self
 from limesweep.analysis.faithfulness import Faithfulness
 from limesweep.analysis.grid import setting_columns
 from limesweep.analysis.stability import Objection
-from limesweep.analysis.table import Agreement
+from limesweep.analysis.table import Agreement, Stability
 from limesweep.report.notebook import card
 from limesweep.report.phrases import agreement_text, counted, objections_text, top, wrapped
 from limesweep.settings import GRID_KEYS, Setting
@@ -30,6 +30,7 @@ class Check:
     target: float
     where: list[str]
     jaccard: Agreement
+    reference_jaccard: Agreement
     objections: list[Objection]  # to its stability
     checked: int  # explanations that were computed again
     differences: int
@@ -62,8 +63,9 @@ class Check:
     @property
     def findings(self) -> dict[str, str]:
         """The evidence for each of the three conditions, under a caption that says whether it holds."""
+        fault = "Not stable" if Objection.UNSTABLE in self.objections else "Not qualified"
         return {
-            "Stable" if self.stable else "Not stable": self._stability(),
+            "Stable" if self.stable else fault: self._stability(),
             "Verified" if self.verified else "Not verified": self._verification(),
             "Faithful" if self.faithful else "Not faithful": self._faithfulness(),
         }
@@ -80,7 +82,8 @@ class Check:
     @classmethod
     def from_json(cls, text: str) -> Self:
         fields = json.loads(text)
-        fields["setting"], fields["jaccard"] = Setting(**fields["setting"]), Agreement(*fields["jaccard"])
+        fields |= {name: Agreement(*fields[name]) for name in ("jaccard", "reference_jaccard")}
+        fields["setting"] = Setting(**fields["setting"])
         fields["objections"] = [Objection[name] for name in fields["objections"]]
         return cls(**fields)
 
@@ -97,6 +100,8 @@ class Check:
         agreement = (
             f"its seeds agree at {agreement_text(self.jaccard)}; the interval {reach} {self.target:g}."
         )
+        if Objection.MISSES_TRUTH in self.objections:
+            agreement += f" It misses the true top {self.k} too often: {miss_text(self, self.target)}."
         return f"{agreement} {objections_text(self.objections)}".rstrip()
 
     def _verification(self) -> str:
@@ -108,6 +113,12 @@ class Check:
         if self.effect is None:
             return "it has no list whose effect could be measured."
         return f"{effect_text(self)}."
+
+
+def miss_text(line: Check | Stability, target: float) -> str:
+    return (
+        f"it agrees with the reference at {agreement_text(line.reference_jaccard)}, wholly under {target:g}"
+    )
 
 
 def effect_text(line: Check | Faithfulness) -> str:

@@ -17,16 +17,15 @@ from matplotlib.figure import Figure
 from limesweep.analysis import grid
 from limesweep.analysis.comparison import ChangedRow, Comparison, SettingComparison
 from limesweep.analysis.stability import FEWEST_SEEDS, StabilityReport
-from limesweep.analysis.table import Stability
+from limesweep.analysis.table import Stability, measure_settings
 from limesweep.errors import InputError, quietly
 from limesweep.report import phrases
-from limesweep.report.calls import calls
+from limesweep.report.calls import calls, captioned
 from limesweep.report.comparison import comparison_verdict, false_alarms, main_lines
 from limesweep.report.figures import bars
 from limesweep.report.figures.choice import draw_figures
 from limesweep.report.figures.data import FigureData
 from limesweep.report.inspection import reason
-from limesweep.report.recommendation import CALL_CAPTIONS
 from limesweep.report.verdict import (
     FAIR_FIT,
     GOOD_FIT,
@@ -36,6 +35,7 @@ from limesweep.report.verdict import (
     verdict,
 )
 from limesweep.store.db.connection import Database
+from limesweep.store.queries.slices import choose_slice
 from limesweep.store.queries.summary import read_attribute_names, read_contributions
 from limesweep.text import printable
 
@@ -68,7 +68,6 @@ def write_html(report: StabilityReport, path: Path, title: str | None = None) ->
     _check_path(path, report.database)
     data = FigureData(report) if report.featured else None
     splits, unsplit = _splits(report)
-    code = calls(report, report.recommended)._asdict() if report.recommended else {}
     _write(
         path,
         "report.html",
@@ -77,7 +76,7 @@ def write_html(report: StabilityReport, path: Path, title: str | None = None) ->
         report=report,
         data=data,
         latest=latest_check(report),
-        calls={caption: code[key] for key, caption in CALL_CAPTIONS.items() if code.get(key)},
+        calls=captioned(calls(report, report.recommended)._asdict()) if report.recommended else {},
         figures={name: _data_address(figure) for name, figure in draw_figures(data).items()} if data else {},
         splits=splits,
         unsplit=unsplit,
@@ -112,31 +111,26 @@ def write_comparison(comparison: Comparison, path: Path, title: str | None = Non
 
 
 def _splits(report: StabilityReport) -> tuple[list[Split], list[str]]:
-    """By what was asked for and, as far as is quick, by each attribute. Also the attributes left out."""
+    """By what was asked for and, as far as is quick, by each attribute. Also the attributes left out.
+
+    The splits share one 5% chance of a false alarm.
+    """
     if (line := report.group_setting) is None:
         return [], []
-    names = [
-        name for name in report.database.read(read_attribute_names, report.sweep.id) if name != report.by
-    ]
-    count = min(_MOST_ATTRIBUTES, _MOST_GROUPED // line.n_explanations)
-    reports, left_out = [report] * report.is_grouped, names[count:]
-    for name in names[:count]:
-        where = [*report.where, f"setting_id = {line.setting_id}"]
-        split = StabilityReport(
-            report.database, report.sweep.name, report.k, where=where, by=f"attribute:{name}"
-        )
-        split.by = name
-        if len(split.slice.groups) <= _MOST_GROUPS:
-            reports.append(split)
-        else:
-            left_out.append(name)
+    database, slices = report.database, {str(report.by): report.slice} if report.is_grouped else {}
+    names = [name for name in database.read(read_attribute_names, report.sweep.id) if name not in slices]
+    for name in names[: min(_MOST_ATTRIBUTES, _MOST_GROUPED // line.n_explanations)]:
+        chosen = database.read(choose_slice, report.sweep, report.where, f"attribute:{name}")
+        if len(chosen.groups) <= _MOST_GROUPS:
+            slices[name] = chosen
     splits = []
-    for each in reports:
-        groups = each.group_setting.groups if each.group_setting else ()
-        judged = [group for group in groups if group.gap]
+    for by, chosen in slices.items():
+        chosen = chosen._replace(settings={line.setting_id: line.setting})
+        [split] = measure_settings(database, report.summary, chosen, report.k, n_splits=len(slices))
+        judged = [group for group in split.groups if group.gap]
         figure = _data_address(bars.gaps(judged)) if 2 < len(judged) <= _MOST_GROUPS else None
-        splits.append(Split(str(each.by), group_sentences(each), groups, figure))
-    return splits, left_out
+        splits.append(Split(by, group_sentences(report, split), split.groups, figure))
+    return splits, [name for name in names if name not in slices]
 
 
 def _check_path(path: Path, *databases: Database) -> None:
@@ -165,15 +159,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    words = (
-        "counted",
-        "flags",
-        "interval_text",
-        "joined",
-        "option_text",
-        "percent",
-        "row_text",
-    )
+    words = ("counted", "flags", "interval_text", "joined", "option_text", "percent", "row_text")
     environment.filters.update(
         {name: getattr(phrases, name) for name in words},
         printable=lambda value: printable(str(value)),

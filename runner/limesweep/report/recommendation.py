@@ -7,7 +7,7 @@ from limesweep.analysis.question import refuse_trivial
 from limesweep.analysis.stability import FEWEST_SEEDS, StabilityReport
 from limesweep.analysis.table import COLUMNS
 from limesweep.errors import InputError
-from limesweep.report.calls import calls
+from limesweep.report.calls import calls, captioned
 from limesweep.report.notebook import card
 from limesweep.report.phrases import wrapped
 from limesweep.report.verdict import Verdict, verdict
@@ -17,7 +17,6 @@ RECOMMENDATION_COLUMNS = (
     *(*COLUMNS, "unanimous_share", "between_rows_jaccard", "lime_call"),
     *(*METHOD_KEYS, "explainer_call"),
 )
-CALL_CAPTIONS = {"explainer_call": "With limesweep", "lime_call": "With stock lime"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,8 +37,7 @@ class Recommendation:
 
     @property
     def _calls(self) -> dict[str, str]:
-        row = self.setting or {}
-        return {caption: row[key] for key, caption in CALL_CAPTIONS.items() if row.get(key)}
+        return captioned(self.setting or {})
 
     def __bool__(self) -> bool:
         return self.setting is not None

@@ -4,20 +4,20 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from limesweep.analysis.grid import gap_from_defaults
+from limesweep.analysis.intervals import FEWEST_GROUP_ROWS
 from limesweep.analysis.question import is_trivial, longest_list, triviality
 from limesweep.analysis.stability import FEWEST_SEEDS, Objection, StabilityReport
 from limesweep.analysis.table import Stability
-from limesweep.report.check import Check, effect_text
+from limesweep.report.check import Check, effect_text, miss_text
 from limesweep.report.notebook import card
 from limesweep.report.phrases import agreement_text, counted, joined, objections_text, percent, top
-from limesweep.settings import Setting
 from limesweep.store.queue.status import Counts
 from limesweep.store.validation import read_check
 
 ALIKE_BETWEEN_ROWS = 0.9
 GOOD_FIT, FAIR_FIT = 0.7, 0.4  # as a mean R²
 _NOT_ENOUGH_YET = {Objection.FEW_SEEDS, Objection.INCOMPLETE}
-_CURED_BY_CONVERGING = {Objection.UNSTABLE, Objection.STARVED}
+_CURED_BY_CONVERGING = {Objection.UNSTABLE, Objection.MISSES_TRUTH, Objection.STARVED}
 
 
 class Finding(NamedTuple):
@@ -124,11 +124,11 @@ def latest_check(report: StabilityReport) -> LatestCheck | None:
     return LatestCheck(check, stored.checked_at, outdated)
 
 
-def group_sentences(report: StabilityReport) -> list[str]:
-    """Under one setting: whether any group differs from the other rows, going by its gap alone."""
+def group_sentences(report: StabilityReport, line: Stability | None = None) -> list[str]:
+    """Whether any group of `line`, by default the report's `group_setting`, differs from the other rows."""
     if is_trivial(report.sweep, report.k):
         return [f"{triviality(report.k)}."]
-    if (line := report.group_setting) is None or len(line.groups) < 2:
+    if (line := line or report.group_setting) is None or len(line.groups) < 2:
         return ["There are no two groups with a score to compare."]
     if len(report.summary.pairs) < 2:
         return ["Groups cannot be judged on one pair of seeds. Add more under [repeat]."]
@@ -146,7 +146,8 @@ def group_sentences(report: StabilityReport) -> list[str]:
     else:
         sentences = [f"At {line.setting}, the gaps between groups may be chance."] if judged else []
     if small := [str(each.group) for each in line.groups if not each.gap]:
-        sentences.append(f"Too few rows to judge: {joined(small)}.")
+        need = f"A group needs {FEWEST_GROUP_ROWS} scored rows, and so does the rest."
+        sentences.append(f"Too few rows to judge: {joined(small)}. {need}")
     return sentences
 
 
@@ -183,7 +184,7 @@ def _recommendation(report: StabilityReport, featured: Stability, in_use: Findin
         )
         headline = f"{opening}: {featured.setting}, the cheapest setting that reaches {goal}."
         details = [f"Its seeds agree at {agreement}.", *_evidence(report, featured), *_defaults(report)]
-        return Finding(headline, details + _converge_advice(report), True)
+        return Finding(headline, details + _passed_over(report) + _converge_advice(report), True)
     headline, details = f"No setting qualifies for {goal}.", []
     if (n_seeds := report.summary.n_paired_seeds) < FEWEST_SEEDS:
         headline = f"No setting can be recommended on {n_seeds} paired seeds: that takes {FEWEST_SEEDS}."
@@ -210,19 +211,22 @@ def _truth(report: StabilityReport, line: Stability) -> str | None:
     reference, share = report.summary.reference, report.reference_share(line)
     if reference is None or share is None:
         return None
-    name = reference_name(report)
-    own = name == "true" and _limit(reference.setting) == _limit(line.setting)
-    whose = "" if own else f" The reference is {reference.setting}."
-    return (
-        f"It finds the {name} top {report.k} in {percent(share)} of its explanations "
-        f"(Jaccard {line.reference_jaccard.mean:.3f}).{whose}"
-    )
+    finds = f"It finds the {reference_name(report)} top {report.k} in {percent(share)} of its explanations"
+    if Objection.MISSES_TRUTH in report.objections(line):
+        return f"{finds}, which is too few: {miss_text(line, report.target)}."
+    whose = "" if report.has_truth(line) else f" The reference is {reference.setting}."
+    return f"{finds} (Jaccard {line.reference_jaccard.mean:.3f}).{whose}"
 
 
-def _limit(setting: Setting) -> tuple[object, ...]:
-    """Equal for settings that tend to the same explanation as their samples grow."""
-    shape = (setting.discretizer, setting.around_row, setting.selection, setting.distance_metric)
-    return (setting.identity.kernel_width, setting.num_features, *shape)
+def _passed_over(report: StabilityReport) -> list[str]:
+    """Why settings that the table shows as stable are not recommended."""
+    if (line := report.stable_but_wrong) is None:
+        return []
+    found = [f"Stable, but passed over: {line.setting}. {_truth(report, line)}"] * (line is not report.in_use)
+    lime = (each for each in report.settings if each.setting.method == "lime")
+    if any(not report.objections(each) and not report.has_truth(each) for each in lime):
+        found.append("Lime may miss the true reasons at its other stable settings too, so they come last.")
+    return found
 
 
 def _fit(line: Stability) -> str | None:
@@ -255,7 +259,7 @@ def _advice(report: StabilityReport, featured: Stability) -> list[str]:
         return ["The model may turn on features that act together. Try a narrower kernel, or another method."]
     if Objection.SHORT_LISTS in objections:
         return ["Raise num_features, or choose a smaller k."]
-    if Objection.UNSTABLE not in objections:
+    if Objection.UNSTABLE not in objections or Objection.MISSES_TRUTH in objections:
         return []
     if (featured.jaccard.mean or 0) >= report.target:
         longer = ", or raise num_features above k" if longest_list(report.sweep, setting) <= report.k else ""

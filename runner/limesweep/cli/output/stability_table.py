@@ -33,6 +33,10 @@ def stability_lines(report: StabilityReport, records: list[Stability]) -> Iterat
         **{key: [each[key] for each in values] for key in (*measures, *asked)},
     }
     spare = [key for key in _LEAST_NEEDED if key not in asked]
+    if grouped or asked:
+        spare += _LAST_RESORT
+    elif report.summary.reference and report.summary.reference.setting.method == "lime":
+        spare = [_INTERVAL]  # a study of lime against itself is read for all six measures
     if asked:
         intervals = [interval_text(record.measures[report.measure], "-") for record in records]
         columns[f"{report.measure}_95% interval"] = intervals
@@ -40,15 +44,13 @@ def stability_lines(report: StabilityReport, records: list[Stability]) -> Iterat
     columns = {key: cells for key, cells in columns.items() if key == "jaccard_mean" or set(cells) != {None}}
     columns |= {"note": [cell or "" for cell in columns["note"]]} if "note" in columns else {}
     if grouped:
-        yield from settings_lines(records, varying_options(records), columns, [*spare, *_LAST_RESORT])
+        yield from settings_lines(records, varying_options(records), columns, spare)
         return
     roles = {"*": ("in use", report.in_use), ">": ("recommended", report.recommended)}
     marks = ["".join(mark for mark, (_, line) in roles.items() if line is record) for record in records]
     options = sorted(shown_options(records), key=lambda option: option != report.by)
     with_marks = any(marks) and len(records) > 1
-    yield from settings_lines(
-        records, options, columns, spare + _LAST_RESORT * bool(asked), marks if with_marks else ()
-    )
+    yield from settings_lines(records, options, columns, spare, marks if with_marks else ())
     if with_marks:
         yield "   ".join(f"{mark} {role}" for mark, (role, _) in roles.items() if mark in "".join(marks))
 
@@ -60,17 +62,17 @@ def settings_lines(
     spare: Sequence[str] = (),
     marks: Sequence[str] = (),
 ) -> Iterator[str]:
-    """To fit, `spare` columns are left out in turn, and then options become headings over parts of it."""
+    """To fit, `spare` columns are left out in turn, the rest close up, and then options become headings."""
     cells = {key: [option_text(getattr(record.setting, key)) for record in records] for key in options}
     every = cells | columns
     indent = max(map(len, marks), default=-1) + 1
-    widths = {key: max(map(cell_len, _lines({key: own}))) + 2 for key, own in every.items()}
-    for n_headings, n_spared in product(range(len(options) + 1), range(len(spare) + 1)):
+    widths = {key: max(map(cell_len, _lines({key: own}))) for key, own in every.items()}
+    for n_headings, gap, n_spared in product(range(len(options) + 1), (2, 1), range(len(spare) + 1)):
         headings = options[:n_headings]
         kept = [key for key in every if key not in (*headings, *spare[:n_spared])]
-        if sum(widths[key] for key in kept) - 2 + indent <= terminal_width():
+        if sum(widths[key] + gap for key in kept) - gap + indent <= terminal_width():
             break
-    lines = _lines({key: every[key] for key in kept})
+    lines = _lines({key: every[key] for key in kept}, gap)
     lines = [
         mark.ljust(indent) + line
         for mark, line in zip([*[""] * (len(lines) - len(marks)), *marks], lines, strict=True)
@@ -82,6 +84,6 @@ def settings_lines(
         yield from (lines[at - len(records)] for at in part)
 
 
-def _lines(columns: dict[str, list[Any]]) -> list[str]:
+def _lines(columns: dict[str, list[Any]], gap: int = 2) -> list[str]:
     rows = [["-" if cell is None else cell for cell in row] for row in zip(*columns.values(), strict=True)]
-    return list(table_lines([name.replace("_", "\n") for name in columns], [rows], ".4f"))
+    return list(table_lines([name.replace("_", "\n") for name in columns], [rows], ".4f", gap))

@@ -28,7 +28,9 @@ def print_rows(columns: Sequence[str], chunks: Chunks, output_format: str) -> No
         (write_csv if output_format == "csv" else write_json)(sys.stdout, columns, chunks)
 
 
-def table_lines(columns: Sequence[str], chunks: Chunks, number_format: str = ".8g") -> Iterator[str]:
+def table_lines(
+    columns: Sequence[str], chunks: Chunks, number_format: str = ".8g", gap: int = 2
+) -> Iterator[str]:
     """The first chunk sets the widths. A heading may have line breaks. Numbers stand to the right."""
     from rich.cells import cell_len
 
@@ -45,7 +47,7 @@ def table_lines(columns: Sequence[str], chunks: Chunks, number_format: str = ".8
     def line(cells: Sequence[str]) -> str:
         padding = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
         sides = zip(cells, padding, to_the_left, strict=True)
-        return "  ".join(cell + pad if left else pad + cell for cell, pad, left in sides).rstrip()
+        return (" " * gap).join(cell + pad if left else pad + cell for cell, pad, left in sides).rstrip()
 
     remaining = iter(chunks)
     first = next(remaining, [])

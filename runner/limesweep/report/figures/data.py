@@ -1,5 +1,6 @@
 """Which settings and rows the figures and the HTML report show, and the further reading that they need."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from limesweep.analysis.grid import (
@@ -8,11 +9,12 @@ from limesweep.analysis.grid import (
     cost,
     families,
     gap_from_defaults,
+    same_limit,
     varying_options,
 )
 from limesweep.analysis.inspection import RowVerdict, judge_row
 from limesweep.analysis.rows import RowStability, median_mass
-from limesweep.analysis.stability import Objection, StabilityReport
+from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Stability
 
 LEAST_STABLE_ROWS, EXAMPLE_ROWS = 6, 2
@@ -71,12 +73,11 @@ class FigureData:
     def converged(self) -> list[Stability]:
         """What a plane of lime's settings tends to, by width."""
         own = self.plane[0].setting
-        keys = ("direction", "discretizer", "around_row", "selection", "num_features", "distance_metric")
         alike = [
             each
             for each in self._scored
             if (own.method, each.setting.method) == ("lime", "converged")
-            and all(getattr(each.setting, key) == getattr(own, key) for key in keys)
+            and same_limit(replace(own, kernel_width=each.setting.kernel_width), each.setting)
         ]
         return max(families(alike, _WIDTH), key=lambda curve: cost(curve[0].setting), default=[])
 
@@ -101,10 +102,7 @@ class FigureData:
             return []
         if len(self._scored) <= _MOST_SIDE_BY_SIDE:
             return self._scored
-
-        def shortfall(line: Stability) -> tuple[int, float]:
-            return len({*self.report.objections(line)} - {Objection.UNSTABLE}), -(line.jaccard.low or 0)
-
+        shortfall = self.report.shortfall
         best = sorted((min(plane, key=shortfall) for plane in self._planes), key=shortfall)
         of_each_method = {each.setting.method: each for each in reversed(best)}.values()
         usual = min(self._scored, key=lambda each: gap_from_defaults(each.setting))

@@ -1,0 +1,54 @@
+"""Stock lime draws a bin whose ends are equal as 0, so its seeds can agree on the wrong feature."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import limesweep
+
+
+def score(rows):
+    """Lime never draws the flag as 1, and so finds a weight that is twice the true one."""
+    return 2.2 * (rows.x > 0.6) + 1.5 * rows.flag
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory):
+    random = np.random.default_rng(0)
+    train = pd.DataFrame({"x": random.normal(size=200), "flag": [1, 1, 2] * 66 + [1, 2], "z": range(200)})
+    converged = {"method": "converged", "max_samples": 4096}
+    return limesweep.run(
+        score,
+        train,
+        train.query("x > 1")[:12],
+        db=tmp_path_factory.mktemp("wrong") / "results.db",
+        task="regression",
+        grid=[{"num_samples": 1000, "kernel_multiplier": [0.9, 1]}, converged],
+        in_use={"method": "lime", "num_samples": 1000},
+        reference=converged,
+        seeds=5,
+        jobs=1,
+        progress=False,
+    )
+
+
+def test_it_is_passed_over_at_any_width_and_the_verdict_says_why(sweep):
+    lime = sweep.stability(1, "method = lime")
+    assert lime.jaccard_low.min() >= 0.9 > lime.reference_jaccard_high.max()
+    answer = sweep.recommend(1)
+    assert answer.setting["method"] == "converged"
+    words = " ".join(answer.sentences)
+    assert words.startswith("The setting in use fails")
+    assert all(part in words for part in ("which is too few", "so they come last", "as categorical"))
+    assert not sweep.recommend(1, where=["method = lime", "kernel_multiplier = 1"])
+
+
+def test_the_reference_of_another_width_does_not_disqualify(sweep):
+    assert sweep.recommend(1, where="kernel_multiplier = 0.9")
+
+
+def test_it_fails_the_check(sweep, tmp_path):
+    check = sweep.check(1, jobs=1)
+    assert (bool(check), check.stable, check.verified) == (False, False, True)
+    assert "misses the true top 1" in check.findings["Not qualified"]
+    assert "misses the true top 1" in sweep.html(tmp_path / "report.html", 1).read_text()
