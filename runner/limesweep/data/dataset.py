@@ -15,6 +15,9 @@ import numpy as np
 from limesweep.records import Floats, Ints
 
 Mark = Literal[".", ","]
+Spellings = tuple[
+    tuple[str, str], ...
+]  # pairs of a category, as "1234", and a file's text for it, as "01234"
 
 SECONDS_A_DAY = 86_400
 # The same as pandas.read_csv's, since that is how a ready model's training data was probably read.
@@ -62,6 +65,7 @@ class ColumnFormat:
     units: tuple[str, ...] = ()  # such as mm, € and %
     missing: tuple[str, ...] | None = None  # data.missing
     words: tuple[str, ...] = ()  # those of MISSING_TEXTS that are categories here
+    as_written: bool | None = None  # whether its text is left untidied. None if nobody has said
 
 
 class Dummy(NamedTuple):
@@ -84,6 +88,7 @@ class Column:
     ordered: bool = False
     dummies: tuple[Dummy, ...] = ()  # for `one_hot`. The categories are then their names, or NO_DUMMY
     format: ColumnFormat | None = None  # None if the training data came with types
+    spellings: Spellings = ()  # of the categories that a file writes otherwise than they are shown
 
     @cached_property
     def codes(self) -> dict[str | None, int]:
@@ -214,6 +219,7 @@ def _column_from_json(stored: dict[str, Any] | list[Any]) -> Column:
         )
     dummies = tuple(Dummy(**dummy) for dummy in stored.pop("dummies", ()))
     form = stored.pop("format", None)
+    stored["spellings"] = list(map(tuple, stored.get("spellings", ())))
     return Column(**_frozen(stored), dummies=dummies, format=form and ColumnFormat(**_frozen(form)))
 
 

@@ -11,13 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from limesweep.data.dataset import (
-    Column,
-    ColumnFormat,
-    Dataset,
-    input_columns,
-    text_of,
-)
+from limesweep.data.dataset import Column, ColumnFormat, Dataset, Spellings, input_columns, text_of
 from limesweep.data.one_hot import one_category, one_hot_columns
 from limesweep.data.series import (
     NUMBERS,
@@ -50,6 +44,7 @@ class Table:
     keys: pd.Series | None = None
     attributes: Mapping[str, pd.Series] = field(default_factory=dict)
     formats: Mapping[str, ColumnFormat] = field(default_factory=dict)  # of the columns that were text
+    spellings: Callable[[str, pd.Series], Spellings] = lambda _name, _values: ()
 
 
 @dataclass(frozen=True)
@@ -122,7 +117,7 @@ class EncodedData:
             if len(table.features) == 0:
                 raise InputError(f"There are no rows in {table.title}.")
             self.columns, self._rows = _encode_rows(self.columns, table)
-        self._candidates = replace(table, features=pd.DataFrame())
+        self._candidates = Table(table.title, pd.DataFrame(), table.target, table.keys, table.attributes)
 
     @property
     def rows_have_gaps(self) -> bool:
@@ -164,11 +159,10 @@ def _encode_rows(columns: tuple[Column, ...], table: Table) -> tuple[tuple[Colum
     encoded: list[Floats | Ints] = []
     extended = list(columns)
     for j, column in enumerate(columns):
-        series = _series(column, table)
         if column.categories is None:
-            encoded.append(as_numbers(series, column.dtype, table.title))
+            encoded.append(as_numbers(table.features[column.name], column.dtype, table.title))
         else:
-            extended[j], codes = as_codes(column, series, table.title)
+            extended[j], codes = _codes(column, table)
             encoded.append(codes)
     rows = np.empty((len(table.features), len(columns)))
     for start in range(0, len(rows), _ROWS_AT_ONCE):  # so that a block stays in the processor's cache
@@ -177,10 +171,11 @@ def _encode_rows(columns: tuple[Column, ...], table: Table) -> tuple[tuple[Colum
     return (columns if all(map(operator.is_, extended, columns)) else tuple(extended)), rows
 
 
-def _series(column: Column, table: Table) -> pd.Series:
-    return (
-        one_category(column, table.features, table.title) if column.dummies else table.features[column.name]
-    )
+def _codes(column: Column, table: Table, rows: Ints | slice = slice(None)) -> tuple[Column, Ints]:
+    if column.dummies:
+        return as_codes(column, one_category(column, table.features, table.title).iloc[rows], table.title, ())
+    series = table.features[column.name]
+    return as_codes(column, series.iloc[rows], table.title, table.spellings(column.name, series))
 
 
 def _with_row_facts(dataset: Dataset, table: Table, positions: Ints) -> Dataset:
@@ -228,7 +223,7 @@ def _described(
             )
         if column.name not in columns:
             if column.categories is not None:
-                column, _ = as_codes(column, _series(column, table).iloc[training], table.title)
+                column, _ = _codes(column, table, training)
             columns[column.name] = column
     return tuple(columns.values())
 

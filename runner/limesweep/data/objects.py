@@ -103,8 +103,8 @@ def with_rows(dataset: Dataset, rows: Any) -> Dataset:
     if (encoded := _few_plain_rows(columns, names, rows)) is None:
         table = _as_table(_TO_EXPLAIN, _as_frame(rows, _TO_EXPLAIN, names))
         if any(column.format for column in columns):  # text is read as the training file's was
-            features = read_features(Source(_TO_EXPLAIN, table.features, FileSpec()), columns)
-            table = replace(table, features=features)
+            source = Source(_TO_EXPLAIN, table.features, FileSpec())
+            table = replace(table, features=read_features(source, columns), spellings=source.spellings)
         return with_table(dataset, table)
     nothing: list[Any] = [None] * len(encoded)
     keys = _index_keys(rows) if isinstance(rows, pd.DataFrame) else None

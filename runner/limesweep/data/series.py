@@ -8,12 +8,7 @@ import numpy as np
 import pandas as pd
 
 from limesweep.data.categories import from_json, level_to_json, to_json
-from limesweep.data.dataset import (
-    SECONDS_A_DAY,
-    Column,
-    as_read,
-    text_of,
-)
+from limesweep.data.dataset import SECONDS_A_DAY, Column, Spellings, as_read, text_of
 from limesweep.errors import InputError
 from limesweep.records import Floats, Ints
 
@@ -71,7 +66,7 @@ def as_numbers(series: pd.Series, dtype: str, title: str) -> Floats:
     return numbers
 
 
-def as_codes(column: Column, series: pd.Series, title: str) -> tuple[Column, Ints]:
+def as_codes(column: Column, series: pd.Series, title: str, spellings: Spellings) -> tuple[Column, Ints]:
     places, distinct = sorted_values(series)
     texts = texts_of(distinct, f"Column {column.name!r}")
     if unseen := [i for i, text in enumerate(texts) if text not in column.codes]:
@@ -79,7 +74,9 @@ def as_codes(column: Column, series: pd.Series, title: str) -> tuple[Column, Int
             texts = [{"0": "False", "1": "True"}.get(text or "", text) for text in texts]
         new = {texts[i]: distinct[i] for i in unseen if texts[i] not in column.codes}
         _refuse_other_types(column, new, title)
-        column = _with_categories(column, new, str(series.dtype)) if new else column
+        if new:
+            column = _with_categories(column, new, str(series.dtype))
+            column = replace(column, spellings=(*column.spellings, *(s for s in spellings if s[0] in new)))
     return column, np.array([column.codes[text] for text in texts], dtype=np.int64)[places]
 
 

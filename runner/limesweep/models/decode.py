@@ -20,9 +20,8 @@ class InputForm:
     order: list[int]  # for each of the model's columns, its place among the data's `input_columns`
     labels: list[str | int] = field(default_factory=list)  # a frame's column labels
     levels: list[list[Any] | None] = field(default_factory=list)  # the `category` dtypes that the model knows
-    spellings: dict[str, list[Any]] = field(
-        default_factory=dict
-    )  # the texts and fractions that it knows, by column name
+    spellings: dict[str, list[Any]] = field(default_factory=dict)  # the texts and fractions that it records
+    as_written: list[str] = field(default_factory=list)  # the columns that it takes as a file's own text
     numeric: bool = False  # it takes only numbers and `category` columns
 
 
@@ -99,13 +98,19 @@ def _category_values(column: Column, known_levels: list[Any] | None, form: Input
     values = list(map(from_json, column.values))
     levels = list(map(from_json, column.levels if known_levels is None else known_levels))
     dtype = "float64" if form.numeric else column.dtype
-    if own := form.spellings.get(column.name):
+    own = form.spellings.get(column.name)
+    if column.name in form.as_written:
+        written: dict[str | None, str] = dict(reversed(column.spellings))
+        values = [np.nan if text is None else written.get(text, text) for text in column.categories or ()]
+        dtype = dtype if column.holds_text else "object"
+    elif own:
         places = places_among(own, column)
-        spelt = [value if place < 0 else own[place] for value, place in zip(values, places, strict=True)]
-        changes = dict(zip(column.categories or (), spelt, strict=True))
-        values, levels = spelt, [changes.get(text_of(level), level) for level in levels]
+        values = [value if place < 0 else own[place] for value, place in zip(values, places, strict=True)]
         if None in own or not (column.holds_text or all(map(is_fraction, own))):
             dtype = "object"
+    if own or column.name in form.as_written:
+        changes = dict(zip(column.categories or (), values, strict=True))
+        levels = [changes.get(text_of(level), level) for level in levels]
     if known_levels is None and (form.numeric or column.dtype != "category"):
         return pd.Series(values, dtype=dtype).array
     codes = places_among(levels, column)

@@ -42,6 +42,11 @@ def input_forms(
             _require_own_levels([column for column in categorical if column.dtype != "bool"])
         yield with_categories(form, columns, [column for column in categorical if column.holds_text])
         yield with_categories(form, columns, [column for column in categorical if column.dtype != "bool"])
+    # The user's own code may raise on a category that a file's reader has tidied.
+    written = [column for column in categorical if column.format]
+    for chosen in ([column for column in written if column.holds_text and column.spellings], written):
+        if chosen:
+            yield replace(form, as_written=[column.name for column in chosen])
 
 
 def with_categories(form: InputForm, columns: tuple[Column, ...], chosen: list[Column]) -> InputForm:

@@ -112,6 +112,7 @@ class DataSpec(FileSpec):
     explain: FileName | None = None
     drop: Names = []
     categorical: Names = []
+    as_written: Names | None = None
     attributes: Annotated[Names, AfterValidator(_no_repeats)] = []
     one_hot: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
     test_size: Annotated[float, Field(gt=0, lt=1)] = 0.3

@@ -46,9 +46,14 @@ class Cells:
         """Of each row's text in `distinct`."""
         return self._encoded.indices.to_numpy()
 
+    @property
+    def written(self) -> pa.Array:
+        """`distinct` before it is tidied."""
+        return self._encoded.dictionary
+
     @cached_property
     def distinct(self) -> pa.Array:
-        texts = self._encoded.dictionary
+        texts = self.written
         if pc.all(pc.string_is_ascii(texts)).as_py():
             return pc.ascii_trim_whitespace(texts)
         return pa.array(map(tidy, texts.to_pylist()), pa.string())

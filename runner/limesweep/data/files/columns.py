@@ -9,6 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from limesweep.data.dataset import MISSING_TEXTS, Column, ColumnFormat, Mark, tidy
 from limesweep.data.files.cells import Cells, all_match, without
@@ -84,8 +86,16 @@ def category_words(cells: Cells, known: Collection[str] | None) -> tuple[str, ..
     return tuple(filter(None, found)) if len(found) > 1 else ()
 
 
+def tidying_loses_categories(cells: Cells, known: Collection[str]) -> bool:
+    """Whether a ready model tells "a" from "a ", or " NA" from a missing value, and the file has these."""
+    tidied = [(tidy(text), text) for text in cells.written.to_pylist() if text in known]
+    return len(dict(tidied)) < len(tidied) or any(
+        own != text and own in MISSING_TEXTS for own, text in tidied
+    )
+
+
 def format_of(column: Column) -> ColumnFormat | None:
-    """For training data that came with types, only the kind is known. None if not even that."""
+    """For training data that came with types, it is what the values show. None if there are no values."""
     if column.format is not None:
         return column.format
     if column.categories is None:
@@ -94,7 +104,8 @@ def format_of(column: Column) -> ColumnFormat | None:
     if kinds and kinds <= {bool, int, float}:
         return ColumnFormat("boolean" if bool in kinds else "number")
     words = tuple(word for word in MISSING_TEXTS if word in column.codes)
-    return ColumnFormat("text", words=words) if kinds else None
+    untidy = any(text != tidy(text) for text in column.codes if text)
+    return ColumnFormat("text", words=words, as_written=untidy) if kinds else None
 
 
 def read_column(cells: Cells, form: ColumnFormat, marks: set[Mark], advice: str = _SET_DECIMAL) -> pd.Series:
@@ -103,15 +114,20 @@ def read_column(cells: Cells, form: ColumnFormat, marks: set[Mark], advice: str 
     if form.kind == "boolean":
         return read_codes(cells, form)
     if form.kind == "text":
-        missing = MISSING_TEXTS if form.missing is None else ["", *form.missing]
-        texts = without(cells.distinct, [word for word in missing if word not in form.words])
-        return texts.take(cells.places).to_pandas()
+        return _texts(cells, form).take(cells.places).to_pandas()
     if "%" not in form.units and (plain := read_plain(cells, marks)) is not None:
         return plain
     numbers = Numbers(cells)
     mark = numbers.mark(marks, advice)
     numbers.check_units(form.units)
     return numbers.read(mark)
+
+
+def _texts(cells: Cells, form: ColumnFormat) -> pa.Array:
+    texts = cells.written if form.as_written else cells.distinct
+    if form.missing is None:
+        return without(texts, [word for word in MISSING_TEXTS if word not in form.words])
+    return pc.if_else(without(cells.distinct, ["", *form.missing]).is_null(), None, texts)
 
 
 def read_codes(cells: Cells, form: ColumnFormat) -> pd.Series:
@@ -131,6 +147,8 @@ def read_codes(cells: Cells, form: ColumnFormat) -> pd.Series:
 
 
 def as_spelt_in(column: Column, series: pd.Series) -> pd.Series:
-    """A file's reader makes "Private" of " Private", which training data with types still holds."""
-    spellings = {tidy(text): text for text in column.codes if text and tidy(text) not in column.codes}
+    """For text that is left as written: "Private" is the training data's " Private", if it has no other."""
+    trained = {tidy(text): text for text in column.codes if text}
+    unseen = (text for text in series.dropna().unique() if text not in column.codes)
+    spellings = {text: trained[tidy(text)] for text in unseen if tidy(text) in trained}
     return series.replace(spellings) if spellings else series

@@ -104,13 +104,18 @@ def _lines(content: bytes, separator: str, title: str) -> Iterator[Line]:
     if separator == " ":
         text = (line.strip().replace("\t", " ") + "\n" for line in text)
     csv.field_size_limit(2**31 - 1)  # a column of free text may hold whole documents
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=_spaces_separate(content, separator))
     number, cells = 0, [""]
     for cells in reader:
         first, number = number + 1, reader.line_num
         yield Line(first, cells)
     if cells and _runs_to_the_end(cells[-1], content):
         raise InputError(f"Line {first:,} of {title} has a quote that is never closed.")
+
+
+def _spaces_separate(content: bytes, separator: str) -> bool:
+    """Whether spaces before a cell belong to the separator, as they must before a quote."""
+    return separator == " " or (b' "' in content and bool(re.search(rb'[,;\t|\n] +"', content)))
 
 
 def _runs_to_the_end(last_cell: str, content: bytes) -> bool:
@@ -120,8 +125,7 @@ def _runs_to_the_end(last_cell: str, content: bytes) -> bool:
 
 def _regular_body(content: bytes, separator: str, first_line: int, width: int) -> list[Texts] | None:
     """The columns from that line on, or None unless each line has `width` cells that Arrow can read."""
-    quoted = b'"' in content
-    if separator == " " or (quoted and b' "' in content and re.search(rb'[,;\t|\n] +"', content)):
+    if _spaces_separate(content, separator):
         return None
     start = sum(map(len, itertools.islice(io.BytesIO(content), first_line - 1)))
     names = list(map(str, range(width)))
@@ -129,7 +133,7 @@ def _regular_body(content: bytes, separator: str, first_line: int, width: int) -
         table = pyarrow.csv.read_csv(
             pa.py_buffer(content)[start:],
             pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in content),
             pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid:

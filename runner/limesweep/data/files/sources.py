@@ -7,10 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from limesweep.data.dataset import Column, ColumnFormat, Mark, tidy
+from limesweep.data.dataset import Column, ColumnFormat, Mark, Spellings, text_of, tidy
 from limesweep.data.files.cells import Cells
 from limesweep.data.files.columns import (
     as_spelt_in,
@@ -19,6 +20,7 @@ from limesweep.data.files.columns import (
     infer_format,
     read_codes,
     read_column,
+    tidying_loses_categories,
 )
 from limesweep.data.files.dates import warn_of_serials
 from limesweep.data.files.numbers import decimal_marks
@@ -79,16 +81,43 @@ class Source:
             cells = read_column(cells, ColumnFormat("text", missing=self._missing), set())
         return cells.rename(name)
 
-    def infer(self, name: str, categorical: bool = False, known: KnownCategories | None = None) -> pd.Series:
+    def spellings(self, name: str, values: pd.Series) -> Spellings:
+        """Each text of each category that is not always written as it is shown. `values` were read here."""
+        if not isinstance(cells := self.columns[name], Cells):
+            return ()
+        rows = np.empty(len(cells.written), np.int64)
+        rows[cells.places] = np.arange(len(values))
+        read = values.iloc[rows].reset_index(drop=True).dropna()
+        pairs = list(
+            zip(map(text_of, read), cells.written.take(read.index.to_numpy()).to_pylist(), strict=True)
+        )
+        respelt = {category for category, text in pairs if category != text}
+        return tuple(pair for pair in pairs if pair[0] in respelt)
+
+    def infer(
+        self,
+        name: str,
+        categorical: bool = False,
+        known: KnownCategories | None = None,
+        as_written: bool | None = None,
+    ) -> pd.Series:
         """The column, in the format that its own cells show, which is kept in `formats`."""
         if not isinstance(cells := self.columns[name], Cells):
             if self._missing and cells.dtype.kind in "iuf":
                 self.formats[name] = ColumnFormat("number", missing=self._missing)
+            elif self._missing and _holds_text(cells):
+                self.formats[name] = ColumnFormat("text", missing=self._missing, as_written=True)
             return _without_codes(cells.rename(name), self._missing)
-        form, series = infer_format(cells, self._marks, self._keys.day_first, categorical=categorical)
+        form, series = ColumnFormat("text", missing=self._missing), None
+        if not as_written:
+            form, series = infer_format(cells, self._marks, self._keys.day_first, categorical=categorical)
+        form = replace(form, as_written=as_written)
         if series is None:
+            learnt = known and known(name)
+            if learnt and tidying_loses_categories(cells, learnt):
+                form = replace(form, as_written=True)
             if self._missing is None:
-                form = replace(form, words=category_words(cells, known and known(name)))
+                form = replace(form, words=category_words(cells, learnt))
             series = read_column(cells, form, self._marks)
         series = _without_codes(series.rename(name), self._missing)
         if not series.count():  # which shows no format, and is NaN to pandas
@@ -104,10 +133,12 @@ class Source:
         if not isinstance(cells, Cells) and column.format and _holds_text(cells):
             texts = pa.array(cells.astype(object), pa.string(), from_pandas=True).fill_null("")
             cells = Cells(pa.chunked_array([texts]), self._where(name), column.format.missing)
+            self.columns[name] = cells
         if form is None or not isinstance(cells, Cells):
             return _without_codes(self.infer(name, categorical=True), form.missing if form else None)
         if form.kind == "text":
-            series = as_spelt_in(column, read_column(cells, form, set()))
+            series = read_column(cells, form, set())
+            series = as_spelt_in(column, series) if form.as_written else series
             self._warn_of_near_misses(column, series)
         elif column.categories is not None:
             series = read_codes(cells, form)

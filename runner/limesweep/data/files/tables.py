@@ -32,7 +32,7 @@ def encode_files(
 
     others = {data.target, data.id, source.row_names, *data.drop, *data.attributes}
     features = {
-        name: source.infer(name, name in data.categorical, known_categories)
+        name: source.infer(name, name in data.categorical, known_categories, _is_as_written(name, data))
         for name in source.columns
         if name not in others
     }
@@ -43,6 +43,8 @@ def encode_files(
     if for_training and targets is not None:
         _require_targets(targets, source.title)
     described = {} if explain else _about_rows(source, data)
+    if not for_training:  # a model that is trained here sees only codes
+        described["spellings"] = source.spellings
     table = Table(
         source.title, pd.DataFrame(features, copy=False), targets, formats=source.formats, **described
     )
@@ -70,7 +72,7 @@ def with_file(dataset: Dataset, path: Path, data_keys: Mapping[str, Any] | None 
             source.require("data.drop", name)
     key = source.spelling(keys.id) if keys.id else source.row_names
     row_keys = source.verbatim(key) if key in source.columns else None
-    return with_table(dataset, Table(source.title, features, keys=row_keys))
+    return with_table(dataset, Table(source.title, features, keys=row_keys, spellings=source.spellings))
 
 
 def read_features(source: Source, columns: tuple[Column, ...]) -> pd.DataFrame:
@@ -88,6 +90,10 @@ def read_features(source: Source, columns: tuple[Column, ...]) -> pd.DataFrame:
 
 def _located(name: str, folder: Path) -> Path:
     return folder / expanduser(name)  # noqa: PTH111  (pathlib raises for "~x.csv", and with no home)
+
+
+def _is_as_written(name: str, data: DataSpec) -> bool | None:
+    return None if data.as_written is None else name in data.as_written
 
 
 def _none(_name: str) -> tuple[str, ...]:
@@ -112,6 +118,7 @@ def _as_spelt(data: DataSpec, source: Source, explain: Source | None) -> DataSpe
         "attributes": [spelt("attributes", name, rows) for name in data.attributes],
         "drop": [spelt("drop", name, source, explain) for name in data.drop],
         "categorical": [spelt("categorical", name, source, explain) for name in data.categorical],
+        "as_written": data.as_written and [spelt("as_written", name, source) for name in data.as_written],
         "one_hot": {
             key: [spelt("one_hot", name, source) for name in group] for key, group in data.one_hot.items()
         },
@@ -137,7 +144,7 @@ def _rows_to_explain(source: Source, data: DataSpec, train: Table, columns: tupl
         )
         target = Column(data.target, () if as_codes or form is None else None, format=form)
         targets = source.follow(target, {".", ","})
-    return Table(source.title, features, targets, **_about_rows(source, data))
+    return Table(source.title, features, targets, spellings=source.spellings, **_about_rows(source, data))
 
 
 def _require_targets(targets: pd.Series, title: str) -> None:
