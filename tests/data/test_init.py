@@ -1,3 +1,4 @@
+import ntpath
 import tomllib
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 
 from commands import invoke
 from limesweep.problem.request import request_from_spec
+from limesweep.spec import template
 
 
 @pytest.fixture
@@ -66,3 +68,9 @@ def test_init_suggests_one_hot_for_dummies_only(init, loans):
 
 def test_an_unknown_example_lists_the_known():
     assert "kernel-width" in invoke("init", "--example", "../pyproject", status=2).stderr
+
+
+def test_init_writes_the_whole_path_of_a_file_on_another_drive(init, tmp_path, loans, monkeypatch):
+    monkeypatch.setattr(template, "relpath", lambda *_: ntpath.relpath("D:/loans.csv", "C:/specs"))
+    text, _ = init(loans)
+    assert tomllib.loads(text)["data"]["path"] == (tmp_path / "my loans.csv").resolve().as_posix()

@@ -30,7 +30,8 @@ TABLE = pd.DataFrame(
 HASHING = """
 import zlib
 def score(t):
-    return t.x + sum(t[name].map(lambda value: zlib.crc32(str(value).encode()) % 16) for name in ("job", "zip"))
+    buckets = t[["job", "zip"]].map(lambda value: zlib.crc32(str(value).encode()) % 16)
+    return t.x + buckets.job + buckets.zip
 """
 
 
@@ -58,7 +59,7 @@ def assert_predicts(request, expected, rows=None):
 
 
 def test_a_model_that_answers_to_any_text_is_asked_about(ready):
-    with pytest.raises(InputError, match="Of 'job', 'zip', list under data.as_written"):
+    with pytest.raises(InputError, match=r"Of 'job', 'zip', list under data\.as_written"):
         ready(HASHING)[0].build_model()
 
 

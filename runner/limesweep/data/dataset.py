@@ -89,6 +89,9 @@ class Column:
     dummies: tuple[Dummy, ...] = ()  # for `one_hot`. The categories are then their names, or NO_DUMMY
     format: ColumnFormat | None = None  # None if the training data came with types
     spellings: Spellings = ()  # of the categories that a file writes otherwise than they are shown
+    gap_is_none: bool = False  # the training data has None for a missing category, and not NaN
+    # If rows to explain have changed `dtype`: the training data's, and how many of the first codes it holds.
+    narrow: tuple[str, int] | None = None
 
     @cached_property
     def codes(self) -> dict[str | None, int]:

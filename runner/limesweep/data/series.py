@@ -49,6 +49,7 @@ def as_numbers(series: pd.Series, dtype: str, title: str) -> Floats:
         raise InputError(f"{where} holds {kind} values, where the training data's dtype is {dtype}.")
     try:
         if dtype.startswith("datetime"):
+            _check_zone(series, dtype)
             times = pd.to_datetime(series, utc=True, format="ISO8601").astype("datetime64[us, UTC]")
             series = (times - pd.Timestamp(0, tz="UTC").as_unit("us")) / day
         elif dtype.startswith("timedelta"):
@@ -66,22 +67,51 @@ def as_numbers(series: pd.Series, dtype: str, title: str) -> Floats:
     return numbers
 
 
+def _check_zone(series: pd.Series, dtype: str) -> None:
+    """A time of day without a zone cannot be placed among times that have one, nor the reverse."""
+    if not series.count():
+        return
+    first = pd.Timestamp(series.iloc[series.notna().argmax()])
+    if (zoned := first.tzinfo is not None) != ("," in dtype):
+        raise ValueError(f"its times {'have a' if zoned else 'lack their'} time zone")
+
+
 def as_codes(column: Column, series: pd.Series, title: str, spellings: Spellings) -> tuple[Column, Ints]:
+    """The column, with any category that it lacked, and each row's code."""
     places, distinct = sorted_values(series)
     texts = texts_of(distinct, f"Column {column.name!r}")
-    if unseen := [i for i, text in enumerate(texts) if text not in column.codes]:
-        if column.categories and {*column.categories} <= {"False", "True", None} and not column.holds_text:
-            texts = [{"0": "False", "1": "True"}.get(text or "", text) for text in texts]
-        new = {texts[i]: distinct[i] for i in unseen if texts[i] not in column.codes}
+    if any(text not in column.codes for text in texts):
+        twins = _twins(column)
+        texts = [text if text in column.codes else twins.get(text, text) for text in texts]
+    if new := {text: value for text, value in zip(texts, distinct, strict=True) if text not in column.codes}:
         _refuse_other_types(column, new, title)
-        if new:
-            column = _with_categories(column, new, str(series.dtype))
-            column = replace(column, spellings=(*column.spellings, *(s for s in spellings if s[0] in new)))
+        column = _with_categories(column, new, str(series.dtype))
+        column = replace(column, spellings=(*column.spellings, *(s for s in spellings if s[0] in new)))
+        if None in new and column.format is None and series.dtype == object:
+            column = replace(column, gap_is_none=series.iloc[series.isna().argmax()] is None)
     return column, np.array([column.codes[text] for text in texts], dtype=np.int64)[places]
 
 
+def _twins(column: Column) -> dict[str | None, str | None]:
+    """The column's categories by how other types show them: 1 is True, and a float32's 0.9 is a CSV's."""
+    kinds = {type(value) for value in column.values if value is not None}
+    if kinds == {bool}:
+        return {"0": "False", "1": "True"}
+    if not kinds or not kinds <= {int, float}:
+        return {}
+    twins: dict[str | None, str | None] = {"False": "0", "True": "1"}
+    for text, value in zip(column.codes, column.values, strict=True):
+        if value is not None and value % 1:
+            single = np.float32(value)
+            twins[str(single) if float(single) == value else text_of(single)] = text
+    return twins
+
+
 def _refuse_other_types(column: Column, new: dict[str | None, Any], title: str) -> None:
-    """The number 1234 for the code "01234", or the reverse, would pass for a category never seen."""
+    """The number 1234 for the code "01234", or "yes" for True, would pass for a category never seen."""
+    is_boolean = {type(value) for value in column.values if value is not None} == {bool}
+    if is_boolean and (others := [text for text in new if text not in ("False", "True", None)]):
+        raise InputError(f"Column {column.name!r} of {title} should hold true or false, not {others[0]!r}.")
     known = {as_read(text): value for text, value in zip(column.codes, column.values, strict=True) if text}
     for text, value in new.items() if known else ():
         twin = known.get(as_read(text or ""))
@@ -99,8 +129,9 @@ def _with_categories(column: Column, new: dict[str | None, Any], new_dtype: str)
         levels += tuple(level_to_json(value) for text, value in new.items() if text not in present)
     elif new_dtype != dtype:
         dtype = str(pd.Series([None if value is None else from_json(value) for value in values]).dtype)
+    narrow = column.narrow or (None if dtype == column.dtype else (column.dtype, len(column.values)))
     categories = (*(column.categories or ()), *new)
-    return replace(column, categories=categories, dtype=dtype, values=values, levels=levels)
+    return replace(column, categories=categories, dtype=dtype, values=values, levels=levels, narrow=narrow)
 
 
 def sorted_values(series: pd.Series) -> tuple[Ints, list[Any]]:

@@ -1,7 +1,7 @@
 """From lime's numbers and codes back to the table that a model was trained on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from limesweep.data.categories import from_json
 from limesweep.data.dataset import SECONDS_A_DAY, Column, as_read, input_columns, input_samples, text_of, tidy
-from limesweep.records import Floats
+from limesweep.records import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,14 @@ class Decoder:
         self._labels = pd.Index(form.labels)
         self._as_is = not any(self._lookups)
         self._reordered = form.order != list(range(len(columns)))
+        self._narrow = {j: own.narrow[1] for j, own in enumerate(self._features) if own.narrow}
+
+    def groups(self, samples: Floats) -> list[Ints]:
+        """The rows that go together, if not all do: a new gap among integers makes floats of them all."""
+        if not self._narrow or not (wide := samples[:, list(self._narrow)] >= [*self._narrow.values()]).any():
+            return []
+        kinds, kind = np.unique(wide, axis=0, return_inverse=True)
+        return [np.flatnonzero(kind == each) for each in range(len(kinds))] if len(kinds) > 1 else []
 
     def __call__(self, samples: Floats) -> Any:
         form, samples = self._form, input_samples(self._features, samples)
@@ -64,14 +72,25 @@ def _lookup(
     column: Column, known_levels: list[Any] | None, form: InputForm
 ) -> Callable[[Floats], Any] | None:
     """Decodes one column. None if its numbers are already what the model takes."""
+    if column.categories is not None and column.narrow:
+        (dtype, count), whole = column.narrow, replace(column, narrow=None)
+        trained = replace(
+            whole, dtype=dtype, categories=column.categories[:count], values=column.values[:count]
+        )
+        narrow, wide = (_category_lookup(each, known_levels, form) for each in (trained, whole))
+        return lambda codes: (narrow if codes.max(initial=0) < count else wide)(codes)
     if column.categories is not None:
-        values = _category_values(column, known_levels, form)
-        if values.dtype.name == "object":  # a Series keeps this dtype, which a DataFrame would infer away
-            return lambda codes: pd.Series(values.take(codes.astype(np.intp)), dtype=object, copy=False)
-        return lambda codes: values.take(codes.astype(np.intp))
-    if column.dtype == "float64":
-        return None
-    return lambda days: _times(days, column)
+        return _category_lookup(column, known_levels, form)
+    return None if column.dtype == "float64" else lambda days: _times(days, column)
+
+
+def _category_lookup(
+    column: Column, known_levels: list[Any] | None, form: InputForm
+) -> Callable[[Floats], Any]:
+    values = _category_values(column, known_levels, form)
+    if values.dtype.name == "object":  # a Series keeps this dtype, which a DataFrame would infer away
+        return lambda codes: pd.Series(values.take(codes.astype(np.intp)), dtype=object, copy=False)
+    return lambda codes: values.take(codes.astype(np.intp))
 
 
 def is_fraction(value: Any) -> bool:
@@ -95,7 +114,7 @@ def places_among(known: list[Any], column: Column) -> list[int]:
 
 
 def _category_values(column: Column, known_levels: list[Any] | None, form: InputForm) -> Any:
-    values = list(map(from_json, column.values))
+    values = [None if value is None and column.gap_is_none else from_json(value) for value in column.values]
     levels = list(map(from_json, column.levels if known_levels is None else known_levels))
     dtype = "float64" if form.numeric else column.dtype
     own = form.spellings.get(column.name)

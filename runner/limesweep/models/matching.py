@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from limesweep.data.categories import from_json, level_to_json
 from limesweep.data.dataset import Column, as_read, text_of, tidy
 from limesweep.errors import InputError
@@ -11,7 +13,7 @@ from limesweep.models.decode import InputForm, is_fraction, places_among
 from limesweep.models.encoders import all_categories, encoded_columns
 from limesweep.models.libraries import parts_of, schemas_of
 from limesweep.models.libraries.function import Schema
-from limesweep.models.libraries.xgboost import is_record_of
+from limesweep.models.libraries.xgboost import trained_levels
 from limesweep.text import listed
 
 _NOT_FOR_COLUMNS = ("LabelEncoder", "IsotonicRegression")
@@ -129,6 +131,8 @@ def _spellings(estimator: Any, form: InputForm, columns: list[Column]) -> dict[s
     labelled = zip(form.labels, columns, strict=False)  # an array has no labels
     encoded = {column.name: by_label[label] for label, column in labelled if label in by_label}
     require_categorical([column for column in columns if column.name in encoded])
+    for column in columns:
+        _refuse_text_for_other_values(column, encoded.get(column.name, []))
     anywhere = all_categories(estimator)
     spellings = {
         column.name: _spelt(encoded[column.name])
@@ -137,6 +141,16 @@ def _spellings(estimator: Any, form: InputForm, columns: list[Column]) -> dict[s
         for column in columns
     }
     return {name: texts for name, texts in spellings.items() if any(texts)}
+
+
+def _refuse_text_for_other_values(column: Column, known: list[Any]) -> None:
+    """A file holds intervals and dates as text, none of which their encoder knows."""
+    values = [value for value in known if not pd.isna(value)]
+    if values and not any(isinstance(value, str) for value in values) and isinstance(column.values[0], str):
+        raise InputError(
+            f"Column {column.name!r} holds text, and the model was trained on values such as {values[0]!r}. "
+            f"{_TYPED}, with the types of training."
+        )
 
 
 def _spelt(known: list[Any]) -> list[Any]:
@@ -170,15 +184,12 @@ def _require_own_levels(columns: list[Column]) -> None:
 
 
 def _as_trained(column: Column, recorded: list[Any]) -> list[Any]:
-    if not any(isinstance(level, bytes) for level in recorded):
-        return list(map(level_to_json, recorded))
-    own = _own_levels(column)
-    if not is_record_of(recorded, own):
+    if (levels := trained_levels(recorded, _own_levels(column))) is None:
         raise InputError(
             f"XGBoost does not keep the names of non-ASCII categories, so column {column.name!r} must "
             f"have the very categories that it was trained on, in order. {_TYPED}, which keep them."
         )
-    return own
+    return list(map(level_to_json, levels))
 
 
 def _booster_form(schema: Schema, columns: tuple[Column, ...], labels: list[Any] | None) -> InputForm:
@@ -225,9 +236,7 @@ def _recorded_levels(
         for i, column in enumerate(columns)
         if column.categories is not None
     }
-    is_flag = {
-        i for i in evidence if all(value in (0, 1, None) for value in columns[i].values)
-    }  # a dummy, or a boolean
+    is_flag = {i for i in evidence if all(value in (0, 1, None) for value in columns[i].values)}
     possible = (
         i for i, (*signs, likeness) in evidence.items() if any(signs) or i not in is_flag or likeness > 0.7
     )

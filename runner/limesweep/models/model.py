@@ -98,6 +98,8 @@ class Model:
         return outputs.reshape(1, -1) if len(table) == 1 else outputs  # squeeze() drops a lone row's axis
 
     def predict(self, samples: Floats) -> Floats:
+        if groups := self._decoder.groups(samples):
+            return np.vstack([self.predict(samples[rows]) for rows in groups])[np.argsort(np.hstack(groups))]
         outputs = self.call(self._decoder(samples))
         if outputs.ndim == 1:
             outputs = outputs[:, None]

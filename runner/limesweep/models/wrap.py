@@ -24,6 +24,7 @@ from limesweep.models.probes import N_FIRST, probe_samples
 from limesweep.models.trials.batches import independent_of_batches
 from limesweep.models.trials.codes import columns_taken_as_codes
 from limesweep.models.trials.spelling import with_learnt_spellings
+from limesweep.models.trials.units import check_units
 from limesweep.models.user_code import Folder, SpecFunction
 from limesweep.settings import Task
 
@@ -104,6 +105,7 @@ def examine(
                 + ONE_OUTPUT.format("predict(x)[:, 0]")
             )
         model = independent_of_batches(replace(model, task=task, classes=classes, float32=float32))
+        check_units(model)
     _log.info("%s is called as %s, on its input as %s", model.name, model.library.title, model.form.container)
     return model
 

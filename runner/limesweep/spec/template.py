@@ -1,8 +1,8 @@
 """The commented spec that `limesweep init` writes."""
 
 import json
-import os
 from collections.abc import Iterable
+from os.path import relpath
 from pathlib import Path
 
 from limesweep.spec.schema import DataSpec
@@ -83,7 +83,7 @@ def spec_text(data: DataSpec, output: Path) -> str:
 
 def _seen_from(folder: Path, path: Path) -> Path:
     try:
-        return Path(os.path.relpath(path, folder))
+        return Path(relpath(path, folder))
     except ValueError:  # on another Windows drive
         return path
 

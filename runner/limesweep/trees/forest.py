@@ -7,9 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from limesweep.records import Floats, Ints
+from limesweep.records import Bools, Floats, Ints
 
-Bools = NDArray[np.bool_]
 Indices = NDArray[np.int32]
 Reals = NDArray[np.floating]  # float32 or float64, whichever the library computes in
 

@@ -1,9 +1,11 @@
 """Dates and times as people write them."""
 
 import re
+from datetime import tzinfo
 from functools import cache, partial
 
 import pandas as pd
+import pyarrow.compute as pc
 
 from limesweep.data.files.cells import Cells, all_match, matching
 from limesweep.errors import InputError, warn
@@ -14,6 +16,7 @@ _DATE_LIKE = (
     r"|\d{1,2}[- ][A-Za-z]{3,9}[- ,]+\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
 )
 _DAY_AND_TIME = r"^(.*?)(?:[ ,T]+(\d{1,2}:\d\d.*))?$"
+_OFFSET = r":\d\d(?:\.\d+)?(?: ?[AaPp][Mm])? ?(?P<offset>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 _ANY_ORDER = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%d %b %y", "%d %B %y", "%b %d %Y", "%B %d %Y")
 _LAYOUTS = {True: ("%d %m %Y", "%d %m %y", *_ANY_ORDER), False: ("%m %d %Y", "%m %d %y", *_ANY_ORDER)}
 _DATE_NAME = re.compile(
@@ -80,7 +83,17 @@ class Dates:
                 f"{self._cells.where} has {self._cells.first(late)}, whose century is in doubt. "
                 "Save the dates with years of four digits."
             )
-        return dates.dt.tz_localize(None).take(self._cells.places).reset_index(drop=True)
+        return dates.dt.tz_convert(self._zone).take(self._cells.places).reset_index(drop=True)
+
+    @property
+    def _zone(self) -> tzinfo | str | None:
+        """The offset that all times have, or UTC if they have several. None if they have none."""
+        offsets = (
+            pc.extract_regex(self._cells.values, _OFFSET).drop_null().field("offset").unique().to_pylist()
+        )
+        if len(offsets) != 1:
+            return "UTC" if offsets else None
+        return pd.Timestamp(f"1970-01-01 00:00 {offsets[0]}").tzinfo
 
 
 def warn_of_serials(numbers: pd.Series, where: str) -> None:

@@ -88,11 +88,17 @@ def config(booster: Any) -> dict[str, Any]:
     return json.loads(booster.save_config())["learner"]
 
 
-def is_record_of(recorded: list[Any], levels: list[Any]) -> bool:
-    """XGBoost may cut the UTF-8 bytes of its categories at their lengths in characters."""
-    texts = list(map(str, levels))
+def trained_levels(recorded: list[Any], own: list[Any]) -> list[Any] | None:
+    """A booster's categories. Where it has garbled them, the data's `own` if they fit, and else None.
+
+    XGBoost may cut the UTF-8 bytes of its categories at their lengths in characters.
+    """
+    if not any(isinstance(level, bytes) for level in recorded):
+        return recorded
+    texts = list(map(str, own))
     stream = io.BytesIO("".join(texts).encode())
-    return recorded in ([stream.read(len(text)) for text in texts], [text.encode() for text in texts])
+    forms = ([stream.read(len(text)) for text in texts], [text.encode() for text in texts])
+    return own if recorded in forms else None
 
 
 def _whole(source: Any) -> Any:

@@ -10,9 +10,8 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from limesweep.models.model import Model
-from limesweep.records import Floats, Ints
+from limesweep.records import Bools, Floats, Ints
 from limesweep.trees.convert.known import UnsupportedModelError
-from limesweep.trees.forest import Bools
 
 # On numbers, an operation must never turn the order of two round. It may do anything with NaN.
 Operation = Callable[[Floats], Floats]

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from limesweep.records import Floats, Ints
+from limesweep.records import Bools, Floats, Ints
 from limesweep.trees.convert.known import UnsupportedModelError
-from limesweep.trees.forest import NONE, Bools, Leaves, Link
+from limesweep.trees.forest import NONE, Leaves, Link
 
 _LINKS = {
     "identity": Link.IDENTITY,

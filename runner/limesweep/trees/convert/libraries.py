@@ -51,18 +51,17 @@ def _read_booster(estimator: Any, table: Table) -> Reading:
     return ensemble, table
 
 
-def _as_codes(trained_categories: Sequence[Sequence[Any]] | None, frame: pd.DataFrame) -> pd.DataFrame:
+def _as_codes(trained_categories: list[list[Any]] | None, frame: pd.DataFrame) -> pd.DataFrame:
     """Replace `category` columns by their places among the categories that training saw."""
     frame = frame.copy(deep=False)
     for index, name in enumerate(frame.select_dtypes("category")):
-        column = frame[name].cat
-        own = list(column.categories)
-        trained = trained_categories[index] if trained_categories else own
-        if not any(isinstance(level, bytes) for level in trained):
-            column = column.set_categories(trained).cat
-        elif not xgboost.is_record_of(trained, own) or len(set(trained)) < len(trained):
+        own = list(frame[name].cat.categories)
+        recorded = trained_categories[index] if trained_categories else own
+        trained = xgboost.trained_levels(recorded, own)
+        if trained is None or len(set(recorded)) < len(recorded):
             raise UnsupportedModelError(f"XGBoost has garbled the categories of {name!r}")
-        frame[name] = np.where(column.codes < 0, np.nan, column.codes)
+        codes = frame[name].cat.set_categories(trained).cat.codes
+        frame[name] = np.where(codes < 0, np.nan, codes)
     return frame
 
 

@@ -7,11 +7,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from limesweep.records import Floats, Ints
+from limesweep.records import Bools, Floats, Ints
 from limesweep.trees.convert.columns import CategoryValues, Table
 from limesweep.trees.convert.ensemble import Ensemble
 from limesweep.trees.convert.known import UnsupportedModelError
-from limesweep.trees.forest import NONE, Bins, Bools, Nodes
+from limesweep.trees.forest import NONE, Bins, Nodes
 
 _MAX_SET_BYTES = 1 << 27
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from limesweep.compiling import kernel
-from limesweep.records import Ints
-from limesweep.trees.forest import NONE, Bools, Nodes, Trees
+from limesweep.records import Bools, Ints
+from limesweep.trees.forest import NONE, Nodes, Trees
 from limesweep.trees.kernels.masks import LINE_BYTES, MaskTables
 
 _MAX_TABLE_BYTES = 64 << 20

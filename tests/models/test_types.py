@@ -1,0 +1,122 @@
+"""A category or a time reaches the model in its type of training, or is refused."""
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import limesweep
+from limesweep.data.dataset import Dataset
+from limesweep.data.files.tables import with_file
+from limesweep.data.objects import encode_objects, with_rows
+from limesweep.errors import InputError
+from limesweep.problem.request import request_from_objects
+
+X = pd.DataFrame({"x": np.random.default_rng(0).normal(size=60).round(3)})
+SHOPS = X.assign(shop=np.resize([9, 10, 200], 60))
+TIMES = pd.Series(pd.date_range("2024-01-01", periods=60, freq="37h"))
+FUNCTION = '[model]\nfunction = "own:score"\ntask = "regression"\n[repeat]\nrows = "all"'
+
+
+def score_shops(table):
+    return table.x + 2 * (table.shop.astype(str) == "10")
+
+
+def test_a_gap_in_one_new_row_makes_no_floats_of_the_other_rows_codes():
+    rows = SHOPS[:4].assign(shop=[10, np.nan, 9, 10])
+    request = request_from_objects(score_shops, SHOPS, rows, name="m", categorical=["shop"])
+    stored = Dataset.from_blobs(request.dataset.to_blobs())
+    assert stored.columns == request.dataset.columns
+    np.testing.assert_allclose(
+        request.build_model().predict(stored.rows)[:, 0], rows.x + np.array([2, 0, 0, 2])
+    )
+    explainer = limesweep.Explainer(score_shops, SHOPS, categorical=["shop"], method="lime", num_samples=200)
+    np.testing.assert_allclose(
+        explainer.explain(rows).weight[:2], explainer.explain(SHOPS[:1].assign(shop=10)).weight
+    )
+
+
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_a_missing_category_stays_none_or_nan(gap):
+    table = X.assign(city=pd.Series(["Oslo", gap] * 30, dtype=object))
+
+    def score(rows):
+        return rows.x + np.array([len(str(city)) for city in rows.city])
+
+    request = request_from_objects(score, table, table, name="m")
+    np.testing.assert_allclose(request.build_model().predict(request.dataset.rows)[:, 0], score(table))
+
+
+@pytest.mark.parametrize(
+    ("trained", "new"),
+    [
+        ([0, 1], [False, True]),
+        (np.float32([0.1, 0.9]), [0.1, 0.9]),
+        ([0.1, 0.9], np.float32([0.1, 0.9])),
+    ],
+)
+def test_a_category_in_another_type_is_not_a_new_one(trained, new, tmp_path):
+    dataset = encode_objects(pd.DataFrame({"a": trained}), categorical="a").select([])
+    pd.DataFrame({"a": new}).to_csv(tmp_path / "new.csv", index=False)
+    for found in (with_rows(dataset, pd.DataFrame({"a": new})), with_file(dataset, tmp_path / "new.csv")):
+        assert found.rows.tolist() == [[0], [1]]
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "message"),
+    [
+        ([True, False], ["yes", "no"], "should hold true or false, not 'no'"),
+        (TIMES.dt.tz_localize("Etc/GMT-2"), TIMES, "lack their time zone"),
+        (TIMES, TIMES.dt.tz_localize("Etc/GMT-2"), "have a time zone"),
+    ],
+)
+def test_new_rows_of_a_type_that_cannot_be_matched_are_refused(trained, new, message, tmp_path):
+    dataset, rows = encode_objects(pd.DataFrame({"a": trained})).select([]), pd.DataFrame({"a": new})
+    rows.to_csv(tmp_path / "new.csv", index=False)
+    with pytest.raises(InputError, match=message):
+        with_rows(dataset, rows)
+    with pytest.raises(InputError, match=message):
+        with_file(dataset, tmp_path / "new.csv")
+
+
+def test_a_files_times_keep_their_offset(study, tmp_path):
+    (tmp_path / "own.py").write_text("def score(t):\n    return t.x + t.when.dt.hour")
+    request = study(X.assign(when=TIMES.dt.tz_localize("Etc/GMT-2")), FUNCTION, data="")
+    np.testing.assert_allclose(request.build_model().predict(request.dataset.rows)[:, 0], X.x + TIMES.dt.hour)
+
+
+def test_a_word_for_missing_in_parquet_is_one_in_the_rows_to_explain(study, tmp_path):
+    table = X.assign(city=["Oslo", "?"] * 30)
+    table[:2].to_csv(tmp_path / "new.csv", index=False)
+    data = 'missing = "?"\nexplain = "new.csv"'
+    request = study(table, '[model]\nfunction = "unused:predict"', data=data, file="data.parquet")
+    assert [city for _, city in request.dataset.cells()] == ["Oslo", None]
+
+
+@pytest.mark.parametrize(
+    ("step", "values", "written", "data", "message"),
+    [
+        (OneHotEncoder(handle_unknown="ignore"), pd.cut(X.x, 3), None, "", "holds text, and the model"),
+        (
+            OneHotEncoder(handle_unknown="ignore"),
+            TIMES,
+            None,
+            'categorical = "a"',
+            "holds text, and the model",
+        ),
+        (StandardScaler(), TIMES.dt.as_unit("ns"), None, "", "turns the dates of 'a' into numbers"),
+        (StandardScaler(), range(60), [f"{i}%" for i in range(60)], "", "12% as 12 or as 0.12"),
+    ],
+)
+def test_what_a_file_cannot_say_to_a_model_is_asked_for(
+    study, tmp_path, step, values, written, data, message
+):
+    table = X.assign(a=values)
+    fitted = make_pipeline(make_column_transformer((step, ["a"]), remainder="passthrough"), Ridge())
+    joblib.dump(fitted.fit(table, np.arange(60)), tmp_path / "m.joblib")
+    with pytest.raises(InputError, match=message):
+        study(table.assign(a=written or values), '[model]\npath = "m.joblib"', data=data).build_model()
