@@ -86,7 +86,7 @@ def explain(
     if export:
         say(f"Wrote {export(columns, chunks):,} entries for {len(dataset.rows):,} rows to {output}")
     else:
-        print_rows(columns, chunks, output_format)
+        print_rows(columns, chunks, output_format, number_format=".3g")
 
 
 def _rows(table: "pd.DataFrame", one_type: bool) -> list[tuple[Any, ...]]:

@@ -21,9 +21,12 @@ def print_records(
     print_rows(columns, [[[record[column] for column in columns] for record in records]], output_format)
 
 
-def print_rows(columns: Sequence[str], chunks: Chunks, output_format: str) -> None:
+def print_rows(
+    columns: Sequence[str], chunks: Chunks, output_format: str, number_format: str = ".8g"
+) -> None:
+    """`number_format` is for a table. CSV and JSON keep every digit."""
     if output_format == "table":
-        sys.stdout.writelines(f"{line}\n" for line in table_lines(columns, chunks))
+        sys.stdout.writelines(f"{line}\n" for line in table_lines(columns, chunks, number_format))
     else:
         (write_csv if output_format == "csv" else write_json)(sys.stdout, columns, chunks)
 
