@@ -62,7 +62,7 @@ def test_titles_units_and_totals_are_skipped_aloud(study, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "data.csv"),
+        ("", "data.csv is empty"),
         ("a,b,y\n", "no rows"),
         ("1,1,y\n1,2,3\n", "more than one column named '1'. If the file has no header"),
         ("a,y\n1,x\n£12,y\n".encode("cp1252"), "Line 3 of data.csv is not UTF-8 text: \\xa312,y"),

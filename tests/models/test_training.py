@@ -4,9 +4,10 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
+from commands import invoke, query
 from limesweep.errors import InputError
 from limesweep.folders import examples
-from limesweep.models.model import load_model
+from limesweep.models.model import StoredModelError, load_model
 from limesweep.problem.request import request_from_spec
 
 
@@ -119,6 +120,27 @@ def test_a_misspelt_parameter_is_refused_and_an_alias_is_not(study, loans, estim
 def test_training_catboost_prints_nothing_and_leaves_no_files(study, loans, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     request = study(loans, '[model]\nestimator = "catboost.CatBoostClassifier"\nparams = { iterations = 5 }')
+    before = set(tmp_path.iterdir())
     assert request.build_model().source.get_cat_feature_indices() == [2, 4]
-    assert {path.name for path in tmp_path.iterdir()} == {"data.csv", "spec.toml"}
+    assert set(tmp_path.iterdir()) == before
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_rerun_trains_again_what_cannot_be_loaded_and_names_a_column_that_became_categories(
+    study, loans, tmp_path, monkeypatch
+):
+    def enqueue(seeds, data="", status=0):
+        more = f"[model]\nparams = {{ n_estimators = 3 }}\n[repeat]\nrows = 2\nseeds = {seeds}"
+        study(loans, more, data=f'target = "y"\n{data}')
+        return invoke("enqueue", tmp_path / "spec.toml", "--db", tmp_path / "results.db", status=status)
+
+    def unloadable(*_):
+        raise StoredModelError("The stored model cannot be loaded.")
+
+    enqueue(2)
+    monkeypatch.setattr("limesweep.running.resume.load_stored_model", unloadable)
+    enqueue(3)
+    assert len(query(tmp_path / "results.db", "SELECT DISTINCT seed FROM jobs")) == 3
+    assert (
+        "'zip' held numbers there, and holds categories here" in enqueue(3, 'categorical = "zip"', 2).stderr
+    )

@@ -31,6 +31,8 @@ _NAME_THE_ENCODING = 'name its encoding in data.encoding (init --encoding), such
 def read_delimited(path: Path, header: bool, encoding: str | None) -> Sheet:
     content = _as_utf8(_unpacked(path), encoding, path.name)
     sample = list(itertools.islice(filter(str.strip, _text(content)), LINES_SAMPLED))
+    if not sample:
+        raise InputError(f"{path.name} is empty.")
     if next((line for line in sample if line[0] != "%"), "%").lower().startswith(("@relation", "%")) and (
         re.search(rb"(?im)^@attribute\s", content)
     ):
