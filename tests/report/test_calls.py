@@ -11,6 +11,7 @@ import limesweep
 from commands import invoke
 from limesweep.analysis.stability import StabilityReport
 from limesweep.report.calls import calls
+from postgres_server import PASSWORD
 
 CODE = """
 import numpy as np
@@ -45,9 +46,9 @@ def project(table, grids, data=""):
 
 
 def stored(setting, row_id):
-    query = "SELECT * FROM rankings WHERE setting_id = ? AND seed = 1 AND row_id = ? ORDER BY rank"
+    job = f"setting_id = {setting['setting_id']} AND seed = 1 AND row_id = {row_id}"
     with limesweep.connect() as results:
-        return results.sql(query, [setting["setting_id"], row_id])
+        return results.sql(f"SELECT * FROM rankings WHERE {job} ORDER BY rank")
 
 
 def test_lime_gives_a_direction_and_the_names_of_categories(table):
@@ -87,7 +88,8 @@ def test_an_explainer_gives_dummies_an_absolute_width_and_a_function_by_its_name
         assert reasons.weight.tolist() == pytest.approx(stored(setting, 1).weight.tolist())
 
 
-def test_a_model_that_limesweep_trained_is_taken_from_the_database(table, tmp_path, monkeypatch):
+def test_a_model_that_limesweep_trained_is_taken_from_the_database(table, db, monkeypatch):
+    monkeypatch.setenv("LIMESWEEP_DB", db)
     table.assign(y=table.x > table.z).to_csv("data.csv", index=False)
     Path("it's.toml").write_text(
         '[data]\npath = "data.csv"\ntarget = "y"\n[model]\nparams = { n_estimators = 5 }\n'
@@ -97,7 +99,10 @@ def test_a_model_that_limesweep_trained_is_taken_from_the_database(table, tmp_pa
     with limesweep.connect() as results:
         row_id = int(results.sql("SELECT row_id FROM explained_rows").row_id[0])
     expected = stored(setting, row_id).weight.tolist()
-    monkeypatch.chdir(tmp_path.parent)
+    monkeypatch.delenv("LIMESWEEP_DB")
+    monkeypatch.setenv("PGPASSWORD", PASSWORD)
+    assert PASSWORD not in setting["explainer_call"]
+    assert ("PGPASSWORD" in setting["explainer_call"]) == ("://" in db)
     exec(setting["explainer_call"], scope := {})
     assert scope["explainer"].explain(table.loc[[row_id]]).weight.tolist() == pytest.approx(expected)
 

@@ -47,6 +47,13 @@ def test_the_reference_of_another_width_does_not_disqualify(sweep):
     assert sweep.recommend(1, where="kernel_multiplier = 0.9")
 
 
+def test_faithfulness_on_too_few_rows_says_so(sweep):
+    sweep.faithfulness(2, "row_id = 0")
+    assert "for want of rows" in " ".join(sweep.recommend(2).sentences)
+    sweep.faithfulness(2)
+    assert "for want of rows" not in " ".join(sweep.recommend(2).sentences)
+
+
 def test_it_fails_the_check(sweep, tmp_path):
     check = sweep.check(1, jobs=1)
     assert (bool(check), check.stable, check.verified) == (False, False, True)

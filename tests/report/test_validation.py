@@ -134,7 +134,9 @@ def test_a_printed_table_shows_the_jaccard_and_keeps_its_columns(made):
     for shown in (str(table), table._repr_html_(), str(pickle.loads(pickle.dumps(table)))):
         assert f"{table.jaccard_mean[0]:.6f}" in shown
         assert "ridge_alpha" not in shown
+        assert "300.0" not in shown
     assert "ridge_alpha" in str(table[["ridge_alpha"]])
+    assert "may be chance" in made.sweep.stability(by="coin")._repr_html_()
 
 
 def test_the_report_shows_the_check_until_the_sweep_changes(made, tmp_path):

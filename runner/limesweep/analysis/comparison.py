@@ -26,8 +26,8 @@ _SETTING_COLUMNS = ("setting_id_a", "setting_id_b", *GRID_KEYS, "k")
 _FIGURES = ("n_rows", "jaccard_between", "jaccard_within_a", "jaccard_within_b", "changed_share")
 COMPARISON_COLUMNS = (*_SETTING_COLUMNS, *_FIGURES, "complete")
 CHANGED_ROW_COLUMNS = (
-    *(*_SETTING_COLUMNS, "row_id", "row_id_b", "row_key"),
-    *("features_a", "features_b", "jaccard_between", "prediction_a", "prediction_b"),
+    *("row_id", "row_key", "features_a", "features_b", "jaccard_between", "prediction_a", "prediction_b"),
+    *("row_id_b", *_SETTING_COLUMNS),
 )
 
 
@@ -128,16 +128,8 @@ class Comparison:
         for line in self.settings:
             shared = [line.columns()[name] for name in _SETTING_COLUMNS]
             for a, b, *lists, jaccard in self.changed_rows(line):
-                own = (
-                    a.row_id,
-                    b.row_id,
-                    a.row_key,
-                    *map(", ".join, lists),
-                    jaccard,
-                    a.prediction,
-                    b.prediction,
-                )
-                table.append(dict(zip(CHANGED_ROW_COLUMNS, (*shared, *own), strict=True)))
+                own = (a.row_id, a.row_key, *map(", ".join, lists), jaccard, a.prediction, b.prediction)
+                table.append(dict(zip(CHANGED_ROW_COLUMNS, (*own, b.row_id, *shared), strict=True)))
         return table
 
     def _match_rows(self, rows_a: list[Row], rows_b: list[Row]) -> list[tuple[Row, Row]]:

@@ -20,7 +20,7 @@ from limesweep.report.inspection import inspection_table
 from limesweep.report.notebook import card
 from limesweep.report.phrases import counted
 from limesweep.report.recommendation import Recommendation, recommend
-from limesweep.report.verdict import partial_notice, verdict
+from limesweep.report.verdict import Finding, Verdict, group_sentences, partial_notice, verdict
 from limesweep.running.trust import Permission
 from limesweep.settings import EngineName
 from limesweep.store.db.connection import Database
@@ -61,8 +61,9 @@ class Sweep:
         report = self._report(k, where, by=by, measure=measure)
         shown = ["group", *(f"{name}_{part}" for name in ("jaccard", report.measure) for part in _PARTS)]
         shown += ["gap_low", "gap_high"] if report.is_grouped else ["reference_jaccard"]
-        notice = [*filter(None, [partial_notice(report.summary.counts)])]
-        return AnswerFrame.of([line.columns() for line in report.table], report.table, shown, notice)
+        headline, *details = group_sentences(report) if report.is_grouped else [""]
+        words = Verdict(partial_notice(report.summary.counts), [Finding(headline, details)] * bool(headline))
+        return AnswerFrame.of([line.columns() for line in report.table], report.table, shown, words)
 
     def inspect(self, row: int | str, k: int | None = None, where: Where = ()) -> "pd.DataFrame":
         """One row's features across seeds, with a verdict under each setting that meets `where`.
@@ -124,7 +125,7 @@ class Sweep:
             from limesweep.report.html import write_comparison
 
             write_comparison(comparison, Path(html), title)
-        lines, words = comparison.settings, comparison_verdict(comparison).sentences
+        lines, words = comparison.settings, comparison_verdict(comparison)
         if rows:
             shown = ["row_id", "row_key", "features_a", "features_b"]
             return AnswerFrame.of(comparison.changed_table(), lines, shown, words, CHANGED_ROW_COLUMNS)

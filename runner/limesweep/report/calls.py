@@ -55,7 +55,12 @@ def _explainer_call(report: StabilityReport, line: Stability, dataset: Dataset) 
     is_function = setting.method not in METHODS
     if sweep.model_recipe and not is_function and sweep.model_kind not in ("pickle", "function"):
         db = str(address.path.absolute() if address.path else address)
-        return f"import limesweep\n\nsweep = limesweep.connect({db!r}).sweep({sweep.name!r})\n{stored}"
+        note = (
+            ""
+            if address.path
+            else "# The address has no password: that comes from PGPASSWORD or ~/.pgpass.\n"
+        )
+        return f"import limesweep\n\n{note}sweep = limesweep.connect({db!r}).sweep({sweep.name!r})\n{stored}"
     if sweep.model_recipe or (is_function and "data" not in json.loads(sweep.spec)):
         # The model or the function has no name to be imported by. The digest must come from the user.
         comments = ["sweep is what limesweep.run or run_spec returned. With one from connect,"]

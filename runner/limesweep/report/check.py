@@ -100,7 +100,7 @@ class Check:
         agreement = (
             f"its seeds agree at {agreement_text(self.jaccard)}; the interval {reach} {self.target:g}."
         )
-        if Objection.MISSES_TRUTH in self.objections:
+        if Objection.MISSES_TRUTH in self.objections and Objection.UNSTABLE not in self.objections:
             agreement += f" It misses the true top {self.k} too often: {miss_text(self, self.target)}."
         return f"{agreement} {objections_text(self.objections)}".rstrip()
 
@@ -116,9 +116,8 @@ class Check:
 
 
 def miss_text(line: Check | Stability, target: float) -> str:
-    return (
-        f"it agrees with the reference at {agreement_text(line.reference_jaccard)}, wholly under {target:g}"
-    )
+    agreement = agreement_text(line.reference_jaccard)
+    return f"it agrees with the reference at {agreement}, wholly under {target:g}"
 
 
 def effect_text(line: Check | Faithfulness) -> str:

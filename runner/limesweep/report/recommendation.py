@@ -9,7 +9,6 @@ from limesweep.analysis.table import COLUMNS
 from limesweep.errors import InputError
 from limesweep.report.calls import calls, captioned
 from limesweep.report.notebook import card
-from limesweep.report.phrases import wrapped
 from limesweep.report.verdict import Verdict, verdict
 from limesweep.settings import METHOD_KEYS
 
@@ -43,8 +42,8 @@ class Recommendation:
         return self.setting is not None
 
     def __repr__(self) -> str:
-        words = ["\n".join(map(wrapped, paragraph)) for paragraph in self._verdict.paragraphs]
-        return "\n\n".join([*words, *(f"# {name}:\n{code.rstrip()}" for name, code in self._calls.items())])
+        code = [f"# {name}:\n{code.rstrip()}" for name, code in self._calls.items()]
+        return "\n\n".join([repr(self._verdict), *code])
 
     def _repr_html_(self) -> str:
         return self._verdict._repr_html_() + "".join(

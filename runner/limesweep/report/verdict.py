@@ -10,12 +10,13 @@ from limesweep.analysis.stability import FEWEST_SEEDS, Objection, StabilityRepor
 from limesweep.analysis.table import Stability
 from limesweep.report.check import Check, effect_text, miss_text
 from limesweep.report.notebook import card
-from limesweep.report.phrases import agreement_text, counted, joined, objections_text, percent, top
+from limesweep.report.phrases import agreement_text, counted, joined, objections_text, percent, top, wrapped
 from limesweep.store.queue.status import Counts
 from limesweep.store.validation import read_check
 
 ALIKE_BETWEEN_ROWS = 0.9
 GOOD_FIT, FAIR_FIT = 0.7, 0.4  # as a mean R²
+_FEW_MEASURED = 50  # rows, as after `faithfulness --where`
 _NOT_ENOUGH_YET = {Objection.FEW_SEEDS, Objection.INCOMPLETE}
 _CURED_BY_CONVERGING = {Objection.UNSTABLE, Objection.MISSES_TRUTH, Objection.STARVED}
 
@@ -32,7 +33,7 @@ class Finding(NamedTuple):
         return [self.headline, *self.details]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Verdict:
     """The first finding is about the setting in use, if there is one. The next says what to use instead."""
 
@@ -42,13 +43,15 @@ class Verdict:
 
     @property
     def sentences(self) -> list[str]:
-        found = [sentence for finding in self.findings for sentence in finding.sentences]
-        return [*filter(None, [self.partial]), *found, *self.cautions]
+        return [sentence for paragraph in self.paragraphs for sentence in paragraph]
 
     @property
     def paragraphs(self) -> list[list[str]]:
         parts = [[self.partial or ""], *(finding.sentences for finding in self.findings), self.cautions]
         return [part for part in parts if any(part)]
+
+    def __repr__(self) -> str:
+        return "\n\n".join("\n".join(map(wrapped, paragraph)) for paragraph in self.paragraphs)
 
     def _repr_html_(self) -> str:
         cards = [card(self.partial)] if self.partial else []
@@ -204,6 +207,8 @@ def _evidence(report: StabilityReport, line: Stability) -> list[str]:
     if effects := report.faithfulness.get(line.setting_id):
         outcome = "beat" if effects.above_chance else "do not beat"
         found.append(f"Its reasons {outcome} random features: {effect_text(effects)}.")
+        if not effects.above_chance and effects.n_rows < min(_FEW_MEASURED, len(report.positions)):
+            found.append("That may be for want of rows: run `limesweep faithfulness` on more of them.")
     return [*filter(None, found)]
 
 
@@ -212,7 +217,10 @@ def _truth(report: StabilityReport, line: Stability) -> str | None:
     if reference is None or share is None:
         return None
     finds = f"It finds the {reference_name(report)} top {report.k} in {percent(share)} of its explanations"
-    if Objection.MISSES_TRUTH in report.objections(line):
+    if (
+        Objection.MISSES_TRUTH in (objections := report.objections(line))
+        and Objection.UNSTABLE not in objections
+    ):
         return f"{finds}, which is too few: {miss_text(line, report.target)}."
     whose = "" if report.has_truth(line) else f" The reference is {reference.setting}."
     return f"{finds} (Jaccard {line.reference_jaccard.mean:.3f}).{whose}"
