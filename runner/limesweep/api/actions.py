@@ -107,7 +107,7 @@ def verify(
 ) -> "Verification":
     if not isinstance(count, Integral) or count < 1:
         raise InputError(f"the number of explanations to verify must be 1 or more, not {count!r}")
-    with open_workers(jobs) as workers:
+    with open_workers(jobs, warm="lime") as workers:
         from limesweep.running.loading import load_problem
         from limesweep.running.verify import verify
         from limesweep.store.sweeps import read_settings

@@ -30,7 +30,7 @@ def faithfulness(
     from limesweep.running.faithfulness import measure_faithfulness
     from limesweep.running.loading import load_problem
 
-    with open_workers(1, warm=False) as [worker]:
+    with open_workers(1, warm=None) as [worker]:
         problem = load_problem(database, report.sweep, permission, ())
         settings = [key for key in report.slice.settings if key in report.summary.settings]  # it may grow
         lines = measure_faithfulness(
@@ -63,7 +63,7 @@ def check(
     if key not in report.slice.settings:
         raise InputError("a check is of the setting in use, so its conditions can only choose rows")
     setting = summary.settings[key]
-    with open_workers(jobs) as workers:
+    with open_workers(jobs, warm="lime" if setting.method == "lime" else "fast") as workers:
         from limesweep.running.faithfulness import measure_faithfulness
         from limesweep.running.loading import load_problem
         from limesweep.running.verify import verify

@@ -9,17 +9,19 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing import current_process
 from multiprocessing.connection import Connection
 
 import psutil
 
 from limesweep.running.workers.calls import answer, log_into_replies
+from limesweep.settings import EngineName
 
 _PR_SET_PDEATHSIG = 1
 
 
-def serve(pipe: Connection, parent: int, *, warm: bool, show_output: bool) -> None:
+def serve(pipe: Connection, parent: int, *, warm: EngineName | None, show_output: bool) -> None:
     """Answer requests until killed. Leave Ctrl-C to the parent, and don't outlive it."""
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -35,19 +37,22 @@ def serve(pipe: Connection, parent: int, *, warm: bool, show_output: bool) -> No
         log_into_replies(logging.DEBUG)
         logging.getLogger("limesweep").propagate = False  # a model may have set up logging of its own
         if warm:
-            _warm_up()
+            _warm_up(warm)
         while True:
             pipe.send_bytes(answer(pipe.recv_bytes()))
     finally:
         os._exit(1)  # without a traceback, and without waiting for a model's threads
 
 
-def _warm_up() -> None:
+def _warm_up(engine: EngineName) -> None:
     gc.disable()
-    with suppress(Exception):  # the call that needs the kernels reports it
-        from limesweep.methods.lime.fast import load_kernels
+    with suppress(Exception):  # the call that needs the engine reports it
+        if engine == "lime":
+            import_module("limesweep.methods.lime.audit")
+        else:
+            from limesweep.methods.lime.fast import load_kernels
 
-        load_kernels()
+            load_kernels()
     gc.freeze()
     gc.enable()
 

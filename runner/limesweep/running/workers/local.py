@@ -20,6 +20,7 @@ from limesweep.running.workers.calls import MissingPart, Request, read_reply
 from limesweep.running.workers.child import serve
 from limesweep.running.workers.liveness import lease_seconds
 from limesweep.running.workers.protocol import Parts, WorkerDiedError
+from limesweep.settings import EngineName
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")} | {
     "VECLIB_MAXIMUM_THREADS": "1"
@@ -43,7 +44,7 @@ class LocalWorker:
         self._changing = threading.Lock()  # another thread may close the worker during a call
         self._calling = threading.Lock()
 
-    def start(self, *, warm: bool = False) -> "_Process":
+    def start(self, *, warm: EngineName | None = None) -> "_Process":
         with self._changing:
             if self._closed:
                 raise WorkerDiedError("the worker was stopped")
@@ -90,7 +91,7 @@ class LocalWorker:
 class _Process:
     """A process, and a thread that starts, watches and ends it. Linux kills it if that thread is gone."""
 
-    def __init__(self, warm: bool) -> None:
+    def __init__(self, warm: EngineName | None) -> None:
         self.pipe, self._far_end = Pipe()
         self.started: Future[None] = Future()
         self._process = get_context("loky").Process(
