@@ -61,8 +61,8 @@ def main(names: tuple[str, ...], quick: bool, csv: tuple[str, ...]) -> None:
             try:
                 for row in parts[name](QUICK if quick else THOROUGH):
                     click.echo(f"| {' | '.join(row)} |")
-            except SystemExit as reason:  # the other parts are still worth measuring
-                click.echo(f"{name} failed: {reason}", err=True)
+            except (Exception, SystemExit) as reason:  # the other parts are still worth measuring
+                click.echo(f"{name} failed: {type(reason).__name__}: {reason}", err=True)
                 failed.append(name)
     if failed:
         raise SystemExit(f"No figures for {', '.join(failed)}")
