@@ -50,9 +50,15 @@ def fit_bins(discretizer: Discretizer, column: Floats, classes: Ints | None) -> 
         assert classes is not None
         cuts = np.unique(_entropy_cuts(values, classes[present]))
     else:
-        cuts = np.unique(np.percentile(values, _PERCENTILES[discretizer]))
+        cuts = np.unique(_percentiles(values, _PERCENTILES[discretizer]))
     up_to = [0, *(int(np.count_nonzero(values <= cut)) for cut in cuts), len(values), len(column)]
     return FeatureBins(np.array([values.min(), *cuts, values.max()]), np.diff(up_to))
+
+
+def _percentiles(values: Floats, percents: range) -> Floats:
+    """numpy sorts faster than it partitions. But sorting can change a zero's sign, which conditions show."""
+    cuts: Floats = np.percentile(np.sort(values), percents, overwrite_input=True)
+    return cuts if cuts.all() else np.percentile(values, percents)
 
 
 def _entropy_cuts(values: Floats, classes: Ints) -> Floats:

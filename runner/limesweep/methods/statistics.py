@@ -1,9 +1,11 @@
 """What lime learns from the training data, computed without lime and equal to its own to the bit."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
+from joblib import cpu_count
 from scipy.special import ndtr
 
 from limesweep.methods.bins import FeatureBins, fit_bins
@@ -47,10 +49,10 @@ class LimeStatistics:
 
     def _bins_by_feature(self, discretizer: Discretizer) -> dict[int, FeatureBins]:
         if discretizer not in self._bins:
-            self._bins[discretizer] = {
-                feature: fit_bins(discretizer, self._column(feature), self.classes)
-                for feature in (self.numeric if discretizer != "none" else ())
-            }
+            features = self.numeric if discretizer != "none" else []
+            with ThreadPoolExecutor(cpu_count()) as pool:
+                fitted = pool.map(lambda at: fit_bins(discretizer, self._column(at), self.classes), features)
+                self._bins[discretizer] = dict(zip(features, fitted, strict=True))
         return self._bins[discretizer]
 
     def _new_distribution(self, discretizer: Discretizer) -> SamplingDistribution:

@@ -26,10 +26,10 @@ def probe_samples(dataset: Dataset) -> Floats:
     probes = np.empty((N_FIRST + 3 * size, train.shape[1]), order="F")
     near, others = (train[random.randint(len(train), size=size)] for _ in range(2))
     for j, column in enumerate(dataset.columns):
-        values, drawn = train[:, j], random.permutation(others[:, j])
+        values, drawn = np.ascontiguousarray(train[:, j]), random.permutation(others[:, j])
         present = values[~np.isnan(values)]
         if column.categories is None:
-            octiles, mean = np.quantile(present, _OCTILES), present.mean()
+            octiles, mean = np.quantile(np.sort(present), _OCTILES, overwrite_input=True), present.mean()
             head = np.interp(_spread(first, N_FIRST), _OCTILES, octiles)
             gap = np.nan if len(present) < len(values) else None
             rest = [

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -165,7 +166,12 @@ class Source:
 
     @cached_property
     def _own_marks(self) -> set[Mark]:
-        return decimal_marks(cells for cells in self.columns.values() if isinstance(cells, Cells))
+        columns = [cells for cells in self.columns.values() if isinstance(cells, Cells)]
+        with ThreadPoolExecutor() as pool:  # these casts are most of a large file's time
+            casts = pool.map(lambda cells: cells.cast(cells.texts), columns)
+            for cells, numbers in zip(columns, casts, strict=True):
+                cells.plain = numbers
+        return decimal_marks(columns)
 
     @property
     def _marks(self) -> set[Mark]:
