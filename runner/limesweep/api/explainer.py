@@ -5,6 +5,7 @@ import pickle
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,7 +20,7 @@ from limesweep.models.user_code import pickle_with_code
 from limesweep.problem.audit import settings_for_stock_lime
 from limesweep.problem.evaluator import engine_part
 from limesweep.problem.problem import Problem
-from limesweep.problem.reasons import Entries, Vocabulary
+from limesweep.problem.reasons import Entries, Texts, Vocabulary
 from limesweep.problem.request import request_from_objects
 from limesweep.records import Batch, Quality
 from limesweep.report.progress import showing_progress
@@ -100,17 +101,19 @@ class Explainer:
         if k is not None and (not isinstance(k, Integral) or k < 1):
             raise InputError(f"k should be a whole number of 1 or more, not {k!r}.")
         dataset = with_rows(self._problem.dataset, rows)
-        keys, vocabulary = dataset.row_keys, self._vocabulary.for_columns(dataset.columns)
-        longest = min(k or MAX_FEATURES, self.setting.longest_list(len(dataset.columns)))
-        entries = Entries.joined(self._entries(dataset, vocabulary, k, jobs, progress), len(keys) * longest)
-        del dataset  # which is as large as the table
+        keys, vocabulary = Texts(dataset.row_keys), self._vocabulary.for_columns(dataset.columns)
+        most = len(dataset.rows) * min(k or MAX_FEATURES, self.setting.longest_list(len(dataset.columns)))
+        # Each part of the rows is let go as soon as it has served, since together they outweigh the table.
+        dataset = replace(dataset, row_ids=(), row_keys=[], targets=[], target_numbers=[])
+        entries = Entries.joined(self._entries(dataset, vocabulary, k, jobs, progress), most)
+        del dataset
         return vocabulary.table(entries, keys)
 
     def _tables(self, dataset: Dataset, k: int | None, jobs: int) -> Iterator[pd.DataFrame]:
         """The same, a part at a time."""
-        vocabulary = self._vocabulary.for_columns(dataset.columns)
+        keys, vocabulary = Texts(dataset.row_keys), self._vocabulary.for_columns(dataset.columns)
         parts = self._entries(dataset, vocabulary, k, jobs, progress=True)
-        return (vocabulary.table(part, dataset.row_keys) for part in parts)
+        return (vocabulary.table(part, keys) for part in parts)
 
     def _prepare(self, problem: Problem, setting: Setting, seed: int) -> None:
         problem.seeding = "per_row"

@@ -14,30 +14,33 @@ from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.protocol import Rows
 from limesweep.records import Bin, Bools, Explanations, Floats, Ints
 
+Codes = NDArray[np.signedinteger]  # of distinct texts, and -1 for none
+
 COLUMNS = pd.Index(
     [
         *("row_id", "row_key", "label", "prediction", "rank", "feature", "value", "condition"),
         *("weight", "std_error", "settled", "samples_used"),
     ]
 )
-
-
 _MOST_PLAIN_LINES = 1_000_000  # a longer table keeps its text as categories, and its integers narrow
 
 
 class Entries(NamedTuple):
-    """The lists of consecutive rows, end to end. What the method does not have is None."""
+    """The lists of consecutive rows, end to end. What the method does not have is None.
+
+    The types are narrow, since a million lists are held beside the rows that they explain.
+    """
 
     # For each row:
-    positions: Ints
-    lengths: Ints
-    labels: Ints
+    positions: NDArray[np.int32]
+    lengths: NDArray[np.int16]
+    labels: Codes
     predictions: Floats
-    samples_used: Ints | None
+    samples_used: NDArray[np.int32] | None
     # For each entry:
     ranks: NDArray[np.int16]
-    features: NDArray[np.int16]
-    levels: NDArray[np.int32]  # the row's category or bin of that feature, numbered across all features
+    features: Codes
+    conditions: Codes
     values: NDArray[Any]
     weights: Floats
     std_errors: Floats | None
@@ -69,12 +72,8 @@ class Vocabulary:
         bins: Iterable[Bin],
         distribution: SamplingDistribution | None,  # None without a discretizer
     ) -> None:
-        self.columns, self._classes, self._bins, self._distribution = (
-            columns,
-            classes,
-            list(bins),
-            distribution,
-        )
+        self.columns, self._classes = columns, classes
+        self._bins, self._distribution = list(bins), distribution
         binned = defaultdict(list)
         for each in self._bins:
             binned[each.feature].append(each.condition)
@@ -90,8 +89,8 @@ class Vocabulary:
         self._first_level = np.cumsum([0, *map(len, conditions)])
         self._categorical = np.array([column.categories is not None for column in columns])
         self._categories = np.array([value for own in values for value in own], dtype=object)
-        self._names, self._labels = _Texts([column.name for column in columns]), _Texts(classes or [None])
-        self._conditions = _Texts([text for own in conditions for text in own])
+        self._names, self._labels = Texts([column.name for column in columns]), Texts(classes or [None])
+        self._conditions = Texts([text for own in conditions for text in own])
 
     def for_columns(self, columns: tuple[Column, ...]) -> "Vocabulary":
         same = columns is self.columns
@@ -108,24 +107,23 @@ class Vocabulary:
             has_text = self._categorical[features] | np.isnan(values)
             values = np.where(has_text, self._categories[levels], values)
         return Entries(
-            lists.positions,
-            lists.lengths if k is None else np.minimum(lists.lengths, k),
-            rows.labels[lists.positions],
+            lists.positions.astype(np.int32),
+            np.minimum(lists.lengths, k or lists.lengths).astype(np.int16),
+            self._labels.codes(rows.labels[lists.positions]),
             rows.outputs[lists.positions],
-            lists.samples_used,
+            None if lists.samples_used is None else lists.samples_used.astype(np.int32),
             ranks.astype(np.int16) + 1,
-            features.astype(np.int16),
-            levels.astype(np.int32),
+            self._names.codes(features),
+            self._conditions.codes(levels),
             values,
             lists.weights[index, ranks],
             None if lists.std_errors is None else lists.std_errors[index, ranks],
             None if lists.settled is None else lists.settled[index, ranks],
         )
 
-    def table(self, entries: Entries, row_keys: Sequence[str | None]) -> pd.DataFrame:
+    def table(self, entries: Entries, row_keys: "Texts") -> pd.DataFrame:
         positions, lengths, count = entries.positions, entries.lengths, len(entries.ranks)
         plain = count <= _MOST_PLAIN_LINES
-        keys = row_keys[positions[0] : positions[-1] + 1] if len(positions) else []
         integer = np.int64 if plain else np.int32
 
         def unknown(dtype: str) -> Any:
@@ -133,13 +131,13 @@ class Vocabulary:
 
         columns = (
             positions.astype(integer).repeat(lengths),
-            _Texts(keys).take(np.arange(len(lengths), dtype=integer).repeat(lengths), plain),
-            self._labels.take(entries.labels.astype(np.int16).repeat(lengths), plain),
+            row_keys.column(row_keys.codes(positions), plain).repeat(lengths),
+            self._labels.column(entries.labels, plain).repeat(lengths),
             entries.predictions.repeat(lengths),
             entries.ranks.astype(np.int64) if plain else entries.ranks,
-            self._names.take(entries.features, plain),
+            self._names.column(entries.features, plain),
             entries.values,
-            self._conditions.take(entries.levels, plain),
+            self._conditions.column(entries.conditions, plain),
             entries.weights,
             np.full(count, np.nan) if entries.std_errors is None else entries.std_errors,
             unknown("boolean") if entries.settled is None else entries.settled,
@@ -153,11 +151,16 @@ class Vocabulary:
         return table
 
 
-class _Texts:
+class Texts:
     """Texts by number, in pandas' own type for them, which differs between its versions."""
 
     def __init__(self, texts: Sequence[str | None]) -> None:
-        self._texts = pd.Index(list(texts)).array if any(texts) else np.array(texts, dtype=object)
+        codes, distinct = pd.factorize(np.array(texts, dtype=object))
+        self._codes = codes.astype(np.min_scalar_type(-len(distinct) - 2))  # as a Categorical has them
+        self._distinct = pd.Index([*distinct, None]).array if len(distinct) else np.array([None])
 
-    def take(self, numbers: NDArray[Any], plain: bool) -> Any:
-        return self._texts.take(numbers) if plain else pd.Categorical(self._texts)[numbers]
+    def codes(self, numbers: NDArray[np.integer]) -> Codes:
+        return self._codes[numbers]
+
+    def column(self, codes: Codes, plain: bool) -> Any:
+        return self._distinct.take(codes) if plain else pd.Categorical.from_codes(codes, self._distinct[:-1])

@@ -84,16 +84,11 @@ class _SettingJobs:
         self.engine, self.setting, self.predict = engine, setting, predict
         self.seed, self.positions = batch.seed, batch.positions
         self.discretizer, self.max_samples = setting.discretizer, setting.max_samples
-        self.marginals, self.sharpness = (
-            engine.marginals[self.discretizer],
-            sharpness_of(setting.kernel_width),
-        )
+        self.marginals = engine.marginals[self.discretizer]
+        self.sharpness = sharpness_of(setting.kernel_width)
         block = slice(batch.positions.start, batch.positions.stop)
-        self.values, self.labels, self.n_features = (
-            rows.values[block],
-            rows.labels[block],
-            rows.values.shape[1],
-        )
+        self.values, self.labels = rows.values[block], rows.labels[block]
+        self.n_features = rows.values.shape[1]
         self.collector = Collector(
             setting, self.n_features, batch.positions, diagnostics=_DIAGNOSTICS, with_errors=True
         )
@@ -130,9 +125,8 @@ class _SettingJobs:
         for number in np.flatnonzero(~plain)[:, None]:
             row, place = tilts.take(number), places[number]
             with self._failing(place):
-                self._converge(
-                    pool, row, place, self._pairs(row, place[0], rare[number[0]], sides[number[0]])
-                )
+                pairs = self._pairs(row, place[0], rare[number[0]], sides[number[0]])
+                self._converge(pool, row, place, pairs)
 
     def _explain_alone(self, row: Tilts, place: Ints) -> None:
         sides = np.minimum(row.means[0], 1 - row.means[0])
@@ -148,8 +142,7 @@ class _SettingJobs:
 
     def _rare(self, levels: Ints, sides: Floats, bound: float) -> Bools:
         """The indicators to measure by pairs. `sides` are the shares of a pool on each one's rarer side."""
-        first_level = self.marginals.first_level
-        varying = (first_level[1:] - first_level[:-1] > 1) | (levels == UNSEEN)
+        varying = (np.diff(self.marginals.first_level) > 1) | (levels == UNSEEN)
         bound = min(bound, 4 / self.n_features)  # beyond that, pairs for all would cost more than they give
         return varying & (sides < max(bound, min(2 * SCRAMBLES / self.max_samples, 1 / 16)))
 

@@ -31,13 +31,8 @@ class Pairs:
     ) -> None:
         self.features, self.samples = features, 0
         self._marginals, self._tilted, self._drawn_shares = marginals, tilted, tilted.drawn_shares()
-        self._directions, self._seed, self._levels, self._row, self._label = (
-            directions,
-            seed,
-            levels,
-            row,
-            label,
-        )
+        self._directions, self._seed = directions, seed
+        self._levels, self._row, self._label = levels, row, label
         self._points = np.zeros(len(features), np.int64)
         self._differences, self._masses = np.zeros((2, len(features), SCRAMBLES))
 

@@ -69,9 +69,8 @@ class Stage(NamedTuple):
     def write(self, start: int, draws: Draws, moments: Floats, largest_outputs: Floats) -> None:
         powers = np.array([1, 2])[:, None]
         for output in np.flatnonzero(largest_outputs > self.units * 1e6):
-            self.moments[output, ..., :start] *= (self.units[output] / largest_outputs[output]) ** powers[
-                ..., None
-            ]
+            shrink = self.units[output] / largest_outputs[output]
+            self.moments[output, ..., :start] *= shrink ** powers[..., None]
             self.units[output] = largest_outputs[output]
         parts = draws.levels, draws.deviates, moments / self.units[:, None, None] ** powers
         count = len(draws.ratios) // SCRAMBLES
@@ -99,7 +98,7 @@ class Pool:
         self._dimensions = np.arange(len(marginals.indicator))
         self._run_pilot(predict)
         n_outputs, n_levels = self.effects.shape
-        self.means = np.zeros((len(schedule.sizes), n_outputs, n_levels + MOMENTS, SCRAMBLES))
+        self.means = np.zeros((len(schedule.sizes), n_outputs, SCRAMBLES, n_levels + MOMENTS))
         self.largest_outputs: list[Floats] = []  # for each stage so far
         self.stages: list[Stage] = []
         sample_bytes = np.where(marginals.indicator, 2, 4).sum() + 4 * MOMENTS * n_outputs
@@ -117,7 +116,8 @@ class Pool:
     def _add_stage(self, number: int, predict: Predict) -> None:
         """A model that fails midway leaves the pool as it was."""
         first, stop = [0, *self.schedule.sizes][number : number + 2]
-        sums = np.ascontiguousarray(self.means[max(number - 1, 0)].transpose(0, 2, 1) * first)
+        sums = self.means[number]  # in place, since with many levels and outputs it is large
+        np.multiply(self.means[number - 1] if number else 0.0, first, out=sums)
         largest, stage = self.largest_outputs[-1] if number else np.abs(self.centres), None
         step = self.marginals.block_size(SCRAMBLES + 1)
         for start in range(first, stop, step):
@@ -128,7 +128,7 @@ class Pool:
             if number < self.stages_kept:
                 stage = stage or Stage.like(draws, len(outputs), stop - first)
                 stage.write(start - first, draws, moments, largest)
-        self.means[number] = sums.transpose(0, 2, 1) / stop
+        sums /= stop
         self.stages[number:] = [stage] if stage else []
         self.largest_outputs.append(largest)  # last, since this marks the stage as done
 

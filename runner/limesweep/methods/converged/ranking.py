@@ -77,10 +77,8 @@ def rank(estimates: Floats, tilts: Tilts, rules: Rules, rows: Ints, places: Ints
         fitted = explained = at_row = 0.0
         for position, feature in enumerate(listed):
             into.features[place, position] = feature
-            into.weights[place, position], into.std_errors[place, position] = (
-                weights[feature],
-                errors[feature],
-            )
+            into.weights[place, position] = weights[feature]
+            into.std_errors[place, position] = errors[feature]
             fitted += weights[feature] * tilts.means[row, feature]
             at_row += weights[feature] * inputs[feature]
             explained += weights[feature] ** 2 * variances[feature]
@@ -102,12 +100,8 @@ def _settle(
     doubts: Bools,
 ) -> None:
     """An entry is settled if it surely keeps its place in the list, and surely outweighs the next one."""
-    weights, errors, rounding, left_out = (
-        ranking.weights,
-        ranking.errors,
-        ranking.rounding,
-        by_score[len(listed) :],
-    )
+    weights, errors, rounding = ranking.weights, ranking.errors, ranking.rounding
+    left_out = by_score[len(listed) :]
     for position, feature in enumerate(listed):
         tie = rules.tie if position < _TOP_RANKS else _LOWER_RANKS_TIE
         doubts[feature] |= errors[feature] > _ACCURACY * ranking.largest + rounding
@@ -125,9 +119,8 @@ def _settle(
     factors, weakest = selecting.factors, by_score[len(listed) - 1]
     bar = abs(weights[weakest]) * factors[weakest] + _LOWER_RANKS_TIE * selecting.largest
     for feature in left_out:
-        doubts[feature] |= (abs(weights[feature]) + _SURE * errors[feature] - rounding) * factors[
-            feature
-        ] > bar
+        at_most = abs(weights[feature]) + _SURE * errors[feature] - rounding
+        doubts[feature] |= at_most * factors[feature] > bar
 
 
 @njit
@@ -142,9 +135,8 @@ def _beats(sizes: _Sizes, feature: int, rival: int, tie: float, doubts: Bools) -
     if min(gap - _SURE * error, total - _SURE * total_error) > rounding:
         return True
     if gap + _SURE * error > tie * sizes.largest + rounding:
-        doubts[feature if sizes.errors[feature] * abs(own) >= sizes.errors[rival] * abs(other) else rival] = (
-            True
-        )
+        noisier = feature if sizes.errors[feature] * abs(own) >= sizes.errors[rival] * abs(other) else rival
+        doubts[noisier] = True
     return False
 
 

@@ -49,27 +49,20 @@ class Marginals(NamedTuple):
         starts = source.first_level[:-1]
         share[starts[source.indicator]] = source.cumulative_share[starts[source.indicator]]
         numbers = ~source.indicator
-        levels = (
-            source.code,
-            share,
-            source.mended_value,
-            source.spread,
-            source.mass_below,
-            source.mass_within,
-        )
-        normals: tuple[float | Floats, ...] = (
-            0.0,
-            1.0,
-            source.mean[numbers],
-            source.scale[numbers],
-            0.0,
-            1.0,
-        )
+
+        def with_normals(of_levels: Floats, of_normals: float | Floats) -> Floats:
+            return np.insert(of_levels, starts[numbers], of_normals)
+
         return cls(
-            source.indicator,
-            np.where(numbers, np.cumsum(numbers), np.cumsum(source.indicator)) - 1,
-            source.first_level + np.cumsum([0, *numbers]),
-            *(np.insert(old, starts[numbers], new) for old, new in zip(levels, normals, strict=True)),
+            indicator=source.indicator,
+            slot=np.where(numbers, np.cumsum(numbers), np.cumsum(source.indicator)) - 1,
+            first_level=source.first_level + np.cumsum([0, *numbers]),
+            code=with_normals(source.code, 0.0),
+            share=with_normals(share, 1.0),
+            value=with_normals(source.mended_value, source.mean[numbers]),
+            spread=with_normals(source.spread, source.scale[numbers]),
+            mass_below=with_normals(source.mass_below, 0.0),
+            mass_within=with_normals(source.mass_within, 1.0),
         )
 
     def total(self, by_level: Floats) -> Floats:
@@ -131,11 +124,8 @@ def _draw(
         values = into.values[feature]
         if not marginals.indicator[feature]:
             deviates = normal_quantiles(uniforms[dimension])
-            kept, mean, spread = (
-                into.deviates[marginals.slot[feature]],
-                marginals.value[first],
-                marginals.spread[first],
-            )
+            kept = into.deviates[marginals.slot[feature]]
+            mean, spread = marginals.value[first], marginals.spread[first]
             for i in range(len(values)):
                 kept[i], values[i] = deviates[i], mean + spread * deviates[i]
             continue

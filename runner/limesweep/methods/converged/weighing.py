@@ -111,10 +111,8 @@ def _weigh(
                 for i in range(count):
                     weights[i] = sharp * float32(matches[i]) - log_mass
                 for slot, feature in enumerate(numbers):
-                    deviates, twice = (
-                        stage.deviates[slot, scramble, tile],
-                        float32(2 * tilts.inputs[row, feature]),
-                    )
+                    deviates = stage.deviates[slot, scramble, tile]
+                    twice = float32(2 * tilts.inputs[row, feature])
                     for i in range(count):
                         weights[i] += sharp * deviates[i] * (twice - deviates[i])
                 for i in range(count):
@@ -193,18 +191,15 @@ def _combine(
                 exact = effects[output, level_at] / spread
                 shift += exact * mean * shared
             for scramble in range(SCRAMBLES):
-                own = whole[level_at, scramble] - shared * early[level_at, scramble]
-                every = whole[-2, scramble] - shared * early[-2, scramble]
+                own = whole[scramble, level_at] - shared * early[scramble, level_at]
+                every = whole[scramble, -2] - shared * early[scramble, -2]
                 into[feature, scramble] = exact + (own - share * every) / spread
                 if shared:
                     covariance = scale * (weighted[feature, scramble] - mean * weighted[-2, scramble])
                     into[feature, scramble] += covariance / variance
         for scramble in range(SCRAMBLES):
             for moment in (-2, -1):
-                into[moment, scramble] = (
-                    whole[moment, scramble]
-                    - shared * early[moment, scramble]
-                    + scale * weighted[moment, scramble]
-                )
+                unweighted = whole[scramble, moment] - shared * early[scramble, moment]
+                into[moment, scramble] = unweighted + scale * weighted[moment, scramble]
         offset = shift + into[-2].mean()
         into[-2], into[-1] = centres[output] + offset, into[-1].mean() - offset**2
