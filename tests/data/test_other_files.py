@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from limesweep.data.dataset import Dataset
-from limesweep.data.files.tables import encode_files, with_file
+from limesweep.data.files.tables import RowsFile, encode_files
 from limesweep.data.objects import encode_objects, with_rows
 from limesweep.errors import InputError, LimesweepWarning
 from limesweep.spec.schema import DataSpec
@@ -31,7 +31,7 @@ def read(request, tmp_path):
             data = encode_files(DataSpec(path="train.csv", **keys), tmp_path, for_training=False)
             dataset = Dataset.from_blobs(data.select([]).to_blobs())
             if request.param == "stored":
-                dataset = with_file(dataset, tmp_path / "new.csv", keys)
+                dataset = RowsFile(tmp_path / "new.csv", keys).into(dataset)
             else:
                 dataset = with_rows(dataset, pd.DataFrame({"a": new, "b": 1}))
         return [row[0] for row in dataset.cells()]
@@ -97,7 +97,7 @@ def test_a_file_suits_training_data_from_python(tmp_path):
     dataset = encode_objects(train, categorical="code").select([0, 1])
     train.assign(key=["007", "008"]).iloc[:, ::-1].to_csv(tmp_path / "new.csv", index=False)
 
-    found = with_file(dataset, tmp_path / "new.csv", {"id": "key"})
+    found = RowsFile(tmp_path / "new.csv", {"id": "key"}).into(dataset)
 
     assert (found.cells(), found.row_keys) == (dataset.cells(), ["007", "008"])
     assert found.columns is dataset.columns

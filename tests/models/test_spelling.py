@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from limesweep.data.dataset import Dataset
-from limesweep.data.files.tables import with_file
+from limesweep.data.files.tables import RowsFile
 from limesweep.data.objects import encode_objects, with_rows
 from limesweep.errors import InputError
 from limesweep.models.model import load_model
@@ -114,7 +114,7 @@ def test_a_category_that_only_the_new_rows_have_is_spelt_as_there(ready, tmp_pat
     table = TABLE[TABLE.job != "  State"]
     assert_predicts(ready(fitted, table, 'explain = "new.csv"')[0], fitted.predict(TABLE))
     request, _ = ready(fitted, table)
-    for rows in (with_file(request.dataset, tmp_path / "new.csv"), with_rows(request.dataset, TABLE)):
+    for rows in (RowsFile(tmp_path / "new.csv").into(request.dataset), with_rows(request.dataset, TABLE)):
         assert_predicts(request, fitted.predict(TABLE), rows)
 
 
@@ -143,5 +143,5 @@ def test_a_function_that_tells_two_spellings_apart_is_asked_about(ready):
 def test_a_file_is_spelt_as_training_data_from_python_is(tmp_path):
     dataset = encode_objects(pd.DataFrame({"job": ["Own", "Own ", " State"], "x": 1.0})).select([])
     (tmp_path / "new.csv").write_text("job,x\nOwn ,1\nOwn,1\nState,1\n Private,1\n")
-    found = with_file(dataset, tmp_path / "new.csv")
+    found = RowsFile(tmp_path / "new.csv").into(dataset)
     assert [job for job, _ in found.cells()] == ["Own ", "Own", " State", " Private"]

@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import limesweep
 from limesweep.data.dataset import Dataset
-from limesweep.data.files.tables import with_file
+from limesweep.data.files.tables import RowsFile
 from limesweep.data.objects import encode_objects, with_rows
 from limesweep.errors import InputError
 from limesweep.problem.request import request_from_objects
@@ -62,7 +62,7 @@ def test_a_missing_category_stays_none_or_nan(gap):
 def test_a_category_in_another_type_is_not_a_new_one(trained, new, tmp_path):
     dataset = encode_objects(pd.DataFrame({"a": trained}), categorical="a").select([])
     pd.DataFrame({"a": new}).to_csv(tmp_path / "new.csv", index=False)
-    for found in (with_rows(dataset, pd.DataFrame({"a": new})), with_file(dataset, tmp_path / "new.csv")):
+    for found in (with_rows(dataset, pd.DataFrame({"a": new})), RowsFile(tmp_path / "new.csv").into(dataset)):
         assert found.rows.tolist() == [[0], [1]]
 
 
@@ -80,7 +80,7 @@ def test_new_rows_of_a_type_that_cannot_be_matched_are_refused(trained, new, mes
     with pytest.raises(InputError, match=message):
         with_rows(dataset, rows)
     with pytest.raises(InputError, match=message):
-        with_file(dataset, tmp_path / "new.csv")
+        RowsFile(tmp_path / "new.csv").into(dataset)
 
 
 def test_a_files_times_keep_their_offset(study, tmp_path):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from limesweep.data.dataset import Column
 from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.protocol import Rows
-from limesweep.records import Bin, Bools, Explanations, Floats, Ints
+from limesweep.records import Bin, Bools, Explanations, Floats
 
 Codes = NDArray[np.signedinteger]  # of distinct texts, and -1 for none
 

@@ -63,7 +63,7 @@ def explain(
     """
     from limesweep.api import validating
     from limesweep.cli.output.exports import exporter
-    from limesweep.data.files.tables import with_file
+    from limesweep.data.files.tables import RowsFile
     from limesweep.problem.reasons import COLUMNS
     from limesweep.running.trust import Permission
 
@@ -71,9 +71,10 @@ def explain(
     if output and output.exists() and file.exists() and output.samefile(file):
         raise InputError(f"{output} is the file to explain. Name another file for the explanations")
     database, sweep = options.opened_sweep(db, name)
-    explainer = validating.explainer(database, sweep.name, where, Permission(trust=trust))
     keys = json.loads(sweep.spec).get("data", {}) | {key: v for key, v in about_file.items() if v is not None}
-    dataset = with_file(explainer._problem.dataset, file, keys)
+    rows = RowsFile(file, keys)  # before the model's libraries are loaded, since reading takes most memory
+    explainer = validating.explainer(database, sweep.name, where, Permission(trust=trust))
+    dataset = rows.into(explainer._problem.dataset)
     if about_file["id"] and not any(dataset.row_keys):
         raise InputError(f"--id: {file.name} has no values in a column {about_file['id']!r}")
     columns = list(COLUMNS)

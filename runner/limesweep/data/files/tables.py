@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from limesweep.data.builtin import builtin_data
 from limesweep.data.dataset import Column, Dataset, input_columns
@@ -62,17 +63,27 @@ def encode_files(
     )
 
 
-def with_file(dataset: Dataset, path: Path, data_keys: Mapping[str, Any] | None = None) -> Dataset:
-    """The same training data, with a file's rows to explain. `data_keys` is the sweep's [data], if any."""
-    given = {key: value for key, value in (data_keys or {}).items() if key in FileSpec.model_fields}
-    source = open_file(path, keys := FileSpec.model_validate(given))
-    features = read_features(source, dataset.columns)
-    if not keys.header:  # a column that is left out gives its name to the next
-        for name in (data_keys or {}).get("drop", ()):
-            source.require("data.drop", name)
-    key = source.spelling(keys.id) if keys.id else source.row_names
-    row_keys = source.verbatim(key) if key in source.columns else None
-    return with_table(dataset, Table(source.title, features, keys=row_keys, spellings=source.spellings))
+class RowsFile:
+    """A file of rows to explain, which is read at once. `data_keys` is the sweep's [data], if any."""
+
+    def __init__(self, path: Path, data_keys: Mapping[str, Any] | None = None) -> None:
+        given = {key: value for key, value in (data_keys or {}).items() if key in FileSpec.model_fields}
+        self._keys, self._dropped = FileSpec.model_validate(given), (data_keys or {}).get("drop", ())
+        self._source = open_file(path, self._keys)
+
+    def into(self, dataset: Dataset) -> Dataset:
+        """The same training data, with these rows to explain. This uses the file's text up."""
+        source, keys = self._source, self._keys
+        features = read_features(source, dataset.columns)
+        if not keys.header:  # a column that is left out gives its name to the next
+            for name in self._dropped:
+                source.require("data.drop", name)
+        key = source.spelling(keys.id) if keys.id else source.row_names
+        row_keys = source.verbatim(key) if key in source.columns else None
+        spelt = [column.name for column in input_columns(dataset.columns) if column.categories is not None]
+        source.columns = {name: source.columns[name] for name in spelt}
+        pa.default_memory_pool().release_unused()  # the text is several times the size of its numbers
+        return with_table(dataset, Table(source.title, features, keys=row_keys, spellings=source.spellings))
 
 
 def read_features(source: Source, columns: tuple[Column, ...]) -> pd.DataFrame:
