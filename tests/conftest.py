@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from limesweep.problem.request import request_from_spec
+from limesweep.running.workers import local
 from postgres_server import PostgresServer, find_binaries
 
 settings.register_profile(
@@ -29,6 +30,32 @@ def own_environment(tmp_path_factory):
 def ctrl_c():
     """A background job ignores SIGINT, and the commands that tests interrupt would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session")
+def idle_processes():
+    yield (idle := [])
+    for process in idle:
+        process.stop()
+
+
+@pytest.fixture(scope="module")
+def reused_workers(idle_processes):
+    """Starting a worker is most of a small run, so tests that aren't about processes pass idle ones on."""
+    idle, start, close = idle_processes, local._Process, local.LocalWorker.close
+
+    def keep_if_idle(worker):
+        worker._closed = True
+        with worker._changing:
+            if worker._process and not worker._calling.locked():
+                idle.append(worker._process)
+                worker._process = None
+        close(worker)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(local, "_Process", lambda warm: idle.pop() if idle else start(warm))
+        patch.setattr(local.LocalWorker, "close", keep_if_idle)
+        yield
 
 
 @pytest.fixture(scope="session")

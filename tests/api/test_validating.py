@@ -13,6 +13,8 @@ import limesweep
 from commands import invoke
 from limesweep.report.verdict import latest_check
 
+pytestmark = pytest.mark.usefixtures("reused_workers")
+
 TRAIN = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 8))).add_prefix("x")
 SLOPES = np.array([4, 2, 1, 0, 0, 0, 0, 0.0])
 

@@ -118,14 +118,13 @@ def test_workers_that_are_killed_again_and_again_use_up_no_attempts(project, fil
 
 
 def test_ctrl_c_or_sigterm_hands_the_jobs_back(project, db, undisturbed):
-    for number in (signal.SIGINT, signal.SIGTERM):
-        project.switch("delay", 0.1)
-        with Command("run", project.spec, "--db", db, "-j", 1) as run:
-            wait_for_midway(db)
-            project.switch("delay", 1000)  # the command must not wait for its batches
-            run.signal_group(number)
-            assert "run the same command again" in run.finish(128 + number)
-        assert counts(db).running == 0
+    number = signal.SIGTERM if "://" in db else signal.SIGINT  # the signal and the database don't interact
+    with Command("run", project.spec, "--db", db, "-j", 1) as run:
+        wait_for_midway(db)
+        project.switch("delay", 1000)  # the command must not wait for its batches
+        run.signal_group(number)
+        assert "run the same command again" in run.finish(128 + number)
+    assert counts(db).running == 0
     resume(project, db)
     assert_as_undisturbed(db, undisturbed)
 
@@ -141,10 +140,10 @@ def test_ctrl_c_ends_a_command_that_is_stuck_in_c_code(project, file):
 def test_python_can_run_again_after_a_keyboard_interrupt(project, file, undisturbed):
     def interrupt():
         wait_for_midway(file)
-        workers.extend(workers_of(os.getpid()))
+        workers.extend(set(workers_of(os.getpid())) - earlier)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    workers = []
+    workers, earlier = [], set(workers_of(os.getpid()))
     threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         limesweep.run_spec(project.spec, db=file, jobs=1)

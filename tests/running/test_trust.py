@@ -13,6 +13,8 @@ from limesweep.store.db.migrate import open_database
 from postgres_server import PASSWORD
 from projects import Project
 
+pytestmark = pytest.mark.usefixtures("reused_workers")
+
 SPEC = """
 [data]
 builtin = "wine"

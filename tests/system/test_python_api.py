@@ -18,7 +18,10 @@ import limesweep
 from limesweep.problem.problem import Problem
 from limesweep.running.workers.pool import LocalWorker
 
-pytestmark = pytest.mark.filterwarnings("error::limesweep.LimesweepWarning")  # no falling back to stock lime
+pytestmark = [
+    pytest.mark.filterwarnings("error::limesweep.LimesweepWarning"),  # no falling back to stock lime
+    pytest.mark.usefixtures("reused_workers"),
+]
 
 JOBS = ["clerk", "farmer", "nurse"]
 TRAINED_ORDER = ["nurse", "clerk", "farmer"]
@@ -204,7 +207,7 @@ def test_jobs_enqueued_during_a_run_are_done_too(people, tmp_path, monkeypatch):
     model = LGBMRegressor(n_estimators=5, verbose=-1, n_jobs=1).fit(table, score)
     db, call, grown = tmp_path / "results.db", LocalWorker.call, []
 
-    def grow_then_call(lane, *arguments):
+    def grow_then_call(worker, *arguments):
         if not grown:
             from limesweep.api import actions
             from limesweep.problem.request import request_from_objects
@@ -215,7 +218,7 @@ def test_jobs_enqueued_during_a_run_are_done_too(people, tmp_path, monkeypatch):
                     request_from_objects(model, table, table[:3], name="sweep", grid=grid, seeds=1), db
                 )
             )
-        return call(lane, *arguments)
+        return call(worker, *arguments)
 
     monkeypatch.setattr(LocalWorker, "call", grow_then_call)
     sweep = limesweep.run(model, table, table[:2], db=db, grid={"num_samples": 100}, seeds=1, jobs=1)
