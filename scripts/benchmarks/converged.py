@@ -42,7 +42,7 @@ class Trial:
     table: pd.DataFrame
 
     def rows(self, count: int) -> pd.DataFrame:
-        return self.table.sample(count, replace=count > len(self.table), random_state=0)
+        return self.table.sample(count, replace=count > len(self.table), random_state=0, ignore_index=True)
 
     def lists(self, count: int, seed: int, **setting: Any) -> Lists:
         reasons = limesweep.Explainer(self.model, self.table, seed=seed, **setting).explain(

@@ -156,7 +156,7 @@ class Explainer:
         else:
             with ExitStack() as stack:
                 pool = ThreadPoolExecutor(threads)
-                stack.callback(pool.shutdown, cancel_futures=True)
+                stack.callback(pool.shutdown, wait=False, cancel_futures=True)
                 show = stack.enter_context(showing_progress("explain", progress, "rows", _QUIET_SECONDS))
                 for first in range(0, len(batches), _BATCHES_AT_ONCE):
                     group, parts = batches[first : first + _BATCHES_AT_ONCE], []

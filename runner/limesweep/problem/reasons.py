@@ -38,7 +38,7 @@ class Entries(NamedTuple):
     predictions: Floats
     samples_used: NDArray[np.int32] | None
     # For each entry:
-    ranks: NDArray[np.int16]
+    ranks: NDArray[np.signedinteger]
     features: Codes
     conditions: Codes
     values: NDArray[Any]
@@ -112,7 +112,7 @@ class Vocabulary:
             self._labels.codes(rows.labels[lists.positions]),
             rows.outputs[lists.positions],
             None if lists.samples_used is None else lists.samples_used.astype(np.int32),
-            ranks.astype(np.int16) + 1,
+            (ranks + 1).astype(np.int8 if len(self.columns) < 100 else np.int16),
             self._names.codes(features),
             self._conditions.codes(levels),
             values,
@@ -130,7 +130,7 @@ class Vocabulary:
             return pd.array([None], dtype).repeat(count)
 
         columns = (
-            positions.astype(integer).repeat(lengths),
+            positions.astype(integer, copy=False).repeat(lengths),
             row_keys.column(row_keys.codes(positions), plain).repeat(lengths),
             self._labels.column(entries.labels, plain).repeat(lengths),
             entries.predictions.repeat(lengths),
@@ -143,7 +143,7 @@ class Vocabulary:
             unknown("boolean") if entries.settled is None else entries.settled,
             unknown("Int32")
             if entries.samples_used is None
-            else entries.samples_used.astype(integer).repeat(lengths),
+            else entries.samples_used.astype(integer, copy=False).repeat(lengths),
         )
         # Going by position spares pandas a look at each text column, which is most of one row's time.
         table = pd.DataFrame(dict(enumerate(columns)), copy=False)
