@@ -98,9 +98,11 @@ class StabilityReport:
         """The setting in production, on the chosen rows, even if `where` leaves it out."""
         if (key := self.sweep.in_use_setting_id) is None:
             return None
-        return (
-            next((each for each in self.settings if each.setting_id == key), None) or self._measure([key])[0]
-        )
+        return next((each for each in self.settings if each.setting_id == key), None) or self.line_of(key)
+
+    def line_of(self, setting_id: int) -> Stability:
+        """Without reading the other settings."""
+        return self._measure([setting_id])[0]
 
     @cached_property
     def faithfulness(self) -> dict[int, Faithfulness]:

@@ -69,7 +69,7 @@ def check(
         from limesweep.running.verify import verify
 
         problem = load_problem(database, sweep, permission, [setting])
-        line = report.in_use or report.settings[0]
+        line = report.line_of(key)
         checked = differences = 0
         effects: list[Faithfulness] = []
         if line.n_explanations:
