@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -105,15 +106,17 @@ class FunctionEngine:
             raise ValueError("the method returned NaN or infinity")
         return weights.ravel()
 
+    @cached_property
+    def _last_codes(self) -> dict[int, float]:
+        return {column: self.train[:, column].max() for column in self.categorical}
+
     def _check_samples(self, samples: Floats, row: Floats) -> None:
         """The model would get some other category for a code such as 0.4, in silence."""
         if samples.shape[1:] != row.shape:
             raise ValueError(f"predict takes samples of {len(row)} features, not shape {samples.shape}")
-        for column in self.categorical:
+        for column, last in self._last_codes.items():
             codes = samples[:, column]
-            known = (codes == row[column]) | (
-                (codes % 1 == 0) & (codes >= 0) & (codes <= self.train[:, column].max())
-            )
+            known = (codes == row[column]) | ((codes % 1 == 0) & (codes >= 0) & (codes <= last))
             if not known.all():
                 raise ValueError(f"column {column} holds codes, and {codes[~known][0]} is not one")
 
