@@ -18,6 +18,8 @@ import limesweep
 from commands import invoke, query
 from limesweep.problem.request import request_from_spec
 
+pytestmark = pytest.mark.usefixtures("reused_workers")
+
 ROOT = Path(__file__).parents[1]
 EXAMPLES = sorted((ROOT / "examples").glob("*.toml"))
 PAGE = (ROOT / "docs" / "background" / "findings.md").read_text(encoding="utf-8")
