@@ -6,7 +6,7 @@ from limesweep.errors import JobsFailedError
 from limesweep.methods import METHODS
 from limesweep.problem.problem import Problem
 from limesweep.report.progress import showing_progress
-from limesweep.running.coordinator import Coordinator, SweepGrewError
+from limesweep.running.coordination.coordinator import Coordinator, SweepGrewError
 from limesweep.running.loading import load_problem
 from limesweep.running.recognition import recognise
 from limesweep.running.screening import prepare

@@ -18,8 +18,8 @@ from limesweep.problem.evaluator import engine_part
 from limesweep.problem.problem import Problem
 from limesweep.records import Batch, Outcome
 from limesweep.report.progress import Show
-from limesweep.running.batch_size import BatchSizer
-from limesweep.running.failures import FailureStreak
+from limesweep.running.coordination.batch_size import BatchSizer
+from limesweep.running.coordination.failures import FailureStreak
 from limesweep.running.provenance import library_versions
 from limesweep.running.screening import despite_deaths
 from limesweep.running.workers.liveness import is_running, lease_seconds, this_machine
