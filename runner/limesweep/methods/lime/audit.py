@@ -53,6 +53,7 @@ def audit(
                     found[position] = f"{STOCK_FAILED}: {expected}"
                 elif difference := _difference(run.options, given, int(index), expected, float32):
                     found[position] = difference
+            del expected  # it holds all of its samples
     return differences
 
 

@@ -58,7 +58,8 @@ class SharedDraws:
             if key != self._key:
                 self._key, self._tables, self._state_after = key, draw(*arguments), random_state.get_state()
             random_state.set_state(self._state_after)
-            return tuple(table.copy() for table in self._tables)
+            design, samples = self._tables
+            return design, samples.copy()  # only these are written to
 
         setattr(explainer, self._METHOD, draw_once)
 
