@@ -75,7 +75,7 @@ def _warm_numba_cache() -> None:
         with tempfile.TemporaryDirectory() as name:
             workload = Workload("warm", rows=2, training_rows=1000, seeds=2, grid=grid, model=model)
             limesweep("run", prepare(workload, Path(name)), "--db", f"{name}/warm.db", "-j", 1)
-        grid = {"kernel_multiplier": 1}
+        grid = {"kernel_multiplier": 1, "method": ["lime", "converged"]}
 
 
 if __name__ == "__main__":
