@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from limesweep.methods.bins import fit_bins
 from limesweep.methods.lime.explainers import StockExplainers
 from limesweep.settings import Discretizer, Setting
 from random_problems import random_problem
@@ -40,3 +41,10 @@ def test_the_distribution_and_the_bins_are_lime_s_to_the_bit(seed, discretizer, 
             numbers = np.array(codes, int)[drawn]
             assert_array_equal(ours.value[levels][drawn], np.array(theirs.means[feature])[numbers])
             assert_array_equal(ours.spread[levels][drawn], np.array(theirs.stds[feature])[numbers])
+
+
+def test_a_cut_at_zero_has_the_sign_that_lime_shows():
+    for seed in range(40):
+        column = np.random.default_rng(seed).normal(size=1001).round()  # both 0 and -0
+        cuts = np.unique(np.percentile(column, [25, 50, 75]))
+        assert fit_bins("quartile", column, None).ends[1:-1].tobytes() == cuts.tobytes()
