@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -117,6 +118,25 @@ def test_a_long_table_holds_the_same_in_less_room(people, monkeypatch):
 
     pd.testing.assert_frame_equal(compact.astype(plain.dtypes), plain)
     assert compact.memory_usage(deep=True).sum() < 0.7 * plain.memory_usage(deep=True).sum()
+
+
+def test_a_long_table_takes_little_more_to_make_than_to_hold(monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(40_000, 15))
+    explainer = limesweep.Explainer(
+        lambda samples: samples.sum(axis=1), rows[:500], task="regression", method="lime", num_samples=16
+    )
+    monkeypatch.setattr("limesweep.problem.reasons._MOST_PLAIN_LINES", 0)
+    monkeypatch.setattr("limesweep.api.explainer._BATCHES_AT_ONCE", 2)
+
+    tracemalloc.start()
+    try:
+        reasons = explainer.explain(rows, progress=False)
+        held, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+    assert held < 52 * len(reasons)
+    assert peak < 1.3 * held
 
 
 def test_with_lime_it_is_stock_lime():

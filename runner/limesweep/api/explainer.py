@@ -102,10 +102,13 @@ class Explainer:
             raise InputError(f"k should be a whole number of 1 or more, not {k!r}.")
         dataset = with_rows(self._problem.dataset, rows)
         keys, vocabulary = Texts(dataset.row_keys), self._vocabulary.for_columns(dataset.columns)
-        most = len(dataset.rows) * min(k or MAX_FEATURES, self.setting.longest_list(len(dataset.columns)))
+        n_rows = len(dataset.rows)
+        longest = min(k or MAX_FEATURES, self.setting.longest_list(len(dataset.columns)))
         # Each part of the rows is let go as soon as it has served, since together they outweigh the table.
         dataset = replace(dataset, row_ids=(), row_keys=[], targets=[], target_numbers=[])
-        entries = Entries.joined(self._entries(dataset, vocabulary, k, jobs, progress), most)
+        entries = Entries.joined(
+            self._entries(dataset, vocabulary, k, jobs, progress), n_rows, n_rows * longest
+        )
         del dataset
         return vocabulary.table(entries, keys)
 
@@ -165,9 +168,8 @@ class Explainer:
                     ):
                         parts.append(part)
                         show(positions.stop, 0, len(everything))
-                    yield Entries.joined(
-                        iter(parts), sum(len(part.positions) + len(part.ranks) for part in parts)
-                    )
+                    n_entries = sum(len(part.ranks) for part in parts)
+                    yield Entries.joined(iter(parts), sum(map(len, group)), n_entries)
         for quality, doubt in _DOUBTS.items() if qualities.any() else ():
             if len(found := np.flatnonzero(qualities == quality)):
                 warn(f"The explanations of {len(found):,} rows, first row_id {found[0]}, {doubt}.")

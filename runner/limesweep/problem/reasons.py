@@ -47,12 +47,17 @@ class Entries(NamedTuple):
     settled: Bools | None
 
     @classmethod
-    def joined(cls, parts: Iterator[Self], most: int) -> Self:
-        """Of at most `most` rows and entries. Each part is copied as it comes, so that none is held twice."""
+    def joined(cls, parts: Iterator[Self], n_rows: int, most_entries: int) -> Self:
+        """Each part is copied as it comes, so that none is held twice."""
         first = next(parts)
         if (second := next(parts, None)) is None:
             return first
-        whole = {n: np.empty(most, column.dtype) for n, column in enumerate(first) if column is not None}
+        by_row = cls._fields.index("ranks")
+        whole = {
+            number: np.empty(n_rows if number < by_row else most_entries, column.dtype)
+            for number, column in enumerate(first)
+            if column is not None
+        }
         ends = dict.fromkeys(whole, 0)
         for part in chain([first, second], parts):
             for number, column in whole.items():
