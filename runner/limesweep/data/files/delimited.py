@@ -137,6 +137,7 @@ def _regular_body(content: bytes, separator: str, first_line: int, width: int) -
             pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in content),
             pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+            pa.system_memory_pool(),  # Arrow's own takes far more fresh memory than it fills
         )
     except pa.ArrowInvalid:
         return None
