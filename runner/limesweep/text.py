@@ -8,6 +8,12 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def formatted(value: float, form: str) -> str:
+    """`format`, but with amounts written out: 2791, where ".3g" gives 2.79e+03."""
+    text = format(value, form)
+    return f"{value:.0f}" if "e+" in text and abs(value) < 1e15 else text.removesuffix(".")
+
+
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     from difflib import get_close_matches
 

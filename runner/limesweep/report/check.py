@@ -11,6 +11,7 @@ from limesweep.analysis.table import Agreement, Stability
 from limesweep.report.notebook import card
 from limesweep.report.phrases import agreement_text, counted, objections_text, top, wrapped
 from limesweep.settings import GRID_KEYS, Setting
+from limesweep.text import formatted
 
 _COLUMNS = (
     *("sweep", "setting_id", *GRID_KEYS, "k", "passed", "stable", "verified", "faithful"),
@@ -121,9 +122,12 @@ def miss_text(line: Check | Stability, target: float) -> str:
 
 
 def effect_text(line: Check | Faithfulness) -> str:
-    low, high = line.difference_low, line.difference_high
-    ends = "" if low is None else f" (95% interval of the difference {low:.3g} to {high:.3g})"
+    effect, random, low, high = (
+        None if value is None else formatted(value, ".3g")
+        for value in (line.effect, line.random_effect, line.difference_low, line.difference_high)
+    )
+    ends = "" if low is None else f" (95% interval of the difference {low} to {high})"
     return (
         f"on {counted(line.n_rows, 'row')}, its {top(line.k, line.setting)} move the model by "
-        f"{line.effect:.3g} and random features by {line.random_effect:.3g}{ends}"
+        f"{effect} and random features by {random}{ends}"
     )

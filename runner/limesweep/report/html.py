@@ -37,7 +37,7 @@ from limesweep.report.verdict import (
 from limesweep.store.db.connection import Database
 from limesweep.store.queries.slices import choose_slice
 from limesweep.store.queries.summary import read_attribute_names, read_contributions
-from limesweep.text import printable
+from limesweep.text import formatted, printable
 
 # Text stays text, which the browser sets in a font that has the user's characters.
 _SVG_OPTIONS: Any = {"svg.fonttype": "none", "svg.hashsalt": "limesweep"}
@@ -166,7 +166,7 @@ def _templates() -> jinja2.Environment:
         reason=reason,
         from_json=json.loads,
         spec_lines=_spec_lines,
-        number=lambda value, form=".3f": "–" if value is None else format(value, form),
+        number=lambda value, form=".3f": "–" if value is None else formatted(value, form),
         utc=lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC",
         versions=lambda versions: printable(
             ", ".join(f"{name} {number}" for name, number in versions.items())

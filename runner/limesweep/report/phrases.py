@@ -9,7 +9,7 @@ from limesweep.analysis.stability import FEWEST_SEEDS, Objection
 from limesweep.analysis.table import Agreement, Stability
 from limesweep.settings import Setting
 from limesweep.store.queries.rows import Row
-from limesweep.text import printable
+from limesweep.text import formatted, printable
 
 _NARROWEST, _USUAL_WIDTH, _WIDEST = 20, 80, 100  # of a terminal
 _MOST_NAMES = 6
@@ -109,5 +109,5 @@ def prediction_text(row: Row) -> str:
     if row.prediction is None:
         return "the model failed on it"
     if row.label is None:
-        return f"the model predicts {row.prediction:.4g}"
+        return f"the model predicts {formatted(row.prediction, '.4g')}"
     return f"the model gives class {printable(row.label)} a probability of {row.prediction:.3g}"

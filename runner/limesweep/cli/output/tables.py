@@ -7,7 +7,7 @@ from itertools import chain
 from types import NoneType
 from typing import Any, TextIO
 
-from limesweep.text import printable
+from limesweep.text import formatted, printable
 
 Chunks = Iterable[Sequence[Sequence[Any]]]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -41,7 +41,7 @@ def table_lines(
         return [
             ""
             if cell is None
-            else format(cell, number_format)
+            else formatted(cell, number_format)
             if isinstance(cell, float)
             else printable(str(cell))
             for cell in row

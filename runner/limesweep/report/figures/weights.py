@@ -12,6 +12,7 @@ from limesweep.report.figures.canvas import AS_TEXT, BLUE, INK, ORANGE, canvas, 
 from limesweep.report.phrases import clipped, percent, prediction_text, row_text
 from limesweep.store.db.connection import Database
 from limesweep.store.queries.rows import Row, read_conditions
+from limesweep.text import formatted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +57,7 @@ def plot(reasons: "pd.DataFrame") -> Figure:
         title += "".join(f", {key} {first[key]}" for key in keys[:-1])
         if (prediction := first.get("prediction")) is not None:
             output = "prediction" if first.get("label") is None else f"P({first['label']})"
-            title += f": {output} = {prediction:.3g}"
+            title += f": {output} = {formatted(prediction, '.3g')}"
         bars = [
             Bar(
                 str(each.get("condition") or each["feature"]),
