@@ -67,6 +67,12 @@ def test_a_stored_pickle_needs_its_digest(tmp_path, db):
     invoke("verify", "--db", db, "--trust", digest)
 
 
+def test_run_gives_the_digest_that_later_commands_need(tmp_path, db):
+    digest = digest_in(invoke("run", write_spec(tmp_path, FOREST), "--db", db, "-j", 1))
+
+    assert digest_in(invoke("verify", "--db", db, status=2)) == digest
+
+
 @pytest.mark.parametrize("model", [FOREST, ""], ids=["pickled", "lightgbm"])
 def test_a_swapped_model_is_never_loaded(tmp_path, db, model):
     spec, mark = write_spec(tmp_path, model), tmp_path / "loaded"

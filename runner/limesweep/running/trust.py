@@ -64,7 +64,7 @@ class StoredCode:
         if given not in ("", self.model.digest) or self.model.digest != sweep.model_fingerprint:
             message += f" It is NOT the {'model' if risky else 'code'} that was"
             message += f" {'trusted' if trust else 'enqueued'}: it may have been swapped."
-        return InputError(f"{message} If `limesweep enqueue` gave you this digest, add --trust {self.digest}")
+        return InputError(f"{message} If `run` or `enqueue` gave you this digest, add --trust {self.digest}")
 
 
 def _tidied(trust: str | None) -> str:

@@ -38,6 +38,7 @@ def run(spec: Path, trust: str | None, output_format: str, db: str | None, **run
 
     def announce(database: "Database", enqueued: "Enqueued") -> None:
         say(_news(enqueued))
+        _say_digest(enqueued)
         started.append((database, enqueued.sweep.name))
 
     failure = None
@@ -66,8 +67,7 @@ def enqueue(spec: Path, trust: str | None, db: str | None) -> None:
 
     enqueued = actions.enqueue(_request(spec), db, trust)
     click.echo(printable(_news(enqueued)))
-    if enqueued.digest:
-        say(f"Its model or a method runs code, so workers need: --trust {enqueued.digest}")
+    _say_digest(enqueued)
 
 
 @click.command()
@@ -161,6 +161,11 @@ def _request(spec: Path) -> "SweepRequest":
     from limesweep.problem.request import request_from_spec
 
     return request_from_spec(spec)
+
+
+def _say_digest(enqueued: "Enqueued") -> None:
+    if enqueued.digest:
+        say(f"Its model or a method runs code, so other commands need: --trust {enqueued.digest}")
 
 
 def _news(enqueued: "Enqueued") -> str:
