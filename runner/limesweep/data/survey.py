@@ -27,7 +27,7 @@ def survey(path: Path, target: str, *, header: bool, encoding: str | None) -> tu
         raise InputError(f"--encoding {error}.") from None
     source = open_file(path, data)
     source.require("--target", target := source.spelling(target))
-    notes, dropped, flags = [], [], {}
+    notes, dropped, flags, row_key = [], [], {}, None
     for name in source.columns:
         if name == source.row_names:
             continue
@@ -42,13 +42,15 @@ def survey(path: Path, target: str, *, header: bool, encoding: str | None) -> tu
             continue
         if reason := _why_no_feature(name, series):
             dropped.append(name)
+            row_key = row_key or (name if reason == "an id" and series.is_unique else None)
             notes.append(f"Column {name!r} is listed under drop: it looks like {reason}.")
         elif series.dtype.kind in "biuf" and series[:100].isin([0, 1]).all() and series.isin([0, 1]).all():
             flags[name] = series.to_numpy(bool)
     one_hot = _dummy_groups(flags, set(source.columns))
     if one_hot:
         notes.append(f"The spec suggests one_hot for {listed(one_hot)}, whose columns look like dummies.")
-    return data.model_copy(update={"target": target, "drop": dropped, "one_hot": one_hot}), notes
+    found = {"target": target, "id": row_key, "drop": dropped, "one_hot": one_hot}
+    return data.model_copy(update=found), notes
 
 
 def _why_no_feature(name: str, series: pd.Series) -> str | None:

@@ -17,7 +17,7 @@ path = {path}
 target = {target}
 {optional}
 # explain = "new_rows.csv"      # rows to explain. Default: a held-out 30% of `path`
-# id = "customer"               # a column to show as row_key
+# id = {id:<24} # a column to show as row_key
 # categorical = ["zip"]         # numbers that are codes. Text and booleans are categories already
 # attributes = ["sex"]          # columns for --where and --by that are not features
 
@@ -60,7 +60,7 @@ rows = 100                      # or "all", or a list of row_id
 
 
 def spec_text(data: DataSpec, output: Path) -> str:
-    """For a spec to be saved at `output`. `data.one_hot` is only suggested, in a comment."""
+    """For a spec to be saved at `output`. `data.id` and `data.one_hot` are only suggested, in comments."""
     path = Path(str(data.path))
     optional = [] if data.header else ["header = false                  # the columns are c0, c1, ..."]
     if data.encoding:
@@ -77,6 +77,7 @@ def spec_text(data: DataSpec, output: Path) -> str:
         name=_quoted("".join(filter(str.isprintable, path.stem)).strip()[:200] or "sweep"),
         path=_quoted(_seen_from(output.resolve().parent, path.resolve()).as_posix()),
         target=_quoted(str(data.target)),
+        id=_quoted(data.id or "customer"),
         optional="\n".join(optional),
     )
 
