@@ -100,7 +100,7 @@ class Comparison:
             if not shared:
                 raise InputError(f"sweeps {a[1]!r} and {b[1]!r} have no {what} in common")
         if len({*self.a.seeds, *self.b.seeds}) < 2:
-            raise InputError("sweeps with the same single seed cannot be compared. Add more under [repeat]")
+            raise InputError("sweeps with the same single seed cannot be compared. Raise `seeds`")
 
     @cached_property
     def settings(self) -> list[SettingComparison]:

@@ -65,7 +65,8 @@ def mismatch(absent: list[str], extra: list[str]) -> str:
         message += f" The model needs {listed(absent)}, which the features lack."
     if extra:
         message += (
-            f" It was not trained on {listed(extra)}: remove, or name in data.target, data.id or data.drop."
+            f" It was not trained on {listed(extra)}: leave such columns out, "
+            "or name them in data.target, data.id or data.drop."
         )
     return message
 

@@ -56,7 +56,7 @@ def recommend(report: StabilityReport) -> Recommendation:
     if (n_seeds := report.summary.n_paired_seeds) < FEWEST_SEEDS:
         raise InputError(
             f"a recommendation needs {FEWEST_SEEDS} seeds in pairs, and this sweep has {n_seeds}. "
-            "Raise `seeds` under [repeat] and run it again"
+            "Raise `seeds` and run the sweep again"
         )
     row = None
     if line := report.featured:

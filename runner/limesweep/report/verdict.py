@@ -134,7 +134,7 @@ def group_sentences(report: StabilityReport, line: Stability | None = None) -> l
     if (line := line or report.group_setting) is None or len(line.groups) < 2:
         return ["There are no two groups with a score to compare."]
     if len(report.summary.pairs) < 2:
-        return ["Groups cannot be judged on one pair of seeds. Add more under [repeat]."]
+        return ["Groups cannot be judged on one pair of seeds. Raise `seeds`."]
     judged = {str(each.group): each.gap for each in line.groups if each.gap}
     found = {
         "less": [name for name, gap in judged.items() if gap.high < 0],
@@ -171,7 +171,7 @@ def _obstacle(report: StabilityReport, line: Stability) -> str | None:
     if not line.n_explanations:
         return "It has no explanations yet."
     if not len(report.summary.pairs):
-        return "Stability cannot be measured with one seed. Add more under [repeat]."
+        return "Stability cannot be measured with one seed. Raise `seeds`."
     if line.jaccard.mean is None:
         return "Stability cannot be measured: no row has two explanations that are not empty."
     if is_trivial(report.sweep, report.k):
