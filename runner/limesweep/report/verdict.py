@@ -207,8 +207,11 @@ def _evidence(report: StabilityReport, line: Stability) -> list[str]:
     if effects := report.faithfulness.get(line.setting_id):
         outcome = "beat" if effects.above_chance else "do not beat"
         found.append(f"Its reasons {outcome} random features: {effect_text(effects)}.")
-        if not effects.above_chance and effects.n_rows < min(_FEW_MEASURED, len(report.positions)):
-            found.append("That may be for want of rows: run `limesweep faithfulness` on more of them.")
+        if not effects.above_chance and effects.n_rows < _FEW_MEASURED:
+            first = "" if effects.n_rows < len(report.positions) else "add rows to the sweep, and "
+            found.append(
+                f"That may be for want of rows: {first}run `limesweep faithfulness` on more of them."
+            )
     return [*filter(None, found)]
 
 
