@@ -75,7 +75,12 @@ def write_csv(stream: TextIO, columns: Sequence[str], chunks: Chunks) -> None:
 def _csv_cells(cells: Sequence[Any]) -> Iterable[str]:
     import orjson
 
-    types = set(map(type, cells)) - {NoneType}
+    types = set(map(type, cells))
+    if (
+        len(types) == 1 and cells[0] == cells[-1] != 0 and cells.count(cells[0]) == len(cells) > 1
+    ):  # as a setting's are
+        return list(_csv_cells(cells[:1])) * len(cells)
+    types -= {NoneType}
     if types <= {str}:
         return map({cell: _csv_cell(cell) for cell in set(cells)}.__getitem__, cells)
     if types <= {int, float}:

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import clevercsv
 import pyarrow as pa
 import pyarrow.csv
 
@@ -90,6 +89,10 @@ def _text(content: bytes) -> io.TextIOWrapper:
 
 def _separator(sample: list[str]) -> str:
     """A space stands for any run of spaces and tabs."""
+    if "," in sample[-1] and not any(re.search(r"[;\t|]", line) for line in sample):
+        return ","  # whatever the sniffer would say, and it is slow to import
+    import clevercsv
+
     # The sniffer's time is quadratic in a word's length.
     text = re.sub(r"(\w{40})\w+", r"\1", "".join(sample))[:200_000]
     dialect = clevercsv.Sniffer().sniff(text, delimiters=[",", ";", "\t", "|"])
@@ -117,7 +120,10 @@ def _lines(content: bytes, separator: str, title: str) -> Iterator[Line]:
 
 def _spaces_separate(content: bytes, separator: str) -> bool:
     """Whether spaces before a cell belong to the separator, as they must before a quote."""
-    return separator == " " or (b' "' in content and bool(re.search(rb'[,;\t|\n] +"', content)))
+    end = content.rfind(b'"') + 1  # often in the header, and one byte is found far sooner than two
+    return separator == " " or (
+        content.find(b' "', 0, end) >= 0 and bool(re.search(rb'[,;\t|\n] +"', content))
+    )
 
 
 def _runs_to_the_end(last_cell: str, content: bytes) -> bool:
@@ -135,7 +141,7 @@ def _regular_body(content: bytes, separator: str, first_line: int, width: int) -
         table = pyarrow.csv.read_csv(
             pa.py_buffer(content)[start:],
             pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in content),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=content.find(b'"', start) >= 0),
             pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
             pa.system_memory_pool(),  # Arrow's own takes far more fresh memory than it fills
         )

@@ -139,7 +139,7 @@ def write_blobs(connection: sa.Connection, sweep_id: int, blobs: Mapping[str, by
     connection.execute(t.blobs.delete().where(t.blobs.c.sweep_id == sweep_id, t.blobs.c.name.in_(blobs)))
     for name, content in blobs.items():
         for part, start in enumerate(range(0, len(content), _PART_BYTES)):
-            piece = content[start : start + _PART_BYTES]
+            piece = memoryview(content)[start : start + _PART_BYTES]
             connection.execute(
                 t.blobs.insert().values(sweep_id=sweep_id, name=name, part=part, content=piece)
             )
