@@ -8,6 +8,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from xgboost import XGBRegressor
 
 import limesweep
 from limesweep.data.dataset import Dataset
@@ -120,3 +121,18 @@ def test_what_a_file_cannot_say_to_a_model_is_asked_for(
     joblib.dump(fitted.fit(table, np.arange(60)), tmp_path / "m.joblib")
     with pytest.raises(InputError, match=message):
         study(table.assign(a=written or values), '[model]\npath = "m.joblib"', data=data).build_model()
+
+
+@pytest.mark.filterwarnings("error::limesweep.LimesweepWarning")
+@pytest.mark.parametrize("container", [pd.DataFrame, np.asarray])
+def test_a_pipeline_that_rounds_float32_otherwise_is_pointed_out(container):
+    narrow = container(np.random.default_rng(0).normal(3, 2, size=(300, 3)).astype(np.float32))
+
+    def wrapped(table, *steps):
+        model = make_pipeline(*steps, XGBRegressor(n_estimators=20, n_jobs=1)).fit(table, table.sum(axis=1))
+        return request_from_objects(model, table, None, name="m").build_model()
+
+    with pytest.warns(limesweep.LimesweepWarning, match="The data is float32"):
+        wrapped(narrow, StandardScaler())
+    assert wrapped(narrow)
+    assert wrapped(narrow.astype(np.float64) * np.pi, StandardScaler())

@@ -23,6 +23,7 @@ from limesweep.models.muting import muted
 from limesweep.models.probes import N_FIRST, probe_samples
 from limesweep.models.trials.batches import independent_of_batches
 from limesweep.models.trials.codes import columns_taken_as_codes
+from limesweep.models.trials.precision import check_precision
 from limesweep.models.trials.spelling import with_learnt_spellings
 from limesweep.models.trials.units import check_units
 from limesweep.models.user_code import Folder, SpecFunction
@@ -79,7 +80,9 @@ def wrap_model(
         raise InputError(f"This {type(source).__name__} is not fitted yet.")
     task = library.task(source, task)
     forms = matching.input_forms(source, library.schema(source), input_columns(dataset.columns), labels)
-    return examine(library.copy(source), forms, dataset, target, task, screen)
+    model = examine(library.copy(source), forms, dataset, target, task, screen)
+    check_precision(model, dataset.train)
+    return model
 
 
 def examine(

@@ -1,1 +1,1 @@
-"""What only calling a model on probes can show."""
+"""What only calling a model can show."""
