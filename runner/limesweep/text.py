@@ -22,6 +22,11 @@ def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     return by_folded[matches[0]] if matches else None
 
 
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to follow another, or nothing if no known name is close."""
+    return f" Did you mean {close!r}?" if (close := nearest(name, known)) else ""
+
+
 def listed(names: Iterable[object], most: int = 12) -> str:
     shown = [repr(name) for name in names]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,8 +24,8 @@ from limesweep.store.queries.summary import SweepSummary, read_summary
 
 MOST_SEEDS = 50  # of each sweep are read
 _SETTING_COLUMNS = ("setting_id_a", "setting_id_b", *GRID_KEYS, "k")
-_FIGURES = ("n_rows", "jaccard_between", "jaccard_within_a", "jaccard_within_b", "changed_share")
-COMPARISON_COLUMNS = (*_SETTING_COLUMNS, *_FIGURES, "complete")
+COMPARISON_FIGURES = ("n_rows", "jaccard_between", "jaccard_within_a", "jaccard_within_b", "changed_share")
+COMPARISON_COLUMNS = (*_SETTING_COLUMNS, *COMPARISON_FIGURES, "complete")
 CHANGED_ROW_COLUMNS = (
     *("row_id", "row_key", "features_a", "features_b", "jaccard_between", "prediction_a", "prediction_b"),
     *("row_id_b", *_SETTING_COLUMNS),
@@ -126,7 +127,7 @@ class Comparison:
             raise InputError(f"telling which rows changed takes {FEWEST_SEEDS} finished seeds in each sweep")
         table = []
         for line in self.settings:
-            shared = [line.columns()[name] for name in _SETTING_COLUMNS]
+            shared = itemgetter(*_SETTING_COLUMNS)(line.columns())
             for a, b, *lists, jaccard in self.changed_rows(line):
                 own = (a.row_id, a.row_key, *map(", ".join, lists), jaccard, a.prediction, b.prediction)
                 table.append(dict(zip(CHANGED_ROW_COLUMNS, (*own, b.row_id, *shared), strict=True)))

@@ -11,7 +11,7 @@ from typing import Any
 from limesweep.errors import InputError, describe
 from limesweep.methods import METHODS, Functions
 from limesweep.records import StoredModel
-from limesweep.text import listed, nearest
+from limesweep.text import did_you_mean, listed
 
 Function = Callable[..., Any]
 
@@ -46,7 +46,7 @@ def find_functions(methods: Iterable[str], folder: Path, given: Functions) -> Fu
 
             found[name] = given.get(name) or SpecFunction(name, folder, "method")
         elif name not in METHODS:
-            hint = f" Did you mean {close!r}?" if (close := nearest(name, METHODS)) else ""
+            hint = did_you_mean(name, METHODS)
             raise InputError(f'method should be {listed(METHODS)} or "module:function", not {name!r}.{hint}')
     return found
 

@@ -75,7 +75,7 @@ def report(
 
 @click.command()
 @click.argument("row")
-@click.option("--sweep", "name", metavar="SWEEP", help="Needed if the database holds several.")
+@options.sweep_option
 @options.k
 @options.where
 @options.output_format

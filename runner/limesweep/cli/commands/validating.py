@@ -19,7 +19,7 @@ _SHOWN = ("row_id", "row_key", "label", "prediction", "rank", "condition", "weig
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option("--sweep", "name", metavar="SWEEP", help="Needed if the database holds several.")
+@options.sweep_option
 @click.option(
     "-k",
     type=click.IntRange(min=1),

@@ -6,7 +6,12 @@ from collections.abc import Iterable, Iterator
 import click
 
 from limesweep.analysis.brackets import BRACKET_COLUMNS, Bracket
-from limesweep.analysis.comparison import CHANGED_ROW_COLUMNS, COMPARISON_COLUMNS, Comparison
+from limesweep.analysis.comparison import (
+    CHANGED_ROW_COLUMNS,
+    COMPARISON_COLUMNS,
+    COMPARISON_FIGURES,
+    Comparison,
+)
 from limesweep.analysis.faithfulness import Faithfulness
 from limesweep.analysis.grid import OTHER_OPTIONS, SAMPLE_KEYS, shown_options, varying_options
 from limesweep.analysis.inspection import Inspection, RowVerdict
@@ -122,10 +127,9 @@ def print_comparison(comparison: Comparison, output_format: str, *, rows: bool) 
     elif rows:
         _print_parts([*words, _changed_lines(comparison)], output_format)
     else:
-        figures = ("n_rows", "jaccard_between", "jaccard_within_a", "jaccard_within_b", "changed_share")
         columns = {
             key.replace("within_", "within ").removeprefix("n_"): [getattr(line, key) for line in lines]
-            for key in figures
+            for key in COMPARISON_FIGURES
         }
         _print_parts([*words, settings_lines(lines, shown_options(lines), columns)], output_format)
 

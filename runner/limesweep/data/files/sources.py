@@ -28,7 +28,7 @@ from limesweep.data.files.numbers import decimal_marks
 from limesweep.data.files.sheets import NO_HEADER, NUMBER, ROW_NAMES, Sheet
 from limesweep.errors import InputError, describe, warn
 from limesweep.spec.schema import FileSpec
-from limesweep.text import listed, nearest
+from limesweep.text import did_you_mean, listed
 
 # The texts that a ready model knows as categories of a column, or None if it cannot tell.
 KnownCategories = Callable[[str], Collection[str] | None]
@@ -70,7 +70,7 @@ class Source:
     def require(self, key: str, name: str) -> None:
         if name in self.columns:
             return
-        hint = f" Did you mean {close!r}?" if (close := nearest(name, self.columns)) else ""
+        hint = did_you_mean(name, self.columns)
         if any(map(NUMBER.fullmatch, self.columns)):
             hint += f" {NO_HEADER}"
         raise InputError(

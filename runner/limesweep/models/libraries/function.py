@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from limesweep.errors import InputError
 from limesweep.records import Floats
 from limesweep.settings import Task
-from limesweep.text import nearest
+from limesweep.text import did_you_mean
 
 
 class Schema(NamedTuple):
@@ -91,5 +91,4 @@ class Library:
 def refuse_unknown_params(title: str, given: Iterable[str], known: Collection[str]) -> None:
     for key in given:
         if key not in known:
-            hint = f" Did you mean {close!r}?" if (close := nearest(key, known)) else ""
-            raise InputError(f"model.params: {title} has no parameter {key!r}.{hint}")
+            raise InputError(f"model.params: {title} has no parameter {key!r}.{did_you_mean(key, known)}")

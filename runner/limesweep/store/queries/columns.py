@@ -9,8 +9,10 @@ from typing import Any, get_args
 import sqlalchemy as sa
 
 from limesweep.errors import InputError
+from limesweep.methods import METHODS
 from limesweep.settings import GRID_KEYS, METHOD_KEYS, Direction, Discretizer, Metric, Selection, Setting
 from limesweep.store import tables as t
+from limesweep.store.queries.summary import read_attribute_names
 from limesweep.store.sweeps import StoredSweep, read_blobs, read_settings
 from limesweep.text import nearest
 
@@ -20,7 +22,7 @@ _CHOICES = {
     "feature_selection": get_args(Selection),
     "distance_metric": get_args(Metric),
     "direction": get_args(Direction),
-    "method": ("lime", "converged"),
+    "method": tuple(METHODS),
 }
 
 
@@ -114,12 +116,9 @@ class SweepColumns:
         ]
 
     def _attributes(self) -> list[Column]:
-        query = (
-            sa.select(t.attributes.c.attribute).where(t.attributes.c.sweep_id == self._sweep.id).distinct()
-        )
         return [
             Column(name, partial(self._read_cells, t.attributes.c.attribute, name))
-            for name in self._connection.scalars(query)
+            for name in read_attribute_names(self._connection, self._sweep.id)
         ]
 
     def _read(self, value: sa.ColumnElement[Any]) -> dict[int, Any]:
