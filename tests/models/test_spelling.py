@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from limesweep.data.dataset import Dataset
-from limesweep.data.files.tables import RowsFile
+from limesweep.data.files.loading import RowsFile
 from limesweep.data.objects import encode_objects, with_rows
 from limesweep.errors import InputError
 from limesweep.models.model import load_model

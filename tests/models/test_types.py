@@ -12,7 +12,7 @@ from xgboost import XGBRegressor
 
 import limesweep
 from limesweep.data.dataset import Dataset
-from limesweep.data.files.tables import RowsFile
+from limesweep.data.files.loading import RowsFile
 from limesweep.data.objects import encode_objects, with_rows
 from limesweep.errors import InputError
 from limesweep.problem.request import request_from_objects

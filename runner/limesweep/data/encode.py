@@ -35,7 +35,7 @@ _MOST_INTEGER_CLASSES = 20
 
 
 @dataclass(frozen=True)
-class Table:
+class TypedRows:
     """Rows with their target and keys. The index is the row_id."""
 
     title: str  # in messages
@@ -88,8 +88,8 @@ class EncodedData:
 
     def __init__(
         self,
-        table: Table,
-        explain: Callable[[tuple[Column, ...]], Table] | None,
+        table: TypedRows,
+        explain: Callable[[tuple[Column, ...]], TypedRows] | None,
         categorical: Collection[str],
         one_hot: Mapping[str, Sequence[str]],
         *,
@@ -117,7 +117,7 @@ class EncodedData:
             if len(table.features) == 0:
                 raise InputError(f"There are no rows in {table.title}.")
             self.columns, self._rows = _encode_rows(self.columns, table)
-        self._candidates = Table(table.title, pd.DataFrame(), table.target, table.keys, table.attributes)
+        self._candidates = TypedRows(table.title, pd.DataFrame(), table.target, table.keys, table.attributes)
 
     @property
     def rows_have_gaps(self) -> bool:
@@ -146,13 +146,13 @@ class EncodedData:
         return _with_row_facts(dataset, self._candidates, positions)
 
 
-def with_table(dataset: Dataset, table: Table) -> Dataset:
+def with_table(dataset: Dataset, table: TypedRows) -> Dataset:
     """The same training data, with the table's rows to explain."""
     columns, rows = _encode_rows(dataset.columns, table)
     return _with_row_facts(replace(dataset, columns=columns, rows=rows), table, np.arange(len(rows)))
 
 
-def _encode_rows(columns: tuple[Column, ...], table: Table) -> tuple[tuple[Column, ...], Floats]:
+def _encode_rows(columns: tuple[Column, ...], table: TypedRows) -> tuple[tuple[Column, ...], Floats]:
     """Categories that `columns` lack are appended. If there is none, `columns` itself is returned."""
     if absent := [column.name for column in input_columns(columns) if column.name not in table.features]:
         raise InputError(f"Columns of the training data are missing from {table.title}: {listed(absent)}.")
@@ -171,14 +171,14 @@ def _encode_rows(columns: tuple[Column, ...], table: Table) -> tuple[tuple[Colum
     return (columns if all(map(operator.is_, extended, columns)) else tuple(extended)), rows
 
 
-def _codes(column: Column, table: Table, rows: Ints | slice = slice(None)) -> tuple[Column, Ints]:
+def _codes(column: Column, table: TypedRows, rows: Ints | slice = slice(None)) -> tuple[Column, Ints]:
     if column.dummies:
         return as_codes(column, one_category(column, table.features, table.title).iloc[rows], table.title, ())
     series = table.features[column.name]
     return as_codes(column, series.iloc[rows], table.title, table.spellings(column.name, series))
 
 
-def _with_row_facts(dataset: Dataset, table: Table, positions: Ints) -> Dataset:
+def _with_row_facts(dataset: Dataset, table: TypedRows, positions: Ints) -> Dataset:
     targets = _values_at(table.target, positions)
     numeric = table.target is not None and kind_of(table.target) in NUMBERS
     return replace(
@@ -199,7 +199,7 @@ def _attribute(series: pd.Series, positions: Ints, title: str) -> list[Any]:
     return [None if math.isnan(number) else number for number in numbers]
 
 
-def _check_shape(n_rows: int, table: Table) -> None:
+def _check_shape(n_rows: int, table: TypedRows) -> None:
     if (n_features := table.features.shape[1]) == 0:
         raise InputError(f"There are no feature columns in {table.title}.")
     if n_rows < 2:
@@ -208,7 +208,10 @@ def _check_shape(n_rows: int, table: Table) -> None:
 
 
 def _described(
-    table: Table, training: Ints | slice, categorical: Collection[str], one_hot: Mapping[str, Sequence[str]]
+    table: TypedRows,
+    training: Ints | slice,
+    categorical: Collection[str],
+    one_hot: Mapping[str, Sequence[str]],
 ) -> tuple[Column, ...]:
     """The features, with the categories that the training rows have."""
     grouped = one_hot_columns(one_hot, table.features)

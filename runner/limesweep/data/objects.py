@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from limesweep.data.dataset import NO_DUMMY, Column, Dataset, input_columns, text_of
-from limesweep.data.encode import EncodedData, Table, with_table
-from limesweep.data.files.sources import Source
-from limesweep.data.files.tables import read_features
+from limesweep.data.encode import EncodedData, TypedRows, with_table
+from limesweep.data.files.loading import read_features
+from limesweep.data.files.reader import ColumnReader
 from limesweep.data.series import LARGEST_NUMBER, texts_of
 from limesweep.errors import InputError
 from limesweep.records import Floats
@@ -103,7 +103,7 @@ def with_rows(dataset: Dataset, rows: Any) -> Dataset:
     if (encoded := _few_plain_rows(columns, names, rows)) is None:
         table = _as_table(_TO_EXPLAIN, _as_frame(rows, _TO_EXPLAIN, names))
         if any(column.format for column in columns):  # text is read as the training file's was
-            source = Source(_TO_EXPLAIN, table.features, FileSpec())
+            source = ColumnReader(_TO_EXPLAIN, table.features, FileSpec())
             table = replace(table, features=read_features(source, columns), spellings=source.spellings)
         return with_table(dataset, table)
     nothing: list[Any] = [None] * len(encoded)
@@ -203,9 +203,11 @@ def _index_keys(frame: pd.DataFrame) -> pd.Index | None:
 
 def _as_table(
     title: str, frame: pd.DataFrame, target: Any = None, target_key: str = "", keys: Any = None, **more: Any
-) -> Table:
+) -> TypedRows:
     keys = _per_row(_index_keys(frame) if keys is None else keys, "row_keys", len(frame))
-    return Table(title, frame.reset_index(drop=True), _per_row(target, target_key, len(frame)), keys, **more)
+    return TypedRows(
+        title, frame.reset_index(drop=True), _per_row(target, target_key, len(frame)), keys, **more
+    )
 
 
 def _attributes(given: Any, rows: pd.DataFrame, features: pd.Index) -> dict[str, pd.Series]:

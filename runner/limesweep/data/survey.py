@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from limesweep.data.files.sources import open_file
+from limesweep.data.files.reader import open_file
 from limesweep.errors import InputError
 from limesweep.records import Bools
 from limesweep.spec.schema import DataSpec, text_encoding

@@ -111,7 +111,7 @@ def request_from_objects(
 
 
 def _trained_request(spec: Spec, folder: Path, functions: Functions) -> SweepRequest:
-    from limesweep.data.files.tables import encode_files
+    from limesweep.data.files.loading import encode_files
     from limesweep.models.train import Recipe
 
     data = encode_files(spec.data, folder, for_training=True)
@@ -129,7 +129,7 @@ def _trained_request(spec: Spec, folder: Path, functions: Functions) -> SweepReq
 
 
 def _ready_request(spec: Spec, folder: Path, functions: Functions) -> SweepRequest:
-    from limesweep.data.files.tables import encode_files
+    from limesweep.data.files.loading import encode_files
     from limesweep.models.encoders import known_categories
     from limesweep.models.user_code import SpecFunction
     from limesweep.models.wrap import read_model_file, wrap_model

@@ -63,7 +63,7 @@ def explain(
     """
     from limesweep.api import validating
     from limesweep.cli.output.exports import exporter
-    from limesweep.data.files.tables import RowsFile
+    from limesweep.data.files.loading import RowsFile
     from limesweep.problem.reasons import COLUMNS
     from limesweep.running.trust import Permission
 

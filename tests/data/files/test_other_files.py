@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from limesweep.data.dataset import Dataset
-from limesweep.data.files.tables import RowsFile, encode_files
+from limesweep.data.files.loading import RowsFile, encode_files
 from limesweep.data.objects import encode_objects, with_rows
 from limesweep.errors import InputError, LimesweepWarning
 from limesweep.spec.schema import DataSpec

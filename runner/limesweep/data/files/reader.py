@@ -14,7 +14,8 @@ import pyarrow as pa
 
 from limesweep.data.dataset import Column, ColumnFormat, Mark, Spellings, text_of, tidy
 from limesweep.data.files.cells import Cells
-from limesweep.data.files.columns import (
+from limesweep.data.files.dates import warn_of_serials
+from limesweep.data.files.formats import (
     as_spelt_in,
     category_words,
     format_of,
@@ -23,7 +24,6 @@ from limesweep.data.files.columns import (
     read_column,
     tidying_loses_categories,
 )
-from limesweep.data.files.dates import warn_of_serials
 from limesweep.data.files.numbers import decimal_marks
 from limesweep.data.files.sheets import NO_HEADER, NUMBER, ROW_NAMES, Sheet
 from limesweep.errors import InputError, describe, warn
@@ -37,7 +37,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _PARQUET = (".parquet", ".pq")
 
 
-class Source:
+class ColumnReader:
     """Columns by name: a Series if the column came with a type, and Cells if it is text still to be read."""
 
     def __init__(self, title: str, table: Sheet | pd.DataFrame, keys: FileSpec) -> None:
@@ -181,7 +181,7 @@ class Source:
         return self._own_marks or ({".", ","} if self._separator == ";" else set())
 
 
-def open_file(path: Path, keys: FileSpec) -> Source:
+def open_file(path: Path, keys: FileSpec) -> ColumnReader:
     if not path.exists():  # Spark writes a Parquet table as a folder
         raise InputError(f"There is no data file at {path}.")
     suffix = path.suffix.lower()
@@ -201,7 +201,7 @@ def open_file(path: Path, keys: FileSpec) -> Source:
         raise
     except Exception as error:  # each reader has errors of its own for a damaged file
         raise InputError(f"Cannot read {path}: {describe(error)}") from error
-    return Source(path.name, table, keys)
+    return ColumnReader(path.name, table, keys)
 
 
 def _holds_text(series: pd.Series) -> bool:

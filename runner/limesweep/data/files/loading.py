@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from limesweep.data.builtin import builtin_data
 from limesweep.data.dataset import Column, Dataset, input_columns
-from limesweep.data.encode import EncodedData, Table, with_table
+from limesweep.data.encode import EncodedData, TypedRows, with_table
+from limesweep.data.files.reader import ColumnReader, KnownCategories, open_file
 from limesweep.data.files.sheets import NO_HEADER, NUMBER
-from limesweep.data.files.sources import KnownCategories, Source, open_file
 from limesweep.errors import InputError, warn
 from limesweep.spec.schema import DataSpec, FileSpec
 from limesweep.text import listed
@@ -27,7 +27,7 @@ def encode_files(
         source, target = open_file(_located(data.path, folder), data), data.target
     else:
         frame, own_target = builtin_data(str(data.builtin), data.features)
-        source, target = Source(f"the {data.builtin} data", frame, data), data.target or own_target
+        source, target = ColumnReader(f"the {data.builtin} data", frame, data), data.target or own_target
     explain = None if data.explain is None else open_file(_located(data.explain, folder), data)
     data = _as_spelt(data.model_copy(update={"target": target}), source, explain)
 
@@ -46,7 +46,7 @@ def encode_files(
     described = {} if explain else _about_rows(source, data)
     if not for_training:  # a model that is trained here sees only codes
         described["spellings"] = source.spellings
-    table = Table(
+    table = TypedRows(
         source.title, pd.DataFrame(features, copy=False), targets, formats=source.formats, **described
     )
     split = for_training and explain is None
@@ -83,10 +83,12 @@ class RowsFile:
         spelt = [column.name for column in input_columns(dataset.columns) if column.categories is not None]
         source.columns = {name: source.columns[name] for name in spelt}
         pa.default_memory_pool().release_unused()  # the text is several times the size of its numbers
-        return with_table(dataset, Table(source.title, features, keys=row_keys, spellings=source.spellings))
+        return with_table(
+            dataset, TypedRows(source.title, features, keys=row_keys, spellings=source.spellings)
+        )
 
 
-def read_features(source: Source, columns: tuple[Column, ...]) -> pd.DataFrame:
+def read_features(source: ColumnReader, columns: tuple[Column, ...]) -> pd.DataFrame:
     """The columns that the training data has, each read as it was there."""
     columns = input_columns(columns)
     source.respell({column.name for column in columns})
@@ -111,12 +113,12 @@ def _none(_name: str) -> tuple[str, ...]:
     return ()
 
 
-def _as_spelt(data: DataSpec, source: Source, explain: Source | None) -> DataSpec:
+def _as_spelt(data: DataSpec, source: ColumnReader, explain: ColumnReader | None) -> DataSpec:
     """With the columns that it names checked, and in the files' letter case."""
     if explain is not None:
         explain.respell(source.columns)
 
-    def spelt(key: str, name: str, *files: Source | None) -> str:
+    def spelt(key: str, name: str, *files: ColumnReader | None) -> str:
         present = [file for file in files if file is not None]
         file = next((file for file in present if file.spelling(name) in file.columns), present[0])
         file.require(f"data.{key}", name := file.spelling(name))
@@ -137,7 +139,7 @@ def _as_spelt(data: DataSpec, source: Source, explain: Source | None) -> DataSpe
     return data.model_copy(update=names)
 
 
-def _about_rows(source: Source, data: DataSpec) -> dict[str, Any]:
+def _about_rows(source: ColumnReader, data: DataSpec) -> dict[str, Any]:
     key = data.id or source.row_names
     return {
         "keys": None if key is None else source.verbatim(key),
@@ -145,7 +147,9 @@ def _about_rows(source: Source, data: DataSpec) -> dict[str, Any]:
     }
 
 
-def _rows_to_explain(source: Source, data: DataSpec, train: Table, columns: tuple[Column, ...]) -> Table:
+def _rows_to_explain(
+    source: ColumnReader, data: DataSpec, train: TypedRows, columns: tuple[Column, ...]
+) -> TypedRows:
     features, targets = read_features(source, columns), None
     if data.target in source.columns:
         form = train.formats.get(data.target)
@@ -155,7 +159,7 @@ def _rows_to_explain(source: Source, data: DataSpec, train: Table, columns: tupl
         )
         target = Column(data.target, () if as_codes or form is None else None, format=form)
         targets = source.follow(target, {".", ","})
-    return Table(source.title, features, targets, spellings=source.spellings, **_about_rows(source, data))
+    return TypedRows(source.title, features, targets, spellings=source.spellings, **_about_rows(source, data))
 
 
 def _require_targets(targets: pd.Series, title: str) -> None:

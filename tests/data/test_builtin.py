@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from limesweep.data.files.tables import encode_files
+from limesweep.data.files.loading import encode_files
 from limesweep.errors import InputError
 from limesweep.spec.schema import Spec, validated
 

@@ -10,7 +10,7 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 from limesweep.data.dataset import Dataset
-from limesweep.data.files.tables import encode_files
+from limesweep.data.files.loading import encode_files
 from limesweep.errors import InputError, LimesweepWarning
 from limesweep.problem.request import request_from_spec
 from limesweep.spec.schema import DataSpec
