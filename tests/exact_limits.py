@@ -13,12 +13,12 @@ from scipy.stats import norm, truncnorm
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from limesweep.methods.converged import Converged
+from limesweep.methods.converged.setting import ConvergedSetting
 from limesweep.methods.lime.explainers import StockExplainers
 from limesweep.methods.protocol import Rows
 from limesweep.methods.statistics import LimeStatistics
 from limesweep.problem.request import request_from_objects
 from limesweep.records import Batch
-from limesweep.settings import DEFAULT_MAX_SAMPLES, Setting, default_width
 from limesweep.trees.scorer import TreeScorer
 
 
@@ -145,16 +145,7 @@ class Oracle:
 
 
 def converged_setting(n_features, multiplier=1.0, **keys):
-    keys = {"max_samples": DEFAULT_MAX_SAMPLES, **keys}
-    width = multiplier * default_width(n_features)
-    return Setting(
-        method="converged",
-        kernel_multiplier=multiplier,
-        kernel_width=width,
-        num_samples=None,
-        ridge_alpha=None,
-        **keys,
-    )
+    return ConvergedSetting(kernel_multiplier=multiplier, **keys).completed(n_features)
 
 
 @dataclass

@@ -17,7 +17,7 @@ from pydantic import BaseModel
 import limesweep
 from commands import invoke
 from limesweep import cli
-from limesweep.methods import converged
+from limesweep.methods.converged.setting import ConvergedSetting
 from limesweep.problem.reasons import COLUMNS as REASON_COLUMNS
 from limesweep.spec import schema as spec
 from limesweep.store.db.migrate import open_database
@@ -51,7 +51,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def few_samples(monkeypatch):
-    monkeypatch.setattr(converged, "DEFAULT_MAX_SAMPLES", 2**16)
+    monkeypatch.setitem(ConvergedSetting.__init__.__kwdefaults__, "max_samples", 2**16)
 
 
 @pytest.fixture

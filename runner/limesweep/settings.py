@@ -1,82 +1,91 @@
-"""Settings. The grid's keys are declared here, once."""
+"""What every method's setting has, and the words that all packages use for a sweep's choices."""
 
-import math
-from dataclasses import dataclass, fields, replace
-from typing import Literal
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Literal, Self
 
 Discretizer = Literal["none", "quartile", "decile", "entropy"]
-Selection = Literal["auto", "none", "highest_weights", "forward_selection", "lasso_path"]
-Metric = Literal["euclidean", "manhattan", "cosine", "chebyshev"]
 Direction = Literal["any", "positive", "negative"]
 Seeding = Literal["per_row", "sequential"]
 Task = Literal["classification", "regression"]
-EngineName = Literal["fast", "lime"]
+EngineName = Literal["fast", "lime"]  # the values of `--engine`
 
-DEFAULT_MAX_SAMPLES = 2**20
+FAST_ENGINE: EngineName = "fast"
+ORACLE_ENGINE: EngineName = "lime"  # a method that has an oracle is computed by it
 
-
-def default_width(n_features: int) -> float:
-    return math.sqrt(n_features) * 0.75
+# The keys that have a column in the database. A view or a table of answers has the first group at its start
+# and the second after its oldest figures, since released columns keep their places.
+LEADING_KEYS = (
+    "kernel_multiplier",
+    "kernel_width",
+    "num_samples",
+    "discretizer",
+    "feature_selection",
+    "num_features",
+    "sample_around_instance",
+    "distance_metric",
+    "ridge_alpha",
+)
+TRAILING_KEYS = ("method", "max_samples", "direction", "options")
+STORED_KEYS = (*LEADING_KEYS, *TRAILING_KEYS)
+WIDTH_KEYS = ("kernel_multiplier", "kernel_width")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Setting:
-    """One way of explaining: a method and its options. The defaults are stock lime's.
+    """One way of explaining. Each method has a subclass, whose further fields are that method's own keys.
 
-    A key that the method does not use is None.
+    A field's type and its `metadata` (bounds such as `ge` and `le`) are what a spec's value must meet.
+
+    Attributes:
+        method: The name of a built-in method, or a user's "module:function".
+        num_features: How long a list may be.
+        direction: The sign of the weights that a list keeps.
     """
 
-    kernel_multiplier: float | None = 1.0
-    kernel_width: float | None
-    num_samples: int | None = 5000
-    discretizer: Discretizer | None = "quartile"
-    feature_selection: Selection | None = "auto"
-    num_features: int = 10
-    sample_around_instance: bool | None = False
-    distance_metric: Metric | None = "euclidean"
-    ridge_alpha: float | None = 1.0
-    method: str = "lime"  # or "converged", or a user's "module:function"
-    max_samples: int | None = None
+    always_shown: ClassVar[tuple[str, ...]] = ("method",)  # by `str`, also at their defaults
+    never_shown: ClassVar[tuple[str, ...]] = ()
+
+    method: str
+    num_features: int = field(default=10, metadata={"ge": 1, "le": 1_000_000})
     direction: Direction = "any"
-    options: str | None = None  # a function's own, as JSON with sorted keys
+
+    @classmethod
+    def grid_keys(cls) -> list[str]:
+        """The grid keys that this method uses, in the order of a table's columns."""
+        names = [each.name for each in fields(cls)]
+        return [key for key in STORED_KEYS if key in names] + [key for key in names if key not in STORED_KEYS]
+
+    @classmethod
+    def default(cls, key: str) -> Any:
+        """The value that `key` has unless a grid gives one, or None if the method doesn't use it."""
+        return getattr(cls, key, None)
+
+    def get(self, key: str) -> Any:
+        """The value of the grid key `key`, or None if the method doesn't use it."""
+        return getattr(self, key, None)
+
+    def completed(self, n_features: int) -> Self:
+        """This setting with the keys filled in that follow from the others and from `n_features`."""
+        return self
 
     @property
-    def around_row(self) -> bool:
-        """Whether numbers are drawn around the row. With a discretizer, lime ignores the option."""
-        return bool(self.sample_around_instance) and self.discretizer == "none"
+    def identity(self) -> Self:
+        """Equal for two settings that are one setting, spelt in two ways."""
+        return self
 
-    @property
-    def selection(self) -> Selection | None:
-        """The method that `auto` stands for."""
-        if self.feature_selection != "auto":
-            return self.feature_selection
-        return "forward_selection" if self.num_features <= 6 else "highest_weights"
+    def usual_length(self, n_features: int) -> int:
+        """How long a list is for a row with `n_features`, unless a direction or the method cuts it short."""
+        return min(self.num_features, n_features)
 
     def longest_list(self, n_features: int) -> int:
-        """A lasso path that never starts gives every feature, whatever `num_features` says."""
-        return n_features if self.selection in ("none", "lasso_path") else min(self.num_features, n_features)
-
-    @property
-    def identity(self) -> "Setting":
-        """Equal for two settings that differ only in whether the width was given as a multiplier."""
-        width = self.kernel_width and float(f"{self.kernel_width:.12g}")
-        return replace(self, kernel_multiplier=None, kernel_width=width)
+        """The most entries that a list can ever have for a row with `n_features`."""
+        return self.usual_length(n_features)
 
     def __str__(self) -> str:
-        """The width and the samples, and whichever other keys are not lime's defaults."""
-        always = ("kernel_multiplier", "num_samples")
-        values = {key: getattr(self, key) for key in ("method", *GRID_KEYS) if key != "kernel_width"}
-        shown = {
-            key: f"{value:.4g}" if isinstance(value, float) else value
-            for key, value in values.items()
-            if value is not None and (key in always or value != getattr(Setting, key))
-        }
-        if self.max_samples == DEFAULT_MAX_SAMPLES:
-            del shown["max_samples"]
-        return ", ".join(f"{key}={value}" for key, value in shown.items())
-
-
-GRID_KEYS = tuple(field.name for field in fields(Setting))
-# Views have lime's keys first and the methods' last, since a released view's columns keep their places.
-LIME_KEYS, METHOD_KEYS = GRID_KEYS[:9], GRID_KEYS[9:]
-WIDTH_KEYS = ("kernel_multiplier", "kernel_width")
+        parts = []
+        for key in dict.fromkeys(["method", *self.grid_keys()]):
+            value = self.get(key)
+            is_notable = key in self.always_shown or value != self.default(key)
+            if is_notable and value is not None and key not in self.never_shown:
+                parts.append(f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}")
+        return ", ".join(parts)

@@ -26,7 +26,7 @@ from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 import limesweep
-from limesweep.settings import default_width
+from limesweep.methods.kernel_setting import default_width
 
 HEADER = ["part", "measure", "lime", "converged"]
 SEEDS = (1, 2, 3)

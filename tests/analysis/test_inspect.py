@@ -5,8 +5,9 @@ import pytest
 import limesweep
 from commands import invoke
 from limesweep.analysis.diagnosis import Cause, Evidence, diagnose
+from limesweep.methods.converged.setting import ConvergedSetting
+from limesweep.methods.lime.setting import LimeSetting
 from limesweep.records import Quality
-from limesweep.settings import Setting
 from limesweep.store.queries.rows import Boundary, FeatureSpread
 
 
@@ -72,7 +73,7 @@ def test_running_the_sample_estimate_settles_the_rows(project, tmp_path):
 
 
 def setting(samples, n_seeds, features, num_features=10):
-    options = Setting(kernel_width=1, num_samples=samples, num_features=num_features)
+    options = LimeSetting(kernel_width=1, num_samples=samples, num_features=num_features)
     return Evidence(options, [Quality.OK] * n_seeds, [FeatureSpread(*feature, 1) for feature in features])
 
 
@@ -107,7 +108,7 @@ def test_a_heavy_feature_that_selection_drops_gets_no_sample_estimate():
 def test_a_methods_own_error_informs_the_verdict(
     n_seeds, settled, samples_used, lead, verdict, samples_needed
 ):
-    converged = Setting(kernel_width=1, method="converged", num_samples=None, max_samples=4096)
+    converged = ConvergedSetting(kernel_width=1, max_samples=4096)
     boundaries = [Boundary(settled, samples_used, (0, 1), lead, 0.1)] * n_seeds
     evidence = Evidence(converged, [Quality.OK] * n_seeds, [FeatureSpread("a", 1, 1, 0, 1)], boundaries, "ab")
     [found] = diagnose([evidence], 1)
@@ -117,7 +118,7 @@ def test_a_methods_own_error_informs_the_verdict(
 
 def test_a_tie_that_more_samples_showed_speaks_for_fewer():
     def evidence(samples, error):
-        converged = Setting(kernel_width=1, method="converged", num_samples=None, max_samples=samples)
+        converged = ConvergedSetting(kernel_width=1, max_samples=samples)
         boundary = Boundary(False, samples, (0, 1), 0.01, error)
         return Evidence(converged, [Quality.OK], [FeatureSpread("a", 1, 1, None, 1)], [boundary], "ab")
 

@@ -4,7 +4,7 @@ import pytest
 
 from limesweep.data.files.loading import encode_files
 from limesweep.errors import InputError
-from limesweep.spec.schema import Spec, validated
+from limesweep.problem.experiment import Spec, validated
 
 
 def table(**data):

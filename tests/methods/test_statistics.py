@@ -10,7 +10,8 @@ from numpy.testing import assert_array_equal
 
 from limesweep.methods.bins import fit_bins
 from limesweep.methods.lime.explainers import StockExplainers
-from limesweep.settings import Discretizer, Setting
+from limesweep.methods.lime.setting import LimeSetting
+from limesweep.settings import Discretizer
 from random_problems import random_problem
 
 
@@ -22,7 +23,7 @@ def test_the_distribution_and_the_bins_are_lime_s_to_the_bit(seed, discretizer, 
     statistics = random_problem(seed, gaps=gaps).statistics
     classes = np.random.default_rng(seed).integers(0, 3, len(statistics.train))
     statistics = replace(statistics, train=np.array(statistics.train, order=order), classes=classes)
-    setting = Setting(kernel_width=1.0, discretizer=discretizer)
+    setting = LimeSetting(kernel_width=1.0, discretizer=discretizer)
     lime = StockExplainers(statistics).explainer(setting, row_has_gaps=False)
 
     ours, bins = statistics.distribution(discretizer), list(statistics.bins(discretizer))

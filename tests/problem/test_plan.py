@@ -3,8 +3,8 @@
 import pytest
 
 from limesweep.errors import InputError, LimesweepWarning
+from limesweep.problem.experiment import Experiment, validated
 from limesweep.problem.plan import check_plan_suits, plan_jobs
-from limesweep.spec.schema import Experiment, validated
 
 
 def plan(**keys):

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from limesweep.errors import InputError
+from limesweep.methods.kernel_setting import default_width
+from limesweep.methods.lime.setting import LimeSetting
+from limesweep.problem.experiment import Spec, load_spec
 from limesweep.problem.request import request_from_spec
-from limesweep.settings import Setting, default_width
-from limesweep.spec.schema import Spec, load_spec
 
 BUILTIN = '[data]\nbuiltin = "synthetic"\n'
 
@@ -66,7 +67,7 @@ def test_a_bad_spec_names_its_key(plan, text, message):
 
 def test_defaults_are_limes(plan):
     found = plan("")
-    assert found.settings == (Setting(kernel_width=default_width(10)),)
+    assert found.settings == (LimeSetting(kernel_width=default_width(10)),)
     assert (found.seeds, len(found.pairs), len(found.row_ids)) == (tuple(range(1, 11)), 45, 100)
     assert (found.seeding, found.reference) == ("per_row", None)
 
@@ -74,7 +75,7 @@ def test_defaults_are_limes(plan):
 def test_the_reference_inherits_only_single_values(plan):
     grid = '[grid]\nkernel_width = 3\nnum_samples = [100, 200]\ndiscretizer = "none"\n'
     reference = plan(grid + "[reference]").reference
-    assert reference.setting == Setting(
+    assert reference.setting == LimeSetting(
         kernel_width=3, kernel_multiplier=3 / default_width(10), discretizer="none"
     )
     assert (reference.seed, reference.against_seeds) == (1000, tuple(range(1, 11)))

@@ -3,14 +3,17 @@
 import json
 import random
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import combinations, groupby, product
 
 import numpy as np
 import sqlalchemy as sa
 
+from limesweep.methods import setting_to_columns
+from limesweep.methods.converged.setting import ConvergedSetting
+from limesweep.methods.function import FunctionSetting
+from limesweep.methods.lime.setting import LimeSetting
 from limesweep.records import DIAGNOSTICS
-from limesweep.settings import LIME_KEYS, Setting
 from limesweep.store import tables
 from limesweep.store.db.migrate import open_database
 
@@ -103,7 +106,7 @@ def _result(rng, truth, length, setting):
 
 
 def _setting(multiplier, **options):
-    return Setting(kernel_multiplier=multiplier, kernel_width=multiplier * 2, **options)
+    return LimeSetting(kernel_multiplier=multiplier, kernel_width=multiplier * 2, **options)
 
 
 def _bank():
@@ -175,12 +178,10 @@ def _methods():
         "size": ["1", "2", "3", "4+"] * 2,
         "state": ["missing", "known"] * 4,
     }
-    function = dict.fromkeys(set(LIME_KEYS) - {"num_features"}) | {"method": "my:weights"}
-    converged = {"method": "converged", "num_samples": None, "ridge_alpha": None, "max_samples": 2**20}
     settings = {
-        51: Setting(**function, options='{"n": 100}', direction="positive"),
-        52: Setting(**function, options='{"n": 20}'),
-        53: _setting(1.0, **converged, direction="positive"),
+        51: FunctionSetting(method="my:weights", options='{"n": 100}', direction="positive"),
+        52: FunctionSetting(method="my:weights", options='{"n": 20}'),
+        53: ConvergedSetting(kernel_width=2.0, direction="positive"),
         54: _setting(1 / 3),
     }
     sweep = Sweep("methods", cells, settings, [1, 2, 3], [(1, 2), (1, 3), (2, 3)], [1, 2], [(53, 9)])
@@ -264,7 +265,7 @@ def _store_inputs(connection, sweep_id, sweep):
             for key, effects in sweep.effects.items()
         ],
         tables.settings: [
-            {"id": key, "in_grid": key in sweep.grid, **asdict(setting)}
+            {"id": key, "in_grid": key in sweep.grid, **setting_to_columns(setting)}
             for key, setting in sweep.settings.items()
         ],
         tables.seeds: [{"seed": seed, "against_reference": seed in sweep.against} for seed in sweep.seeds],

@@ -1,12 +1,12 @@
 """Each view, worked out in plain Python from a made-up sweep's raw lists."""
 
 from collections import Counter
-from dataclasses import asdict
 from itertools import combinations, product
 from statistics import fmean, variance
 
 import pytest
 
+from limesweep.methods import setting_to_columns
 from limesweep.records import DIAGNOSTICS
 from store.made_up_sweeps import BINS, cell_columns, failure_columns
 
@@ -53,7 +53,7 @@ def _least(values):
 
 
 def _setting(sweep, setting_id):
-    return {"sweep": sweep.name, "setting_id": setting_id, **asdict(sweep.settings[setting_id])}
+    return {"sweep": sweep.name, "setting_id": setting_id, **setting_to_columns(sweep.settings[setting_id])}
 
 
 def _job(sweep, setting_id, seed, position):

@@ -1,19 +1,20 @@
 """Between which two widths the mean Jaccard last crosses a target."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from math import sqrt
-from typing import Any
+from typing import Any, cast
 
 from limesweep.analysis.grid import OTHER_OPTIONS, families, setting_columns
 from limesweep.analysis.table import Stability
-from limesweep.settings import LIME_KEYS, METHOD_KEYS, Setting, default_width
+from limesweep.methods.kernel_setting import KernelSetting
+from limesweep.settings import LEADING_KEYS, TRAILING_KEYS, Setting
 
 TIGHT = 1.05
 BRACKET_COLUMNS = (
-    *("sweep", *(key for key in OTHER_OPTIONS if key in LIME_KEYS), "num_samples", "k"),
+    *("sweep", *(key for key in OTHER_OPTIONS if key in LEADING_KEYS), "num_samples", "k"),
     *(f"{name}_{side}" for name in ("multiplier", "width", "jaccard_at") for side in ("low", "high")),
-    *("crossing", "n_crossings", *METHOD_KEYS),
+    *("crossing", "n_crossings", *TRAILING_KEYS),
 )
 
 
@@ -25,8 +26,8 @@ class Bracket:
     target: float
 
     @property
-    def setting(self) -> Setting:
-        return self.widths[0].setting
+    def setting(self) -> KernelSetting:
+        return cast(KernelSetting, self.widths[0].setting)
 
     @property
     def crossings(self) -> list[tuple[Stability, Stability]]:
@@ -40,13 +41,11 @@ class Bracket:
         """Halfway between the ends on a log scale, unless they are close enough."""
         if self.ends is None:
             return None
-        low, high = (end.setting.kernel_multiplier or 0 for end in self.ends)
+        low, high = (end.setting.get("kernel_multiplier") for end in self.ends)
         if high <= low * TIGHT:
             return None
         middle = float(f"{sqrt(low) * sqrt(high):.4g}")  # short enough to type
-        return replace(
-            self.setting, kernel_multiplier=middle, kernel_width=middle * default_width(n_features)
-        )
+        return self.setting.with_multiplier(middle, n_features)
 
     def columns(self) -> dict[str, Any]:
         first, ends_above = self.widths[0], self._meets(self.widths[-1])
@@ -54,8 +53,8 @@ class Bracket:
         values = setting_columns(self.setting) | {"sweep": first.sweep, "k": first.k}
         values |= {"crossing": rising if ends_above else falling, "n_crossings": len(self.crossings)}
         for side, end in zip(("low", "high"), self.ends or (), strict=False):
-            values[f"multiplier_{side}"] = end.setting.kernel_multiplier
-            values[f"width_{side}"] = end.setting.kernel_width
+            values[f"multiplier_{side}"] = end.setting.get("kernel_multiplier")
+            values[f"width_{side}"] = end.setting.get("kernel_width")
             values[f"jaccard_at_{side}"] = end.jaccard.mean
         return {column: values.get(column) for column in BRACKET_COLUMNS}
 
@@ -66,5 +65,5 @@ class Bracket:
 
 def brackets(lines: list[Stability], target: float) -> list[Bracket]:
     """One for each combination of the other options. A method with no kernel has none."""
-    with_width = (line for line in lines if line.setting.kernel_multiplier is not None)
+    with_width = (line for line in lines if isinstance(line.setting, KernelSetting))
     return [Bracket(widths, target) for widths in families(with_width, "kernel_multiplier")]

@@ -14,8 +14,9 @@ from limesweep.analysis.grid import setting_columns
 from limesweep.analysis.question import choose_k
 from limesweep.analysis.scoring import by_pair, by_row
 from limesweep.errors import InputError
+from limesweep.methods import GRID_KEYS, method_of
 from limesweep.records import Floats, Ints
-from limesweep.settings import GRID_KEYS, WIDTH_KEYS, Setting
+from limesweep.settings import WIDTH_KEYS, Setting
 from limesweep.store.db.connection import Database
 from limesweep.store.queries.lists import NO_FEATURE, NOT_DONE, Lists, read_lists
 from limesweep.store.queries.rows import Row, read_rows
@@ -168,7 +169,7 @@ class Comparison:
         between[:, 1] += len(seeds_a)
         changed = np.flatnonzero(changed_rows(a, b))
         changed_a, changed_b = a.part(rows=changed), b.part(rows=changed)
-        judged = len(done) and (can_tell(len(seeds_a), len(seeds_b)) or setting.max_samples is not None)
+        judged = len(done) and (can_tell(len(seeds_a), len(seeds_b)) or method_of(setting).has_std_errors)
         return SettingComparison(
             setting_id_a=id_a,
             setting_id_b=id_b,
@@ -192,10 +193,9 @@ class Comparison:
 def _match_settings(a: dict[int, Setting], b: dict[int, Setting]) -> list[tuple[int, int]]:
     """The default width grows with the features, so the same multiplier or the same width will do."""
 
-    def identity(setting: Setting, key: str) -> tuple[Setting, str]:
-        return replace(
-            setting, kernel_multiplier=None, kernel_width=None
-        ), f"{key} {getattr(setting, key) or 0:.12g}"
+    def identity(setting: Setting, key: str) -> tuple[object, ...]:
+        others = [setting.get(other) for other in GRID_KEYS if other not in WIDTH_KEYS]
+        return (*others, key, f"{setting.get(key) or 0:.12g}")
 
     in_b = {identity(setting, key): setting_id for setting_id, setting in b.items() for key in WIDTH_KEYS}
     matches = {

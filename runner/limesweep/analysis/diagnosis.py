@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from limesweep.methods import method_of
 from limesweep.records import Quality
 from limesweep.settings import Setting
 from limesweep.spec.limits import MAX_SAMPLES
@@ -75,9 +76,7 @@ def diagnose(family: Sequence[Evidence], k: int) -> list[Diagnosis]:
         if evident is None or evident.verdict in ("noisy", "tied"):
             evident = outlook = outlook or evident or _extrapolate(evidence, k)
         elif evident.verdict == "stable" and (outlook is None or found[-1].verdict == "stable"):
-            outlook = Diagnosis(
-                "noisy", Cause.SEEN, evidence.setting.num_samples or evidence.setting.max_samples
-            )
+            outlook = Diagnosis("noisy", Cause.SEEN, method_of(evidence.setting).samples(evidence.setting))
         found.append(evident)
     return found[::-1]
 
@@ -87,7 +86,7 @@ def _evident(evidence: Evidence, k: int) -> Diagnosis | None:
         return Diagnosis("empty", Cause.QUALITY)
     if Quality.STARVED in evidence.qualities:
         return Diagnosis("starved", Cause.QUALITY)
-    if evidence.setting.num_features < k and evidence.setting.feature_selection != "none":
+    if evidence.setting.num_features < k and evidence.setting.get("feature_selection") != "none":
         return Diagnosis("unmeasured", Cause.SHORT_LISTS)
     n_seeds, rates = len(evidence.qualities), [each.inclusion_rate for each in evidence.features]
     agreement = min((max(rate, 1 - rate) for rate in rates), default=1)
@@ -113,7 +112,7 @@ def _unsettled(evidence: Evidence, boundaries: Sequence[Boundary]) -> Diagnosis:
     """The method leaves a rank unsettled when it finds a tie, or when it runs out of samples."""
     samples = max(each.samples_used for each in boundaries)
     lead, error = np.mean([(each.lead, each.error) for each in boundaries], axis=0).tolist()
-    ran_out = samples >= (evidence.setting.max_samples or 0)
+    ran_out = method_of(evidence.setting).ran_out_of_samples(evidence.setting, samples)
     shortfall = _CLEAR * error / lead if lead > error else _CLEAR
     needed = 2 ** ceil(log2(samples * max(shortfall**2, 2)))
     close = error == 0 or (lead < 2 * error and lead + 2 * error < CLOSE)
@@ -140,7 +139,7 @@ def _extrapolate(evidence: Evidence, k: int) -> Diagnosis:
         return tuple(features[number].feature for number in numbers)
 
     # A list that ends at k shows only the winners' weights, so there the inclusion rates must tell.
-    selects = setting.feature_selection != "none"
+    selects = setting.get("feature_selection") != "none"
     winners_only = selects and setting.num_features <= k
     order = np.lexsort((-sizes, -rates)) if winners_only else np.argsort(-sizes, kind="stable")
     inside, outside = order[:k, None], order[None, k:]
@@ -157,7 +156,7 @@ def _extrapolate(evidence: Evidence, k: int) -> Diagnosis:
     doubt = 1 / sqrt(len(evidence.qualities))  # the standard error of a lead
     tied = (leads < 2 * doubt) & ((leads + 2 * doubt) * noise < CLOSE * sizes.max())
     if not tied.any():
-        if (samples := setting.num_samples or setting.max_samples) is None:
+        if (samples := method_of(setting).samples(setting)) is None:
             return Diagnosis("noisy", Cause.NO_SAMPLE_COUNT)
         cautious = np.maximum(leads - doubt / 2, doubt)
         for needed in SAMPLE_STEPS:

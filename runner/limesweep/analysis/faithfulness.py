@@ -8,7 +8,8 @@ import numpy as np
 
 from limesweep.analysis.grid import setting_columns
 from limesweep.analysis.intervals import rows_interval
-from limesweep.settings import GRID_KEYS, Setting
+from limesweep.methods import GRID_KEYS
+from limesweep.settings import Setting
 from limesweep.store.queries.summary import SweepSummary
 from limesweep.store.validation import Effects
 

@@ -9,6 +9,7 @@ from limesweep.analysis.grid import SAMPLE_KEYS, families, gap_from_defaults
 from limesweep.analysis.question import choose_k, is_trivial
 from limesweep.analysis.rows import RowStability, row_stabilities
 from limesweep.errors import InputError
+from limesweep.methods import method_of
 from limesweep.records import Quality
 from limesweep.settings import Setting
 from limesweep.store.db.connection import Database
@@ -84,7 +85,7 @@ def judge_row(
 
     def evidence_of(key: int, setting: Setting) -> Evidence:
         qualities = [Quality(each) for each in lists[key].quality.ravel().tolist() if each != NOT_DONE]
-        if setting.max_samples is None:
+        if not method_of(setting).has_std_errors:
             return Evidence(setting, qualities, spreads[key])
         boundaries = database.read(read_boundaries, summary.series[key], row, k)
         return Evidence(

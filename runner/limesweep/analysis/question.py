@@ -27,8 +27,7 @@ def choose_k(summary: SweepSummary, k: int | None) -> int:
 
 
 def longest_list(sweep: StoredSweep, setting: Setting) -> int:
-    keeps_all = setting.feature_selection == "none"
-    return sweep.n_features if keeps_all else min(setting.num_features, sweep.n_features)
+    return setting.usual_length(sweep.n_features)
 
 
 def is_trivial(sweep: StoredSweep, k: int) -> bool:

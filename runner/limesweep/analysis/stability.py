@@ -6,7 +6,7 @@ from functools import cached_property
 
 from limesweep.analysis import USUAL_TARGET
 from limesweep.analysis.faithfulness import Faithfulness, summarise_effects
-from limesweep.analysis.grid import cost, gap_from_defaults, is_wider, same_limit, width_gap
+from limesweep.analysis.grid import cost, gap_from_defaults, is_wider, width_gap
 from limesweep.analysis.question import check_target, choose_k, is_trivial, longest_list
 from limesweep.analysis.rows import (
     ListSummary,
@@ -17,6 +17,7 @@ from limesweep.analysis.rows import (
 )
 from limesweep.analysis.table import Stability, measure_settings
 from limesweep.errors import InputError
+from limesweep.methods import is_limit, limit_method, method_of
 from limesweep.store.db.connection import Database
 from limesweep.store.measures import MEASURES
 from limesweep.store.queries.lists import Lists, read_lists
@@ -137,9 +138,7 @@ class StabilityReport:
     def has_truth(self, line: Stability) -> bool:
         """Whether the reference is the converged explanation of this very setting."""
         reference = self.summary.reference and self.summary.reference.setting
-        return (
-            reference is not None and reference.method == "converged" and same_limit(reference, line.setting)
-        )
+        return reference is not None and is_limit(reference, line.setting)
 
     def shortfall(self, line: Stability) -> tuple[object, ...]:
         """Least for the setting that comes nearest to qualifying."""
@@ -156,7 +155,7 @@ class StabilityReport:
     @cached_property
     def stable_but_wrong(self) -> Stability | None:
         """The cheapest of lime's settings whose only fault is to miss the true top k."""
-        lime = (each for each in self.settings if each.setting.method == "lime")
+        lime = (each for each in self.settings if limit_method(each.setting.method))
         wrong = (each for each in lime if self.objections(each) == [Objection.MISSES_TRUTH])
         return min(wrong, key=lambda each: cost(each.setting), default=None)
 
@@ -166,7 +165,9 @@ class StabilityReport:
 
         def price(line: Stability) -> tuple[float, ...]:
             return (
-                bool(self.stable_but_wrong) and line.setting.method == "lime" and not self.has_truth(line),
+                bool(self.stable_but_wrong)
+                and bool(limit_method(line.setting.method))
+                and not self.has_truth(line),
                 cost(line.setting),
                 width_gap(line.setting),
                 is_wider(line.setting),
@@ -226,7 +227,7 @@ class StabilityReport:
 
         Only lime's weights for them are noisy.
         """
-        if self.featured is None or self.featured.setting.method != "lime":
+        if self.featured is None or not method_of(self.featured.setting).has_lime_sampling_faults:
             return {}
         features = self.summary.features
         ranked = sorted(self.lists.feature_shares.items(), key=lambda entry: (-entry[1], entry[0]))
@@ -237,8 +238,8 @@ class StabilityReport:
     @property
     def sampled_as_zero(self) -> list[str]:
         """The columns with a bin that lime samples as 0, under any of the table's discretizers."""
-        lime = [each.setting for each in self.settings if each.setting.method == "lime"]
-        discretizers = {setting.discretizer for setting in lime if setting.discretizer}
+        lime = [each.setting for each in self.settings if method_of(each.setting).has_lime_sampling_faults]
+        discretizers = {setting.get("discretizer") for setting in lime}
         numbers = self.database.read(features_sampled_as_zero, self.sweep.id, discretizers)
         return [self.summary.features[number].name for number in numbers]
 

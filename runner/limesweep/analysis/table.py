@@ -10,8 +10,9 @@ from limesweep.analysis import intervals
 from limesweep.analysis.grid import setting_columns
 from limesweep.analysis.question import at_most, is_trivial
 from limesweep.analysis.scoring import Totals, all_pairs, by_pair, by_row
+from limesweep.methods import method_of
 from limesweep.records import Floats, Ints, Quality
-from limesweep.settings import LIME_KEYS, METHOD_KEYS, Setting
+from limesweep.settings import LEADING_KEYS, TRAILING_KEYS, Setting
 from limesweep.store.db.connection import Database
 from limesweep.store.measures import MEASURES
 from limesweep.store.queries.lists import NOT_DONE, Fits, Lists, read_fits, read_lists
@@ -20,7 +21,7 @@ from limesweep.store.queries.summary import SweepSummary
 
 # Columns keep their places between releases, so the methods' keys and those of options come after these.
 COLUMNS = (
-    *("sweep", "setting_id", *LIME_KEYS, "k", "n_pairs", "n_rows_min"),
+    *("sweep", "setting_id", *LEADING_KEYS, "k", "n_pairs", "n_rows_min"),
     *("jaccard_mean", "jaccard_low", "jaccard_high", "jaccard_min"),
     *("top1_mean", "top1_low", "top1_high", "top1_min"),
     *("reference_jaccard", "reference_jaccard_low", "reference_jaccard_high"),
@@ -93,7 +94,7 @@ class Stability:
             values |= {f"{name}_{part}": value for part, value in agreement._asdict().items()}
         values["gap_low"], values["gap_high"] = self.gap or (None, None)
         grouped = self.group is not None
-        names = [*COLUMNS, *["group"] * grouped, *METHOD_KEYS, *["gap_low", "gap_high"] * grouped]
+        names = [*COLUMNS, *["group"] * grouped, *TRAILING_KEYS, *["gap_low", "gap_high"] * grouped]
         names += [f"{name}_{part}" for name in self.measures for part in Agreement._fields]
         return {name: values[name] for name in names}
 
@@ -154,7 +155,7 @@ def measure_line(
     k = len(lists.features)
     depths = {"jaccard": k, "top1": 1} | ({} if measure == "top1" else {measure: k})
     # Only lime can give each row random numbers of its own.
-    rows_share_numbers = setting.method != "lime" or sweep.seeding == "per_row"
+    rows_share_numbers = not method_of(setting).follows_seeding or sweep.seeding == "per_row"
     doubts = {}
     for name, depth in depths.items():
         can_swap = rows_share_numbers and not is_trivial(sweep, depth) and not MEASURES[name].is_continuous

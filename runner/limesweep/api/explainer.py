@@ -15,6 +15,7 @@ import pandas as pd
 from limesweep.data.dataset import Dataset
 from limesweep.data.objects import with_rows
 from limesweep.errors import InputError, LimesweepError, warn
+from limesweep.methods import EXPLAINER_METHOD
 from limesweep.models.muting import muted
 from limesweep.models.user_code import pickle_with_code
 from limesweep.problem.audit import settings_for_stock_lime
@@ -24,7 +25,7 @@ from limesweep.problem.reasons import Entries, Texts, Vocabulary
 from limesweep.problem.request import request_from_objects
 from limesweep.records import Batch, Quality
 from limesweep.report.progress import showing_progress
-from limesweep.settings import EngineName, Setting, Task
+from limesweep.settings import Discretizer, EngineName, Setting, Task
 from limesweep.spec.limits import MAX_FEATURES, MAX_SEED
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ class Explainer:
             X_train,
             None,
             name="explainer",
-            grid={"method": "converged", **setting, **own},
+            grid={"method": EXPLAINER_METHOD, **setting, **own},
             seeds=1,
             task=task,
             label=label,
@@ -130,7 +131,8 @@ class Explainer:
         differs = settings_for_stock_lime([setting], seed, problem.rows.first_positions(), trial)
         self._engine: EngineName = "lime" if differs else "fast"
         problem.evaluator.get_ready([engine_part(setting, self._engine)])
-        statistics, name = problem.statistics, setting.discretizer or "none"
+        statistics = problem.statistics
+        name: Discretizer = setting.get("discretizer") or "none"
         binning = ([], None) if name == "none" else (statistics.bins(name), statistics.distribution(name))
         self._vocabulary = Vocabulary(problem.dataset.columns, problem.model.classes, *binning)
 

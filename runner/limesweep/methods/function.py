@@ -2,37 +2,47 @@
 
 import inspect
 import json
-import math
 import threading
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from limesweep.errors import InputError, describe
 from limesweep.methods.collect import Collector, finite_outputs, outcome_of
-from limesweep.methods.protocol import Engine, Rows
+from limesweep.methods.protocol import Method, ModelAndData, PreparedMethod, Rows
 from limesweep.records import Batch, Floats, Outcome, Predict
 from limesweep.settings import Setting
 
-if TYPE_CHECKING:
-    from limesweep.methods.statistics import LimeStatistics
+
+@dataclass(frozen=True, kw_only=True)
+class FunctionSetting(Setting):
+    """A setting of a user's function.
+
+    Attributes:
+        options: The function's own keyword arguments, as JSON with sorted keys.
+    """
+
+    options: str | None = None
 
 
 @dataclass(frozen=True)
-class FunctionMethod:
-    """Called once a job, as `function(predict, train, row, *, seed, categorical, **options)`."""
+class FunctionMethod(Method[FunctionSetting]):
+    """A user's method, called once a job as `function(predict, train, row, *, seed, categorical, **options)`.
+
+    Attributes:
+        function: The function, or None where the method is only asked what it declares.
+    """
+
+    setting_type = FunctionSetting
+    is_built_in = False
 
     function: Callable[..., Any] | None
 
-    @property
-    def defaults(self) -> Mapping[str, object]:
-        return {"options": None}
-
-    def check(self, setting: Setting, n_features: int) -> None:
+    def check(self, setting: FunctionSetting, n_features: int) -> None:
         assert self.function is not None
         try:
             inspect.signature(self.function).bind(0, 0, 0, seed=0, categorical=[], **_options(setting))
@@ -42,19 +52,16 @@ class FunctionMethod:
                 f"categorical, **options) with the options {_options(setting)}: {error}."
             ) from None
 
-    def shared(self, setting: Setting) -> Hashable:
+    def shared(self, setting: FunctionSetting) -> Hashable:
         return setting.options
 
-    def cost(self, setting: Setting) -> float:
-        return math.inf  # not known
-
-    def prepare(self, statistics: "LimeStatistics", settings: Sequence[Setting]) -> Engine:
+    def prepare(self, given: ModelAndData, settings: Sequence[FunctionSetting]) -> PreparedMethod:
         assert self.function is not None
-        return FunctionEngine(self.function, statistics.train, statistics.categorical)
+        return PreparedFunction(self.function, given.statistics.train, given.statistics.categorical)
 
 
 @dataclass(frozen=True)
-class FunctionEngine:
+class PreparedFunction:
     """Calls the function for each row, and ranks its weights for each setting."""
 
     function: Callable[..., Any]
@@ -122,4 +129,4 @@ class FunctionEngine:
 
 
 def _options(setting: Setting) -> dict[str, Any]:
-    return dict(json.loads(setting.options or "{}"))
+    return dict(json.loads(setting.get("options") or "{}"))

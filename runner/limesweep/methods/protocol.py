@@ -1,66 +1,165 @@
 """What a method of explaining declares, and what it is given."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 
-from limesweep.records import Batch, Floats, Ints, Outcome, Predict
-from limesweep.settings import Seeding, Setting
+from limesweep.records import Batch, Explanations, Floats, Ints, Outcome, Predict
+from limesweep.settings import Seeding, Setting, Task
 
 if TYPE_CHECKING:
     from limesweep.methods.statistics import LimeStatistics
+    from limesweep.models.model import Model
+    from limesweep.trees.forest import Forest
+
+OwnSetting = TypeVar("OwnSetting", bound=Setting)
 
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows to explain, with what the model said of them. Everything is by position."""
+    """The rows to explain, with what the model said of them. Everything is by position.
+
+    Attributes:
+        seeding: Whether each row starts from the seed, or from where the row before it stopped.
+        values: The encoded rows, as (rows, features).
+        labels: For each row, the column of the model's output that is explained.
+        outputs: That output, for each row itself.
+        errors: The rows on which the model fails. Their jobs fail without calling it again.
+    """
 
     seeding: Seeding
-    values: Floats  # (rows, features)
-    labels: Ints  # (rows,) the model's output that is explained
-    outputs: Floats  # (rows,) that output, for the row itself
-    errors: dict[int, str]  # rows on which the model fails. Their jobs fail without calling it again
+    values: Floats
+    labels: Ints
+    outputs: Floats
+    errors: dict[int, str]
 
     @cached_property
     def have_gaps(self) -> bool:
+        """Whether any cell is missing."""
         return bool(np.isnan(self.values).any())
 
     def first_positions(self) -> range:
         """The first row that the model answers, and a second to show that a sequential stream moves on."""
         first = next(position for position in range(len(self.values)) if position not in self.errors)
-        return range(first, min(first + (2 if self.seeding == "sequential" else 1), len(self.values)))
+        count = 2 if self.seeding == "sequential" else 1
+        return range(first, min(first + count, len(self.values)))
 
     def errors_among(self, positions: range) -> dict[int, str]:
+        """The model's errors for the rows at `positions`."""
         return {position: error for position, error in self.errors.items() if position in positions}
 
 
-class Engine(Protocol):
-    """A method that is prepared for one data set.
+class ModelAndData(Protocol):
+    """What a method may read while it prepares. Each part is made when it is first asked for."""
+
+    @property
+    def model(self) -> "Model":
+        """The model, with its task, classes and columns."""
+
+    @property
+    def forest(self) -> "Forest | None":
+        """The model's trees, if the tree kernel can score it."""
+
+    @property
+    def background(self) -> Floats:
+        """The encoded rows with which a row is compared."""
+
+    @property
+    def statistics(self) -> "LimeStatistics":
+        """The training data, and what lime learns from it."""
+
+
+class PreparedMethod(Protocol):
+    """A method that is prepared for one model and data set.
 
     It is pickled for workers, and several threads may call it at once. It may keep predictions from one
     call to the next, which must change no result and must not be pickled.
     """
 
-    def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome: ...
+    def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome:
+        """Compute the jobs of `batch`, whose positions are among `rows`, calling the model by `predict`."""
 
 
-class Method(Protocol):
-    """A way of explaining. Its module imports nothing heavy, since commands that only read ask it too."""
+class Oracle(PreparedMethod, Protocol):
+    """Another package's code for a method. It judges our own results, and can compute them in our place."""
 
-    @property
-    def defaults(self) -> Mapping[str, object]:
-        """The grid keys that it uses, besides `method`, `direction` and `num_features`."""
+    def audit(
+        self, batch: Batch, rows: Rows, predict: Predict, explanations: list[Explanations], float32: bool
+    ) -> list[dict[int, str]]:
+        """For each of the batch's settings, the positions at which the oracle's whole list differs, and how.
 
-    def check(self, setting: Setting, n_features: int) -> None:
-        """Raises an InputError, which starts with the key, for a setting that it cannot compute."""
+        Args:
+            batch: The jobs to compute again.
+            rows: The rows that its positions refer to.
+            predict: The model itself.
+            explanations: Our own results, one for each of the batch's settings.
+            float32: Whether the model computes in single precision, which allows more rounding.
+        """
 
-    def shared(self, setting: Setting) -> Hashable:
-        """Equal for settings that can share their samples and predictions, and so a batch."""
 
-    def cost(self, setting: Setting) -> float:
-        """The most samples that one explanation may take."""
+class Method(ABC, Generic[OwnSetting]):
+    """A way of explaining: all that the rest of limesweep asks about it.
 
-    def prepare(self, statistics: "LimeStatistics", settings: Sequence[Setting]) -> Engine: ...
+    A subclass sets the attributes that differ from these defaults. Its module imports nothing heavy, since
+    the commands that only read ask it too.
+
+    Attributes:
+        setting_type: Its subclass of `Setting`, which declares its own grid keys.
+        is_built_in: False for a user's function, whose code must be stored, trusted and recognised.
+        uses_seed: Whether another seed may give another explanation.
+        follows_seeding: Whether it honours sequential seeding. Otherwise each row starts from the seed.
+        has_std_errors: Whether it gives standard errors, and says which ranks are settled.
+        samples_key: The grid key that sets or limits the number of its samples, if it has one.
+        oracle: The name of the package whose results it must equal, if there is one.
+        limit_of: The name of the method that tends to this one as its samples grow, if there is one.
+        takes_groups: Whether it can explain several columns as one feature.
+        has_lime_sampling_faults: Whether it draws a bin of one value as 0, and gives noisy weights to nearly
+            constant columns.
+    """
+
+    setting_type: type[OwnSetting]
+    is_built_in: ClassVar[bool] = True
+    uses_seed: ClassVar[bool] = True
+    follows_seeding: ClassVar[bool] = False
+    has_std_errors: ClassVar[bool] = False
+    samples_key: ClassVar[str | None] = None
+    oracle: ClassVar[str | None] = None
+    limit_of: ClassVar[str | None] = None
+    takes_groups: ClassVar[bool] = False
+    has_lime_sampling_faults: ClassVar[bool] = False
+
+    @abstractmethod
+    def shared(self, setting: OwnSetting) -> Hashable:
+        """A value that is equal for `setting` and the others that can share its samples, and so a batch."""
+
+    @abstractmethod
+    def prepare(self, given: ModelAndData, settings: Sequence[OwnSetting]) -> PreparedMethod:
+        """Learn from the model and the data, in `given`, all that is needed to explain under `settings`."""
+
+    def prepare_oracle(self, given: ModelAndData) -> Oracle:
+        """The same for its oracle, from `given`. Only a method that declares an oracle is asked."""
+        raise NotImplementedError
+
+    def check(self, setting: OwnSetting, n_features: int) -> None:
+        """Raise an InputError that starts with the key, if `setting` cannot be computed for `n_features`."""
+
+    def check_suits(self, setting: OwnSetting, task: Task, n_classes: int) -> None:
+        """Raise an InputError that starts with the key, if `setting` doesn't suit the model.
+
+        Args:
+            setting: The setting to check.
+            task: The model's task.
+            n_classes: The number of its classes. It is 0 for a regression, and before the model is trained.
+        """
+
+    def samples(self, setting: OwnSetting) -> int | None:
+        """The most samples that one explanation may take under `setting`, or None if that is not known."""
+        return setting.get(self.samples_key) if self.samples_key else None
+
+    def ran_out_of_samples(self, setting: OwnSetting, samples_used: int) -> bool:
+        """Whether a row that took `samples_used` stopped at the limit of `setting`, and not for a tie."""
+        return samples_used >= (self.samples(setting) or 0)

@@ -18,7 +18,7 @@ from limesweep.records import (
     Outcome,
     Quality,
 )
-from limesweep.settings import LIME_KEYS, Setting
+from limesweep.settings import LEADING_KEYS, Setting
 
 FAILS_NOW = "it cannot be computed again"
 _CHECK_ALL_UP_TO = 32
@@ -45,8 +45,11 @@ def settings_for_stock_lime(
 def _representatives(settings: list[Setting]) -> list[Setting]:
     """Every draw, every selection and metric under each discretizer, and both ends of each numeric option."""
     chosen = {shared_by(setting): setting for setting in settings}.values()
-    by_fit = {(each.discretizer, each.selection, each.distance_metric): each for each in settings}.values()
-    ends = [end(settings, key=lambda each: getattr(each, key)) for key in LIME_KEYS for end in (min, max)]
+    by_fit = {
+        (each.get("discretizer"), each.get("selection"), each.get("distance_metric")): each
+        for each in settings
+    }.values()
+    ends = [end(settings, key=lambda each: getattr(each, key)) for key in LEADING_KEYS for end in (min, max)]
     return list(dict.fromkeys([*chosen, *by_fit, *ends]))
 
 

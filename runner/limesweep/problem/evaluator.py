@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from limesweep.errors import InputError, LimesweepError, describe, quietly
-from limesweep.methods.protocol import Engine, Rows
+from limesweep.methods.protocol import PreparedMethod, Rows
 from limesweep.models.fingerprint import ModelFingerprint
 from limesweep.problem.audit import difference
 from limesweep.records import Batch, Explanations, Floats, Outcome, Predict
@@ -93,7 +93,7 @@ class Evaluator:
     def quickest_predict(self) -> Predict:
         return self._kernel[0] if self._kernel else self._own_predict
 
-    def _engine(self, name: str) -> tuple[Engine, Predict, Rows]:
+    def _engine(self, name: str) -> tuple[PreparedMethod, Predict, Rows]:
         if name != "stock" and self._kernel:
             return self._part(name), *self._kernel
         return self._part(name), self._own_predict, self._part("rows")

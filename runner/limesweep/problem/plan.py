@@ -3,27 +3,34 @@
 import itertools
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from limesweep.errors import InputError, warn
-from limesweep.methods import Functions, method_named
+from limesweep.methods import SWEEP_METHOD, Functions, method_named, method_of
+from limesweep.problem.experiment import Experiment
 from limesweep.records import Plan, Reference
-from limesweep.settings import GRID_KEYS, WIDTH_KEYS, Setting, Task, default_width
+from limesweep.settings import WIDTH_KEYS, Setting, Task
 from limesweep.spec import limits
-from limesweep.spec.schema import Experiment
 from limesweep.text import listed
 
 
 def plan_jobs(
     experiment: Experiment, row_ids: tuple[int, ...], n_features: int, functions: Functions
 ) -> Plan:
+    """The checked settings, seeds and rows that an experiment asks for.
+
+    Args:
+        experiment: The spec, or the call from Python.
+        row_ids: The rows to explain, in order.
+        n_features: The number of the data's features.
+        functions: The users' own methods that the experiment names.
+    """
+
     def checked(section: str, setting: Setting) -> Setting:
-        try:
+        with _blaming(section):
             method_named(setting.method, functions).check(setting, n_features)
-        except InputError as error:
-            raise InputError(f"{section}.{error}") from None
         return setting
 
     grid = [checked("grid", each) for table in experiment.grid for each in expand(table.given, n_features)]
@@ -32,10 +39,9 @@ def plan_jobs(
         setting = checked("reference", _filled_in(experiment.reference.given, grid, n_features))
         against = tuple(experiment.reference.against_seeds or repeat.seed_list)
         reference = Reference(setting, experiment.reference_seed, against)
+    distinct = {setting.identity: setting for setting in grid}
     if experiment.in_use is not None:
         in_use = checked("in_use", _filled_in(experiment.in_use.given, grid, n_features))
-    distinct = {setting.identity: setting for setting in grid}
-    if in_use:
         in_use = distinct.setdefault(in_use.identity, in_use)
     limits.check_sweep_size(len(distinct), len(repeat.seed_list), len(row_ids))
     limits.check_table_size(len(row_ids), n_features, "repeat.rows")
@@ -44,73 +50,86 @@ def plan_jobs(
 
 
 def check_plan_suits(plan: Plan, task: Task, n_classes: int = 0) -> None:
-    sections = {"grid": plan.settings, "reference": (plan.reference.setting,) if plan.reference else ()}
-    for section, settings in sections.items():
-        if task == "regression" and any(setting.discretizer == "entropy" for setting in settings):
-            raise InputError(f'{section}.discretizer: "entropy" needs classes, and this is a regression.')
-        most = max((setting.num_samples or 0 for setting in settings), default=0)
-        what = f"model outputs for a neighbourhood ({most:,} samples × {n_classes:,} classes)"
-        limits.check_limit(most * n_classes, limits.MAX_SAMPLE_VALUES, f"{section}.num_samples", what)
+    """Refuse a `plan` with a setting that doesn't suit a model of this `task`, with `n_classes`."""
+    with _blaming("grid"):
+        for setting in plan.settings:
+            method_of(setting).check_suits(setting, task, n_classes)
+    if plan.reference:
+        with _blaming("reference"):
+            method_of(plan.reference.setting).check_suits(plan.reference.setting, task, n_classes)
 
 
 def expand(grid: Mapping[str, Any], n_features: int) -> list[Setting]:
-    """Every combination. A key that a method does not use is None, and doesn't multiply its settings."""
+    """Every combination of a grid's values. A key that a method doesn't use doesn't multiply its settings.
+
+    Args:
+        grid: A list of values for each key, and under `options` the same for a function's own keys.
+        n_features: The number of the data's features, from which lime's default width follows.
+    """
     settings, unused = [], set(grid)
-    methods = list(dict.fromkeys(grid.get("method", [Setting.method])))
+    methods = list(dict.fromkeys(grid.get("method", [SWEEP_METHOD])))
     for method in methods:
-        defaults = _defaults(method)
-        unused -= defaults.keys()
-        own = grid.get("options", {}) if "options" in defaults else {}
-        own = {name: values if isinstance(values, list) else [values] for name, values in own.items()}
-        varied = [key for key in grid if key in defaults and key not in ("method", "options")]
-        lists = {key: list(dict.fromkeys(grid[key])) for key in varied}
-        count = math.prod(map(len, [*lists.values(), *own.values()]))
-        limits.check_limit(count, limits.MAX_SETTINGS, "grid", "settings")
-        if own:
-            lists["options"] = [json.dumps(each, sort_keys=True) for each in _combinations(own)]
-        base = dict.fromkeys(GRID_KEYS) | defaults
-        settings += [_with_width(Setting(**base | keys), n_features) for keys in _combinations(lists)]  # type: ignore[arg-type]
+        setting_type = method_named(method).setting_type
+        used = {key: values for key, values in grid.items() if key in setting_type.grid_keys()}
+        unused -= used.keys()
+        for values in _combinations(_value_lists(used | {"method": [method]})):
+            settings.append(setting_type(**values).completed(n_features))
     if unused:
         warn(f"{listed(sorted(unused))} has no effect on the method {listed(methods)}.")
     return settings
 
 
-def _defaults(method: str) -> dict[str, Any]:
-    """The keys that a method uses."""
-    common = {"method": method, "direction": Setting.direction, "num_features": Setting.num_features}
-    return {**common, **method_named(method).defaults}
+@contextmanager
+def _blaming(section: str) -> Iterator[None]:
+    """Put the table's name before the key with which a method's error starts."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{section}.{error}") from None
+
+
+def _value_lists(grid: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """Each key's distinct values. Those of `options` are the combinations of a function's own, as JSON."""
+    lists = {key: list(dict.fromkeys(values)) for key, values in grid.items() if key != "options"}
+    options = grid.get("options", {})
+    own = {name: values if isinstance(values, list) else [values] for name, values in options.items()}
+    count = math.prod(len(values) for values in [*lists.values(), *own.values()])
+    limits.check_limit(count, limits.MAX_SETTINGS, "grid", "settings")
+    if own:
+        lists["options"] = [json.dumps(each, sort_keys=True) for each in _combinations(own)]
+    return lists
 
 
 def _combinations(lists: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
     return (dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values()))
 
 
-def _with_width(setting: Setting, n_features: int) -> Setting:
-    """With both the width and its multiplier, if it has either."""
-    if setting.kernel_width is not None:
-        return replace(setting, kernel_multiplier=setting.kernel_width / default_width(n_features))
-    if setting.kernel_multiplier is not None:
-        return replace(setting, kernel_width=setting.kernel_multiplier * default_width(n_features))
-    return setting
-
-
 def _filled_in(given: Mapping[str, Any], grid: Sequence[Setting], n_features: int) -> Setting:
-    """A key that is left out takes the grid's value if there is just one, for that method or else for all."""
+    """The one setting of a table such as `[reference]`.
 
-    def only(values: Sequence[Any]) -> Any:
-        distinct = {json.dumps(value): value for value in values if value is not None}
-        return next(iter(distinct.values())) if len(distinct) == 1 else None
-
-    method = given.get("method") or only([each.method for each in grid]) or Setting.method
-    alike = [each for each in grid if each.method == method] or grid
-    keys = _defaults(method).keys() - {"options"}
-    found = {key: only([getattr(each, key) for each in alike]) for key in keys} | {"method": method}
+    A key that is left out takes the grid's value if there is just one, for that method or else for all.
+    """
+    method = given.get("method") or _only(each.method for each in grid) or SWEEP_METHOD
+    own = [each for each in grid if each.method == method]
+    inherited = set(method_named(method).setting_type.grid_keys()) - {"options"}
     if given.keys() & WIDTH_KEYS:
-        found |= dict.fromkeys(WIDTH_KEYS)
-    options = [json.loads(each.options) for each in alike if each.options and each.method == method]
-    own = {name: only([each.get(name) for each in options]) for name in itertools.chain(*options)}
-    own = {name: value for name, value in own.items() if value is not None} | given.get("options", {})
-    lists: dict[str, Any] = {key: [value] for key, value in {**found, **given}.items() if value is not None}
-    if own:
-        lists["options"] = {name: [value] for name, value in own.items()}
+        inherited -= set(WIDTH_KEYS)
+    values = {key: _only(each.get(key) for each in own or grid) for key in inherited}
+    values |= {**given, "method": method}
+    lists: dict[str, Any] = {key: [value] for key, value in values.items() if value is not None}
+    if options := _only_options(own) | given.get("options", {}):
+        lists["options"] = {name: [value] for name, value in options.items()}
     return expand(lists, n_features)[0]
+
+
+def _only_options(settings: Sequence[Setting]) -> dict[str, Any]:
+    """Those of a function's own options that have just one value among its settings."""
+    options = [json.loads(each.get("options") or "{}") for each in settings]
+    values = {name: _only(each.get(name) for each in options) for name in itertools.chain(*options)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _only(values: Iterable[Any]) -> Any:
+    """The one value that is not None, or None if there are several."""
+    distinct = {json.dumps(value): value for value in values if value is not None}
+    return next(iter(distinct.values())) if len(distinct) == 1 else None

@@ -12,7 +12,7 @@ import numpy as np
 
 from limesweep.data.dataset import Dataset
 from limesweep.errors import InputError, LimesweepError
-from limesweep.methods import Functions, method_named
+from limesweep.methods import SWEEP_METHOD, Functions, method_named
 from limesweep.methods.protocol import Rows
 from limesweep.methods.statistics import LimeStatistics
 from limesweep.models.fingerprint import ModelFingerprint
@@ -70,7 +70,7 @@ class Problem:
                 raise LimesweepError(f"the model fails on every row: {self.rows.errors[0]}")
         known = set(self.settings)
         if new := [setting for setting in settings if setting not in known]:
-            if self.statistics.classes is None and any(each.discretizer == "entropy" for each in new):
+            if self.statistics.classes is None and any(each.get("discretizer") == "entropy" for each in new):
                 outputs, _ = self._screen(try_predict, self.dataset.train)
                 self.statistics.classes = np.nan_to_num(outputs).argmax(axis=1)
             self.settings += dict.fromkeys(new)
@@ -155,6 +155,10 @@ class Problem:
     def forest(self) -> Forest | None:
         return to_forest(self.model)
 
+    @property
+    def background(self) -> Floats:
+        return self.dataset.train
+
     @cached_property
     def statistics(self) -> LimeStatistics:
         columns = self.dataset.columns
@@ -173,12 +177,10 @@ class Problem:
 
     def _engine(self, name: str, functions: Functions) -> Any:
         if name == "stock":
-            from limesweep.methods.lime.stock import StockEngine  # nothing else imports lime
-
-            return StockEngine(self.statistics)
+            return method_named(SWEEP_METHOD).prepare_oracle(self)
         method = name.removeprefix("method ")
         settings = [setting for setting in self.settings if setting.method == method]
-        return method_named(method, functions).prepare(self.statistics, settings)
+        return method_named(method, functions).prepare(self, settings)
 
     @cached_property
     def _trees(self) -> tuple[Forest, ModelFingerprint] | None:

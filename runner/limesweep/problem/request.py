@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from limesweep.data.dataset import Dataset, text_of
 from limesweep.errors import InputError
 from limesweep.methods import Functions
+from limesweep.problem.experiment import Experiment, Spec, load_spec, validated
 from limesweep.problem.functions import Function, find_functions, with_names
 from limesweep.problem.plan import check_plan_suits, plan_jobs
-from limesweep.spec.schema import Experiment, Spec, load_spec, validated
 
 if TYPE_CHECKING:  # pandas is imported only once the spec is known to be good
     from limesweep.data.encode import EncodedData

@@ -11,8 +11,10 @@ import numpy as np
 from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.data.dataset import Column, Dataset, input_columns
-from limesweep.methods import METHODS
-from limesweep.settings import GRID_KEYS, WIDTH_KEYS, Setting, default_width
+from limesweep.methods import GRID_KEYS, method_of, usual_setting
+from limesweep.methods.kernel_setting import default_width
+from limesweep.methods.lime.setting import LimeSetting
+from limesweep.settings import WIDTH_KEYS
 from limesweep.store.sweeps import read_blobs
 
 _WIDTH = 80
@@ -29,9 +31,11 @@ def calls(report: StabilityReport, line: Stability) -> Calls:
     # Stock lime takes no NaN, and cannot hand a model dates, or one feature as several columns.
     own_columns = any(each.dummies or _holds_times(each) for each in dataset.columns)
     gaps = np.isnan(dataset.train).any() or np.isnan(dataset.rows).any()
-    possible = line.setting.method == "lime" and not own_columns and not gaps
+    setting = line.setting
     return Calls(
-        _lime_call(report, line.setting, dataset) if possible else None,
+        _lime_call(report, setting, dataset)
+        if isinstance(setting, LimeSetting) and not own_columns and not gaps
+        else None,
         _explainer_call(report, line, dataset),
     )
 
@@ -49,10 +53,10 @@ def _holds_times(column: Column) -> bool:
 def _explainer_call(report: StabilityReport, line: Stability, dataset: Dataset) -> str:
     sweep, setting, address = report.sweep, line.setting, report.database.address
     use = f"# reasons = explainer.explain(rows, k={report.k})\n"
-    if sweep.seeding == "sequential" and setting.method == "lime":
+    if sweep.seeding == "sequential" and method_of(setting).follows_seeding:
         use += "# It seeds each row anew, where this sweep took one explainer through all.\n"
     stored = f"explainer = sweep.explainer(where='setting_id = {line.setting_id}')\n{use}"
-    is_function = setting.method not in METHODS
+    is_function = not method_of(setting).is_built_in
     if sweep.model_recipe and not is_function and sweep.model_kind not in ("pickle", "function"):
         db = str(address.path.absolute() if address.path else address)
         note = (
@@ -68,10 +72,12 @@ def _explainer_call(report: StabilityReport, line: Stability, dataset: Dataset) 
             _comments([*comments, "add trust=, with the digest that `limesweep enqueue` gave you."]) + stored
         )
     columns = dataset.columns
-    relative = (setting.kernel_multiplier or 0) * default_width(len(columns)) == setting.kernel_width
+    relative = (setting.get("kernel_multiplier") or 0) * default_width(len(columns)) == setting.get(
+        "kernel_width"
+    )
     left_out = ("method", "options", "kernel_width" if relative else "kernel_multiplier")
     always = (*WIDTH_KEYS, "num_samples")
-    keys = [key for key in GRID_KEYS if key in always or getattr(setting, key) != getattr(Setting, key)]
+    keys = [key for key in GRID_KEYS if key in always or setting.get(key) != usual_setting().get(key)]
     values = {
         "task": sweep.task,
         "label": sweep.label,
@@ -80,11 +86,11 @@ def _explainer_call(report: StabilityReport, line: Stability, dataset: Dataset) 
         "one_hot": {each.name: [dummy.name for dummy in each.dummies] for each in columns if each.dummies}
         or None,
         "method": setting.method,
-        "options": json.loads(setting.options or "null"),
-        **{key: getattr(setting, key) for key in keys if key not in left_out},
+        "options": json.loads(setting.get("options") or "null"),
+        **{key: setting.get(key) for key in keys if key not in left_out},
         "seed": report.summary.seeds[0],
     }
-    with_target = setting.discretizer == "entropy" and dataset.train_classes is not None
+    with_target = setting.get("discretizer") == "entropy" and dataset.train_classes is not None
     comments = ["model and X_train are the sweep's: its fitted model and its training features."]
     comments += ["Run it in the spec's folder, from which the method is imported."] * is_function
     arguments = ["model", "X_train", *["y_train=y_train"] * with_target, *_keywords(values)]
@@ -93,7 +99,7 @@ def _explainer_call(report: StabilityReport, line: Stability, dataset: Dataset) 
     )
 
 
-def _lime_call(report: StabilityReport, setting: Setting, dataset: Dataset) -> str:
+def _lime_call(report: StabilityReport, setting: LimeSetting, dataset: Dataset) -> str:
     sweep, discretizer = report.sweep, setting.discretizer
     categories = {
         number: _category_names(column, int(dataset.train[:, number].max()) + 1)

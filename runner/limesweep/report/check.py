@@ -8,9 +8,10 @@ from limesweep.analysis.faithfulness import Faithfulness
 from limesweep.analysis.grid import setting_columns
 from limesweep.analysis.stability import Objection
 from limesweep.analysis.table import Agreement, Stability
+from limesweep.methods import GRID_KEYS, method_of, setting_from_columns, setting_to_columns
 from limesweep.report.notebook import card
 from limesweep.report.phrases import agreement_text, counted, objections_text, top, wrapped
-from limesweep.settings import GRID_KEYS, Setting
+from limesweep.settings import Setting
 from limesweep.text import formatted
 
 _COLUMNS = (
@@ -78,13 +79,19 @@ class Check:
         return {name: values[name] for name in _COLUMNS}
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self) | {"objections": [each.name for each in self.objections]})
+        return json.dumps(
+            asdict(self)
+            | {
+                "setting": setting_to_columns(self.setting),
+                "objections": [each.name for each in self.objections],
+            }
+        )
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         fields = json.loads(text)
         fields |= {name: Agreement(*fields[name]) for name in ("jaccard", "reference_jaccard")}
-        fields["setting"] = Setting(**fields["setting"])
+        fields["setting"] = setting_from_columns(fields["setting"])
         fields["objections"] = [Objection[name] for name in fields["objections"]]
         return cls(**fields)
 
@@ -106,7 +113,8 @@ class Check:
         return f"{agreement} {objections_text(self.objections)}".rstrip()
 
     def _verification(self) -> str:
-        again = "again by stock lime" if self.setting.method == "lime" else "again"
+        oracle = method_of(self.setting).oracle
+        again = f"again by {oracle}" if oracle else "again"
         outcome = f"{self.differences:,} differed" if self.differences else "none differed"
         return f"of {counted(self.checked, 'stored explanation')} computed {again}, {outcome}."
 

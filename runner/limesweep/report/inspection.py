@@ -5,8 +5,9 @@ from typing import Any
 from limesweep.analysis.diagnosis import Cause
 from limesweep.analysis.grid import setting_columns
 from limesweep.analysis.inspection import Inspection, RowVerdict
+from limesweep.methods import method_of
 from limesweep.report.phrases import joined
-from limesweep.settings import LIME_KEYS, METHOD_KEYS
+from limesweep.settings import LEADING_KEYS, TRAILING_KEYS
 
 _FEATURE_COLUMNS = (
     "feature",
@@ -17,9 +18,9 @@ _FEATURE_COLUMNS = (
     "sign_agreement",
 )
 INSPECTION_COLUMNS = (
-    *("sweep", "setting_id", *LIME_KEYS, "k", "row_id", "row_key", "n_seeds", "complete"),
+    *("sweep", "setting_id", *LEADING_KEYS, "k", "row_id", "row_key", "n_seeds", "complete"),
     *("jaccard_mean", "jaccard_min", "top1_mean", "verdict", "reason", "samples_needed"),
-    *(*_FEATURE_COLUMNS, "tied", *METHOD_KEYS),
+    *(*_FEATURE_COLUMNS, "tied", *TRAILING_KEYS),
 )
 _REASONS = {
     Cause.FEW_SEEDS: "fewer than two seeds have explained it",
@@ -42,12 +43,12 @@ def reason(verdict: RowVerdict) -> str:
     diagnosis, qualities, setting = verdict.diagnosis, verdict.evidence.qualities, verdict.setting
     if diagnosis.cause is Cause.QUALITY:
         count = sum(quality.name.lower() == diagnosis.verdict for quality in qualities)
-        causes = ["the kernel is too narrow"] * (setting.method == "lime")
+        causes = ["the kernel is too narrow"] * method_of(setting).has_lime_sampling_faults
         causes += ["the model is flat"] * (diagnosis.verdict == "empty")
         return f"in {count} of {len(qualities)} seeds: {', or '.join(causes)}"
     if diagnosis.cause is Cause.TIE and len(diagnosis.features) == 1:
         return f"{joined(diagnosis.features)} is too close to a feature beyond the list to be told from it"
-    if diagnosis.cause is Cause.TIE and setting.method != "converged":
+    if diagnosis.cause is Cause.TIE and not method_of(setting).has_std_errors:
         names = joined(diagnosis.features)
         return f"{names} are too close for this method's noise; converged tells whether they really tie"
     if diagnosis.cause is Cause.UNEVEN_LISTS and setting.direction != "any":
@@ -55,7 +56,9 @@ def reason(verdict: RowVerdict) -> str:
     needed = f"{diagnosis.samples_needed or 0:,}"
     return _REASONS[diagnosis.cause].format(
         n_seeds=len(qualities),
-        samples=f"{needed} samples" if setting.max_samples is None else f"{needed} samples (max_samples)",
+        samples=f"{needed} samples"
+        if not method_of(setting).has_std_errors
+        else f"{needed} samples (max_samples)",
         features=joined(diagnosis.features),
     )
 

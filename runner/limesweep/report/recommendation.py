@@ -10,11 +10,11 @@ from limesweep.errors import InputError
 from limesweep.report.calls import calls, captioned
 from limesweep.report.notebook import card
 from limesweep.report.verdict import Verdict, verdict
-from limesweep.settings import METHOD_KEYS
+from limesweep.settings import TRAILING_KEYS
 
 RECOMMENDATION_COLUMNS = (
     *(*COLUMNS, "unanimous_share", "between_rows_jaccard", "lime_call"),
-    *(*METHOD_KEYS, "explainer_call"),
+    *(*TRAILING_KEYS, "explainer_call"),
 )
 
 

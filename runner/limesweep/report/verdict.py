@@ -8,6 +8,7 @@ from limesweep.analysis.intervals import FEWEST_GROUP_ROWS
 from limesweep.analysis.question import is_trivial, longest_list, triviality
 from limesweep.analysis.stability import FEWEST_SEEDS, Objection, StabilityReport
 from limesweep.analysis.table import Stability
+from limesweep.methods import limit_method, method_of
 from limesweep.report.check import Check, effect_text, miss_text
 from limesweep.report.notebook import card
 from limesweep.report.phrases import agreement_text, counted, joined, objections_text, percent, top, wrapped
@@ -164,7 +165,7 @@ def partial_notice(counts: Counts) -> str | None:
 def reference_name(report: StabilityReport) -> str:
     """What goes before "top k"."""
     reference = report.summary.reference
-    return "true" if reference and reference.setting.method == "converged" else "reference's"
+    return "true" if reference and method_of(reference.setting).limit_of else "reference's"
 
 
 def _obstacle(report: StabilityReport, line: Stability) -> str | None:
@@ -234,7 +235,7 @@ def _passed_over(report: StabilityReport) -> list[str]:
     if (line := report.stable_but_wrong) is None:
         return []
     found = [f"Stable, but passed over: {line.setting}. {_truth(report, line)}"] * (line is not report.in_use)
-    lime = (each for each in report.settings if each.setting.method == "lime")
+    lime = (each for each in report.settings if limit_method(each.setting.method))
     if any(not report.objections(each) and not report.has_truth(each) for each in lime):
         found.append("Lime may miss the true reasons at its other stable settings too, so they come last.")
     return found
@@ -275,15 +276,15 @@ def _advice(report: StabilityReport, featured: Stability) -> list[str]:
     if (featured.jaccard.mean or 0) >= report.target:
         longer = ", or raise num_features above k" if longest_list(report.sweep, setting) <= report.k else ""
         return [f"Its mean is at the target, but its interval is too wide. Add seeds{longer}."]
-    if setting.method == "converged":
+    if method_of(setting).has_std_errors:
         return ["Features tie at that rank, or max_samples is too low: `limesweep inspect ROW` tells which."]
     return []
 
 
 def _converge_advice(report: StabilityReport) -> list[str]:
-    if any(each.method == "converged" for each in report.summary.settings.values()):
+    if any(method_of(each).limit_of for each in report.summary.settings.values()):
         return []
-    lime = [set(report.objections(each)) for each in report.settings if each.setting.method == "lime"]
+    lime = [set(report.objections(each)) for each in report.settings if limit_method(each.setting.method)]
     # One whose only fault lies elsewhere, as in an unfinished run, shows that lime may do.
     hopeless = all(each & {*_CURED_BY_CONVERGING, Objection.EMPTY, Objection.TOO_WIDE} for each in lime)
     if not hopeless or not any(each & _CURED_BY_CONVERGING for each in lime):

@@ -93,7 +93,9 @@ def _additions(
 ) -> store.Additions:
     dataset, given, first_new = problem.dataset, request.dataset, before.n_rows if before else 0
     known = database.read(sweeps.read_settings, before.id).values() if before else ()
-    discretizers = {each.discretizer for each in problem.settings} - {each.discretizer for each in known}
+    discretizers = {each.get("discretizer") for each in problem.settings} - {
+        each.get("discretizer") for each in known
+    }
     rows = []
     if len(dataset.rows) > first_new:
         described = zip(dataset.row_ids, problem.predictions(), dataset.cells(), strict=True)

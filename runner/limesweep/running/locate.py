@@ -37,7 +37,7 @@ def locate(
     refuse_trivial(sweep, choose_k(summary, k))
     if not len(summary.pairs):
         raise InputError("stability cannot be measured with one seed. Raise `seeds` and run the sweep again")
-    if all(setting.kernel_width is None for setting in summary.settings.values()):
+    if all(setting.get("kernel_width") is None for setting in summary.settings.values()):
         raise InputError("no method of this sweep has a kernel width to vary")
     problem = load_problem(database, sweep, permission, ())  # refuses before any job is added
     recognise(database, sweep, problem, workers[0], problem.functions)

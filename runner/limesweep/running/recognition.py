@@ -3,11 +3,12 @@
 import json
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
 from limesweep.errors import InputError
+from limesweep.methods import setting_from_columns, setting_to_columns
 from limesweep.methods.lime.audit import STOCK_FAILED
 from limesweep.problem.audit import FAILS_NOW, difference
 from limesweep.problem.problem import Problem
@@ -47,7 +48,7 @@ def fingerprint_blobs(problem: Problem, worker: Worker, setting: Setting, seed: 
             "Take all of its random numbers from `seed`."
         )
     arrays = [getattr(lists, name).tolist() for name in _FINGERPRINT_FIELDS]
-    content = json.dumps([asdict(whole), seed, batch.positions.start, *arrays])
+    content = json.dumps([setting_to_columns(whole), seed, batch.positions.start, *arrays])
     return {_FINGERPRINT_BLOB + setting.method: content.encode()}
 
 
@@ -91,8 +92,8 @@ def recognise(
 
 def _most_telling(series: Sequence[Series], settings: dict[int, Setting]) -> list[Series]:
     """The widest kernel lets the most samples count, and each of a function's options may run other code."""
-    widest = sorted(series, key=lambda each: settings[each.setting_id].kernel_width or 0, reverse=True)
-    by_options = {settings[each.setting_id].options: each for each in reversed(widest)}
+    widest = sorted(series, key=lambda each: settings[each.setting_id].get("kernel_width") or 0, reverse=True)
+    by_options = {settings[each.setting_id].get("options"): each for each in reversed(widest)}
     return list(dict.fromkeys([*widest[:_SERIES_TRIED], *list(by_options.values())[:_OPTIONS_TRIED]]))
 
 
@@ -100,7 +101,7 @@ def _fingerprint_difference(problem: Problem, worker: Worker, fingerprint: bytes
     keys, seed, position, *arrays = json.loads(fingerprint)
     if position >= len(problem.dataset.rows):
         return None  # another command has just added that row
-    batch = Batch((Setting(**keys),), seed, range(position, position + 1))
+    batch = Batch((setting_from_columns(keys),), seed, range(position, position + 1))
     prepare(problem, (), worker)
     again: Outcome = despite_deaths(worker.call, problem, "explain", batch)
     stored = replace(

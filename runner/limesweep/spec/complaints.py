@@ -28,6 +28,7 @@ _LIME_ARGUMENTS = {
 
 
 def complaint(error: ValidationError, layout: Layout) -> str:
+    """One sentence on the likeliest cause of `error`. `layout` has the keys that may have been meant."""
     # A misspelt key also counts as a missing one, and the spelling is the cause.
     problem: Any = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
     location = [part for part in problem["loc"] if isinstance(part, str)]

@@ -14,11 +14,20 @@ MAX_MODEL_BYTES = 500_000_000
 
 
 def check_limit(amount: int, limit: int, key: str, what: str) -> None:
+    """Raise an InputError for an amount that is over its limit.
+
+    Args:
+        amount: How many there are.
+        limit: How many there may be.
+        key: The spec's key that asks for them.
+        what: What is counted, in the plural.
+    """
     if amount > limit:
         raise InputError(f"{key}: {amount:,} {what} is over the limit of {limit:,}.")
 
 
 def check_sweep_size(n_settings: int, n_seeds: int, n_rows: int) -> None:
+    """Refuse a sweep with too many `n_settings` or `n_seeds`, or with too many jobs for `n_rows`."""
     check_limit(n_settings, MAX_SETTINGS, "grid", "settings")
     check_limit(n_seeds, MAX_SEEDS, "repeat.seeds", "seeds")
     jobs = f"jobs ({n_settings:,} settings × {n_seeds:,} seeds × {n_rows:,} rows)"
@@ -26,11 +35,7 @@ def check_sweep_size(n_settings: int, n_seeds: int, n_rows: int) -> None:
 
 
 def check_table_size(n_rows: int, n_features: int, key: str) -> None:
+    """Refuse a table of `n_rows` by `n_features` that is too large to store, and blame the spec's `key`."""
     check_limit(n_features, MAX_FEATURES, key, "features")
     values = f"values to store ({n_rows:,} rows × {n_features:,} features)"
     check_limit(n_rows * n_features, MAX_STORED_VALUES, key, values)
-
-
-def check_neighbourhood_size(num_samples: int, n_features: int, key: str) -> None:
-    values = f"values in a neighbourhood ({num_samples:,} samples × {n_features:,} features)"
-    check_limit(num_samples * n_features, MAX_SAMPLE_VALUES, key, values)

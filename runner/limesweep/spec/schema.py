@@ -1,12 +1,7 @@
-"""The spec's keys, and every check of them that needs no data."""
+"""The spec's tables `[data]` and `[model]`, with every check of them that needs no data."""
 
-import itertools
-import math
-import re
-import tomllib
 from collections import Counter
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar, get_args, get_type_hints
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -14,28 +9,23 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    JsonValue,
     ValidationError,
     WrapValidator,
-    create_model,
     model_validator,
 )
 
-from limesweep.errors import InputError
-from limesweep.settings import GRID_KEYS, LIME_KEYS, WIDTH_KEYS, Seeding, Setting, Task
+from limesweep.settings import Task
 from limesweep.spec import limits
-from limesweep.spec.complaints import complaint
 from limesweep.text import listed
 
-_REFERENCE_SEED = 1000
 
-
-def _as_list(value: object) -> object:
+def as_list(value: object) -> object:
+    """`value` as a list, so that a key may be given one value in place of a list of one."""
     return value if isinstance(value, list) else [value]
 
 
-def _expecting(what: str) -> WrapValidator:
-    """One complaint for a key with several forms, where pydantic has one for each form."""
+def expecting(what: str) -> WrapValidator:
+    """Complain once that a value should be `what`, where pydantic would complain for each of its forms."""
 
     def validate(value: object, handler: Any) -> object:
         try:
@@ -46,42 +36,31 @@ def _expecting(what: str) -> WrapValidator:
     return WrapValidator(validate)
 
 
-def _no_repeats(value: Any) -> Any:
+def no_repeats(value: Any) -> Any:
+    """Return `value`, unless it is a list with an item twice."""
     if isinstance(value, list) and (twice := [item for item, n in Counter(value).items() if n > 1]):
         raise ValueError(f"has duplicates: {listed(twice)}")
     return value
 
 
-def _no_empty_lists(options: dict[str, Any]) -> dict[str, Any]:
-    if empty := [name for name, values in options.items() if values == []]:
-        raise ValueError(f"has no value for {listed(empty)}")
-    return options
-
-
-def _printable(name: str) -> str:
-    if not name.strip() or re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name):
-        raise ValueError(f"should be one line of printable text, not {name!r}")
-    return name
-
-
 Seed = Annotated[int, Field(ge=0, le=limits.MAX_SEED)]
-Seeds = Annotated[list[Seed], Field(min_length=1)]
-Count = Annotated[int, Field(ge=1)]
-RowIds = Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1)]
-Pairs = Annotated[list[Annotated[list[Seed], Field(min_length=2, max_length=2)]], Field(min_length=1)]
-Names = Annotated[list[str], BeforeValidator(_as_list)]
-FileName = Annotated[str, Field(pattern=r"^[^\x00]+$"), _expecting("a file's path, in quotes")]
+Names = Annotated[list[str], BeforeValidator(as_list)]
+FileName = Annotated[str, Field(pattern=r"^[^\x00]+$"), expecting("a file's path, in quotes")]
 
 
 class Section(BaseModel):
+    """A table of a spec. It refuses unknown keys, and converts no value to another type."""
+
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
 
-    def _at_most_one_of(self, *keys: str) -> None:
+    def at_most_one_of(self, *keys: str) -> None:
+        """Complain if several of `keys` were given."""
         if len(given := [key for key in keys if getattr(self, key) is not None]) > 1:
             raise ValueError(f"takes only one of {' and '.join(given)}")
 
 
 def text_encoding(name: str) -> str:
+    """Return `name`, if Python knows a text encoding of that name."""
     try:
         "".encode(name)
     except (LookupError, ValueError):
@@ -90,7 +69,17 @@ def text_encoding(name: str) -> str:
 
 
 class FileSpec(Section):
-    """The keys that say how any one file is read."""
+    """The keys that say how any one file is read.
+
+    Attributes:
+        id: The column that is shown as row_key.
+        header: Whether a line names the columns.
+        sheet: The workbook's sheet.
+        encoding: The text's encoding, if it is not UTF-8.
+        decimal: The decimal mark, where the file leaves it unclear.
+        day_first: Whether dates begin with the day, where the file leaves it unclear.
+        missing: The words that stand for a missing cell.
+    """
 
     id: str | None = None
     header: bool = True
@@ -99,12 +88,29 @@ class FileSpec(Section):
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     missing: Annotated[
-        Annotated[list[str | int | float], BeforeValidator(_as_list)] | None,
-        _expecting('a list of words, as ["NA", "-999"]'),
+        Annotated[list[str | int | float], BeforeValidator(as_list)] | None,
+        expecting('a list of words, as ["NA", "-999"]'),
     ] = None
 
 
 class DataSpec(FileSpec):
+    """The table `[data]`.
+
+    Attributes:
+        path: The file of training data.
+        builtin: A data set that ships with limesweep, in place of a file.
+        features: The number of columns of the synthetic data set.
+        target: The column to predict.
+        explain: The file of rows to explain. Default: a held-out part of the training data.
+        drop: The columns that are not features.
+        categorical: The numeric columns that are codes.
+        as_written: The columns whose text is kept exactly as the file has it.
+        attributes: The columns to slice by, which the model never sees.
+        one_hot: The dummy columns of each category that is explained as one feature.
+        test_size: The share of the rows that is held out.
+        split_seed: The seed of that split.
+    """
+
     path: FileName | None = None
     builtin: Literal["synthetic", "breast_cancer", "wine", "diabetes", "digits"] | None = None
     features: Annotated[int, Field(ge=10, le=limits.MAX_FEATURES)] | None = None
@@ -113,14 +119,14 @@ class DataSpec(FileSpec):
     drop: Names = []
     categorical: Names = []
     as_written: Names | None = None
-    attributes: Annotated[Names, AfterValidator(_no_repeats)] = []
+    attributes: Annotated[Names, AfterValidator(no_repeats)] = []
     one_hot: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
     test_size: Annotated[float, Field(gt=0, lt=1)] = 0.3
     split_seed: Seed = 0
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        self._at_most_one_of("path", "builtin")
+        self.at_most_one_of("path", "builtin")
         if self.path is None and self.builtin is None:
             raise ValueError('needs a file, as path = "data.csv", or a builtin')
         if self.features is not None and self.builtin != "synthetic":
@@ -129,202 +135,38 @@ class DataSpec(FileSpec):
 
 
 class ModelSpec(Section):
+    """The table `[model]`.
+
+    Attributes:
+        estimator: The class to train, with its module.
+        params: That class's arguments.
+        path: The file of a fitted model.
+        function: A function that predicts, as "module:function".
+        task: Classification or regression, where the model doesn't say.
+        label: The class to explain.
+    """
+
     estimator: Annotated[
         Annotated[str, Field(pattern=r"^\w+(\.\w+)+$")] | None,
-        _expecting('a class with its module, as "lightgbm.LGBMClassifier"'),
+        expecting('a class with its module, as "lightgbm.LGBMClassifier"'),
     ] = None
     params: dict[str, Any] = {}
     path: FileName | None = None
     function: Annotated[
         Annotated[str, Field(pattern=r"^\w+(\.\w+)*:\w+(\.\w+)*$")] | None,
-        _expecting('a module and a function, as "scoring:predict"'),
+        expecting('a module and a function, as "scoring:predict"'),
     ] = None
     task: Task | None = None
-    label: Annotated[str | bool | int | float | None, _expecting("one class")] = None
+    label: Annotated[str | bool | int | float | None, expecting("one class")] = None
 
     @property
     def trained_here(self) -> bool:
+        """Whether limesweep trains the model, and is not given one."""
         return self.path is None and self.function is None
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        self._at_most_one_of("estimator", "path", "function")
+        self.at_most_one_of("estimator", "path", "function")
         if self.params and not self.trained_here:
             raise ValueError("has params, which are only for a model that is trained here")
         return self
-
-
-_BOUNDS = {
-    "kernel_multiplier": Field(ge=1e-100, le=1e100),  # lime squares the width
-    "kernel_width": Field(ge=1e-100, le=1e100),
-    "num_samples": Field(ge=2, le=limits.MAX_SAMPLES),
-    "num_features": Field(ge=1, le=1_000_000),
-    "ridge_alpha": Field(gt=0),
-    "max_samples": Field(ge=64, le=limits.MAX_SAMPLES),
-}
-_OPTIONS: dict[str, Any] = {
-    key: Annotated[get_args(kind)[0] if type(None) in get_args(kind) else kind, _BOUNDS.get(key, Field())]
-    for key, kind in get_type_hints(Setting).items()
-    if key != "options"
-}
-_OPTIONS["method"] = Annotated[
-    Annotated[str, Field(pattern=r"^\w+(\.\w+)*(:\w+(\.\w+)*)?$")],
-    _expecting('"lime", "converged" or a module and a function, as "my_methods:explain"'),
-]
-
-
-def _one_or_more(kind: Any) -> Any:
-    return Annotated[list[kind], Field(min_length=1), BeforeValidator(_as_list)]
-
-
-class Options(Section):
-    """Holds the grid's keys, each None unless it was given."""
-
-    options: Annotated[dict[str, JsonValue], AfterValidator(_no_empty_lists)] | None = None
-
-    @property
-    def given(self) -> dict[str, Any]:
-        return {key: value for key in GRID_KEYS if (value := getattr(self, key)) is not None}
-
-    @model_validator(mode="after")
-    def _has_one_width(self) -> Self:
-        self._at_most_one_of(*WIDTH_KEYS)
-        return self
-
-
-class ReferenceSeeds(Options):
-    seed: Seed | None = None
-    against_seeds: Annotated[Seeds, BeforeValidator(_as_list), AfterValidator(_no_repeats)] | None = None
-
-
-if TYPE_CHECKING:
-    GridSpec = Options
-    SettingSpec = Options
-    ReferenceSpec = ReferenceSeeds
-else:
-    _lists = {key: (_one_or_more(kind) | None, None) for key, kind in _OPTIONS.items()}
-    _values = {key: (kind | None, None) for key, kind in _OPTIONS.items()}
-    GridSpec = create_model("GridSpec", __base__=Options, **_lists)
-    SettingSpec = create_model("SettingSpec", __base__=Options, **_values)
-    ReferenceSpec = create_model("ReferenceSpec", __base__=ReferenceSeeds, **_values)
-
-
-class RepeatSpec(Section):
-    seeds: Annotated[
-        Count | Seeds,
-        _expecting(f"a count of 1 or more, or a list of whole numbers from 0 to {limits.MAX_SEED}"),
-        AfterValidator(_no_repeats),
-    ] = 10
-    pairs: Annotated[
-        Literal["all", "disjoint"] | Pairs, _expecting('"all", "disjoint" or pairs, as [[1, 2], [1, 3]]')
-    ] = "all"
-    rows: Annotated[
-        Count | Literal["all"] | RowIds | None,
-        _expecting('a count of 1 or more, "all" or a list of row_id'),
-        AfterValidator(_no_repeats),
-    ] = None
-    seeding: Seeding = "per_row"
-
-    @property
-    def seed_list(self) -> tuple[int, ...]:
-        return tuple(self.seeds if isinstance(self.seeds, list) else range(1, self.seeds + 1))
-
-    @property
-    def pair_list(self) -> tuple[tuple[int, int], ...]:
-        seeds = self.seed_list
-        if self.pairs == "all":
-            return tuple(itertools.combinations(seeds, 2))
-        if self.pairs == "disjoint":
-            return tuple(zip(seeds[::2], seeds[1::2], strict=False))
-        return tuple((a, b) for a, b in self.pairs)
-
-
-class Experiment(Section):
-    """What a spec and a call from Python have in common."""
-
-    name: Annotated[str, Field(max_length=200), AfterValidator(_printable)]
-    model: ModelSpec = Field(default_factory=ModelSpec)
-    grid: Annotated[list[GridSpec], Field(min_length=1), BeforeValidator(_as_list)] = Field(
-        default_factory=lambda: [GridSpec()]
-    )
-    repeat: RepeatSpec = Field(default_factory=RepeatSpec)
-    reference: ReferenceSpec | None = None
-    in_use: SettingSpec | None = None
-
-    @property
-    def methods(self) -> list[str]:
-        """Those that are named anywhere."""
-        named = (
-            table.given.get("method", []) for table in (*self.grid, self.reference, self.in_use) if table
-        )
-        return [name for names in named for name in ([names] if isinstance(names, str) else names)]
-
-    @property
-    def reference_seed(self) -> int:
-        if self.reference is not None and self.reference.seed is not None:
-            return self.reference.seed
-        taken = set(self.repeat.seed_list)
-        return next(seed for seed in itertools.count(_REFERENCE_SEED) if seed not in taken)
-
-
-class Spec(Experiment):
-    data: DataSpec
-
-
-AnyExperiment = TypeVar("AnyExperiment", bound=Experiment)
-_SECTIONS: dict[str, type[Section]] = {
-    "": Spec,
-    "data": DataSpec,
-    "model": ModelSpec,
-    "grid": GridSpec,
-    "repeat": RepeatSpec,
-    "reference": ReferenceSpec,
-    "in_use": SettingSpec,
-}
-
-
-def load_spec(path: Path) -> Spec:
-    try:
-        keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read the spec {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. A spec is a TOML file: save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
-    return validated(Spec, {"name": path.stem} | keys)
-
-
-def validated(kind: type[AnyExperiment], keys: dict[str, Any]) -> AnyExperiment:
-    try:
-        experiment = kind.model_validate(keys)
-    except ValidationError as error:
-        layout = {name: list(section.model_fields) for name, section in _SECTIONS.items()}
-        raise InputError(complaint(error, layout)) from None
-    _check_seeds(experiment)
-    return experiment
-
-
-def _check_seeds(experiment: Experiment) -> None:
-    repeat, reference = experiment.repeat, experiment.reference
-    n_settings = max(
-        math.prod(len(set(values)) for key, values in table.given.items() if key in LIME_KEYS)
-        for table in experiment.grid
-    )
-    limits.check_sweep_size(
-        n_settings, repeat.seeds if isinstance(repeat.seeds, int) else len(repeat.seeds), 1
-    )
-    seeds = set(repeat.seed_list)
-    if isinstance(repeat.pairs, list):
-        seen = set()
-        for pair in repeat.pairs:
-            if not seeds.issuperset(pair) or pair[0] == pair[1]:
-                raise InputError(f"repeat.pairs: {pair} should be two different seeds of repeat.seeds.")
-            if frozenset(pair) in seen:
-                raise InputError(f"repeat.pairs has duplicates: {pair}.")
-            seen.add(frozenset(pair))
-    if reference is not None:
-        if reference.seed in seeds:
-            raise InputError(f"reference.seed: {reference.seed} is among repeat.seeds. Choose another.")
-        if unknown := [seed for seed in reference.against_seeds or [] if seed not in seeds]:
-            raise InputError(f"reference.against_seeds: {listed(unknown)} is not among repeat.seeds.")

@@ -7,8 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from limesweep.errors import InputError, LimesweepError
+from limesweep.methods import setting_from_columns
 from limesweep.records import Prediction, StoredModel
-from limesweep.settings import GRID_KEYS, Seeding, Setting, Task
+from limesweep.settings import Seeding, Setting, Task
 from limesweep.store import tables as t
 from limesweep.store.db.connection import lock_topic
 
@@ -108,7 +109,7 @@ def read_settings(connection: sa.Connection, sweep_id: int, *, grid_only: bool =
 
 
 def setting_of(row: Any) -> Setting:
-    return Setting(**{key: getattr(row, key) for key in GRID_KEYS})
+    return setting_from_columns(row._mapping)
 
 
 def read_seeds(connection: sa.Connection, sweep_id: int) -> list[int]:

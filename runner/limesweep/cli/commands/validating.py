@@ -64,6 +64,7 @@ def explain(
     from limesweep.api import validating
     from limesweep.cli.output.exports import exporter
     from limesweep.data.files.loading import RowsFile
+    from limesweep.methods import method_of
     from limesweep.problem.reasons import COLUMNS
     from limesweep.running.trust import Permission
 
@@ -80,7 +81,7 @@ def explain(
     columns = list(COLUMNS)
     if not export and output_format == "table":
         lacking = {"row_key": not any(dataset.row_keys), "label": sweep.task == "regression"}
-        lacking |= dict.fromkeys(("std_error", "settled"), explainer.setting.max_samples is None)
+        lacking |= dict.fromkeys(("std_error", "settled"), not method_of(explainer.setting).has_std_errors)
         columns = [column for column in _SHOWN if not lacking.get(column)]
     one_type = bool(output and output.suffix.lower() == ".parquet")
     chunks = (_rows(table[columns], one_type) for table in explainer._tables(dataset, k, jobs))

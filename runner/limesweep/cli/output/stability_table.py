@@ -10,6 +10,7 @@ from limesweep.analysis.grid import HasSetting, shown_options, varying_options
 from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.cli.output.tables import table_lines
+from limesweep.methods import SWEEP_METHOD
 from limesweep.report.phrases import clipped, flags, interval_text, option_text, terminal_width, wrapped
 
 _INTERVAL = "jaccard 95%_interval"
@@ -35,7 +36,7 @@ def stability_lines(report: StabilityReport, records: list[Stability]) -> Iterat
     spare = [key for key in _LEAST_NEEDED if key not in asked]
     if grouped or asked:
         spare += _LAST_RESORT
-    elif report.summary.reference and report.summary.reference.setting.method == "lime":
+    elif report.summary.reference and report.summary.reference.setting.method == SWEEP_METHOD:
         spare = [_INTERVAL]  # a study of lime against itself is read for all six measures
     if asked:
         intervals = [interval_text(record.measures[report.measure], "-") for record in records]
@@ -63,7 +64,7 @@ def settings_lines(
     marks: Sequence[str] = (),
 ) -> Iterator[str]:
     """To fit, `spare` columns are left out in turn, the rest close up, and then options become headings."""
-    cells = {key: [option_text(getattr(record.setting, key)) for record in records] for key in options}
+    cells = {key: [option_text(record.setting.get(key)) for record in records] for key in options}
     every = cells | columns
     indent = max(map(len, marks), default=-1) + 1
     widths = {key: max(map(cell_len, _lines({key: own}))) for key, own in every.items()}

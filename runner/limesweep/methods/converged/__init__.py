@@ -1,39 +1,37 @@
 """The explanation that stock lime tends to as `num_samples` grows."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Sequence
 
 from limesweep.errors import InputError
-from limesweep.methods.protocol import Engine
-from limesweep.settings import DEFAULT_MAX_SAMPLES, LIME_KEYS, Setting
+from limesweep.methods.converged.setting import ConvergedSetting
+from limesweep.methods.kernel_setting import check_discretizer
+from limesweep.methods.protocol import Method, ModelAndData, PreparedMethod
+from limesweep.settings import Task
 
-if TYPE_CHECKING:
-    from limesweep.methods.statistics import LimeStatistics
 
-
-class Converged:
+class Converged(Method[ConvergedSetting]):
     """The method `converged`."""
 
-    @property
-    def defaults(self) -> Mapping[str, object]:
-        keys = [key for key in LIME_KEYS if key not in ("num_samples", "ridge_alpha")]
-        return {key: getattr(Setting, key, None) for key in keys} | {"max_samples": DEFAULT_MAX_SAMPLES}
+    setting_type = ConvergedSetting
+    has_std_errors = True
+    samples_key = "max_samples"
+    limit_of = "lime"
 
-    def check(self, setting: Setting, n_features: int) -> None:
+    def check(self, setting: ConvergedSetting, n_features: int) -> None:
         if setting.distance_metric != "euclidean":
             raise InputError(
                 f'distance_metric: the method "converged" needs "euclidean", not "{setting.distance_metric}".'
                 " Only that distance lets the kernel be taken apart by feature."
             )
 
-    def shared(self, setting: Setting) -> Hashable:
+    def check_suits(self, setting: ConvergedSetting, task: Task, n_classes: int) -> None:
+        check_discretizer(setting, task)
+
+    def shared(self, setting: ConvergedSetting) -> Hashable:
         return setting.discretizer, setting.max_samples
 
-    def cost(self, setting: Setting) -> float:
-        return setting.max_samples or 0
-
-    def prepare(self, statistics: "LimeStatistics", settings: Sequence[Setting]) -> Engine:
-        from limesweep.methods.converged.engine import ConvergedEngine
+    def prepare(self, given: ModelAndData, settings: Sequence[ConvergedSetting]) -> PreparedMethod:
+        from limesweep.methods.converged.engine import PreparedConverged
 
         discretizers = {setting.discretizer for setting in settings}
-        return ConvergedEngine({name: statistics.distribution(name) for name in discretizers if name})
+        return PreparedConverged({name: given.statistics.distribution(name) for name in discretizers})

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,13 +13,14 @@ from limesweep.methods.converged.pairs import Pairs
 from limesweep.methods.converged.pool import Pool, schedule_of
 from limesweep.methods.converged.ranking import Rules, rank
 from limesweep.methods.converged.sampling import Marginals, RowError
+from limesweep.methods.converged.setting import ConvergedSetting
 from limesweep.methods.converged.sobol import SCRAMBLES, direction_numbers
 from limesweep.methods.converged.tilt import UNSEEN, Tilts, sharpness_of, tilt, tilted_marginals
 from limesweep.methods.converged.weighing import Weighing
 from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.protocol import Rows
 from limesweep.records import DIAGNOSTICS, Batch, Bools, Floats, Ints, Outcome, Predict
-from limesweep.settings import Discretizer, Setting
+from limesweep.settings import Discretizer
 
 _DIAGNOSTICS = [name for name in DIAGNOSTICS if name != "neighbour_mass"]
 _EFFECTIVE = DIAGNOSTICS.index("effective_samples")
@@ -32,7 +33,7 @@ _SHARED_TIE, _OWN_TIE = 0.003, 0.01
 _SHARED_RARE, _OWN_RARE = 1 / 256, 1 / 5  # an indicator with less on one side is measured by pairs
 
 
-class ConvergedEngine:
+class PreparedConverged:
     """Keeps the latest shared pool, since a stream's batches follow one another."""
 
     def __init__(self, distributions: dict[Discretizer, SamplingDistribution]) -> None:
@@ -51,7 +52,8 @@ class ConvergedEngine:
 
     def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome:
         started = time.perf_counter()
-        parts = [_SettingJobs(self, setting, batch, rows, predict) for setting in batch.settings]
+        settings = cast(tuple[ConvergedSetting, ...], batch.settings)
+        parts = [_SettingJobs(self, setting, batch, rows, predict) for setting in settings]
         step = max(1, _VALUES_AT_ONCE // rows.values.shape[1])
         for part in parts:
             for start in range(0, len(batch.positions), step):
@@ -78,9 +80,8 @@ class _SettingJobs:
     """
 
     def __init__(
-        self, engine: ConvergedEngine, setting: Setting, batch: Batch, rows: Rows, predict: Predict
+        self, engine: PreparedConverged, setting: ConvergedSetting, batch: Batch, rows: Rows, predict: Predict
     ) -> None:
-        assert setting.discretizer and setting.max_samples and setting.kernel_width
         self.engine, self.setting, self.predict = engine, setting, predict
         self.seed, self.positions = batch.seed, batch.positions
         self.discretizer, self.max_samples = setting.discretizer, setting.max_samples

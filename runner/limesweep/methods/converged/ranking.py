@@ -9,8 +9,8 @@ from limesweep.compiling import kernel
 from limesweep.methods.collect import NEGLIGIBLE, Slots
 from limesweep.methods.converged.sobol import SCRAMBLES
 from limesweep.methods.converged.tilt import UNSEEN, Tilts
+from limesweep.methods.kernel_setting import KernelSetting
 from limesweep.records import Bools, Floats, Ints
-from limesweep.settings import Setting
 
 # Student's t with 14 degrees of freedom passes this 0.1% of the time, on either side. That leaves a tie
 # under 1% for all the looks that a row takes.
@@ -29,10 +29,10 @@ class Rules(NamedTuple):
     tie: float  # of the largest weight: a gap in the top ranks that is surely smaller is left unsettled
 
     @classmethod
-    def of(cls, setting: Setting, n_features: int, tie: float) -> Self:
-        length = n_features if setting.selection == "none" else min(setting.num_features, n_features)
+    def of(cls, setting: KernelSetting, n_features: int, tie: float) -> Self:
+        length = setting.usual_length(n_features)
         sign = {"any": 0, "positive": 1, "negative": -1}[setting.direction]
-        return cls(_SELECTIONS.index(setting.selection or "none"), length, sign, tie)
+        return cls(_SELECTIONS.index(setting.selection), length, sign, tie)
 
 
 class _Sizes(NamedTuple):

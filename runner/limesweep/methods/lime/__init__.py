@@ -1,35 +1,45 @@
 """Stock lime's explanations: by lime itself, and by a fast engine that gives the same."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Sequence
 
-from limesweep.methods.lime.options import LimeOptions
-from limesweep.methods.protocol import Engine
-from limesweep.settings import LIME_KEYS, Setting
+from limesweep.methods.kernel_setting import check_discretizer
+from limesweep.methods.lime.setting import LimeSetting
+from limesweep.methods.protocol import Method, ModelAndData, Oracle, PreparedMethod
+from limesweep.settings import Task
 from limesweep.spec import limits
 
-if TYPE_CHECKING:
-    from limesweep.methods.statistics import LimeStatistics
 
+class Lime(Method[LimeSetting]):
+    """The method `lime`. The fast engine computes it, and stock lime is its oracle."""
 
-class Lime:
-    """The method `lime`. Its engine is the fast one, and `stock.StockEngine` can stand in for it."""
+    setting_type = LimeSetting
+    follows_seeding = True
+    samples_key = "num_samples"
+    oracle = "stock lime"
+    has_lime_sampling_faults = True
 
-    @property
-    def defaults(self) -> Mapping[str, object]:
-        return {key: getattr(Setting, key, None) for key in LIME_KEYS}
+    def check(self, setting: LimeSetting, n_features: int) -> None:
+        _check_neighbourhood(setting.num_samples, n_features, "values in", "features")
 
-    def check(self, setting: Setting, n_features: int) -> None:
-        limits.check_neighbourhood_size(LimeOptions.of(setting).num_samples, n_features, "num_samples")
+    def check_suits(self, setting: LimeSetting, task: Task, n_classes: int) -> None:
+        check_discretizer(setting, task)
+        _check_neighbourhood(setting.num_samples, n_classes, "model outputs for", "classes")
 
-    def shared(self, setting: Setting) -> Hashable:
-        return LimeOptions.of(setting).draw
+    def shared(self, setting: LimeSetting) -> Hashable:
+        return setting.draw
 
-    def cost(self, setting: Setting) -> float:
-        return LimeOptions.of(setting).num_samples
-
-    def prepare(self, statistics: "LimeStatistics", settings: Sequence[Setting]) -> Engine:
+    def prepare(self, given: ModelAndData, settings: Sequence[LimeSetting]) -> PreparedMethod:
         from limesweep.methods.lime.fast import FastEngine
 
-        discretizers = {LimeOptions.of(setting).discretizer for setting in settings}
-        return FastEngine({name: statistics.distribution(name) for name in discretizers})
+        discretizers = {setting.discretizer for setting in settings}
+        return FastEngine({name: given.statistics.distribution(name) for name in discretizers})
+
+    def prepare_oracle(self, given: ModelAndData) -> Oracle:
+        from limesweep.methods.lime.oracle import StockEngine  # nothing else imports lime
+
+        return StockEngine(given.statistics)
+
+
+def _check_neighbourhood(num_samples: int, width: int, what: str, columns: str) -> None:
+    description = f"{what} a neighbourhood ({num_samples:,} samples × {width:,} {columns})"
+    limits.check_limit(num_samples * width, limits.MAX_SAMPLE_VALUES, "num_samples", description)

@@ -4,7 +4,7 @@ import numpy as np
 
 from limesweep.methods.collect import NEGLIGIBLE, grade
 from limesweep.methods.lime.explainers import StockExplainers
-from limesweep.methods.lime.options import LimeOptions
+from limesweep.methods.lime.setting import LimeSetting, lime_settings
 from limesweep.methods.lime.stock import SharedDraws, StockExplanation, StockRun
 from limesweep.methods.lime.ties import is_tie, refit
 from limesweep.methods.protocol import Rows
@@ -39,7 +39,7 @@ def audit(
             latest[:] = samples.copy(), predict(samples)
         return latest[1]
 
-    runs = [StockRun(explainers, setting, rows, predict_once) for setting in batch.settings]
+    runs = [StockRun(explainers, setting, rows, predict_once) for setting in lime_settings(batch)]
     draws = SharedDraws()
     for run in runs:
         draws.attach(run.explainer)
@@ -51,14 +51,14 @@ def audit(
             for index in np.flatnonzero(given.positions == position):
                 if isinstance(expected, str):
                     found[position] = f"{STOCK_FAILED}: {expected}"
-                elif difference := _difference(run.options, given, int(index), expected, float32):
+                elif difference := _difference(run.setting, given, int(index), expected, float32):
                     found[position] = difference
             del expected  # it holds all of its samples
     return differences
 
 
 def _difference(
-    setting: LimeOptions, given: Explanations, index: int, expected: StockExplanation, float32: bool
+    setting: LimeSetting, given: Explanations, index: int, expected: StockExplanation, float32: bool
 ) -> str | None:
     length = given.lengths[index]
     features, weights = given.features[index, :length].tolist(), given.weights[index, :length]

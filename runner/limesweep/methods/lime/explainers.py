@@ -9,9 +9,10 @@ from lime import discretize
 from lime.lime_tabular import LimeTabularExplainer
 
 from limesweep.methods.bins import missing_condition
+from limesweep.methods.lime.setting import LimeSetting
 from limesweep.methods.statistics import LimeStatistics
 from limesweep.records import Floats, Ints
-from limesweep.settings import Discretizer, Setting
+from limesweep.settings import Discretizer
 
 _STATISTICS = ("means", "stds", "mins", "maxs")
 _DISCRETIZERS = {
@@ -28,9 +29,8 @@ class StockExplainers:
         self.statistics = statistics
         self._fitted: dict[tuple[Discretizer, bool], LimeTabularExplainer] = {}
 
-    def explainer(self, setting: Setting, *, row_has_gaps: bool) -> LimeTabularExplainer:
+    def explainer(self, setting: LimeSetting, *, row_has_gaps: bool) -> LimeTabularExplainer:
         """An explainer with this setting and a random state of its own. The slow fitting is shared."""
-        assert setting.discretizer
         explainer = copy.copy(self._fit(setting.discretizer, row_has_gaps))
         explainer.feature_selection = setting.feature_selection
         explainer.sample_around_instance = setting.sample_around_instance

@@ -8,7 +8,7 @@ import numpy as np
 from limesweep.methods.collect import Collector, outcome_of
 from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.lime import streams
-from limesweep.methods.lime.options import Draw, LimeOptions
+from limesweep.methods.lime.setting import Draw, lime_settings
 from limesweep.methods.protocol import Rows
 from limesweep.records import Batch, Outcome, Predict
 from limesweep.settings import Discretizer
@@ -33,11 +33,11 @@ class FastEngine:
         from limesweep.methods.lime.sample import Samples, draw_samples, start_stream
 
         started, positions = time.perf_counter(), batch.positions
-        options = [LimeOptions.of(setting) for setting in batch.settings]
-        draw = options[0].draw
+        settings = lime_settings(batch)
+        draw = settings[0].draw
         distribution = self._distributions[draw.discretizer]
         collectors = [Collector(setting, len(distribution.mean), positions) for setting in batch.settings]
-        fitter = Fitter(options, distribution, rows, collectors)
+        fitter = Fitter(settings, distribution, rows, collectors)
         errors = rows.errors_among(positions)
         sequential = rows.seeding == "sequential"
 

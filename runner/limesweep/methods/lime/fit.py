@@ -1,6 +1,7 @@
 """Fitting the surrogates of many rows and settings to one set of samples."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import get_args
@@ -10,12 +11,12 @@ import numpy as np
 from limesweep.errors import describe
 from limesweep.methods.collect import Collector, finite_outputs
 from limesweep.methods.distribution import SamplingDistribution
+from limesweep.methods.kernel_setting import Metric
 from limesweep.methods.lime.kernels import lasso, mismatches, moments, ridge
-from limesweep.methods.lime.options import LimeOptions
 from limesweep.methods.lime.sample import Samples
+from limesweep.methods.lime.setting import LimeSetting
 from limesweep.methods.protocol import Rows
 from limesweep.records import Floats, Ints, Predict
-from limesweep.settings import Metric
 
 _CACHED_VALUES = 2**18  # of the Gram matrices of the rows that are fitted together
 _MOST_VALUES = 2**23  # of one row's, for the widths that share a pass over the samples
@@ -50,7 +51,7 @@ class Fitter:
 
     def __init__(
         self,
-        settings: list[LimeOptions],
+        settings: Sequence[LimeSetting],
         distribution: SamplingDistribution,
         rows: Rows,
         collectors: list[Collector],
@@ -109,7 +110,7 @@ class Fitter:
                 into.largest_outputs[:] = largest
 
 
-def _select(setting: LimeOptions, scatter: Floats, points: Floats, chosen: Ints, lengths: Ints) -> None:
+def _select(setting: LimeSetting, scatter: Floats, points: Floats, chosen: Ints, lengths: Ints) -> None:
     lengths[:] = chosen.shape[1]
     if setting.selection == "lasso_path":
         lasso.select_on_lasso_path(scatter, setting.num_samples, setting.num_features, chosen, lengths)

@@ -1,8 +1,7 @@
-"""The `lime` engine: one call of stock lime for each job."""
+"""One of stock lime's explainers, taken through the rows of a batch."""
 
 import copy
 import pickle
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,14 +11,12 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 from limesweep.errors import describe, quietly
-from limesweep.methods.collect import Collector, finite_outputs, outcome_of
+from limesweep.methods.collect import finite_outputs
 from limesweep.methods.lime import streams
 from limesweep.methods.lime.explainers import StockExplainers
-from limesweep.methods.lime.options import LimeOptions
+from limesweep.methods.lime.setting import LimeSetting
 from limesweep.methods.protocol import Rows
-from limesweep.methods.statistics import LimeStatistics
-from limesweep.records import Batch, Floats, Outcome, Predict
-from limesweep.settings import Setting
+from limesweep.records import Batch, Floats, Predict
 
 
 @dataclass(frozen=True)
@@ -64,49 +61,21 @@ class SharedDraws:
         setattr(explainer, self._METHOD, draw_once)
 
 
-class StockEngine:
-    """Explains by calling lime itself. It is the oracle for the fast engine, and can stand in for it."""
-
-    def __init__(self, statistics: LimeStatistics) -> None:
-        self.explainers = StockExplainers(statistics)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return StockEngine, (self.explainers.statistics,)  # lime's explainers cannot be pickled
-
-    def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome:
-        started = time.perf_counter()
-        collectors, errors = [], []
-        for setting in batch.settings:
-            collectors.append(collector := Collector(setting, rows.values.shape[1], batch.positions))
-            errors.append(failed := dict[int, str]())
-            run = StockRun(self.explainers, setting, rows, predict)
-            for position, result in run.each_row(batch):
-                if isinstance(result, str):
-                    failed[position] = result
-                    continue
-                into, length = collector.slots(range(position, position + 1)), len(result.ranking)
-                into.features[0, :length] = list(result.ranking)
-                into.weights[0, :length] = list(result.ranking.values())
-                into.lengths[0], into.diagnostics[0] = length, result.diagnostics
-                into.largest_outputs[0] = np.abs(result.outputs).max()
-        sequential = rows.seeding == "sequential"
-        checkpoint = streams.save(run.explainer.random_state, batch.positions.stop) if sequential else None
-        return outcome_of("lime", collectors, errors, checkpoint, started)
-
-
 class StockRun:
     """One of lime's explainers, taken through the rows of a batch."""
 
-    def __init__(self, explainers: StockExplainers, setting: Setting, rows: Rows, predict: Predict) -> None:
+    def __init__(
+        self, explainers: StockExplainers, setting: LimeSetting, rows: Rows, predict: Predict
+    ) -> None:
         self.explainers, self.rows, self.predict = explainers, rows, predict
-        self.options = LimeOptions.of(setting)
+        self.setting = setting
         self.explainer = explainers.explainer(setting, row_has_gaps=rows.have_gaps)
 
     def each_row(self, batch: Batch) -> Iterator[tuple[int, StockExplanation | str]]:
         """Each position with its explanation, or with the error that prevented one."""
         random_state = self.explainer.random_state
         random_state.set_state(
-            first_state := self.explainers.first_state(self.options.discretizer, batch.seed)
+            first_state := self.explainers.first_state(self.setting.discretizer, batch.seed)
         )
         if self.rows.seeding == "sequential":
             for position in streams.resume(random_state, batch):
@@ -166,7 +135,7 @@ class StockRun:
         )
 
     def _call_lime(self, position: int, predict: Predict) -> Any:
-        explainer, options, row = self.explainer, self.options, self.rows.values[position]
+        explainer, setting, row = self.explainer, self.setting, self.rows.values[position]
 
         def outputs(samples: Floats) -> Floats:
             samples[0] = row  # with its missing cells, which stood at the mean for the distances
@@ -178,8 +147,8 @@ class StockRun:
                 row if explainer.discretizer else np.where(np.isnan(row), explainer.scaler.mean_, row),
                 outputs,
                 labels=(self.rows.labels[position],),
-                num_features=options.num_features,
-                num_samples=options.num_samples,
-                distance_metric=options.distance_metric,
-                model_regressor=Ridge(alpha=options.ridge_alpha),
+                num_features=setting.num_features,
+                num_samples=setting.num_samples,
+                distance_metric=setting.distance_metric,
+                model_regressor=Ridge(alpha=setting.ridge_alpha),
             )

@@ -7,14 +7,14 @@ from lime.lime_base import LimeBase
 from sklearn.linear_model import Ridge
 
 from limesweep.errors import quietly
-from limesweep.methods.lime.options import SCREENING_ALPHA, LimeOptions
+from limesweep.methods.lime.setting import SCREENING_ALPHA, LimeSetting
 from limesweep.methods.lime.stock import StockExplanation
 from limesweep.records import WEIGHT_TOLERANCE, Floats
 
 _JITTERS = 12
 
 
-def is_tie(setting: LimeOptions, features: list[int], stock: StockExplanation, noise: float) -> bool:
+def is_tie(setting: LimeSetting, features: list[int], stock: StockExplanation, noise: float) -> bool:
     """`noise` is the rounding error of the model's outputs."""
     if len(set(features)) != len(features) or setting.selection == "none":
         return False
@@ -63,7 +63,7 @@ def _weighted_table(stock: StockExplanation, features: Iterable[int]) -> Floats:
     return table * np.sqrt(stock.kernel_weights)[:, None]
 
 
-def _lasso_turns_on_rounding(setting: LimeOptions, stock: StockExplanation, noise: float) -> bool:
+def _lasso_turns_on_rounding(setting: LimeSetting, stock: StockExplanation, noise: float) -> bool:
     """At a tie, scikit-learn's path drops a feature or stops early, so it is tried on jittered inputs."""
     table = _weighted_table(stock, range(stock.design.shape[1]))
     with quietly():

@@ -14,7 +14,6 @@ from limesweep.report.figures.canvas import BLUE, GREEN, GREY, INK, ORANGE, canv
 from limesweep.report.figures.curves import agreement_titles
 from limesweep.report.figures.data import FigureData
 from limesweep.report.phrases import clipped, option_text
-from limesweep.settings import Setting
 
 _MOST_FEATURES, _NAME_WIDTH = 12, 32
 
@@ -104,8 +103,7 @@ def _names(lines: Sequence[HasSetting]) -> list[str]:
         parts = [
             short[key].format(value) if key in short else f"{key}={option_text(value)}"
             for key in keys
-            if (value := getattr(setting, key)) is not None
-            and (key in short or value != getattr(Setting, key))
+            if (value := setting.get(key)) is not None and (key in short or value != setting.default(key))
         ]
         names.append(fill(clipped(", ".join([setting.method, *parts]), 76), _NAME_WIDTH + 10))
     return names

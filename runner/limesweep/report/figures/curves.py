@@ -43,16 +43,21 @@ def width(data: FigureData) -> Figure:
 
 def samples(data: FigureData) -> Figure:
     figure, panels = _agreement_panels(data)
-    counts, widths = np.unique(_samples(data.plane)), {each.setting.kernel_width for each in data.plane}
+    counts, widths = (
+        np.unique(_samples(data.plane)),
+        {each.setting.get("kernel_width") for each in data.plane},
+    )
     ticks = counts[spread(len(counts), _MOST_TICKS // 2)]
     for key, axes in panels.items():
         for curve, colour in _coloured(data, data.by_samples):
             setting = curve[0].setting
-            label = f"{setting.method}, width {option_text(setting.kernel_multiplier)}"
+            label = f"{setting.method}, width {option_text(setting.get('kernel_multiplier'))}"
             _curve(axes, _samples(curve), curve, key, colour, label, data)
-        for line in [each for each in data.converged if each.setting.kernel_width in widths][:1]:
+        for line in [each for each in data.converged if each.setting.get("kernel_width") in widths][:1]:
             axes.axhline(column([line], f"{key}.mean")[0], color=INK, linewidth=1.2, label="converged")
-        axes.set(xscale="log", xlabel="Samples" if data.plane[0].setting.num_samples else "max_samples")
+        axes.set(
+            xscale="log", xlabel="Samples" if data.plane[0].setting.get("num_samples") else "max_samples"
+        )
         axes.set_xticks(ticks, [f"{tick:,.0f}" for tick in ticks])
         axes.set_xticks([], minor=True)
     legend(figure, panels["jaccard"])

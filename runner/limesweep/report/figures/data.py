@@ -9,13 +9,14 @@ from limesweep.analysis.grid import (
     cost,
     families,
     gap_from_defaults,
-    same_limit,
     varying_options,
 )
 from limesweep.analysis.inspection import RowVerdict, judge_row
 from limesweep.analysis.rows import RowStability, median_mass
 from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Stability
+from limesweep.methods import is_limit, method_of
+from limesweep.methods.kernel_setting import KernelSetting
 
 LEAST_STABLE_ROWS, EXAMPLE_ROWS = 6, 2
 _MOST_SIDE_BY_SIDE = 12
@@ -52,9 +53,7 @@ class FigureData:
     @property
     def held(self) -> dict[str, object]:
         """The plane's values of the other options that the sweep varied."""
-        values = {
-            key: getattr(self.plane[0].setting, key) for key in varying_options(self._scored, OTHER_OPTIONS)
-        }
+        values = {key: self.plane[0].setting.get(key) for key in varying_options(self._scored, OTHER_OPTIONS)}
         return {key: value for key, value in values.items() if value is not None}
 
     @cached_property
@@ -76,8 +75,9 @@ class FigureData:
         alike = [
             each
             for each in self._scored
-            if (own.method, each.setting.method) == ("lime", "converged")
-            and same_limit(replace(own, kernel_width=each.setting.kernel_width), each.setting)
+            if isinstance(own, KernelSetting)
+            and method_of(each.setting).limit_of == own.method
+            and is_limit(each.setting, replace(own, kernel_width=each.setting.get("kernel_width")))
         ]
         return max(families(alike, _WIDTH), key=lambda curve: cost(curve[0].setting), default=[])
 

@@ -48,7 +48,7 @@ def _warm_up(engine: EngineName) -> None:
     gc.disable()
     with suppress(Exception):  # the call that needs the engine reports it
         if engine == "lime":
-            import_module("limesweep.methods.lime.audit")
+            import_module("limesweep.methods.lime.oracle")
         else:
             from limesweep.methods.lime.fast import load_kernels
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from limesweep.folders import shipped_folder
 from limesweep.records import DIAGNOSTICS, Quality
-from limesweep.settings import LIME_KEYS, METHOD_KEYS
+from limesweep.settings import LEADING_KEYS, TRAILING_KEYS
 from limesweep.store import tables as t
 from limesweep.store.db.connection import Now, names_in
 from limesweep.store.measures import MEASURES
@@ -39,8 +39,8 @@ _VIEWS_OF_0001 = (
 _VIEWS = (*_VIEWS_OF_0001, "row_attributes", "faithfulness")
 _MEASURES = {name: measure.sql for name, measure in MEASURES.items()}
 _CONSTANTS = {
-    "lime_keys": LIME_KEYS,
-    "method_keys": METHOD_KEYS,
+    "leading_keys": LEADING_KEYS,
+    "trailing_keys": TRAILING_KEYS,
     "diagnostics": DIAGNOSTICS,
     "quality": Quality,
     "first_feature_character": t.FIRST_FEATURE_CHARACTER,

@@ -9,8 +9,9 @@ from typing import Any, get_args
 import sqlalchemy as sa
 
 from limesweep.errors import InputError
-from limesweep.methods import METHODS
-from limesweep.settings import GRID_KEYS, METHOD_KEYS, Direction, Discretizer, Metric, Selection, Setting
+from limesweep.methods import GRID_KEYS, METHODS
+from limesweep.methods.kernel_setting import Metric, Selection
+from limesweep.settings import TRAILING_KEYS, Direction, Discretizer, Setting
 from limesweep.store import tables as t
 from limesweep.store.queries.summary import read_attribute_names
 from limesweep.store.sweeps import StoredSweep, read_blobs, read_settings
@@ -65,13 +66,13 @@ class SweepColumns:
         of_data = {"feature": self._features(), "attribute": self._attributes()}
         # A data set may well have a column called `method` or `direction`, and then that comes first.
         in_order = [
-            *(column for name, column in options.items() if name not in METHOD_KEYS),
+            *(column for name, column in options.items() if name not in TRAILING_KEYS),
             *map(self._row_column, _ROW_COLUMNS),
             *of_data["feature"],
             *of_data["attribute"],
         ]
         self._named = {column.name: [column] for column in reversed(in_order)}
-        for name in METHOD_KEYS:
+        for name in TRAILING_KEYS:
             self._named.setdefault(name, []).append(options[name])
         self._prefixed = {
             f"{prefix}:{column.name}": [column]
@@ -145,9 +146,9 @@ class SweepColumns:
 def _setting_columns(settings: dict[int, Setting]) -> list[Column]:
     """With `options.NAME` for each of the functions' own options."""
     cells: dict[str, dict[int, Any]] = {"setting_id": {key: key for key in settings}}
-    cells |= {name: {key: getattr(setting, name) for key, setting in settings.items()} for name in GRID_KEYS}
+    cells |= {name: {key: setting.get(name) for key, setting in settings.items()} for name in GRID_KEYS}
     for key, setting in settings.items():
-        for name, value in json.loads(setting.options or "{}").items():
+        for name, value in json.loads(setting.get("options") or "{}").items():
             column = cells.setdefault(f"options.{name}", dict.fromkeys(settings))
             column[key] = json.dumps(value) if isinstance(value, list | dict) else value
     return [

@@ -10,7 +10,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from limesweep.errors import InputError
-from limesweep.settings import LIME_KEYS, Setting
+from limesweep.methods import SWEEP_METHOD
+from limesweep.settings import LEADING_KEYS, Setting
 from limesweep.store.queries.columns import Column, SweepColumns, natural_order
 from limesweep.store.queries.conditions import MISSING, Condition, noun, read_conditions
 from limesweep.store.sweeps import StoredSweep
@@ -20,7 +21,7 @@ _LAST_KEYS = ("kernel_width", "num_samples", "max_samples")
 _ORDER = (
     "direction",
     "options",
-    *(key for key in LIME_KEYS if key not in ("kernel_multiplier", *_LAST_KEYS)),
+    *(key for key in LEADING_KEYS if key not in ("kernel_multiplier", *_LAST_KEYS)),
     *_LAST_KEYS,
 )
 
@@ -54,8 +55,8 @@ def choose_slice(
     def place(key: int) -> list[Any]:
         setting = columns.settings[key]
         first = [column.cells[key] for column in by_columns if column.of_setting]
-        method = "" if setting.method == "lime" else setting.method
-        return [*map(natural_order, (*first, method, *(getattr(setting, name) for name in _ORDER)))]
+        method = "" if setting.method == SWEEP_METHOD else setting.method
+        return [*map(natural_order, (*first, method, *(setting.get(name) for name in _ORDER)))]
 
     settings = {key: columns.settings[key] for key in sorted(setting_ids or columns.settings, key=place)}
     by_rows = [column for column in by_columns if not column.of_setting]

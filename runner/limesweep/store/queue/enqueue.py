@@ -2,14 +2,13 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from limesweep.methods import shared_by
+from limesweep.methods import setting_to_columns, shared_by
 from limesweep.records import Bin, Plan, Prediction
-from limesweep.settings import GRID_KEYS, Seeding, Setting, Task
+from limesweep.settings import STORED_KEYS, Seeding, Setting, Task
 from limesweep.spec.limits import check_sweep_size
 from limesweep.store import tables as t
 from limesweep.store.db.bulk import among, insert_many, insert_records
@@ -241,9 +240,11 @@ def _setting_ids(connection: sa.Connection, sweep_id: int, settings: Sequence[Se
 
     known = stored()
     new = {
-        s.identity: (sweep_id, False, *attrgetter(*GRID_KEYS)(s)) for s in settings if s.identity not in known
+        s.identity: (sweep_id, False, *setting_to_columns(s).values())
+        for s in settings
+        if s.identity not in known
     }
-    insert_many(connection, t.settings, ["sweep_id", "in_grid", *GRID_KEYS], new.values())
+    insert_many(connection, t.settings, ["sweep_id", "in_grid", *STORED_KEYS], new.values())
     known = stored()
     return [known[setting.identity] for setting in settings]
 

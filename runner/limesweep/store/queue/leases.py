@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from limesweep.methods import method_of
 from limesweep.records import Batch, Checkpoint, CrashScore, Explanations, Outcome
-from limesweep.settings import GRID_KEYS, Setting
+from limesweep.settings import STORED_KEYS, Setting
 from limesweep.store import tables as t
 from limesweep.store.db.bulk import insert_records
 from limesweep.store.queue.results import read_result, write_results
@@ -110,7 +111,7 @@ class Lease:
 
 
 _RANGES_AT = (
-    sa.select(*queue[*JobRange._fields, "id"], t.series.c.seed, *t.settings.c[GRID_KEYS])
+    sa.select(*queue[*JobRange._fields, "id"], t.series.c.seed, *t.settings.c[STORED_KEYS])
     .join(t.series, t.series.c.id == queue.series_id)
     .join(t.settings, t.settings.c.id == t.series.c.setting_id)
     .where(
@@ -242,7 +243,7 @@ def retry_failed(connection: sa.Connection, sweep_id: int) -> int:
 
 
 def _is_sequential(sweep: StoredSweep, setting: Setting) -> bool:
-    return sweep.seeding == "sequential" and setting.method == "lime"
+    return sweep.seeding == "sequential" and method_of(setting).follows_seeding
 
 
 def _take_out(connection: sa.Connection, lease: Lease) -> bool:

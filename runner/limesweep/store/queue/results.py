@@ -8,6 +8,7 @@ import orjson
 import sqlalchemy as sa
 
 from limesweep.records import DIAGNOSTICS, Bools, Explanations, Floats, Ints, Outcome
+from limesweep.settings import ORACLE_ENGINE
 from limesweep.store import tables as t
 from limesweep.store.db.bulk import insert_columns
 
@@ -21,7 +22,7 @@ def write_results(connection: sa.Connection, series: list[tuple[int, int]], outc
             constants = {
                 "series_id": series_id,
                 "attempts": attempts,
-                "by_stock_lime": int(outcome.engine == "lime"),
+                "by_stock_lime": int(outcome.engine == ORACLE_ENGINE),
             }
             columns = {name: [value] * n_rows for name, value in constants.items()} | _columns(
                 lists, postgres

@@ -18,7 +18,7 @@ from limesweep.methods.lime.kernels.vectors import (
     repeat,
     store,
 )
-from limesweep.methods.lime.options import SCREENING_ALPHA
+from limesweep.methods.lime.setting import SCREENING_ALPHA
 from limesweep.records import Floats, Ints
 
 _DEPENDENT = 1e-13  # a column with less than this share of its variance left is rounding noise

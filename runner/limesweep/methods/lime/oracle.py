@@ -1,0 +1,51 @@
+"""Stock lime as the oracle of the method `lime`."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from limesweep.methods.collect import Collector, outcome_of
+from limesweep.methods.lime import streams
+from limesweep.methods.lime.audit import audit
+from limesweep.methods.lime.explainers import StockExplainers
+from limesweep.methods.lime.setting import lime_settings
+from limesweep.methods.lime.stock import StockRun
+from limesweep.methods.protocol import Rows
+from limesweep.methods.statistics import LimeStatistics
+from limesweep.records import Batch, Explanations, Outcome, Predict
+
+
+class StockEngine:
+    """Explains by calling lime itself. It is the oracle for the fast engine, and can stand in for it."""
+
+    def __init__(self, statistics: LimeStatistics) -> None:
+        self.explainers = StockExplainers(statistics)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return StockEngine, (self.explainers.statistics,)  # lime's explainers cannot be pickled
+
+    def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome:
+        started = time.perf_counter()
+        collectors, errors = [], []
+        for setting in lime_settings(batch):
+            collectors.append(collector := Collector(setting, rows.values.shape[1], batch.positions))
+            errors.append(failed := dict[int, str]())
+            run = StockRun(self.explainers, setting, rows, predict)
+            for position, result in run.each_row(batch):
+                if isinstance(result, str):
+                    failed[position] = result
+                    continue
+                into, length = collector.slots(range(position, position + 1)), len(result.ranking)
+                into.features[0, :length] = list(result.ranking)
+                into.weights[0, :length] = list(result.ranking.values())
+                into.lengths[0], into.diagnostics[0] = length, result.diagnostics
+                into.largest_outputs[0] = np.abs(result.outputs).max()
+        sequential = rows.seeding == "sequential"
+        checkpoint = streams.save(run.explainer.random_state, batch.positions.stop) if sequential else None
+        return outcome_of("lime", collectors, errors, checkpoint, started)
+
+    def audit(
+        self, batch: Batch, rows: Rows, predict: Predict, explanations: list[Explanations], float32: bool
+    ) -> list[dict[int, str]]:
+        return audit(self.explainers, batch, rows, predict, explanations, float32)
