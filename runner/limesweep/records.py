@@ -24,6 +24,14 @@ Predict = Callable[[Floats], Floats]
 
 @dataclass(frozen=True)
 class Reference:
+    """The explanations with which a sweep's others are compared.
+
+    Attributes:
+        setting: Their setting.
+        seed: Their seed, which the grid doesn't use.
+        against_seeds: The grid's seeds that are compared with them.
+    """
+
     setting: Setting
     seed: int
     against_seeds: tuple[int, ...]
@@ -31,7 +39,17 @@ class Reference:
 
 @dataclass(frozen=True)
 class Plan:
-    """The jobs that a spec asks for."""
+    """The jobs that a spec asks for: one for each setting, seed and row.
+
+    Attributes:
+        settings: The grid's settings.
+        seeds: The seeds that each of them gets.
+        pairs: The seeds that are compared with each other.
+        row_ids: The rows to explain, in order.
+        seeding: Whether each row starts from the seed, or from where the row before it stopped.
+        reference: One more setting and seed, with which the others are compared.
+        in_use: The setting in production, which is among `settings`.
+    """
 
     settings: tuple[Setting, ...]
     seeds: tuple[int, ...]
@@ -39,51 +57,81 @@ class Plan:
     row_ids: tuple[int, ...]
     seeding: Seeding
     reference: Reference | None
-    in_use: Setting | None = None  # the setting in production. It is among `settings`
+    in_use: Setting | None = None
 
 
 @dataclass(frozen=True)
 class StoredModel:
-    """A model as the database holds it."""
+    """A model, or a user's method, as the database holds it.
+
+    Attributes:
+        kind: The format of the payload.
+        payload: A library's own file, a pickle, or where a function is found.
+        description: For a model, JSON with its task, classes and form of input. For a method, its name.
+    """
 
     kind: Literal["lightgbm", "xgboost", "catboost", "pickle", "function"]
     payload: bytes
-    description: str  # JSON: task, classes, and the form in which the model takes its input
+    description: str
 
     @property
     def runs_code(self) -> bool:
+        """Whether loading it can run any code, so that it must be trusted first."""
         return self.kind not in ("lightgbm", "xgboost", "catboost")
 
     @property
     def digest(self) -> str:
-        """Always computed from the content, so a swapped model cannot keep a trusted digest."""
+        """A hash that is always computed from the content, so a swapped model cannot keep a trusted one."""
         parts = (self.kind.encode(), self.payload, self.description.encode())
         return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
 
 
 class Bin(NamedTuple):
-    """A numeric feature's bin: low < value <= high. An open end is None, as are both for missing cells."""
+    """A numeric feature's bin, which holds the values with low < value <= high.
+
+    Attributes:
+        discretizer: The discretizer that made it.
+        feature: The feature's column number.
+        bin: Its number among that feature's bins.
+        low: Its lower end. An open end is None, as are both ends of the bin for missing cells.
+        high: Its upper end.
+        condition: The bin in words, as lime has it.
+        sampled_as_zero: Whether its ends are equal, so that lime draws 0 instead of its value.
+    """
 
     discretizer: Discretizer
     feature: int
     bin: int
     low: float | None
     high: float | None
-    condition: str  # as lime words it
-    sampled_as_zero: bool  # its ends are equal, so lime draws 0 instead of its value
+    condition: str
+    sampled_as_zero: bool
 
 
 class Prediction(NamedTuple):
-    """What the model says of the row at `position`. The rest is None if it fails there."""
+    """What the model says of a row. All but the position is None if the model fails on it.
+
+    Attributes:
+        position: The row's place in the sweep's order.
+        prediction: The model's output for the class that is explained, or its value.
+        label: The class that is explained.
+        predicted_class: The likeliest class.
+        margin: By how much that class is likelier than the next.
+    """
 
     position: int
-    prediction: float | None = None  # its output for `label`
+    prediction: float | None = None
     label: str | None = None
     predicted_class: str | None = None
     margin: float | None = None
 
 
 class Quality(IntEnum):
+    """Whether an explanation means anything.
+
+    It is starved if all samples together weigh less than the row, and empty if every weight is zero.
+    """
+
     OK = 0
     STARVED = 1
     EMPTY = 2
@@ -104,22 +152,35 @@ DIAGNOSTICS = ("intercept", "r2", "local_prediction", "neighbour_mass", "effecti
 
 @dataclass(frozen=True)
 class Explanations:
-    """The ranked lists of one setting and seed, for some rows."""
+    """The ranked lists of one setting and seed, for some rows.
 
-    positions: Ints  # (rows,) each row's place in the sweep's order
-    lengths: Ints  # (rows,) how much of `features` and `weights` is used. 0 under a direction that has none
-    features: Ints  # (rows, longest) column numbers by rank
-    weights: Floats  # (rows, longest)
-    diagnostics: Floats  # (rows, DIAGNOSTICS) NaN where the method has none
-    quality: Ints  # (rows,) of Quality
-    # Only from a method that knows its own error:
-    std_errors: Floats | None = None  # (rows, longest)
-    settled: Bools | None = None  # (rows, longest) the entry surely outweighs the next candidate
-    samples_used: Ints | None = None  # (rows,)
+    The last three attributes come only from a method that has standard errors.
+
+    Attributes:
+        positions: (rows,) Each row's place in the sweep's order.
+        lengths: (rows,) How many entries each list has. A direction can leave none.
+        features: (rows, longest) Column numbers, by rank.
+        weights: (rows, longest) Their signed weights.
+        diagnostics: (rows, DIAGNOSTICS) NaN where the method has none.
+        quality: (rows,) Each list's Quality.
+        std_errors: (rows, longest) The weights' standard errors.
+        settled: (rows, longest) Whether each entry surely outweighs the next candidate.
+        samples_used: (rows,) How many samples each row took.
+    """
+
+    positions: Ints
+    lengths: Ints
+    features: Ints
+    weights: Floats
+    diagnostics: Floats
+    quality: Ints
+    std_errors: Floats | None = None
+    settled: Bools | None = None
+    samples_used: Ints | None = None
 
 
 class Checkpoint(NamedTuple):
-    """A sequential explainer's random state just before the row at `position`."""
+    """A sequential explainer's random `state`, as JSON, just before the row at `position`."""
 
     position: int
     state: str
@@ -127,7 +188,14 @@ class Checkpoint(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """Jobs that share their samples: one seed, settings with one draw, and consecutive rows."""
+    """Jobs that share their samples.
+
+    Attributes:
+        settings: Settings of one method, which says that they can share.
+        seed: Their one seed.
+        positions: The places of consecutive rows in the sweep's order.
+        checkpoint: Under sequential seeding, the latest known random state before those rows.
+    """
 
     settings: tuple[Setting, ...]
     seed: int
@@ -136,16 +204,26 @@ class Batch:
 
     @property
     def size(self) -> int:
+        """The number of its jobs."""
         return len(self.settings) * len(self.positions)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of a batch. `explanations` and `errors` follow the order of its settings."""
+    """What became of a batch.
+
+    Attributes:
+        engine: Whether our own code computed it, or the method's oracle.
+        explanations: For each of the batch's settings, the lists of the rows that have no error.
+        errors: For each of them, the other rows' errors by position.
+        checkpoint: Under sequential seeding, the random state after the last row.
+        seconds: How long it took.
+        shared_seconds: The part of that time to which more rows would not have added.
+    """
 
     engine: EngineName
     explanations: list[Explanations]
-    errors: list[dict[int, str]]  # by position
+    errors: list[dict[int, str]]
     checkpoint: Checkpoint | None = None
     seconds: float = 0.0
-    shared_seconds: float = 0.0  # the part of `seconds` that more rows would not have added to
+    shared_seconds: float = 0.0

@@ -15,7 +15,7 @@ def test_a_key_multiplies_only_the_methods_that_use_it():
     grid = {"method": ["lime", "converged"], "num_samples": [100, 200], "max_samples": [512, 1024, 2048]}
 
     found = [
-        (each.method, each.num_samples, each.max_samples, each.ridge_alpha)
+        (each.method, each.get("num_samples"), each.get("max_samples"), each.get("ridge_alpha"))
         for each in plan(grid=grid).settings
     ]
 
