@@ -18,8 +18,8 @@ import limesweep
 from commands import invoke
 from limesweep import cli
 from limesweep.methods.converged.setting import ConvergedSetting
+from limesweep.problem import experiment
 from limesweep.problem.reasons import COLUMNS as REASON_COLUMNS
-from limesweep.spec import schema as spec
 from limesweep.store.db.migrate import open_database
 
 pytestmark = pytest.mark.usefixtures("reused_workers")
@@ -142,7 +142,9 @@ def test_every_command_and_option_is_documented():
 
 
 def test_every_key_of_the_spec_is_documented():
-    tables = [each for each in vars(spec).values() if inspect.isclass(each) and issubclass(each, BaseModel)]
+    tables = [
+        each for each in vars(experiment).values() if inspect.isclass(each) and issubclass(each, BaseModel)
+    ]
     keys = {key for table in tables for key in table.model_fields} - {"name"}
     assert len(keys) > 30
     assert unmentioned(keys, page("docs/reference/spec.md")) == []
