@@ -10,6 +10,7 @@ from commands import counts, invoke, query
 from limesweep.analysis.brackets import brackets
 from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Agreement
+from limesweep.report.answers.brackets import brackets_table
 from limesweep.spec import limits
 from limesweep.store.db.migrate import open_database
 
@@ -83,4 +84,5 @@ def test_the_last_crossing_counts(grid_file, means, low, crossing):
     ]
     without_kernel = replace(usual, setting=replace(usual.setting, method="a:b", kernel_multiplier=None))
     [bracket] = brackets([without_kernel, *lines[::-1]], 0.9)
-    assert (bracket.columns()["multiplier_low"], bracket.columns()["crossing"]) == (low, crossing)
+    [record] = brackets_table([bracket]).records()
+    assert (record["multiplier_low"], record["crossing"]) == (low, crossing)

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from limesweep.analysis.stability import StabilityReport
+from limesweep.report.answers.stability import stability_record
 from limesweep.store.measures import MEASURES
 from limesweep.store.queries import lists
 from store.made_up_sweeps import SWEEPS, filled_database
@@ -24,7 +25,7 @@ def select(database, query):
 
 
 def assert_lines(lines, expected):
-    by_id = {line.setting_id: line.columns() for line in lines}
+    by_id = {line.setting_id: stability_record(line) for line in lines}
     assert len(by_id) == len(expected) > 0
     for row in expected:
         assert {key: by_id[row["setting_id"]][key] for key in row} == pytest.approx(dict(row))

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from limesweep.analysis.stability import StabilityReport
 from limesweep.folders import shipped_folder
+from limesweep.report.answers.stability import stability_record
 from limesweep.store import tables
 from limesweep.store.db.migrate import open_database
 from limesweep.store.db.views import create_views, view_names
@@ -153,7 +154,8 @@ def test_the_cookbooks_slice_equals_the_reports(database):
     names = ("setting_id", "jaccard_mean", "jaccard_min")
     found = select(database, RECIPES["Under 30, by job"])
     report = [
-        line.columns() for line in StabilityReport(database, "bank", 3, where=["age < 30"], by="job").table
+        stability_record(line)
+        for line in StabilityReport(database, "bank", 3, where=["age < 30"], by="job").table
     ]
     expected = {(row["setting_id"], row["group"]): pytest.approx([row[n] for n in names]) for row in report}
     assert {(row["setting_id"], row["job"]): [row[n] for n in names] for row in found} == expected

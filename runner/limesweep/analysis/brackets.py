@@ -3,19 +3,14 @@
 from dataclasses import dataclass
 from itertools import pairwise
 from math import sqrt
-from typing import Any, cast
+from typing import cast
 
-from limesweep.analysis.grid import OTHER_OPTIONS, families, setting_columns
+from limesweep.analysis.grid import families
 from limesweep.analysis.table import Stability
 from limesweep.methods.kernel_setting import KernelSetting
-from limesweep.settings import LEADING_KEYS, TRAILING_KEYS, Setting
+from limesweep.settings import Setting
 
 TIGHT = 1.05
-BRACKET_COLUMNS = (
-    *("sweep", *(key for key in OTHER_OPTIONS if key in LEADING_KEYS), "num_samples", "k"),
-    *(f"{name}_{side}" for name in ("multiplier", "width", "jaccard_at") for side in ("low", "high")),
-    *("crossing", "n_crossings", *TRAILING_KEYS),
-)
 
 
 @dataclass(frozen=True)
@@ -37,6 +32,14 @@ class Bracket:
     def ends(self) -> tuple[Stability, Stability] | None:
         return self.crossings[-1] if self.crossings else None
 
+    @property
+    def crossing(self) -> str:
+        """How the mean Jaccard passes the target at the last crossing, as the kernel widens."""
+        ends_above = self._meets(self.widths[-1])
+        if self.ends is None:
+            return "always above" if ends_above else "always below"
+        return "rising" if ends_above else "falling"
+
     def next_setting(self, n_features: int) -> Setting | None:
         """Halfway between the ends on a log scale, unless they are close enough."""
         if self.ends is None:
@@ -46,17 +49,6 @@ class Bracket:
             return None
         middle = float(f"{sqrt(low) * sqrt(high):.4g}")  # short enough to type
         return self.setting.with_multiplier(middle, n_features)
-
-    def columns(self) -> dict[str, Any]:
-        first, ends_above = self.widths[0], self._meets(self.widths[-1])
-        falling, rising = ("falling", "rising") if self.ends else ("always below", "always above")
-        values = setting_columns(self.setting) | {"sweep": first.sweep, "k": first.k}
-        values |= {"crossing": rising if ends_above else falling, "n_crossings": len(self.crossings)}
-        for side, end in zip(("low", "high"), self.ends or (), strict=False):
-            values[f"multiplier_{side}"] = end.setting.get("kernel_multiplier")
-            values[f"width_{side}"] = end.setting.get("kernel_width")
-            values[f"jaccard_at_{side}"] = end.jaccard.mean
-        return {column: values.get(column) for column in BRACKET_COLUMNS}
 
     def _meets(self, line: Stability) -> bool:
         """A setting whose explanations are all empty has no mean, and has collapsed."""

@@ -4,13 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from limesweep.analysis.changes import FEWEST_SEEDS, can_tell, changed_rows, commonest_lists
-from limesweep.analysis.grid import setting_columns
+from limesweep.analysis.changes import can_tell, changed_rows, commonest_lists
 from limesweep.analysis.question import choose_k
 from limesweep.analysis.scoring import by_pair, by_row
 from limesweep.errors import InputError
@@ -24,13 +22,6 @@ from limesweep.store.queries.slices import choose_slice
 from limesweep.store.queries.summary import SweepSummary, read_summary
 
 MOST_SEEDS = 50  # of each sweep are read
-_SETTING_COLUMNS = ("setting_id_a", "setting_id_b", *GRID_KEYS, "k")
-COMPARISON_FIGURES = ("n_rows", "jaccard_between", "jaccard_within_a", "jaccard_within_b", "changed_share")
-COMPARISON_COLUMNS = (*_SETTING_COLUMNS, *COMPARISON_FIGURES, "complete")
-CHANGED_ROW_COLUMNS = (
-    *("row_id", "row_key", "features_a", "features_b", "jaccard_between", "prediction_a", "prediction_b"),
-    *("row_id_b", *_SETTING_COLUMNS),
-)
 
 
 class ChangedRow(NamedTuple):
@@ -65,10 +56,6 @@ class SettingComparison:
     changed_share: float | None  # None if there are too few seeds to tell
     complete: bool
     changes: _Changes = field(repr=False, compare=False)
-
-    def columns(self) -> dict[str, Any]:
-        values = vars(self) | setting_columns(self.setting)
-        return {name: values[name] for name in COMPARISON_COLUMNS}
 
 
 class Comparison:
@@ -121,18 +108,6 @@ class Comparison:
             for place, a, b, mean in changes
         ]
         return sorted(found, key=lambda each: (round(each.jaccard_between, 9), each.a.row_id))
-
-    def changed_table(self) -> list[dict[str, Any]]:
-        """A line for each setting and changed row, as users get it."""
-        if all(line.changed_share is None for line in self.settings):
-            raise InputError(f"telling which rows changed takes {FEWEST_SEEDS} finished seeds in each sweep")
-        table = []
-        for line in self.settings:
-            shared = itemgetter(*_SETTING_COLUMNS)(line.columns())
-            for a, b, *lists, jaccard in self.changed_rows(line):
-                own = (a.row_id, a.row_key, *map(", ".join, lists), jaccard, a.prediction, b.prediction)
-                table.append(dict(zip(CHANGED_ROW_COLUMNS, (*own, b.row_id, *shared), strict=True)))
-        return table
 
     def _match_rows(self, rows_a: list[Row], rows_b: list[Row]) -> list[tuple[Row, Row]]:
         names_a, names_b = ([getattr(row, self.matched_by) for row in rows] for rows in (rows_a, rows_b))

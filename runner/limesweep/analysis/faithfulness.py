@@ -2,21 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from limesweep.analysis.grid import setting_columns
 from limesweep.analysis.intervals import rows_interval
-from limesweep.methods import GRID_KEYS
 from limesweep.settings import Setting
 from limesweep.store.queries.summary import SweepSummary
 from limesweep.store.validation import Effects
-
-FAITHFULNESS_COLUMNS = (
-    *("sweep", "setting_id", *GRID_KEYS, "k", "n_rows"),
-    *("effect", "random_effect", "difference_low", "difference_high", "above_chance"),
-)
 
 
 @dataclass(frozen=True)
@@ -36,10 +28,6 @@ class Faithfulness:
     @property
     def above_chance(self) -> bool:
         return self.difference_low is not None and self.difference_low > 0
-
-    def columns(self) -> dict[str, Any]:
-        values = vars(self) | setting_columns(self.setting) | {"above_chance": self.above_chance}
-        return {name: values[name] for name in FAITHFULNESS_COLUMNS}
 
 
 def summarise_effects(

@@ -2,32 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from limesweep.analysis import intervals
-from limesweep.analysis.grid import setting_columns
 from limesweep.analysis.question import at_most, is_trivial
 from limesweep.analysis.scoring import Totals, all_pairs, by_pair, by_row
 from limesweep.methods import method_of
 from limesweep.records import Floats, Ints, Quality
-from limesweep.settings import LEADING_KEYS, TRAILING_KEYS, Setting
+from limesweep.settings import Setting
 from limesweep.store.db.connection import Database
 from limesweep.store.measures import MEASURES
 from limesweep.store.queries.lists import NOT_DONE, Fits, Lists, read_fits, read_lists
 from limesweep.store.queries.slices import Slice
 from limesweep.store.queries.summary import SweepSummary
 
-# Columns keep their places between releases, so the methods' keys and those of options come after these.
-COLUMNS = (
-    *("sweep", "setting_id", *LEADING_KEYS, "k", "n_pairs", "n_rows_min"),
-    *("jaccard_mean", "jaccard_low", "jaccard_high", "jaccard_min"),
-    *("top1_mean", "top1_low", "top1_high", "top1_min"),
-    *("reference_jaccard", "reference_jaccard_low", "reference_jaccard_high"),
-    *("reference_top1", "reference_top1_low", "reference_top1_high"),
-    *("r2_mean", "neighbour_mass_mean", "starved_share", "empty_share", "complete"),
-)
 _FEW_SEEDS = 20
 _Doubts = dict[str, tuple[int, float]]  # for each measure, its depth and the chance of a shared swap there
 
@@ -84,19 +74,6 @@ class Stability:
     @property
     def top1(self) -> Agreement:
         return self.measures["top1"]
-
-    def columns(self) -> dict[str, Any]:
-        """As users get it, in a DataFrame, CSV or JSON."""
-        values = vars(self) | setting_columns(self.setting)
-        for name in ("reference_jaccard", "reference_top1"):
-            values |= dict(zip((name, f"{name}_low", f"{name}_high"), values[name], strict=False))
-        for name, agreement in self.measures.items():
-            values |= {f"{name}_{part}": value for part, value in agreement._asdict().items()}
-        values["gap_low"], values["gap_high"] = self.gap or (None, None)
-        grouped = self.group is not None
-        names = [*COLUMNS, *["group"] * grouped, *TRAILING_KEYS, *["gap_low", "gap_high"] * grouped]
-        names += [f"{name}_{part}" for name in self.measures for part in Agreement._fields]
-        return {name: values[name] for name in names}
 
 
 class Results(NamedTuple):

@@ -7,13 +7,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from limesweep.analysis import USUAL_TARGET
-from limesweep.analysis.comparison import CHANGED_ROW_COLUMNS, Comparison
+from limesweep.analysis.comparison import Comparison
 from limesweep.analysis.inspection import inspect_row
 from limesweep.analysis.stability import StabilityReport
 from limesweep.api import actions, overview, validating
 from limesweep.api.actions import RunOptions
 from limesweep.api.frames import frame
 from limesweep.errors import InputError, LimesweepError
+from limesweep.report.answers.brackets import brackets_table
+from limesweep.report.answers.comparison import (
+    _CHANGED_ROW_COLUMNS,
+    changed_table,
+    comparison_table,
+)
+from limesweep.report.answers.faithfulness import faithfulness_table
+from limesweep.report.answers.stability import stability_table
 from limesweep.report.check import Check
 from limesweep.report.comparison import comparison_verdict
 from limesweep.report.inspection import inspection_table
@@ -63,7 +71,9 @@ class Sweep:
         shown += ["gap_low", "gap_high"] if report.is_grouped else ["reference_jaccard"]
         headline, *details = group_sentences(report) if report.is_grouped else [""]
         words = Verdict(partial_notice(report.summary.counts), [Finding(headline, details)] * bool(headline))
-        return AnswerFrame.of([line.columns() for line in report.table], report.table, shown, words)
+        return AnswerFrame.of(
+            stability_table(report.table, report.measure).records(), report.table, shown, words
+        )
 
     def inspect(self, row: int | str, k: int | None = None, where: Where = ()) -> "pd.DataFrame":
         """One row's features across seeds, with a verdict under each setting that meets `where`.
@@ -128,9 +138,11 @@ class Sweep:
         lines, words = comparison.settings, comparison_verdict(comparison)
         if rows:
             shown = ["row_id", "row_key", "features_a", "features_b"]
-            return AnswerFrame.of(comparison.changed_table(), lines, shown, words, CHANGED_ROW_COLUMNS)
+            return AnswerFrame.of(
+                changed_table(comparison).records(), lines, shown, words, _CHANGED_ROW_COLUMNS
+            )
         shown = ["jaccard_between", "jaccard_within_a", "jaccard_within_b", "changed_share"]
-        return AnswerFrame.of([line.columns() for line in lines], lines, shown, words)
+        return AnswerFrame.of(comparison_table(comparison).records(), lines, shown, words)
 
     def faithfulness(
         self, k: int | None = None, where: Where = (), *, trust: str | None = None
@@ -142,7 +154,7 @@ class Sweep:
             self._database, self.name, k, _conditions(where), self._permission(trust)
         )
         shown = ("effect", "random_effect", "difference_low", "difference_high", "above_chance")
-        return AnswerFrame.of([line.columns() for line in lines], lines, shown)
+        return AnswerFrame.of(faithfulness_table(lines).records(), lines, shown)
 
     def check(
         self,
@@ -184,7 +196,7 @@ class Sweep:
         """Add and run widths until the last crossing of `jaccard` is bracketed to within 5%."""
         permission, run_options = self._permission(trust), RunOptions(jobs, engine, scheduler, progress)
         found = actions.locate(self._database, self.name, k, jaccard, permission, run_options)
-        return frame([bracket.columns() for bracket in found])
+        return frame(brackets_table(found).records())
 
     def html(
         self,

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from limesweep.analysis.faithfulness import Faithfulness
-from limesweep.analysis.grid import setting_columns
 from limesweep.analysis.stability import Objection
 from limesweep.analysis.table import Agreement, Stability
 from limesweep.methods import GRID_KEYS, method_of, setting_from_columns, setting_to_columns
+from limesweep.report.answer_table import setting_record
 from limesweep.report.notebook import card
 from limesweep.report.phrases import agreement_text, counted, objections_text, top, wrapped
 from limesweep.settings import Setting
@@ -73,7 +73,7 @@ class Check:
         }
 
     def columns(self) -> dict[str, Any]:
-        values = vars(self) | setting_columns(self.setting) | {"passed": bool(self)}
+        values = vars(self) | setting_record(self.setting) | {"passed": bool(self)}
         values |= {name: getattr(self, name) for name in ("stable", "verified", "faithful")}
         values |= {f"jaccard_{name}": value for name, value in self.jaccard._asdict().items()}
         return {name: values[name] for name in _COLUMNS}

@@ -3,9 +3,9 @@
 from typing import Any
 
 from limesweep.analysis.diagnosis import Cause
-from limesweep.analysis.grid import setting_columns
 from limesweep.analysis.inspection import Inspection, RowVerdict
 from limesweep.methods import method_of
+from limesweep.report.answer_table import setting_record
 from limesweep.report.phrases import joined
 from limesweep.settings import LEADING_KEYS, TRAILING_KEYS
 
@@ -69,7 +69,7 @@ def inspection_table(inspection: Inspection) -> list[dict[str, Any]]:
     for each in inspection.verdicts:
         diagnosis = each.diagnosis
         shared = vars(inspection) | inspection.row._asdict() | each.stability._asdict()
-        shared |= setting_columns(each.setting) | {"setting_id": each.setting_id, "complete": each.complete}
+        shared |= setting_record(each.setting) | {"setting_id": each.setting_id, "complete": each.complete}
         shared |= {"n_seeds": len(each.evidence.qualities), "samples_needed": diagnosis.samples_needed}
         shared |= {"verdict": diagnosis.verdict, "reason": reason(each)}
         features = [

@@ -5,15 +5,15 @@ from typing import Any
 
 from limesweep.analysis.question import refuse_trivial
 from limesweep.analysis.stability import FEWEST_SEEDS, StabilityReport
-from limesweep.analysis.table import COLUMNS
 from limesweep.errors import InputError
+from limesweep.report.answers.stability import FIRST_COLUMNS, stability_record
 from limesweep.report.calls import calls, captioned
 from limesweep.report.notebook import card
 from limesweep.report.verdict import Verdict, verdict
 from limesweep.settings import TRAILING_KEYS
 
 RECOMMENDATION_COLUMNS = (
-    *(*COLUMNS, "unanimous_share", "between_rows_jaccard", "lime_call"),
+    *(*FIRST_COLUMNS, "unanimous_share", "between_rows_jaccard", "lime_call"),
     *(*TRAILING_KEYS, "explainer_call"),
 )
 
@@ -60,7 +60,7 @@ def recommend(report: StabilityReport) -> Recommendation:
         )
     row = None
     if line := report.featured:
-        values = line.columns() | vars(report.lists) | calls(report, line)._asdict()
+        values = stability_record(line) | vars(report.lists) | calls(report, line)._asdict()
         row = {name: values[name] for name in RECOMMENDATION_COLUMNS}
     setting, nearest_miss = (row, None) if report.recommended else (None, row)
     return Recommendation(setting, nearest_miss, verdict(report))

@@ -5,11 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from limesweep.analysis.brackets import BRACKET_COLUMNS, Bracket
+from limesweep.analysis.brackets import Bracket
 from limesweep.analysis.comparison import (
-    CHANGED_ROW_COLUMNS,
-    COMPARISON_COLUMNS,
-    COMPARISON_FIGURES,
     Comparison,
 )
 from limesweep.analysis.faithfulness import Faithfulness
@@ -19,6 +16,14 @@ from limesweep.analysis.question import triviality
 from limesweep.analysis.stability import StabilityReport
 from limesweep.cli.output.stability_table import settings_lines, stability_lines
 from limesweep.cli.output.tables import print_records, table_lines
+from limesweep.report.answers.brackets import brackets_table
+from limesweep.report.answers.comparison import (
+    _FIGURES,
+    changed_table,
+    comparison_table,
+)
+from limesweep.report.answers.faithfulness import faithfulness_table
+from limesweep.report.answers.stability import stability_table
 from limesweep.report.comparison import comparison_verdict, main_lines
 from limesweep.report.inspection import inspection_table, reason
 from limesweep.report.phrases import (
@@ -53,7 +58,7 @@ def print_report(report: StabilityReport, output_format: str, *, all_settings: b
                 [f"This table is for {records[0].setting}. Change that with --where or --all-settings."]
             )
     if output_format != "table":
-        print_records([line.columns() for line in records], output_format)
+        print_records(stability_table(records, report.measure).records(), output_format)
         _print_parts(map(_paragraph, opening + closing), output_format)
     else:
         table = stability_lines(report, records) if any(each.n_explanations for each in records) else ()
@@ -72,7 +77,7 @@ def print_inspection(inspection: Inspection, output_format: str) -> None:
 
 
 def print_brackets(brackets: list[Bracket], output_format: str) -> None:
-    records = [bracket.columns() for bracket in brackets]
+    records = brackets_table(brackets).records()
     notes = []
     if several := sum(record["n_crossings"] > 1 for record in records):
         notes.append(
@@ -84,7 +89,7 @@ def print_brackets(brackets: list[Bracket], output_format: str) -> None:
             f"Only one width is known for {alone[0].setting}{others}. Add a narrower one to the grid."
         )
     if output_format != "table":
-        print_records(records, output_format, BRACKET_COLUMNS)
+        print_records(records, output_format)
         _print_parts([_paragraph(notes)], output_format)
         return
     shown = ("multiplier_low", "multiplier_high", "jaccard_at_low", "jaccard_at_high", "crossing")
@@ -102,7 +107,7 @@ def print_faithfulness(lines: list[Faithfulness], output_format: str) -> None:
     if not all(line.above_chance for line in lines):
         words.append("A setting that is not above chance will not be recommended.")
     if output_format != "table":
-        print_records([line.columns() for line in lines], output_format)
+        print_records(faithfulness_table(lines).records(), output_format)
         _print_parts([_paragraph(words)], output_format)
         return
     columns: dict[str, list[object]] = {
@@ -119,17 +124,16 @@ def print_faithfulness(lines: list[Faithfulness], output_format: str) -> None:
 
 def print_comparison(comparison: Comparison, output_format: str, *, rows: bool) -> None:
     lines, words = comparison.settings, map(_paragraph, comparison_verdict(comparison).paragraphs)
-    changed = comparison.changed_table() if rows else []
+    table = changed_table(comparison) if rows else comparison_table(comparison)
     if output_format != "table":
-        records = changed if rows else [line.columns() for line in lines]
-        print_records(records, output_format, CHANGED_ROW_COLUMNS if rows else COMPARISON_COLUMNS)
+        print_records(table.records(), output_format, table.columns)
         _print_parts(words, output_format)
     elif rows:
         _print_parts([*words, _changed_lines(comparison)], output_format)
     else:
         columns = {
             key.replace("within_", "within ").removeprefix("n_"): [getattr(line, key) for line in lines]
-            for key in COMPARISON_FIGURES
+            for key in _FIGURES
         }
         _print_parts([*words, settings_lines(lines, shown_options(lines), columns)], output_format)
 

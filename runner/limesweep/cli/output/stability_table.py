@@ -11,6 +11,7 @@ from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.cli.output.tables import table_lines
 from limesweep.methods import SWEEP_METHOD
+from limesweep.report.answers.stability import stability_record
 from limesweep.report.phrases import clipped, flags, interval_text, option_text, terminal_width, wrapped
 
 _INTERVAL = "jaccard 95%_interval"
@@ -20,7 +21,7 @@ _GROUP_WIDTH = 24
 
 
 def stability_lines(report: StabilityReport, records: list[Stability]) -> Iterator[str]:
-    grouped, values = report.is_grouped, [record.columns() for record in records]
+    grouped, values = report.is_grouped, [stability_record(record) for record in records]
     measures = ["jaccard_min", "top1_mean", "top1_min", "reference_jaccard", "reference_top1"]
     asked = [] if report.measure == "jaccard" else [f"{report.measure}_{part}" for part in ("mean", "min")]
     columns: dict[str, list[Any]] = {

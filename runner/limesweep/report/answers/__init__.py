@@ -1,0 +1,1 @@
+"""The answers that limesweep gives. Each file builds one `Answer`."""
