@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,50 +12,82 @@ from limesweep.data.categories import from_json
 from limesweep.data.dataset import SECONDS_A_DAY, Column, as_read, input_columns, input_samples, text_of, tidy
 from limesweep.records import Floats, Ints
 
+_Lookup = Callable[[Floats], Any]  # from one column of the samples to the model's values for it
+
 
 @dataclass(frozen=True)
 class InputForm:
-    """The form in which a model takes its input. It is stored as JSON."""
+    """The form in which a model takes its input. It is stored as JSON.
 
-    container: Literal["codes", "array", "frame"]  # "codes": the samples as they are
-    order: list[int]  # for each of the model's columns, its place among the data's `input_columns`
-    labels: list[str | int] = field(default_factory=list)  # a frame's column labels
-    levels: list[list[Any] | None] = field(default_factory=list)  # the `category` dtypes that the model knows
-    spellings: dict[str, list[Any]] = field(default_factory=dict)  # the texts and fractions that it records
-    as_written: list[str] = field(default_factory=list)  # the columns that it takes as a file's own text
-    numeric: bool = False  # it takes only numbers and `category` columns
+    Attributes:
+        container: The kind of table. "codes" stands for lime's samples as they are.
+        order: For each of the model's columns, its place among the data's `input_columns`.
+        labels: A frame's column labels.
+        levels: For each of the model's columns, the levels of its `category` dtype, if it needs one.
+        spellings: By column, the texts and fractions that the model has recorded as categories.
+        as_written: The columns that the model takes as a file's own text.
+        numeric: Whether the model takes only numbers and `category` columns.
+    """
+
+    container: Literal["codes", "array", "frame"]
+    order: list[int]
+    labels: list[str | int] = field(default_factory=list)
+    levels: list[list[Any] | None] = field(default_factory=list)
+    spellings: dict[str, list[Any]] = field(default_factory=dict)
+    as_written: list[str] = field(default_factory=list)
+    numeric: bool = False
 
 
 class Decoder:
-    """Builds a model's input. The result never shares memory with the samples."""
+    """Builds a model's input from lime's samples.
+
+    Args:
+        form: The form that the model takes.
+        columns: The features, which are the samples' columns.
+    """
 
     def __init__(self, form: InputForm, columns: tuple[Column, ...]) -> None:
-        self._form, self._features = form, columns
-        columns = input_columns(columns)
-        levels = form.levels or [None] * len(form.order)
-        decoded = () if form.container == "codes" else zip(form.order, levels, strict=True)
-        self._lookups = [_lookup(columns[j], known, form) for j, known in decoded]
+        self._form = form
+        self._features = columns
         self._labels = pd.Index(form.labels)
-        self._as_is = not any(self._lookups)
-        self._reordered = form.order != list(range(len(columns)))
-        self._narrow = {j: own.narrow[1] for j, own in enumerate(self._features) if own.narrow}
+        inputs = input_columns(columns)
+        self._reordered = form.order != list(range(len(inputs)))
+        self._lookups: list[_Lookup | None] = []
+        if form.container != "codes":
+            levels = form.levels or [None] * len(form.order)
+            self._lookups = [_lookup(inputs[j], own, form) for j, own in zip(form.order, levels, strict=True)]
+        self._all_numbers = not any(self._lookups)
+        self._first_wide_codes = {j: column.narrow[1] for j, column in enumerate(columns) if column.narrow}
 
     def groups(self, samples: Floats) -> list[Ints]:
-        """The rows that go together, if not all do: a new gap among integers makes floats of them all."""
-        if not self._narrow or not (wide := samples[:, list(self._narrow)] >= [*self._narrow.values()]).any():
+        """Return the sets of rows that must be decoded apart, or an empty list if all go together.
+
+        A gap among the integer codes of a row to explain would make floats of the other rows' codes.
+
+        Args:
+            samples: The rows to predict.
+        """
+        if not self._first_wide_codes:
             return []
-        kinds, kind = np.unique(wide, axis=0, return_inverse=True)
-        return [np.flatnonzero(kind == each) for each in range(len(kinds))] if len(kinds) > 1 else []
+        is_wide = samples[:, list(self._first_wide_codes)] >= list(self._first_wide_codes.values())
+        if (is_wide == is_wide[:1]).all():
+            return []
+        patterns, pattern_of_row = np.unique(is_wide, axis=0, return_inverse=True)
+        return [np.flatnonzero(pattern_of_row == i) for i in range(len(patterns))]
 
     def __call__(self, samples: Floats) -> Any:
-        form, samples = self._form, input_samples(self._features, samples)
-        if self._as_is:
+        """Return the model's input, which never shares memory with the samples.
+
+        Args:
+            samples: Rows of numbers and category codes.
+        """
+        form = self._form
+        samples = input_samples(self._features, samples)
+        if self._all_numbers:
             numbers = samples[:, form.order] if self._reordered else samples.copy(order="K")
-            return (
-                pd.DataFrame(numbers, columns=self._labels, copy=False)
-                if form.container == "frame"
-                else numbers
-            )
+            if form.container == "frame":
+                return pd.DataFrame(numbers, columns=self._labels, copy=False)
+            return numbers
         parts = [
             lookup(samples[:, j]) if lookup else samples[:, j].copy()
             for j, lookup in zip(form.order, self._lookups, strict=True)
@@ -64,82 +97,111 @@ class Decoder:
             frame.columns = self._labels
             return frame
         arrays = [np.asarray(part) for part in parts]
-        numeric = all(array.dtype.kind in "biuf" for array in arrays)
-        return np.column_stack([array.astype(np.float64 if numeric else object) for array in arrays])
-
-
-def _lookup(
-    column: Column, known_levels: list[Any] | None, form: InputForm
-) -> Callable[[Floats], Any] | None:
-    """Decodes one column. None if its numbers are already what the model takes."""
-    if column.categories is not None and column.narrow:
-        (dtype, count), whole = column.narrow, replace(column, narrow=None)
-        trained = replace(
-            whole, dtype=dtype, categories=column.categories[:count], values=column.values[:count]
-        )
-        narrow, wide = (_category_lookup(each, known_levels, form) for each in (trained, whole))
-        return lambda codes: (narrow if codes.max(initial=0) < count else wide)(codes)
-    if column.categories is not None:
-        return _category_lookup(column, known_levels, form)
-    return None if column.dtype == "float64" else lambda days: _times(days, column)
-
-
-def _category_lookup(
-    column: Column, known_levels: list[Any] | None, form: InputForm
-) -> Callable[[Floats], Any]:
-    values = _category_values(column, known_levels, form)
-    if values.dtype.name == "object":  # a Series keeps this dtype, which a DataFrame would infer away
-        return lambda codes: pd.Series(values.take(codes.astype(np.intp)), dtype=object, copy=False)
-    return lambda codes: values.take(codes.astype(np.intp))
+        dtype = np.float64 if all(array.dtype.kind in "biuf" for array in arrays) else object
+        return np.column_stack([array.astype(dtype) for array in arrays])
 
 
 def is_fraction(value: Any) -> bool:
+    """Return whether a category is a float that is not whole.
+
+    Args:
+        value: A category, of any type.
+    """
     return isinstance(value, float | np.floating) and bool(value % 1 > 0)
 
 
 def places_among(known: list[Any], column: Column) -> list[int]:
-    """Where each of the column's categories is among a model's, or -1.
+    """Return the place of each of the column's categories among a model's, or -1 if it has none.
 
-    A file's reader makes "Private" of " Private", and the number 1234 of the code "01234".
+    The model's categories are also compared as a file's reader would tidy them: " Private" as "Private", and
+    "01234" as 1234. An exact match comes first.
+
+    Args:
+        known: The categories that the model has recorded.
+        column: A categorical column.
     """
-    texts = [None if value is None else text_of(value) for value in known]
     read = tidy if column.holds_text else as_read
-    place = {text and read(text): i for i, text in enumerate(texts)} | {
-        text: i for i, text in enumerate(texts)
-    }
-    # A CSV has the float32 code 0.9 as 0.9, which is another float64.
-    narrow = {i: np.float32(value) for i, value in enumerate(known) if is_fraction(value)}
-    place = {str(value): i for i, value in narrow.items() if float(value) == known[i]} | place
-    return [place.get(text, -1) for text in column.categories or ()]
+    as_float32, tidied = {}, {}
+    exact: dict[str | None, int] = {}
+    for i, value in enumerate(known):
+        if value is None:
+            exact[None] = i
+            continue
+        text = text_of(value)
+        exact[text] = i
+        tidied[read(text)] = i
+        # A CSV has the float32 code 0.9 as 0.9, which is another float64.
+        if is_fraction(value) and float(np.float32(value)) == value:
+            as_float32[str(np.float32(value))] = i
+    places: dict[Any, int] = {**as_float32, **tidied}
+    places.update(exact)
+    return [places.get(text, -1) for text in column.categories or ()]
 
 
-def _category_values(column: Column, known_levels: list[Any] | None, form: InputForm) -> Any:
-    values = [None if value is None and column.gap_is_none else from_json(value) for value in column.values]
-    levels = list(map(from_json, column.levels if known_levels is None else known_levels))
-    dtype = "float64" if form.numeric else column.dtype
-    own = form.spellings.get(column.name)
-    if column.name in form.as_written:
-        written: dict[str | None, str] = dict(reversed(column.spellings))
-        values = [np.nan if text is None else written.get(text, text) for text in column.categories or ()]
-        dtype = dtype if column.holds_text else "object"
-    elif own:
-        places = places_among(own, column)
-        values = [value if place < 0 else own[place] for value, place in zip(values, places, strict=True)]
-        if None in own or not (column.holds_text or all(map(is_fraction, own))):
-            dtype = "object"
-    if own or column.name in form.as_written:
-        changes = dict(zip(column.categories or (), values, strict=True))
-        levels = [changes.get(text_of(level), level) for level in levels]
-    if known_levels is None and (form.numeric or column.dtype != "category"):
+def _lookup(column: Column, model_levels: list[Any] | None, form: InputForm) -> _Lookup | None:
+    """Return the function that decodes one column, or None if the model takes its numbers as they are."""
+    if column.categories is None:
+        return None if column.dtype == "float64" else partial(_times, column)
+    every_category = _category_array(column, model_levels, form)
+    if column.narrow is None:
+        return partial(_take, every_category)
+    dtype, count = column.narrow
+    trained = replace(column, dtype=dtype, categories=column.categories[:count], values=column.values[:count])
+    trained_categories = _category_array(trained, model_levels, form)
+
+    def in_narrowest_dtype(codes: Floats) -> Any:
+        return _take(trained_categories if codes.max(initial=0) < count else every_category, codes)
+
+    return in_narrowest_dtype
+
+
+def _take(categories: Any, codes: Floats) -> Any:
+    values = categories.take(codes.astype(np.intp))
+    if values.dtype.name == "object":  # a Series keeps this dtype, which a DataFrame would infer away
+        return pd.Series(values, dtype=object, copy=False)
+    return values
+
+
+def _category_array(column: Column, model_levels: list[Any] | None, form: InputForm) -> Any:
+    """Return a pandas array that holds, at each code, the value that the model gets."""
+    values, dtype = _values_for_model(column, form)
+    if model_levels is None and (form.numeric or column.dtype != "category"):
         return pd.Series(values, dtype=dtype).array
+    levels = [from_json(level) for level in (column.levels if model_levels is None else model_levels)]
+    if form.spellings.get(column.name) or column.name in form.as_written:
+        respelt = dict(zip(column.categories or (), values, strict=True))
+        levels = [respelt.get(text_of(level), level) for level in levels]
     codes = places_among(levels, column)
     return pd.Categorical.from_codes(codes, categories=pd.Index(levels), ordered=column.ordered)
 
 
-def _times(days: Floats, column: Column) -> pd.Series:
+def _values_for_model(column: Column, form: InputForm) -> tuple[list[Any], str]:
+    """Return the categories as the model spells them, and a dtype that holds them."""
+    dtype = "float64" if form.numeric else column.dtype
+    if column.name in form.as_written:
+        first_spelling = dict(reversed(column.spellings))
+        texts = [
+            np.nan if text is None else first_spelling.get(text, text) for text in column.categories or ()
+        ]
+        return texts, dtype if column.holds_text else "object"
+    values = [None if value is None and column.gap_is_none else from_json(value) for value in column.values]
+    recorded = form.spellings.get(column.name)
+    if recorded:
+        for code, place in enumerate(places_among(recorded, column)):
+            if place >= 0:
+                values[code] = recorded[place]
+        keeps_its_type = column.holds_text or all(map(is_fraction, recorded))
+        if None in recorded or not keeps_its_type:
+            dtype = "object"
+    return values, dtype
+
+
+def _times(column: Column, days: Floats) -> pd.Series:
+    """Return numbers of days as the column's dates or durations."""
     micros = np.rint(days * SECONDS_A_DAY * 1e6)
     if not column.is_date:
         return pd.Series(micros.astype("timedelta64[us]"))
     times = pd.Series(micros.astype("datetime64[us]"))
-    zoned = isinstance(pd.api.types.pandas_dtype(column.dtype), pd.DatetimeTZDtype)
-    return (times.dt.tz_localize("UTC") if zoned else times).astype(column.dtype)
+    if isinstance(pd.api.types.pandas_dtype(column.dtype), pd.DatetimeTZDtype):
+        times = times.dt.tz_localize("UTC")
+    return times.astype(column.dtype)

@@ -1,13 +1,13 @@
-"""Finding whether a model that does not say so learnt a file's categories tidied, or as they are written.
+"""Finding whether a model that records no categories learnt a file's as written, or tidied.
 
-A file's reader makes "Private" of " Private", 1234 of "01234" and True of "true". A model takes the other
-spelling for a new category, often in silence. So the one that it learnt is the one that it tells from text
-that it cannot have seen.
+A text file has no types: its 01234 may have been text or the number 1234 in training, and its " Private" may
+have been stripped. A model takes the other spelling for a new category, often in silence. So the spelling
+that it learnt is the one that it tells from text that it cannot have seen.
 """
 
-from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from enum import Enum, auto
+from functools import partial
 
 import numpy as np
 
@@ -18,26 +18,43 @@ from limesweep.models.probes import N_FIRST, probe_outputs
 from limesweep.records import FLOAT32_TOLERANCE, Bools, Floats
 from limesweep.text import listed
 
-_UNSEEN = ("qzx{}", "~j7{}~", "Wv {}kq0")
-_MOST_SPELLINGS = 8  # that are tried of one category
+_UNSEEN_PATTERNS = ("qzx{}", "~j7{}~", "Wv {}kq0")
+_MOST_SPELLINGS_TRIED = 8  # of one category
+
+
+class _Spelling(Enum):
+    TIDIED = auto()  # or it makes no difference
+    WRITTEN = auto()
+    UNKNOWN = auto()
 
 
 def with_learnt_spellings(model: Model, screen: ProbeScreen | None) -> Model:
+    """Return the model, set to get each of a text file's categorical columns as it learnt it.
+
+    Args:
+        model: A model that answers some of its probes.
+        screen: Finds the probes that don't crash the process, if that is to be tried first.
+
+    Raises:
+        InputError: The spelling matters, and neither the model's answers nor `data.as_written` settle it.
+    """
     if model.form.container == "codes" or model.form.numeric:
         return model
-    doubtful, answered = [], cache(_answered)
+    trial, doubtful = None, []
     for j, column in enumerate(model.columns):
-        # Only the user's own code can need the text "7" where the file has 7.
-        may_need_text = model.may_crash and column.categories and column.format and not column.holds_text
-        if not (column.spellings or may_need_text):
+        if not _has_two_spellings(model, column):
             continue
-        as_written = _Trial(model, j, screen, *answered(model)).takes_text_as_written()
-        if as_written is None and column.spellings and column.format and column.format.as_written is None:
+        if trial is None or trial.model is not model:
+            trial = _Trial(model, screen)
+        learnt = trial.learnt_spelling(j)
+        is_settled_by_user = column.format is None or column.format.as_written is not None
+        if learnt is _Spelling.UNKNOWN and column.spellings and not is_settled_by_user:
             doubtful.append(column)
-        if bool(as_written) != (column.name in model.form.as_written):
-            model = _taking(model, column, bool(as_written))
+        model = _with_spelling(model, column, as_written=learnt is _Spelling.WRITTEN)
     if doubtful:
-        category, text = next(pair for pair in doubtful[0].spellings if pair[0] != pair[1])
+        category, text = next(
+            (category, text) for category, text in doubtful[0].spellings if category != text
+        )
         raise InputError(
             f"The model answers differently to the file's {text!r} and to {category!r}, and does not show "
             f"which it learnt. Of {listed(column.name for column in doubtful)}, list under data.as_written "
@@ -47,92 +64,120 @@ def with_learnt_spellings(model: Model, screen: ProbeScreen | None) -> Model:
     return model
 
 
-def _taking(model: Model, column: Column, as_written: bool) -> Model:
-    others = [name for name in model.form.as_written if name != column.name]
-    return replace(model, form=replace(model.form, as_written=others + [column.name] * as_written))
+def _has_two_spellings(model: Model, column: Column) -> bool:
+    if column.spellings:
+        return True
+    # Only the user's own code can need the text "7" where the file has 7.
+    has_codes_from_file = bool(column.categories) and column.format is not None and not column.holds_text
+    return has_codes_from_file and model.may_crash
 
 
-def _answered(model: Model) -> tuple[Floats, Floats]:
-    """The probes that the model answers, and its outputs for them."""
-    assert model.probes is not None
-    outputs = probe_outputs(partial(_numbers, model), model.probes)
-    answered = np.isfinite(outputs).all(axis=1)
-    return model.probes[answered], outputs[answered]
+def _with_spelling(model: Model, column: Column, *, as_written: bool) -> Model:
+    if as_written == (column.name in model.form.as_written):
+        return model
+    names = [name for name in model.form.as_written if name != column.name]
+    if as_written:
+        names.append(column.name)
+    return replace(model, form=replace(model.form, as_written=names))
 
 
 class _Trial:
-    """A model's outputs under other spellings of its column `j`."""
+    """Compares a model's outputs, on the probes that it answers, under other spellings of a column."""
 
-    def __init__(
-        self, model: Model, j: int, screen: ProbeScreen | None, samples: Floats, usual: Floats
-    ) -> None:
-        self._model, self._j, self._column = model, j, model.columns[j]
+    def __init__(self, model: Model, screen: ProbeScreen | None) -> None:
+        assert model.probes is not None
+        self.model = model
         self._screen = screen if model.may_crash else None
-        self._samples, self._usual = samples, usual
+        outputs = probe_outputs(partial(_outputs, model), model.probes)
+        answered = np.isfinite(outputs).all(axis=1)
+        self._samples, self._usual = model.probes[answered], outputs[answered]
 
-    def takes_text_as_written(self) -> bool | None:
-        """None if it matters and the answers do not show it."""
-        column = self._column
-        was_written = column.name in self._model.form.as_written
-        if not len(self._samples) or not (column.spellings or was_written or self._ignores_column()):
-            return False
-        tidied = self._outputs(_taking(self._model, column, False)) if was_written else self._usual
-        written = [self._spelt(texts) for texts in _alternatives(column)]
-        if all(np.isnan(outputs).all() for outputs in written):
-            return False
-        if not (differ := np.any([self._differ(outputs, tidied) for outputs in written], axis=0)).any():
-            return False
-        if any(self._differ(outputs, written[0]).any() for outputs in written[1:]):
+    def learnt_spelling(self, j: int) -> _Spelling:
+        """Return the spelling that the model's answers show it to have learnt.
+
+        Args:
+            j: The column's place among the features.
+        """
+        column = self.model.columns[j]
+        if len(self._samples) == 0:
+            return _Spelling.TIDIED
+        if column.name in self.model.form.as_written:
+            tidied = self._outputs_or_nan(_with_spelling(self.model, column, as_written=False))
+        elif column.spellings or self._ignores(j):
+            tidied = self._usual
+        else:
+            return _Spelling.TIDIED  # it tells the numbers apart, so it knows them as numbers
+        written = [self._outputs_with(j, texts) for texts in _file_spellings(column)]
+        differ = np.any([self._differ(outputs, tidied) for outputs in written], axis=0)
+        if np.isnan(written).all() or not differ.any():
+            return _Spelling.TIDIED
+        if not self._all_agree(written):
             # Only by reading the column as written can the spellings of one category be kept apart.
-            return False if self._knows(written, tidied, differ) is False else None
-        return True if np.isnan(tidied).all() else self._knows(written, tidied, differ)
+            known = self._told_from_unseen_text(j, written, tidied, differ)
+            return known if known is _Spelling.TIDIED else _Spelling.UNKNOWN
+        if np.isnan(tidied).all():
+            return _Spelling.WRITTEN
+        return self._told_from_unseen_text(j, written, tidied, differ)
 
-    def _knows(self, written: list[Floats], tidied: Floats, differ: Bools) -> bool | None:
-        """Where the two `differ`: True if only the written text is known, and False if only the tidied."""
-        categories = [text for text in self._column.codes if text is not None]
-        unseen = [
-            self._spelt({text: form.format(i) for i, text in enumerate(categories)}) for form in _UNSEEN
-        ]
-        if any(self._differ(outputs, unseen[0]).any() for outputs in unseen[1:]):
-            return None  # as a hashing encoder, it has an answer of its own for every text
+    def _told_from_unseen_text(
+        self, j: int, written: list[Floats], tidied: Floats, differ: Bools
+    ) -> _Spelling:
+        """Return the one spelling that gets other outputs than made-up text, where the two `differ`."""
+        categories = [text for text in self.model.columns[j].codes if text is not None]
+        unseen = []
+        for pattern in _UNSEEN_PATTERNS:
+            made_up = {category: pattern.format(i) for i, category in enumerate(categories)}
+            unseen.append(self._outputs_with(j, made_up))
+        if not self._all_agree(unseen):
+            return _Spelling.UNKNOWN  # as a hashing encoder, it has an answer of its own for every text
         knows_tidied = (self._differ(tidied, unseen[0]) & differ).any()
         knows_written = any(
             (self._differ(outputs, unseen[0]) & self._differ(outputs, tidied)).any() for outputs in written
         )
-        return None if knows_written == knows_tidied else knows_written
+        if knows_written == knows_tidied:
+            return _Spelling.UNKNOWN
+        return _Spelling.WRITTEN if knows_written else _Spelling.TIDIED
 
-    def _ignores_column(self) -> bool:
+    def _ignores(self, j: int) -> bool:
         shifted = self._samples[:N_FIRST].copy()
-        shifted[:, self._j] = np.roll(shifted[:, self._j], 1)
-        with suppress(Exception):
-            return not self._differ(_numbers(self._model, shifted), self._usual[:N_FIRST]).any()
-        return False
+        shifted[:, j] = np.roll(shifted[:, j], 1)
+        try:
+            return not self._differ(_outputs(self.model, shifted), self._usual[:N_FIRST]).any()
+        except Exception:
+            return False
 
-    def _spelt(self, texts: dict[str, str]) -> Floats:
-        columns = list(self._model.columns)
-        columns[self._j] = replace(self._column, spellings=tuple(texts.items()))
-        return self._outputs(_taking(replace(self._model, columns=tuple(columns)), self._column, True))
+    def _outputs_with(self, j: int, text_by_category: dict[str, str]) -> Floats:
+        columns = list(self.model.columns)
+        columns[j] = replace(columns[j], spellings=tuple(text_by_category.items()))
+        respelt = replace(self.model, columns=tuple(columns))
+        return self._outputs_or_nan(_with_spelling(respelt, columns[j], as_written=True))
 
-    def _outputs(self, model: Model) -> Floats:
-        """NaN if it raises or crashes: it need not take text here, or a new category."""
-        if not self._screen or len(self._screen(model, self._samples)) == len(self._samples):
-            with suppress(Exception):
-                return _numbers(model, self._samples)
-        return np.full_like(self._usual, np.nan)
+    def _outputs_or_nan(self, model: Model) -> Floats:
+        """Return NaN if the model raises or crashes, since it need not take text, or a new category."""
+        failed = np.full_like(self._usual, np.nan)
+        if self._screen and len(self._screen(model, self._samples)) < len(self._samples):
+            return failed
+        try:
+            return _outputs(model, self._samples)
+        except Exception:
+            return failed
 
     def _differ(self, outputs: Floats, others: Floats) -> Bools:
         rounding = FLOAT32_TOLERANCE * np.abs(self._usual).max()
         return np.any(~np.isclose(outputs, others, rtol=0, atol=rounding, equal_nan=True), axis=1)
 
+    def _all_agree(self, runs: list[Floats]) -> bool:
+        return not any(self._differ(outputs, runs[0]).any() for outputs in runs[1:])
 
-def _alternatives(column: Column) -> list[dict[str, str]]:
-    """Each category's first spelling, then its second if it has one, and so on."""
+
+def _file_spellings(column: Column) -> list[dict[str, str]]:
+    """Return each category's first spelling in the file, then its second if it has one, and so on."""
     by_category: dict[str, list[str]] = {}
     for category, text in column.spellings:
         by_category.setdefault(category, []).append(text)
-    count = min(_MOST_SPELLINGS, max(map(len, by_category.values()), default=1))
+    count = min(_MOST_SPELLINGS_TRIED, max(map(len, by_category.values()), default=1))
     return [{name: texts[i % len(texts)] for name, texts in by_category.items()} for i in range(count)]
 
 
-def _numbers(model: Model, samples: Floats) -> Floats:
+def _outputs(model: Model, samples: Floats) -> Floats:
     return model.call(model.model_input(samples)).astype(np.float64).reshape(len(samples), -1)

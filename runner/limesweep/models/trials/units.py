@@ -12,6 +12,11 @@ from limesweep.records import FLOAT32_TOLERANCE
 
 
 def check_units(model: Model) -> None:
+    """Refuse a file's percentages or dates if the model may have learnt them in another unit.
+
+    Args:
+        model: A model that answers some of its probes.
+    """
     if model.form.container == "codes":
         return
     for j, column in enumerate(model.columns):
@@ -30,7 +35,7 @@ def check_units(model: Model) -> None:
 
 
 def _counts_ticks(model: Model, j: int) -> bool:
-    """As a scaler or `astype("int64")` does: it gets seconds, microseconds or nanoseconds since 1970."""
+    """Return whether the outputs depend on the time unit of date column `j`, as a scaler's do."""
     assert model.probes is not None
     samples, columns = model.probes[:N_FIRST].copy(), list(model.columns)
     samples = samples[~np.isnan(samples).any(axis=1)]
