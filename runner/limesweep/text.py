@@ -4,17 +4,37 @@ from collections.abc import Iterable
 
 
 def printable(text: str) -> str:
-    """With control characters spelled out, so that a name or a value cannot steer a terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    """Return the text with its control characters spelled out, so that it cannot steer a terminal.
+
+    Args:
+        text: A user's name or value.
+    """
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def formatted(value: float, form: str) -> str:
-    """`format`, but with amounts written out: 2791, where ".3g" gives 2.79e+03."""
+    """Format a number, but write amounts out: 2791, where ".3g" gives 2.79e+03.
+
+    Args:
+        value: The number.
+        form: A format specification, as `format` takes it.
+    """
     text = format(value, form)
-    return f"{value:.0f}" if "e+" in text and abs(value) < 1e15 else text.removesuffix(".")
+    if "e+" in text and abs(value) < 1e15:
+        return f"{value:.0f}"
+    return text.removesuffix(".")
 
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """Return the known name that is most like `name` in any letter case, or None if none is close.
+
+    Args:
+        name: What the user wrote.
+        known: The names that would be right.
+        cutoff: The least likeness that counts as close, from 0 to 1.
+    """
     from difflib import get_close_matches
 
     by_folded = {candidate.casefold(): candidate for candidate in known}
@@ -23,11 +43,23 @@ def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A sentence to follow another, or nothing if no known name is close."""
-    return f" Did you mean {close!r}?" if (close := nearest(name, known)) else ""
+    """Return a suggestion to append to a sentence, or "" if no known name is close.
+
+    Args:
+        name: What the user wrote.
+        known: The names that would be right.
+    """
+    close = nearest(name, known)
+    return f" Did you mean {close!r}?" if close else ""
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:
+    """Return names for a message: quoted, and separated by commas.
+
+    Args:
+        names: The names or values.
+        most: How many to show. The rest are counted.
+    """
     shown = [repr(name) for name in names]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest

@@ -5,7 +5,12 @@ import pandas as pd
 
 
 def builtin_data(name: str, n_features: int | None) -> tuple[pd.DataFrame, str]:
-    """The table and the name of its target."""
+    """Return a built-in table and the name of its target column.
+
+    Args:
+        name: "synthetic", or a data set that scikit-learn ships, such as "wine".
+        n_features: For the synthetic data, the width to reach by adding columns of noise.
+    """
     if name != "synthetic":
         from sklearn import datasets
 

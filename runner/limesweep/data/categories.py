@@ -8,6 +8,11 @@ import pandas as pd
 
 
 def to_json(value: Any) -> Any:
+    """Return a category in a form that JSON can hold. A type that has none becomes text.
+
+    Args:
+        value: The category, or None for the missing one.
+    """
     if isinstance(value, np.generic):
         value = value.item()
     match value:
@@ -27,12 +32,22 @@ def to_json(value: Any) -> Any:
 
 
 def level_to_json(value: Any) -> Any:
-    """Keeps an integer's width, which XGBoost checks in a `category` dtype."""
-    narrow = isinstance(value, np.integer) and value.dtype != np.int64
-    return {"integer": [value.dtype.name, int(value)]} if narrow else to_json(value)
+    """Return a level of a `category` dtype for JSON, with an integer's width, which XGBoost checks.
+
+    Args:
+        value: The level.
+    """
+    if isinstance(value, np.integer) and value.dtype != np.int64:
+        return {"integer": [value.dtype.name, int(value)]}
+    return to_json(value)
 
 
 def from_json(value: Any) -> Any:
+    """Return the category that was stored. The missing one is NaN.
+
+    Args:
+        value: What `to_json` or `level_to_json` gave.
+    """
     match value:
         case None:
             return np.nan

@@ -15,9 +15,8 @@ import numpy as np
 from limesweep.records import Floats, Ints
 
 Mark = Literal[".", ","]
-Spellings = tuple[
-    tuple[str, str], ...
-]  # pairs of a category, as "1234", and a file's text for it, as "01234"
+# Pairs of a category as it is shown, such as "1234", and a file's text for it, such as "01234".
+Spellings = tuple[tuple[str, str], ...]
 
 SECONDS_A_DAY = 86_400
 # The same as pandas.read_csv's, since that is how a ready model's training data was probably read.
@@ -30,7 +29,11 @@ _ROWS_HASHED_AT_ONCE = 4096
 
 
 def text_of(value: Any) -> str:
-    """A category, class or key as it is shown. 3 and 3.0 are the same, as a gap makes integers floats."""
+    """Return a value as it is shown and compared. 3.0 is "3", since a gap makes integers floats.
+
+    Args:
+        value: A category, a class or a row's key.
+    """
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
@@ -41,12 +44,20 @@ def text_of(value: Any) -> str:
 
 
 def tidy(text: str) -> str:
-    """Text as it is read from a file: without spaces around it, and with accents in one form."""
+    """Return text without spaces around it, and with its accents in one Unicode form.
+
+    Args:
+        text: A file's cell or a column's name.
+    """
     return unicodedata.normalize("NFC", text.strip())
 
 
 def as_read(text: str) -> str:
-    """How a text is shown once a file's reader has taken it for a number or a boolean, if it is one."""
+    """Return how a file's text is shown once it is read: "01" as "1", and "true" as "True".
+
+    Args:
+        text: A cell as it is written.
+    """
     text = tidy(text)
     if re.fullmatch(r"[-+]?\d+", text):
         return str(int(text))
@@ -57,65 +68,110 @@ def as_read(text: str) -> str:
 
 @dataclass(frozen=True)
 class ColumnFormat:
-    """How the training file writes a column. Any other file's column is read the same way."""
+    """How the training file writes a column. Any other file's column is read the same way.
+
+    Attributes:
+        kind: What the cells are read as.
+        decimal: The decimal mark, or None if the training file does not show it.
+        day_first: Whether dates have the day before the month, or None if the file does not show it.
+        units: The units and signs that go with the numbers, such as mm, € and %.
+        missing: The words of `data.missing`, or None if the usual ones mean missing.
+        words: Those of `MISSING_TEXTS` that are categories in this column.
+        as_written: Whether its text is left untidied, or None if nobody has said.
+    """
 
     kind: Literal["text", "number", "boolean", "date"]
-    decimal: Mark | None = None  # None, as for `day_first`, if the training file does not show it
+    decimal: Mark | None = None
     day_first: bool | None = None
-    units: tuple[str, ...] = ()  # such as mm, € and %
-    missing: tuple[str, ...] | None = None  # data.missing
-    words: tuple[str, ...] = ()  # those of MISSING_TEXTS that are categories here
-    as_written: bool | None = None  # whether its text is left untidied. None if nobody has said
+    units: tuple[str, ...] = ()
+    missing: tuple[str, ...] | None = None
+    words: tuple[str, ...] = ()
+    as_written: bool | None = None
 
 
 class Dummy(NamedTuple):
-    """One of the 0/1 columns that together spell a category."""
+    """One of the 0/1 columns that together spell a category.
+
+    Attributes:
+        name: The column's name, which is also the category's.
+        dtype: pandas' name for the type in which a ready model gets it.
+        place: Its position among the user's own feature columns.
+    """
 
     name: str
     dtype: str
-    place: int  # among the user's own feature columns
+    place: int
 
 
 @dataclass(frozen=True)
 class Column:
-    """A feature as lime sees it, with what it takes to give a model the user's own values again."""
+    """A feature as lime sees it, with what it takes to give a model the user's own values again.
+
+    Attributes:
+        name: The feature's name.
+        categories: The text shown for each code, with None for a missing value. None for numbers and times.
+        dtype: pandas' name for the type in which a ready model gets the column.
+        values: The user's own value behind each code, as JSON.
+        levels: A `category` dtype's own categories, as JSON.
+        ordered: Whether that dtype is ordered.
+        dummies: The columns of a `one_hot` feature. Its categories are their names, and `NO_DUMMY`.
+        format: How the training file writes the column, or None if the data came with types.
+        spellings: The file's own text, for the categories that it writes otherwise than they are shown.
+        gap_is_none: Whether the training data has None for a missing category, and not NaN.
+        narrow: If rows to explain have widened `dtype`, the earlier dtype and how many codes it holds.
+    """
 
     name: str
-    categories: tuple[str | None, ...] | None = None  # shown text by code; None is the missing category
-    dtype: str = "float64"  # pandas' name for the type in which a ready model gets the column
-    values: tuple[Any, ...] = ()  # the value behind each code, as JSON
-    levels: tuple[Any, ...] = ()  # a `category` dtype's own categories, as JSON
+    categories: tuple[str | None, ...] | None = None
+    dtype: str = "float64"
+    values: tuple[Any, ...] = ()
+    levels: tuple[Any, ...] = ()
     ordered: bool = False
-    dummies: tuple[Dummy, ...] = ()  # for `one_hot`. The categories are then their names, or NO_DUMMY
-    format: ColumnFormat | None = None  # None if the training data came with types
-    spellings: Spellings = ()  # of the categories that a file writes otherwise than they are shown
-    gap_is_none: bool = False  # the training data has None for a missing category, and not NaN
-    # If rows to explain have changed `dtype`: the training data's, and how many of the first codes it holds.
+    dummies: tuple[Dummy, ...] = ()
+    format: ColumnFormat | None = None
+    spellings: Spellings = ()
+    gap_is_none: bool = False
     narrow: tuple[str, int] | None = None
 
     @cached_property
     def codes(self) -> dict[str | None, int]:
+        """The code of each category, by its shown text."""
         return {text: code for code, text in enumerate(self.categories or ())}
 
     @property
     def is_date(self) -> bool:
-        """Such a column holds days since 1970-01-01."""
+        """Whether the column's numbers are days since 1970-01-01."""
         return self.categories is None and self.dtype.startswith("datetime")
 
     @property
+    def value_types(self) -> set[type]:
+        """The types among `values`, leaving out the missing category."""
+        return {type(value) for value in self.values if value is not None}
+
+    @property
     def holds_text(self) -> bool:
+        """Whether any of the column's categories is text."""
         return any(isinstance(value, str) for value in self.values)
 
 
 def input_columns(columns: tuple[Column, ...]) -> tuple[Column, ...]:
-    """The user's own columns in their own order: each one-hot feature as its dummies."""
+    """Return the user's own columns in their own order, with each one-hot feature as its dummies.
+
+    Args:
+        columns: The features as lime sees them.
+    """
     if not any(column.dummies for column in columns):
         return columns
     return tuple(columns[j] if dummy is None else _dummy_column(dummy) for j, dummy in _inputs(columns))
 
 
 def input_samples(columns: tuple[Column, ...], samples: Floats) -> Floats:
-    """Samples of `columns` as samples of `input_columns(columns)`."""
+    """Return samples with a column for each of `input_columns(columns)`.
+
+    Args:
+        columns: The features as lime sees them.
+        samples: Rows with a column for each feature.
+    """
     if not any(column.dummies for column in columns):
         return samples
     inputs = _inputs(columns)
@@ -127,6 +183,7 @@ def input_samples(columns: tuple[Column, ...], samples: Floats) -> Floats:
 
 
 def _inputs(columns: tuple[Column, ...]) -> list[tuple[int, Dummy | None]]:
+    """Return, for each of the user's columns, its feature's place and the dummy that it is, if any."""
     inputs: list[tuple[int, Dummy | None]] = [(j, None) for j, own in enumerate(columns) if not own.dummies]
     dummies = [(j, dummy) for j, column in enumerate(columns) for dummy in column.dummies]
     for j, dummy in sorted(dummies, key=lambda pair: pair[1].place):
@@ -141,37 +198,53 @@ def _dummy_column(dummy: Dummy) -> Column:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The training rows and the rows to explain, as numbers and category codes."""
+    """The training rows and the rows to explain, as numbers and category codes.
+
+    Attributes:
+        columns: The features.
+        train: The training rows, with a column for each feature.
+        train_classes: Each training row's place among the target's sorted values, if there is a target.
+        target_digest: A hash of those sorted values.
+        rows: The rows to explain, with a column for each feature.
+        row_ids: The position of each row to explain in the data that it came from.
+        row_keys: The user's own id for each row to explain.
+        targets: The target of each row to explain, as it is shown.
+        target_numbers: The same targets as numbers, where they are numbers.
+        attributes: By attribute, a value for each row to explain.
+    """
 
     columns: tuple[Column, ...]
-    train: Floats  # (n, features)
-    train_classes: Ints | None  # (n,) the target's codes, in sorted order
-    target_digest: str  # of the values behind those codes
-    rows: Floats  # (m, features) the rows to explain
+    train: Floats
+    train_classes: Ints | None
+    target_digest: str
+    rows: Floats
     row_ids: tuple[int, ...]
     row_keys: list[str | None]
     targets: list[str | None]
     target_numbers: list[float | None]
-    attributes: dict[str, list[str | float | None]] = field(default_factory=dict)  # a value for each row
+    attributes: dict[str, list[str | float | None]] = field(default_factory=dict)
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of the training part alone, whatever its file format and dtypes."""
-        kinds = [
-            (column.name, column.is_date, column.categories and column.categories[: int(codes.max()) + 1])
-            for column, codes in zip(self.columns, self.train.T, strict=True)
-        ]
+        """A hash of the training part alone, which is the same for any file format and dtypes."""
+        kinds = []
+        for column, codes in zip(self.columns, self.train.T, strict=True):
+            categories = column.categories
+            if categories:  # those that only rows to explain have come last, and don't count
+                categories = categories[: int(codes.max()) + 1]
+            kinds.append((column.name, column.is_date, categories))
         digest = hashlib.sha256(json.dumps([kinds, self.target_digest]).encode())
         for start in range(0, len(self.train), _ROWS_HASHED_AT_ONCE):
-            block = np.add(self.train[start : start + _ROWS_HASHED_AT_ONCE], 0.0, order="C")  # one zero
-            block[np.isnan(block)] = np.nan  # and one NaN
+            # Equal values must have equal bytes: adding 0.0 turns -0.0 into 0.0, and NaN has many forms.
+            block = np.add(self.train[start : start + _ROWS_HASHED_AT_ONCE], 0.0, order="C")
+            block[np.isnan(block)] = np.nan
             digest.update(block.data)
         if self.train_classes is not None:
             digest.update(self.train_classes.tobytes())
         return digest.hexdigest()
 
     def cells(self) -> list[list[str | float | None]]:
-        """The rows to explain, decoded: text for a category, a float for a number, None if missing."""
+        """Return the rows to explain, with text for a category, a float for a number and None for a gap."""
         cells = self.rows.astype(object)
         cells[np.isnan(self.rows)] = None
         for j, column in enumerate(self.columns):
@@ -180,6 +253,7 @@ class Dataset:
         return cells.tolist()
 
     def to_blobs(self) -> dict[str, bytes]:
+        """Return the data as the blobs "train" and "rows", neither of which holds a pickle."""
         classes = {} if self.train_classes is None else {"classes": self.train_classes}
         about_rows = {
             "columns": [_column_to_json(column) for column in self.columns],
@@ -196,6 +270,11 @@ class Dataset:
 
     @classmethod
     def from_blobs(cls, blobs: dict[str, bytes]) -> Self:
+        """Return the data that was stored.
+
+        Args:
+            blobs: What `to_blobs` gave, in this release or an earlier one.
+        """
         about_train, train = _unpack(blobs["train"])
         about_rows, rows = _unpack(blobs["rows"])
         return cls(
@@ -212,21 +291,21 @@ class Dataset:
 def _column_to_json(column: Column) -> dict[str, Any]:
     named = {each.name: getattr(column, each.name) for each in fields(column)}
     dummies = [dummy._asdict() for dummy in column.dummies]
-    return named | {"dummies": dummies, "format": column.format and asdict(column.format)}
+    return named | {"dummies": dummies, "format": asdict(column.format) if column.format else None}
 
 
 def _column_from_json(stored: dict[str, Any] | list[Any]) -> Column:
     if isinstance(stored, list):  # as release 0.1 wrote it
-        stored = dict(
-            zip(("name", "categories", "dtype", "values", "levels", "ordered"), stored, strict=True)
-        )
-    dummies = tuple(Dummy(**dummy) for dummy in stored.pop("dummies", ()))
-    form = stored.pop("format", None)
-    stored["spellings"] = list(map(tuple, stored.get("spellings", ())))
-    return Column(**_frozen(stored), dummies=dummies, format=form and ColumnFormat(**_frozen(form)))
+        names = ("name", "categories", "dtype", "values", "levels", "ordered")
+        stored = dict(zip(names, stored, strict=True))
+    stored["dummies"] = [Dummy(**dummy) for dummy in stored.get("dummies", ())]
+    stored["spellings"] = [tuple(pair) for pair in stored.get("spellings", ())]
+    if stored.get("format"):
+        stored["format"] = ColumnFormat(**_with_tuples(stored["format"]))
+    return Column(**_with_tuples(stored))
 
 
-def _frozen(stored: dict[str, Any]) -> dict[str, Any]:
+def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
     return {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
 
 

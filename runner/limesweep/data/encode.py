@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -36,35 +35,54 @@ _MOST_INTEGER_CLASSES = 20
 
 @dataclass(frozen=True)
 class TypedRows:
-    """Rows with their target and keys. The index is the row_id."""
+    """A table whose values are read but not yet encoded. Every index in it is the row_id.
 
-    title: str  # in messages
+    Attributes:
+        title: What messages call the table.
+        features: The user's own feature columns.
+        target: Each row's target.
+        keys: The user's own id for each row.
+        attributes: The columns that describe the rows but are not features.
+        formats: By column, how a training file writes it.
+        spellings: By column, a file's own text for its categories.
+    """
+
+    title: str
     features: pd.DataFrame
     target: pd.Series | None = None
     keys: pd.Series | None = None
     attributes: Mapping[str, pd.Series] = field(default_factory=dict)
-    formats: Mapping[str, ColumnFormat] = field(default_factory=dict)  # of the columns that were text
-    spellings: Callable[[str, pd.Series], Spellings] = lambda _name, _values: ()
+    formats: Mapping[str, ColumnFormat] = field(default_factory=dict)
+    spellings: Mapping[str, Spellings] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Target:
-    """The target of the training rows."""
+    """The target of the training rows.
+
+    Attributes:
+        name: The column's name.
+        values: Its distinct values, sorted.
+        codes: Each row's place in `values`. A missing target has the place after the last.
+    """
 
     name: str
-    values: pd.Index  # distinct and sorted
-    codes: Ints  # a missing target has the code after the last value's
+    values: pd.Index
+    codes: Ints
 
     @property
     def is_numeric(self) -> bool:
+        """Whether the values are numbers."""
         return self.values.inferred_type in NUMBERS
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """The values as they are shown."""
         return tuple(map(text_of, self.values))
 
     @property
     def likely_task(self) -> Task:
+        """Classification for text, two values or a few whole numbers, and otherwise regression."""
         if not self.is_numeric or len(self.values) <= 2:
             return "classification"
         few = len(self.values) <= _MOST_INTEGER_CLASSES
@@ -72,18 +90,23 @@ class Target:
 
     @property
     def digest(self) -> str:
-        content = (
-            self.values.to_numpy(float).tobytes() if self.is_numeric else json.dumps(self.classes).encode()
-        )
-        return hashlib.sha256(content).hexdigest()
+        """A hash of the values, which is the same for integers and for floats that equal them."""
+        if self.is_numeric:
+            return hashlib.sha256(self.values.to_numpy(float).tobytes()).hexdigest()
+        return hashlib.sha256(json.dumps(self.classes).encode()).hexdigest()
 
 
 class EncodedData:
     """The training rows and every row that could be explained, under one set of category codes.
 
-    The rows to explain come from `explain`, which is told the training data's columns, else from `table`.
-    With `test_size`, that share of `table` is held out of training. `labels` are the column labels of the
-    user's DataFrame, or None for an array.
+    Args:
+        table: The training data.
+        explain: Reads the rows to explain, given the training data's columns. With None they are `table`'s.
+        categorical: The columns whose numbers or times are categories.
+        one_hot: The names of dummy columns, by the feature that they make up.
+        labels: The column labels of the user's table, or None for an array.
+        test_size: The share of `table` to hold out of training, if any.
+        seed: Decides the split, and which rows a number of rows means.
     """
 
     def __init__(
@@ -109,51 +132,72 @@ class EncodedData:
         refuse_unstorable([*table.features.columns, *one_hot], "A column's name")
         self.columns, self._rows = _encode_rows(_described(table, training, categorical, one_hot), table)
         self.train = self._rows[training]
-        self.target = (
-            None if table.target is None else _encode_target(table.target.iloc[training], table.title)
-        )
+        self.target: Target | None = None
+        if table.target is not None:
+            self.target = _encode_target(table.target.iloc[training], table.title)
         if explain is not None:
             table = explain(self.columns)
             if len(table.features) == 0:
                 raise InputError(f"There are no rows in {table.title}.")
             self.columns, self._rows = _encode_rows(self.columns, table)
-        self._candidates = TypedRows(table.title, pd.DataFrame(), table.target, table.keys, table.attributes)
+        self._candidates = replace(table, features=pd.DataFrame())  # they are encoded, and may be large
 
     @property
     def rows_have_gaps(self) -> bool:
+        """Whether any row that could be explained lacks a number."""
         return bool(np.isnan(self._rows).any())
 
     def choose(self, rows: int | Literal["all"] | list[int] | None) -> list[int]:
-        """The row_ids that `repeat.rows` asks for."""
+        """Return the row_ids that `repeat.rows` asks for.
+
+        Args:
+            rows: A number of rows, "all", the row_ids themselves, or None for the default.
+        """
         rows = rows or self._default_rows
         if isinstance(rows, list):
             return rows
         if self._held_out is not None:
-            return self._held_out[: None if rows == "all" else rows].tolist()
+            chosen = self._held_out if rows == "all" else self._held_out[:rows]
+            return chosen.tolist()
         if rows == "all":
             return list(range(len(self._rows)))
         return np.random.RandomState(self._seed).permutation(len(self._rows))[:rows].tolist()
 
     def select(self, row_ids: Sequence[int]) -> Dataset:
+        """Return the training data with some of the rows to explain.
+
+        Args:
+            row_ids: The rows to explain, in the order that they are to have.
+        """
         if outside := [row_id for row_id in row_ids if not 0 <= row_id < len(self._rows)]:
             raise InputError(
                 f"repeat.rows: {self._candidates.title} has no row_id {listed(outside)}. "
                 f"Its rows are 0 to {len(self._rows) - 1}."
             )
         positions = np.array(row_ids, dtype=np.int64)
-        classes, digest = (None, "") if self.target is None else (self.target.codes, self.target.digest)
-        dataset = Dataset(self.columns, self.train, classes, digest, self._rows[positions], (), [], [], [])
-        return _with_row_facts(dataset, self._candidates, positions)
+        return Dataset(
+            columns=self.columns,
+            train=self.train,
+            train_classes=self.target.codes if self.target else None,
+            target_digest=self.target.digest if self.target else "",
+            rows=self._rows[positions],
+            **_row_facts(self._candidates, positions),
+        )
 
 
 def with_table(dataset: Dataset, table: TypedRows) -> Dataset:
-    """The same training data, with the table's rows to explain."""
+    """Return the same training data with other rows to explain.
+
+    Args:
+        dataset: The training data. Categories that it lacks are appended to the result's columns.
+        table: The rows to explain.
+    """
     columns, rows = _encode_rows(dataset.columns, table)
-    return _with_row_facts(replace(dataset, columns=columns, rows=rows), table, np.arange(len(rows)))
+    return replace(dataset, columns=columns, rows=rows, **_row_facts(table, np.arange(len(rows))))
 
 
 def _encode_rows(columns: tuple[Column, ...], table: TypedRows) -> tuple[tuple[Column, ...], Floats]:
-    """Categories that `columns` lack are appended. If there is none, `columns` itself is returned."""
+    """Return the columns with any new categories, or `columns` itself if there is none, and the rows."""
     if absent := [column.name for column in input_columns(columns) if column.name not in table.features]:
         raise InputError(f"Columns of the training data are missing from {table.title}: {listed(absent)}.")
     encoded: list[Floats | Ints] = []
@@ -168,39 +212,45 @@ def _encode_rows(columns: tuple[Column, ...], table: TypedRows) -> tuple[tuple[C
     for start in range(0, len(rows), _ROWS_AT_ONCE):  # so that a block stays in the processor's cache
         block = slice(start, start + _ROWS_AT_ONCE)
         rows[block] = np.array([values[block] for values in encoded]).T
-    return (columns if all(map(operator.is_, extended, columns)) else tuple(extended)), rows
+    if any(new is not old for new, old in zip(extended, columns, strict=True)):
+        columns = tuple(extended)
+    return columns, rows
 
 
 def _codes(column: Column, table: TypedRows, rows: Ints | slice = slice(None)) -> tuple[Column, Ints]:
     if column.dummies:
         return as_codes(column, one_category(column, table.features, table.title).iloc[rows], table.title, ())
-    series = table.features[column.name]
-    return as_codes(column, series.iloc[rows], table.title, table.spellings(column.name, series))
+    series = table.features[column.name].iloc[rows]
+    return as_codes(column, series, table.title, table.spellings.get(column.name, ()))
 
 
-def _with_row_facts(dataset: Dataset, table: TypedRows, positions: Ints) -> Dataset:
+def _row_facts(table: TypedRows, positions: Ints) -> dict[str, Any]:
+    """Return the fields of a `Dataset` that describe its rows to explain."""
     targets = _values_at(table.target, positions)
     numeric = table.target is not None and kind_of(table.target) in NUMBERS
-    return replace(
-        dataset,
-        row_ids=tuple(positions.tolist()),
-        row_keys=texts_of(_values_at(table.keys, positions), "A row's id"),
-        targets=texts_of(targets, "The target"),
-        target_numbers=[float(value) if numeric and value is not None else None for value in targets],
-        attributes={name: _attribute(own, positions, table.title) for name, own in table.attributes.items()},
-    )
+    return {
+        "row_ids": tuple(positions.tolist()),
+        "row_keys": texts_of(_values_at(table.keys, positions), "A row's id"),
+        "targets": texts_of(targets, "The target"),
+        "target_numbers": [float(value) if numeric and value is not None else None for value in targets],
+        "attributes": {
+            name: _attribute(own, positions, table.title) for name, own in table.attributes.items()
+        },
+    }
 
 
 def _attribute(series: pd.Series, positions: Ints, title: str) -> list[Any]:
     refuse_unstorable([str(series.name)], "An attribute's name")
-    if (column := describe_column(series, categorical=False)).categories is not None:
+    column = describe_column(series, categorical=False)
+    if column.categories is not None:
         return texts_of(_values_at(series, positions), f"Attribute {series.name!r}")
     numbers = as_numbers(series.iloc[positions], column.dtype, title).tolist()
     return [None if math.isnan(number) else number for number in numbers]
 
 
 def _check_shape(n_rows: int, table: TypedRows) -> None:
-    if (n_features := table.features.shape[1]) == 0:
+    n_features = table.features.shape[1]
+    if n_features == 0:
         raise InputError(f"There are no feature columns in {table.title}.")
     if n_rows < 2:
         raise InputError(f"At least 2 training rows are needed, and {table.title} gives {n_rows}.")
@@ -213,7 +263,7 @@ def _described(
     categorical: Collection[str],
     one_hot: Mapping[str, Sequence[str]],
 ) -> tuple[Column, ...]:
-    """The features, with the categories that the training rows have."""
+    """Return the features, with the categories that the training rows have."""
     grouped = one_hot_columns(one_hot, table.features)
     columns = {}
     for name, series in table.features.items():
@@ -221,9 +271,8 @@ def _described(
             column = grouped[name]
         else:
             blank = series.hasnans and series.iloc[training].isna().all()
-            column = replace(
-                describe_column(series, blank or name in categorical), format=table.formats.get(name)
-            )
+            column = describe_column(series, categorical=blank or name in categorical)
+            column = replace(column, format=table.formats.get(name))
         if column.name not in columns:
             if column.categories is not None:
                 column, _ = _codes(column, table, training)
@@ -233,7 +282,7 @@ def _described(
 
 def _encode_target(series: pd.Series, title: str) -> Target:
     if kind_of(series) in NUMBERS:
-        as_numbers(series, "float64", title)
+        as_numbers(series, "float64", title)  # which refuses an infinity
     codes, values = sorted_values(series)
     target = Target(str(series.name), pd.Index([value for value in values if value is not None]), codes)
     if not target.is_numeric:

@@ -1,11 +1,11 @@
 """The arguments of a call from Python, as tables and as a spec's plain values."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ import pandas as pd
 
 from limesweep.data.dataset import NO_DUMMY, Column, Dataset, input_columns, text_of
 from limesweep.data.encode import EncodedData, TypedRows, with_table
-from limesweep.data.files.loading import read_features
 from limesweep.data.files.reader import ColumnReader
 from limesweep.data.series import LARGEST_NUMBER, texts_of
 from limesweep.errors import InputError
@@ -27,7 +26,11 @@ _FEW_ROWS = 64
 
 
 def plain(value: Any) -> Any:
-    """numpy's values and any iterable as what TOML would have given."""
+    """Return an argument as TOML would have given it, in Python's own numbers, lists and dictionaries.
+
+    Args:
+        value: Any argument, such as a numpy array, a range or a set.
+    """
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, range):
@@ -43,7 +46,7 @@ def plain(value: Any) -> Any:
     return items
 
 
-def as_list(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     given = plain(value)
     return given if isinstance(given, list) else [given]
 
@@ -60,51 +63,80 @@ def encode_objects(
     attributes: Any = None,
     one_hot: Any = None,
 ) -> EncodedData:
-    """The data arguments of `limesweep.run`."""
-    given_names = None if feature_names is None else list(map(str, as_list(feature_names)))
-    train = _from_other_library(train)
-    frame = _as_frame(train, _TRAINING, given_names)
-    names, labels = list(frame.columns), None
-    if isinstance(train, pd.DataFrame):
-        labels = [item if type(item) is int else str(item) for item in train.columns.tolist()]
-        if given_names not in (None, names):
-            raise InputError("feature_names is for arrays. To rename a DataFrame's columns, use its rename.")
+    """Encode the data arguments of `limesweep.run`.
+
+    Args:
+        train: The training data, as a table or an array.
+        explain: The rows to explain, or one row. With None they come from `train`.
+        categorical: The labels or positions of the columns whose numbers are codes.
+        feature_names: Names for an array's columns.
+        y_train: The target of each training row.
+        y_explain: The target of each row of `explain`.
+        row_keys: An id for each row to explain. By default it is a DataFrame's index.
+        attributes: The names of columns that are not features, or a table with a row for each row to explain.
+        one_hot: The labels or positions of dummy columns, by the feature that they make up.
+    """
+    frame, labels = _training_frame(train, feature_names)
+    names = list(frame.columns)
     if explain is None and y_explain is not None:
         raise InputError(
             "y_explain needs X_explain. Rows of the training data take their target from y_train."
         )
-    find = partial(_column_names, labels=labels or [], names=names)
     if not isinstance(one_hot, Mapping | None):
         raise InputError('one_hot should be a dictionary, as {"city": ["city_Oslo", "city_Rome"]}.')
-    groups = {str(feature): find("one_hot", dummies) for feature, dummies in (one_hot or {}).items()}
+    groups = {
+        str(feature): _column_names("one_hot", dummies, names, labels)
+        for feature, dummies in (one_hot or {}).items()
+    }
+    categorical = _column_names("categorical", categorical, names, labels)
     rows = frame if explain is None else _as_frame(_as_rows(explain), _TO_EXPLAIN, names)
     if isinstance(attributes, str | list | tuple):  # as in a spec, they name columns
-        named = _column_names("attributes", attributes, labels=[], names=list(rows.columns))
-        attributes, kept = rows[named], ~frame.columns.isin(named)
-        frame, labels = frame.loc[:, kept], labels and list(itertools.compress(labels, kept))
-    about_rows = {"keys": row_keys, "attributes": _attributes(attributes, rows, frame.columns)}
+        attributes = rows[_column_names("attributes", attributes, list(rows.columns), None)]
+        is_feature = ~frame.columns.isin(attributes.columns)
+        frame = frame.loc[:, is_feature]
+        if labels is not None:
+            labels = list(itertools.compress(labels, is_feature))
+    attributes = _attributes(attributes, rows, frame.columns)
+
+    table = _typed_rows(_TRAINING, frame, row_keys if explain is None else None)
+    table = replace(table, target=_per_row(y_train, "y_train", len(frame)))
     if explain is None:
-        table, others = _as_table(_TRAINING, frame, y_train, "y_train", **about_rows), None
-    else:
-        table = _as_table(_TRAINING, frame, y_train, "y_train")
-        others = _as_table(_TO_EXPLAIN, rows, y_explain, "y_explain", **about_rows)
-    return EncodedData(
-        table, (lambda _: others) if others else None, find("categorical", categorical), groups, labels=labels
-    )
+        return EncodedData(replace(table, attributes=attributes), None, categorical, groups, labels=labels)
+    others = _typed_rows(_TO_EXPLAIN, rows, row_keys)
+    others = replace(others, target=_per_row(y_explain, "y_explain", len(rows)), attributes=attributes)
+    return EncodedData(table, lambda _columns: others, categorical, groups, labels=labels)
+
+
+def _training_frame(train: Any, feature_names: Any) -> tuple[pd.DataFrame, list[Any] | None]:
+    """Return the training data with text for its columns' names, and its own labels if it is a table."""
+    names = None if feature_names is None else [str(name) for name in _as_list(feature_names)]
+    train = _from_other_library(train)
+    frame = _as_frame(train, _TRAINING, names)
+    if not isinstance(train, pd.DataFrame):
+        return frame, None
+    if names is not None and names != list(frame.columns):
+        raise InputError("feature_names is for arrays. To rename a DataFrame's columns, use its rename.")
+    return frame, [label if type(label) is int else str(label) for label in train.columns.tolist()]
 
 
 def with_rows(dataset: Dataset, rows: Any) -> Dataset:
-    """The same training data, with other rows to explain: a table, an array or one row.
+    """Return the same training data with other rows to explain.
 
     The result has the very same `columns` object unless the rows hold a category that it lacks.
+
+    Args:
+        dataset: The training data.
+        rows: A table, an array, a list of rows or one row.
     """
     columns = dataset.columns
-    rows, names = _as_rows(rows), [column.name for column in input_columns(columns)]
-    if (encoded := _few_plain_rows(columns, names, rows)) is None:
-        table = _as_table(_TO_EXPLAIN, _as_frame(rows, _TO_EXPLAIN, names))
+    rows = _as_rows(rows)
+    names = [column.name for column in input_columns(columns)]
+    encoded = _few_plain_rows(columns, names, rows)
+    if encoded is None:
+        table = _typed_rows(_TO_EXPLAIN, _as_frame(rows, _TO_EXPLAIN, names))
         if any(column.format for column in columns):  # text is read as the training file's was
-            source = ColumnReader(_TO_EXPLAIN, table.features, FileSpec())
-            table = replace(table, features=read_features(source, columns), spellings=source.spellings)
+            reader = ColumnReader(_TO_EXPLAIN, table.features, FileSpec())
+            table = replace(reader.read_features(columns), keys=table.keys)
         return with_table(dataset, table)
     nothing: list[Any] = [None] * len(encoded)
     keys = _index_keys(rows) if isinstance(rows, pd.DataFrame) else None
@@ -120,7 +152,10 @@ def with_rows(dataset: Dataset, rows: Any) -> Dataset:
 
 
 def _few_plain_rows(columns: tuple[Column, ...], names: list[str], rows: Any) -> Floats | None:
-    """A few rows of plain numbers and known categories, without pandas' cost for each column. Else None."""
+    """Encode a few rows without pandas' cost for each column.
+
+    Returns None unless they hold only plain numbers and known categories.
+    """
     if not isinstance(rows, pd.DataFrame | np.ndarray) or rows.ndim != 2 or not 0 < len(rows) <= _FEW_ROWS:
         return None
     labels, cells = names, rows
@@ -130,38 +165,49 @@ def _few_plain_rows(columns: tuple[Column, ...], names: list[str], rows: Any) ->
         labels, cells = list(map(str, rows.columns.tolist())), rows.to_numpy(dtype=object)
     if len(set(labels)) != cells.shape[1] or cells.dtype.kind in "mM":
         return None
-    try:
-        named = [dict(zip(labels, row, strict=True)) for row in cells.tolist()]
-        return np.array([[_plain_cell(column, row) for column in columns] for row in named], dtype=float)
-    except KeyError:
+    encoded = []
+    for values in cells.tolist():
+        row = dict(zip(labels, values, strict=True))
+        numbers = [
+            _plain_dummies(column, row) if column.dummies else _plain_cell(column, row) for column in columns
+        ]
+        if None in numbers:
+            return None
+        encoded.append(numbers)
+    return np.array(encoded, dtype=float)
+
+
+def _plain_dummies(column: Column, row: dict[str, Any]) -> int | None:
+    flags: list[Any] = [row.get(dummy.name) for dummy in column.dummies]
+    if not all(isinstance(flag, int | float) and flag in (0, 1) for flag in flags) or sum(flags) > 1:
         return None
+    category = column.dummies[flags.index(1)].name if any(flags) else NO_DUMMY
+    return column.codes.get(category)
 
 
-def _plain_cell(column: Column, row: dict[str, Any]) -> float:
-    if column.dummies:
-        dummies = [row[dummy.name] for dummy in column.dummies]
-        if all(isinstance(dummy, int | float) and dummy in (0, 1) for dummy in dummies) and sum(dummies) <= 1:
-            return column.codes[column.dummies[dummies.index(1)].name if any(dummies) else NO_DUMMY]
-        raise KeyError(column.name)
-    cell = row[column.name]
+def _plain_cell(column: Column, row: dict[str, Any]) -> float | None:
+    cell: Any = row.get(column.name)
     if isinstance(cell, np.generic) and cell.dtype.kind in "biuf":
         cell = cell.item()
-    if type(cell) in (float, int, bool, str):
-        if column.categories is not None:
-            return column.codes[None if cell != cell else text_of(cell)]
-        coded = column.format and column.format.missing  # such as -999
-        if column.dtype == "float64" and not (coded or type(cell) is str or abs(cell) > LARGEST_NUMBER):
-            return cell
-    raise KeyError(column.name)
+    if type(cell) not in (float, int, bool, str):
+        return None
+    if column.categories is not None:
+        is_gap = type(cell) is float and math.isnan(cell)
+        return column.codes.get(None if is_gap else text_of(cell))
+    if column.format and column.format.missing:  # a number such as -999 may mean missing
+        return None
+    if column.dtype != "float64" or type(cell) is str or abs(cell) > LARGEST_NUMBER:
+        return None
+    return cell
 
 
 def _from_other_library(data: Any) -> Any:
-    """A Polars or Arrow table as pandas', so that it keeps its names and types."""
+    """Return a Polars or Arrow table as a DataFrame, so that it keeps its names and types."""
     return data.to_pandas() if hasattr(type(data), "to_pandas") else data
 
 
 def _as_rows(data: Any) -> Any:
-    """A DataFrame or an array of rows. lime's users explain one row at a time, as `X.iloc[0]` or `X[0]`."""
+    """Return a DataFrame or an array of rows, also for one row, such as `X.iloc[0]` or `X[0]`."""
     data = _from_other_library(data)
     if isinstance(data, pd.Series):
         index = None if data.name is None else [data.name]
@@ -178,7 +224,7 @@ def _as_rows(data: Any) -> Any:
 
 
 def _as_frame(data: Any, title: str, names: list[str] | None) -> pd.DataFrame:
-    """A DataFrame keeps its own labels. An array's columns take `names`, or c0, c1, ..."""
+    """Return a DataFrame with text for labels. An array's columns take `names`, or c0, c1, ..."""
     if isinstance(data, pd.DataFrame):
         frame = data.set_axis([str(label) for label in data.columns], axis=1)
     else:
@@ -197,17 +243,14 @@ def _as_frame(data: Any, title: str, names: list[str] | None) -> pd.DataFrame:
 
 
 def _index_keys(frame: pd.DataFrame) -> pd.Index | None:
-    """An index that says more than each row's position."""
+    """Return the index, unless it says no more than each row's position."""
     return None if frame.index.equals(pd.RangeIndex(len(frame))) else frame.index.to_flat_index()
 
 
-def _as_table(
-    title: str, frame: pd.DataFrame, target: Any = None, target_key: str = "", keys: Any = None, **more: Any
-) -> TypedRows:
-    keys = _per_row(_index_keys(frame) if keys is None else keys, "row_keys", len(frame))
-    return TypedRows(
-        title, frame.reset_index(drop=True), _per_row(target, target_key, len(frame)), keys, **more
-    )
+def _typed_rows(title: str, frame: pd.DataFrame, keys: Any = None) -> TypedRows:
+    if keys is None:
+        keys = _index_keys(frame)
+    return TypedRows(title, frame.reset_index(drop=True), keys=_per_row(keys, "row_keys", len(frame)))
 
 
 def _attributes(given: Any, rows: pd.DataFrame, features: pd.Index) -> dict[str, pd.Series]:
@@ -229,11 +272,13 @@ def _attributes(given: Any, rows: pd.DataFrame, features: pd.Index) -> dict[str,
     return dict(frame.items())
 
 
-def _column_names(key: str, items: Any, *, labels: list[Any], names: list[str]) -> list[str]:
-    """Each item is a column's label or, as lime takes them, its position."""
+def _column_names(key: str, items: Any, names: list[str], labels: list[Any] | None) -> list[str]:
+    """Return the names of the columns that argument `key` gives by label or, as lime does, by position."""
+    if items is None:
+        return []
     chosen = []
-    for item in [] if items is None else as_list(items):
-        if item in labels:
+    for item in _as_list(items):
+        if labels and item in labels:
             chosen.append(names[labels.index(item)])
         elif item in names:
             chosen.append(item)

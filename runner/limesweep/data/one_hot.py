@@ -11,7 +11,12 @@ from limesweep.text import listed
 
 
 def one_hot_columns(one_hot: Mapping[str, Sequence[str]], features: pd.DataFrame) -> dict[str, Column]:
-    """For each dummy's name, the feature that it is part of, as yet without categories."""
+    """Return, by each dummy's name, the feature that it is part of, as yet without categories.
+
+    Args:
+        one_hot: The names of the dummies, by the feature that they make up.
+        features: The user's own feature columns.
+    """
     places = {name: place for place, name in enumerate(features.columns)}
     grouped: dict[str, Column] = {}
     for feature, names in one_hot.items():
@@ -28,19 +33,27 @@ def one_hot_columns(one_hot: Mapping[str, Sequence[str]], features: pd.DataFrame
 
 
 def one_category(column: Column, features: pd.DataFrame, title: str) -> pd.Series:
-    """Each row's dummy that is 1, by its name."""
+    """Return for each row the name of its dummy that is 1, or `NO_DUMMY`.
+
+    Args:
+        column: A one-hot feature.
+        features: A table that holds its dummies.
+        title: What messages call the table.
+    """
     names = [dummy.name for dummy in column.dummies]
-    chosen = np.full(len(features), -1)
+    chosen = np.full(len(features), -1)  # which picks NO_DUMMY below
     for code, name in enumerate(names):
         dummy = features[name]
-        ones, zeros = ((dummy == value).to_numpy(bool, na_value=False) for value in (1, 0))
-        if not (valid := ones | zeros).all():
+        ones = (dummy == 1).to_numpy(bool, na_value=False)
+        valid = ones | (dummy == 0).to_numpy(bool, na_value=False)
+        if not valid.all():
             row_id = valid.argmin()
             raise InputError(
                 f"one_hot: column {name!r} of {title} should hold 0 or 1, but has {dummy.iloc[row_id]} "
                 f"at row_id {row_id}."
             )
-        if (twice := ones & (chosen >= 0)).any():
+        twice = ones & (chosen >= 0)
+        if twice.any():
             row_id = twice.argmax()
             raise InputError(
                 f"one_hot: {names[chosen[row_id]]!r} and {name!r} are both 1 at row_id {row_id} of {title}, "

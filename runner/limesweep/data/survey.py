@@ -17,43 +17,63 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|number|no|nr|uuid)$|^id[\W_]|
 _INDEX_NAME = re.compile(r"(?i)unnamed: 0(\.\d+)?|row[._ ]?(names?|ids?|num(ber)?)|level_0|__index_level_0__")
 _FEWEST_ROWS_TO_JUDGE = 20
 _MOST_CATEGORIES = 50
+_AN_ID = "an id"
 
 
 def survey(path: Path, target: str, *, header: bool, encoding: str | None) -> tuple[DataSpec, list[str]]:
-    """The [data] keys that suit the file, and notes for the user."""
+    """Return the [data] keys that suit a file, and notes for the user.
+
+    Args:
+        path: The data file.
+        target: The name of the column to predict, in any letter case.
+        header: Whether the file names its columns.
+        encoding: The encoding of its text, or None for UTF-8.
+    """
     try:
-        data = DataSpec(path=str(path), header=header, encoding=encoding and text_encoding(encoding))
+        data = DataSpec(
+            path=str(path), header=header, encoding=text_encoding(encoding) if encoding else encoding
+        )
     except ValueError as error:
         raise InputError(f"--encoding {error}.") from None
-    source = open_file(path, data)
-    source.require("--target", target := source.spelling(target))
-    notes, dropped, flags, row_key = [], [], {}, None
-    for name in source.columns:
-        if name == source.row_names:
+    reader = open_file(path, data)
+    target = reader.own_name(target)
+    reader.require("--target", target)
+    notes, dropped, flags = [], [], {}
+    row_key = None
+    for name in reader.columns:
+        if name == reader.row_names:
             continue
         try:
-            series = source.infer(name)
+            series = reader.read(name)
         except InputError as error:
-            series = source.verbatim(name)
-            if not (_ID_NAME.search(name) and _why_no_feature(name, series)):
+            series = reader.read_as_text(name)
+            will_be_dropped = _ID_NAME.search(name) and _why_no_feature(name, series)
+            if not will_be_dropped:
                 notes.append(f"Before running: {error}")
                 continue
         if name == target:
             continue
         if reason := _why_no_feature(name, series):
             dropped.append(name)
-            row_key = row_key or (name if reason == "an id" and series.is_unique else None)
             notes.append(f"Column {name!r} is listed under drop: it looks like {reason}.")
-        elif series.dtype.kind in "biuf" and series[:100].isin([0, 1]).all() and series.isin([0, 1]).all():
+            if row_key is None and reason == _AN_ID and series.is_unique:
+                row_key = name
+        elif _is_flag(series):
             flags[name] = series.to_numpy(bool)
-    one_hot = _dummy_groups(flags, set(source.columns))
+    one_hot = _dummy_groups(flags, set(reader.columns))
     if one_hot:
         notes.append(f"The spec suggests one_hot for {listed(one_hot)}, whose columns look like dummies.")
     found = {"target": target, "id": row_key, "drop": dropped, "one_hot": one_hot}
     return data.model_copy(update=found), notes
 
 
+def _is_flag(series: pd.Series) -> bool:
+    """Return whether a column holds only 0 and 1. Its first rows settle that for most columns."""
+    return series.dtype.kind in "biuf" and series[:100].isin([0, 1]).all() and series.isin([0, 1]).all()
+
+
 def _why_no_feature(name: str, series: pd.Series) -> str | None:
+    """Return what the column looks like, or None if it looks like a feature."""
     values = series.dropna()
     kind = pd.api.types.infer_dtype(values)
     if kind == "mixed" and any(hasattr(value, "__len__") and not isinstance(value, str) for value in values):
@@ -67,19 +87,20 @@ def _why_no_feature(name: str, series: pd.Series) -> str | None:
     distinct = values.nunique()
     if whole:
         counts_rows = distinct == len(values) and values.is_monotonic_increasing and _counts_up(values)
-        return "an id" if counts_rows or (distinct > 0.9 * len(values) and _ID_NAME.search(name)) else None
+        named_id = distinct > 0.9 * len(values) and _ID_NAME.search(name)
+        return _AN_ID if counts_rows or named_id else None
     if distinct > 0.9 * len(values) or (distinct > 0.5 * len(values) and distinct > _MOST_CATEGORIES):
-        return "free text" if values.str.contains(" ").mean() > 0.5 else "an id"
+        return "free text" if values.str.contains(" ").mean() > 0.5 else _AN_ID
     return None
 
 
 def _counts_up(values: pd.Series) -> bool:
-    """But for a few gaps or restarts."""
+    """Return whether the values rise in steps of 1, but for a few gaps or restarts."""
     return (values.diff() == 1).mean() > 0.8
 
 
 def _dummy_groups(flags: dict[str, Bools], taken: set[str]) -> dict[str, list[str]]:
-    """Columns of 0 and 1 that begin with the same words, and of which no row has two."""
+    """Return, by prefix, the 0/1 columns that begin with the same words and of which no row has two."""
     by_prefix: dict[str, list[str]] = {}
     for name in flags:
         for end in re.finditer(r"(?<=[^_=.: -])[_=.: -]", name):

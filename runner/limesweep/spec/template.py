@@ -60,9 +60,17 @@ rows = 100                      # or "all", or a list of row_id
 
 
 def spec_text(data: DataSpec, output: Path) -> str:
-    """For a spec to be saved at `output`. `data.id` and `data.one_hot` are only suggested, in comments."""
+    """Return the text of a commented spec for a data file.
+
+    Args:
+        data: What was found in the file. Its `id` and `one_hot` are only suggested, in comments.
+        output: Where the spec will be saved. The data's path is written relative to it.
+    """
     path = Path(str(data.path))
-    optional = [] if data.header else ["header = false                  # the columns are c0, c1, ..."]
+    name = "".join(character for character in path.stem if character.isprintable()).strip()[:200]
+    optional = []
+    if not data.header:
+        optional.append("header = false                  # the columns are c0, c1, ...")
     if data.encoding:
         optional.append(f"encoding = {_quoted(data.encoding)}")
     if data.drop:
@@ -71,10 +79,10 @@ def spec_text(data: DataSpec, output: Path) -> str:
         optional.append('# drop = ["notes"]              # columns that are not features')
     if data.one_hot:
         groups = ", ".join(f"{_quoted(name)} = {_array(dummies)}" for name, dummies in data.one_hot.items())
-        optional += ["# These look like dummies of one category. To explain each group as one feature:"]
-        optional += [f"# one_hot = {{ {groups} }}"]
+        optional.append("# These look like dummies of one category. To explain each group as one feature:")
+        optional.append(f"# one_hot = {{ {groups} }}")
     return _SPEC.format(
-        name=_quoted("".join(filter(str.isprintable, path.stem)).strip()[:200] or "sweep"),
+        name=_quoted(name or "sweep"),
         path=_quoted(_seen_from(output.resolve().parent, path.resolve()).as_posix()),
         target=_quoted(str(data.target)),
         id=_quoted(data.id or "customer"),
@@ -94,5 +102,5 @@ def _array(texts: Iterable[str]) -> str:
 
 
 def _quoted(text: str) -> str:
-    """A TOML string, which is a JSON string in which DEL is escaped too."""
+    """Return a TOML string, which is a JSON string in which DEL is escaped too."""
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -28,11 +28,21 @@ _read = partial(pd.to_datetime, errors="coerce", utc=True)
 
 
 def look_like_dates(cells: Cells) -> Bools:
+    """Return for each distinct text whether it begins as a date does.
+
+    Args:
+        cells: The column.
+    """
     return matching(cells.values, _DATE_LIKE)
 
 
 class Dates:
-    """A column's distinct texts, taken for dates. `day_first` is None if the order is still to be found."""
+    """A column's distinct texts, taken for dates. `is_date` says which of them can be read as one.
+
+    Args:
+        cells: The column.
+        day_first: Whether the day comes before the month, or None if that is still to be found.
+    """
 
     def __init__(self, cells: Cells, day_first: bool | None) -> None:
         self._cells = cells
@@ -42,9 +52,11 @@ class Dates:
         self._best = max(self._readings.values(), key=pd.Series.count)
         self.is_date: Bools = self._best.notna().to_numpy()
 
-    @property
     def are_versions(self) -> bool:
-        """Such as 1.13.20. Dotted dates have the day first, and a leading zero gives them away."""
+        """Return whether the texts are versions, such as 1.13.20. Those that could be dates are refused.
+
+        Dotted dates have the day first, and a leading zero gives them away.
+        """
         cells = self._cells
         if self._known_order or not all_match(cells.values, r"^\d\d?\.\d\d?\.\d{1,3}$"):
             return False
@@ -57,17 +69,24 @@ class Dates:
             "Set data.day_first = true, or list the column under data.categorical."
         )
 
-    @property
     def day_first(self) -> bool | None:
-        """None if it does not matter."""
+        """Return whether the day comes first, or None if it does not matter.
+
+        Raises:
+            InputError: A cell is no date, or either order fits and they give different dates.
+        """
         cells = self._cells
-        if (stray := cells.present & ~self.is_date).any():
-            first = "day" if True in self._readings else "month"
-            raise InputError(cells.stray(f"dates, {first} first" if self._known_order else "dates", stray))
+        strays = cells.present & ~self.is_date
+        if strays.any():
+            kind = "dates"
+            if self._known_order:
+                kind += ", day first" if True in self._readings else ", month first"
+            raise cells.stray_error(kind, strays)
         complete = [order for order, dates in self._readings.items() if dates.count() == self._best.count()]
         if len(complete) == 1:
             return complete[0]
-        if (differ := (self._readings[True] != self._readings[False]).to_numpy() & cells.present).any():
+        differ = (self._readings[True] != self._readings[False]).to_numpy() & cells.present
+        if differ.any():
             raise InputError(
                 f"{cells.where} has {cells.first(differ)}, where the day or the month could come first. "
                 "Set data.day_first = true or false."
@@ -75,10 +94,14 @@ class Dates:
         return None
 
     def read(self) -> pd.Series:
-        order = self.day_first
+        """Return each row's date or time."""
+        order = self.day_first()
         dates = self._best if order is None else self._readings[order]
-        years, short = dates.dt.year, ~matching(self._cells.values, r"\d{4}")
-        if (late := short & (years >= 2060).to_numpy()).any() and (short & (years < 1980)).any():
+        years = dates.dt.year
+        two_digits = ~matching(self._cells.values, r"\d{4}")
+        late = two_digits & (years >= 2060).to_numpy()
+        early = two_digits & (years < 1980).to_numpy()
+        if late.any() and early.any():
             raise InputError(
                 f"{self._cells.where} has {self._cells.first(late)}, whose century is in doubt. "
                 "Save the dates with years of four digits."
@@ -88,15 +111,20 @@ class Dates:
     @property
     def _zone(self) -> tzinfo | str | None:
         """The offset that all times have, or UTC if they have several. None if they have none."""
-        offsets = (
-            pc.extract_regex(self._cells.values, _OFFSET).drop_null().field("offset").unique().to_pylist()
-        )
+        matches = pc.extract_regex(self._cells.values, _OFFSET).drop_null()
+        offsets = matches.field("offset").unique().to_pylist()
         if len(offsets) != 1:
             return "UTC" if offsets else None
         return pd.Timestamp(f"1970-01-01 00:00 {offsets[0]}").tzinfo
 
 
 def warn_of_serials(numbers: pd.Series, where: str) -> None:
+    """Warn if a column's name and range suggest a spreadsheet's serial numbers for dates.
+
+    Args:
+        numbers: The column, under its name.
+        where: What the warning calls it.
+    """
     if _DATE_NAME.search(str(numbers.name)) and _SERIALS[0] <= numbers.min() <= numbers.max() <= _SERIALS[1]:
         warn(
             f"{where} is read as plain numbers, such as {numbers.dropna().iloc[0]}. If these are a "
@@ -105,9 +133,11 @@ def warn_of_serials(numbers: pd.Series, where: str) -> None:
 
 
 def _readings(texts: pd.Series, orders: tuple[bool, ...]) -> dict[bool, pd.Series]:
+    """Return the texts as times in UTC, with NaT where they are none, for each value of `day_first`."""
     iso = _read(texts.where(texts.str.match(r"\d{4}([-/.])\d\d?[-/.]\d", na=False)), format="ISO8601")
     iso = iso.astype("datetime64[us, UTC]")
-    if (others := texts[texts.notna() & iso.isna()]).empty:
+    others = texts[texts.notna() & iso.isna()]
+    if others.empty:
         return dict.fromkeys(orders, iso)
     # Spreadsheets write the time of day in many ways, and leave it out at midnight.
     parts = others.str.extract(_DAY_AND_TIME)

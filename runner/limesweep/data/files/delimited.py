@@ -28,13 +28,19 @@ _NAME_THE_ENCODING = 'name its encoding in data.encoding (init --encoding), such
 
 
 def read_delimited(path: Path, header: bool, encoding: str | None) -> Sheet:
+    """Return the table in a text file, whatever separates its cells.
+
+    Args:
+        path: The file, which may be compressed.
+        header: Whether the table names its columns.
+        encoding: The text's encoding, or None for UTF-8. A byte-order mark overrides it.
+    """
     content = _as_utf8(_unpacked(path), encoding, path.name)
-    sample = list(itertools.islice(filter(str.strip, _text(content)), LINES_SAMPLED))
+    filled_lines = (line for line in _text(content) if line.strip())
+    sample = list(itertools.islice(filled_lines, LINES_SAMPLED))
     if not sample:
         raise InputError(f"{path.name} is empty.")
-    if next((line for line in sample if line[0] != "%"), "%").lower().startswith(("@relation", "%")) and (
-        re.search(rb"(?im)^@attribute\s", content)
-    ):
+    if _is_arff(sample, content):
         raise InputError(
             f"{path.name} is an ARFF file. Save it as CSV or Parquet, as with "
             "pandas.DataFrame(scipy.io.arff.loadarff(path)[0]).to_parquet(...) or Weka's CSVSaver."
@@ -42,6 +48,13 @@ def read_delimited(path: Path, header: bool, encoding: str | None) -> Sheet:
     separator = _separator(sample)
     lines = _lines(content, separator, path.name)
     return read_sheet(lines, path.name, header, separator, partial(_regular_body, content, separator))
+
+
+def _is_arff(sample: list[str], content: bytes) -> bool:
+    uncommented = [line for line in sample if not line.startswith("%")]
+    if uncommented and not uncommented[0].lower().startswith("@relation"):
+        return False
+    return re.search(rb"(?im)^@attribute\s", content) is not None
 
 
 def _unpacked(path: Path) -> bytes:
@@ -58,7 +71,7 @@ def _unpacked(path: Path) -> bytes:
 
 
 def _as_utf8(content: bytes, encoding: str | None, title: str) -> bytes:
-    """With one kind of line end."""
+    """Return a file's content as UTF-8, with a line feed for every kind of line end."""
     marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if content.startswith(mark))
     encoding = next(marked, encoding or "utf-8")
     try:
@@ -66,7 +79,8 @@ def _as_utf8(content: bytes, encoding: str | None, title: str) -> bytes:
             content = content.decode(encoding).encode()
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode(error.encoding, "replace")
-        number, start = before.count("\n") + 1, before.rpartition("\n")[2][-40:]
+        number = before.count("\n") + 1
+        start = before.rpartition("\n")[2][-40:]
         rest = error.object[error.start :][:40].splitlines()[0].decode("ascii", "backslashreplace")
         raise InputError(
             f"Line {number:,} of {title} is not {encoding.removesuffix('-sig').upper()} text: {start}{rest}. "
@@ -74,7 +88,8 @@ def _as_utf8(content: bytes, encoding: str | None, title: str) -> bytes:
         ) from None
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if (place := content.find(b"\0")) >= 0:
+    place = content.find(b"\0")
+    if place >= 0:
         number = content.count(b"\n", 0, place) + 1
         raise InputError(
             f"Line {number:,} of {title} has a NUL character. Remove it or, if the file is UTF-16, "
@@ -88,7 +103,7 @@ def _text(content: bytes) -> io.TextIOWrapper:
 
 
 def _separator(sample: list[str]) -> str:
-    """A space stands for any run of spaces and tabs."""
+    """Return the separator of some lines. A space stands for any run of spaces and tabs."""
     if "," in sample[-1] and not any(re.search(r"[;\t|]", line) for line in sample):
         return ","  # whatever the sniffer would say, and it is slow to import
     import clevercsv
@@ -119,20 +134,20 @@ def _lines(content: bytes, separator: str, title: str) -> Iterator[Line]:
 
 
 def _spaces_separate(content: bytes, separator: str) -> bool:
-    """Whether spaces before a cell belong to the separator, as they must before a quote."""
+    """Return whether spaces before a cell belong to the separator, as they must before a quote."""
+    if separator == " ":
+        return True
     end = content.rfind(b'"') + 1  # often in the header, and one byte is found far sooner than two
-    return separator == " " or (
-        content.find(b' "', 0, end) >= 0 and bool(re.search(rb'[,;\t|\n] +"', content))
-    )
+    return content.find(b' "', 0, end) >= 0 and re.search(rb'[,;\t|\n] +"', content) is not None
 
 
 def _runs_to_the_end(last_cell: str, content: bytes) -> bool:
-    """CSV readers take all that follows an open quote for one cell."""
+    """Return whether the last cell is all that follows an open quote, as CSV readers take it."""
     return "\n" in last_cell.strip() and not content[-100:].rstrip().endswith(b'"')
 
 
 def _regular_body(content: bytes, separator: str, first_line: int, width: int) -> list[Texts] | None:
-    """The columns from that line on, or None unless each line has `width` cells that Arrow can read."""
+    """Return the columns from `first_line` on, or None unless Arrow finds `width` cells in each line."""
     if _spaces_separate(content, separator):
         return None
     start = sum(map(len, itertools.islice(io.BytesIO(content), first_line - 1)))

@@ -5,7 +5,6 @@ What can be read in two ways is refused.
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -16,106 +15,168 @@ from limesweep.data.dataset import MISSING_TEXTS, Column, ColumnFormat, Mark, ti
 from limesweep.data.files.cells import Cells, all_match, without
 from limesweep.data.files.dates import Dates, look_like_dates
 from limesweep.data.files.numbers import Numbers, merge_as_numbers, read_plain
-from limesweep.errors import InputError
+from limesweep.records import Bools
 
 _MOST_UNITS = 3  # more are such as street names
 _MOSTLY = 0.8
 _MOST_MIXED_CATEGORIES = 12
 _FEWEST_MEASUREMENTS = 5
+_BOOLEAN = r"(?i)^(true|false)$"
+_CODE = r"(?i)^(true|false|\+\d+|-?\d+([.,]\d+)?)$"  # a category that is not text
 _SET_DECIMAL = 'Set data.decimal = "," or ".".'
 
 
 def infer_format(
     cells: Cells, marks: set[Mark], day_first: bool | None, *, categorical: bool
-) -> tuple[ColumnFormat, pd.Series | None]:
-    """Numbers, booleans or dates if every cell is one, else text. Returns the values too, unless text.
+) -> tuple[ColumnFormat, pd.Series] | None:
+    """Return the format and values of a column of numbers, booleans or dates, or None if it is text.
 
-    `marks` are the decimal marks that the file uses.
+    Args:
+        cells: A column of the training file.
+        marks: The decimal marks that the file uses.
+        day_first: The order of day and month, if the user has given it.
+        categorical: Whether the user has listed the column as categories.
     """
-    text = ColumnFormat("text", missing=cells.missing)
-    if categorical and not all_match(cells.given, r"(?i)^(true|false|\+\d+|-?\d+([.,]\d+)?)$"):
-        return text, None
-    if categorical and merge_as_numbers(cells.given):
-        return text, None
-    if (plain := read_plain(cells, marks)) is not None:
+    if categorical and (not all_match(cells.given, _CODE) or merge_as_numbers(cells.given)):
+        return None
+    plain = read_plain(cells, marks)
+    if plain is not None:
         if plain.isna().all():
-            return text, None
-        mark = next(iter(marks)) if len(marks) == 1 else "." if (plain % 1).any() else None
-        return replace(text, kind="number", decimal=mark), plain
-    if all_match(cells.given, r"(?i)^(true|false)$"):
-        flags = replace(text, kind="boolean")
-        return flags, read_codes(cells, flags)
+            return None
+        return ColumnFormat("number", decimal=_plain_mark(plain, marks), missing=cells.missing), plain
+    if all_match(cells.given, _BOOLEAN):
+        form = ColumnFormat("boolean", missing=cells.missing)
+        return form, read_codes(cells, form)
     if not cells.present.any():
-        return text, None
+        return None
     numbers = Numbers(cells)
-    # "36 months" and "60 months" are categories. In a short file, values that never repeat are not.
-    n_distinct, n_rows = cells.present.sum(), cells.present[cells.places].sum()
-    varied = n_distinct > _MOST_MIXED_CATEGORIES or (
-        n_distinct >= _FEWEST_MEASUREMENTS and n_distinct == n_rows
-    )
-    measured = varied and len(numbers.units) <= _MOST_UNITS
-    if numbers.marks and (not numbers.has_unit.any() or (measured and numbers.has_unit[cells.present].all())):
+    all_measurements = _may_be_measurements(cells, numbers) and numbers.has_unit[cells.present].all()
+    if numbers.marks and (all_measurements or not numbers.has_unit.any()):
         numbers.check_units(numbers.units)
         mark = numbers.mark(marks, _SET_DECIMAL)
-        return replace(text, kind="number", decimal=mark, units=numbers.units), numbers.read(mark)
+        form = ColumnFormat("number", decimal=mark, units=numbers.units, missing=cells.missing)
+        return form, numbers.read(mark)
     if categorical:
-        return text, None
-    bare = numbers.is_number & ~numbers.has_unit
-    if (date_like := look_like_dates(cells)).any() and cells.share(date_like | bare) >= _MOSTLY:
-        dates = Dates(cells, day_first)
-        # Numbers among dates are a spreadsheet's serials.
-        dated = cells.share(dates.is_date) >= _MOSTLY or (varied and cells.share(dates.is_date | bare) == 1)
-        if dated and cells.share(bare) < _MOSTLY and not dates.are_versions:
-            return replace(text, kind="date", day_first=dates.day_first), dates.read()
-    # One slip in a column of measurements must not turn each measurement into a category.
-    for usual in (bare, numbers.has_unit) if measured else (bare,):
-        if varied and cells.share(usual) >= _MOSTLY and (stray := cells.present & ~usual).any():
-            raise InputError(cells.stray("numbers" if usual is bare else "numbers with a unit", stray))
-    return text, None
+        return None
+    bare_numbers = numbers.is_number & ~numbers.has_unit
+    dates = _as_dates(cells, bare_numbers, day_first)
+    if dates is not None:
+        return ColumnFormat("date", day_first=dates.day_first(), missing=cells.missing), dates.read()
+    if _is_varied(cells):
+        _refuse_strays(cells, bare_numbers, "numbers")
+    if _may_be_measurements(cells, numbers):
+        _refuse_strays(cells, numbers.has_unit, "numbers with a unit")
+    return None
+
+
+def _plain_mark(plain: pd.Series, marks: set[Mark]) -> Mark | None:
+    if len(marks) == 1:
+        return next(iter(marks))
+    return "." if (plain % 1).any() else None
+
+
+def _is_varied(cells: Cells) -> bool:
+    """Return whether there are too many values for categories, such as "36 months" and "60 months"."""
+    n_distinct = cells.present.sum()
+    if n_distinct > _MOST_MIXED_CATEGORIES:
+        return True
+    never_repeat = n_distinct == cells.present[cells.places].sum()
+    return bool(never_repeat and n_distinct >= _FEWEST_MEASUREMENTS)
+
+
+def _may_be_measurements(cells: Cells, numbers: Numbers) -> bool:
+    return _is_varied(cells) and len(numbers.units) <= _MOST_UNITS
+
+
+def _as_dates(cells: Cells, bare_numbers: Bools, day_first: bool | None) -> Dates | None:
+    """Return the column as dates, if most cells are. Numbers among them are a spreadsheet's serials."""
+    date_like = look_like_dates(cells)
+    if not date_like.any() or cells.share(date_like | bare_numbers) < _MOSTLY:
+        return None
+    if cells.share(bare_numbers) >= _MOSTLY:
+        return None
+    dates = Dates(cells, day_first)
+    mostly_dates = cells.share(dates.is_date) >= _MOSTLY
+    dates_and_serials = _is_varied(cells) and cells.share(dates.is_date | bare_numbers) == 1
+    if (mostly_dates or dates_and_serials) and not dates.are_versions():
+        return dates
+    return None
+
+
+def _refuse_strays(cells: Cells, usual: Bools, kind: str) -> None:
+    """Refuse a few slips in a column of measurements, which would turn each measurement into a category."""
+    strays = cells.present & ~usual
+    if strays.any() and cells.share(usual) >= _MOSTLY:
+        raise cells.stray_error(kind, strays)
 
 
 def category_words(cells: Cells, known: Collection[str] | None) -> tuple[str, ...]:
-    """The words such as NA and None that are categories in a column of text.
+    """Return the words such as NA and None that are categories in a column of text.
 
-    `known` are a ready model's categories. Without them, the words are categories if the column has
-    several spellings of missing, since these then seem to mean different things.
+    Without a model to ask, they are categories if the column has several spellings of missing, since these
+    then seem to mean different things.
+
+    Args:
+        cells: The column.
+        known: A ready model's categories, or None if there is no model or it does not say.
     """
     if known is not None:
         return tuple(word for word in MISSING_TEXTS if word in known)
-    found = sorted(set(cells.distinct.filter(cells.given.is_null()).to_pylist()))
-    return tuple(filter(None, found)) if len(found) > 1 else ()
+    found = sorted(set(cells.tidied.filter(cells.given.is_null()).to_pylist()))
+    return tuple(word for word in found if word) if len(found) > 1 else ()
 
 
 def tidying_loses_categories(cells: Cells, known: Collection[str]) -> bool:
-    """Whether a ready model tells "a" from "a ", or " NA" from a missing value, and the file has these."""
-    tidied = [(tidy(text), text) for text in cells.written.to_pylist() if text in known]
-    return len(dict(tidied)) < len(tidied) or any(
-        own != text and own in MISSING_TEXTS for own, text in tidied
-    )
+    """Return whether a ready model tells "a" from "a ", or " NA" from a gap, and the file has these.
+
+    Args:
+        cells: The column.
+        known: The model's categories.
+    """
+    texts = [text for text in cells.written.to_pylist() if text in known]
+    some_merge = len({tidy(text) for text in texts}) < len(texts)
+    return some_merge or any(tidy(text) != text and tidy(text) in MISSING_TEXTS for text in texts)
 
 
 def format_of(column: Column) -> ColumnFormat | None:
-    """For training data that came with types, it is what the values show. None if there are no values."""
+    """Return the format in which to read a column of new rows, or None if training had no value in it.
+
+    Args:
+        column: The training data's column. If it came with types, the format is what its values show.
+    """
     if column.format is not None:
         return column.format
+    if column.is_date:
+        return ColumnFormat("date")
     if column.categories is None:
-        return ColumnFormat("date" if column.is_date else "number" if column.dtype == "float64" else "text")
-    kinds = {type(value) for value in column.values if value is not None}
-    if kinds and kinds <= {bool, int, float}:
+        return ColumnFormat("number" if column.dtype == "float64" else "text")  # pandas reads durations
+    kinds = column.value_types
+    if not kinds:
+        return None
+    if kinds <= {bool, int, float}:
         return ColumnFormat("boolean" if bool in kinds else "number")
     words = tuple(word for word in MISSING_TEXTS if word in column.codes)
     untidy = any(text != tidy(text) for text in column.codes if text)
-    return ColumnFormat("text", words=words, as_written=untidy) if kinds else None
+    return ColumnFormat("text", words=words, as_written=untidy)
 
 
 def read_column(cells: Cells, form: ColumnFormat, marks: set[Mark], advice: str = _SET_DECIMAL) -> pd.Series:
+    """Return each row's value, read in a known format.
+
+    Args:
+        cells: The column.
+        form: The format.
+        marks: The decimal marks that the file uses.
+        advice: What to tell the user if a decimal mark is in doubt.
+    """
     if form.kind == "date":
         return Dates(cells, form.day_first).read()
     if form.kind == "boolean":
         return read_codes(cells, form)
     if form.kind == "text":
         return _texts(cells, form).take(cells.places).to_pandas()
-    if "%" not in form.units and (plain := read_plain(cells, marks)) is not None:
+    plain = None if "%" in form.units else read_plain(cells, marks)
+    if plain is not None:
         return plain
     numbers = Numbers(cells)
     mark = numbers.mark(marks, advice)
@@ -124,14 +185,19 @@ def read_column(cells: Cells, form: ColumnFormat, marks: set[Mark], advice: str 
 
 
 def _texts(cells: Cells, form: ColumnFormat) -> pa.Array:
-    texts = cells.written if form.as_written else cells.distinct
+    texts = cells.written if form.as_written else cells.tidied
     if form.missing is None:
         return without(texts, [word for word in MISSING_TEXTS if word not in form.words])
-    return pc.if_else(without(cells.distinct, ["", *form.missing]).is_null(), None, texts)
+    return pc.if_else(without(cells.tidied, ["", *form.missing]).is_null(), None, texts)
 
 
 def read_codes(cells: Cells, form: ColumnFormat) -> pd.Series:
-    """Categories that are numbers or booleans. Any other text is a category of its own."""
+    """Return each row's category as a number or a boolean. Any other text stays text.
+
+    Args:
+        cells: The column.
+        form: Its format, which gives the decimal mark.
+    """
 
     def value(text: str | None) -> Any:
         if text is None:
@@ -147,7 +213,12 @@ def read_codes(cells: Cells, form: ColumnFormat) -> pd.Series:
 
 
 def as_spelt_in(column: Column, series: pd.Series) -> pd.Series:
-    """For text that is left as written: "Private" is the training data's " Private", if it has no other."""
+    """Return new rows' text as training spells it: "Private" as " Private", if it has only that.
+
+    Args:
+        column: The training data's column, whose text was left as written.
+        series: The new rows' text.
+    """
     trained = {tidy(text): text for text in column.codes if text}
     unseen = (text for text in series.dropna().unique() if text not in column.codes)
     spellings = {text: trained[tidy(text)] for text in unseen if tidy(text) in trained}

@@ -35,28 +35,35 @@ _ROWS_SAMPLED = 1000
 
 
 class Numbers:
-    """A column's distinct texts, taken for numbers."""
+    """A column's distinct texts, taken for numbers. `marks` are the decimal marks that fit them all.
+
+    Args:
+        cells: The column.
+    """
 
     def __init__(self, cells: Cells) -> None:
         self._cells = cells
         self._bare = cells.values
         self._decorated = matching(self._bare, r"[^-\w.,]|-$").any()
-        for pattern, plain in _DECORATIONS if self._decorated else ():
-            self._bare = pc.replace_substring_regex(self._bare, pattern, plain)
+        if self._decorated:
+            for pattern, plain in _DECORATIONS:
+                self._bare = pc.replace_substring_regex(self._bare, pattern, plain)
         self._fits = {mark: matching(self._bare, rule) for mark, rule in _NUMBER.items()}
         self.marks = [mark for mark, fits in self._fits.items() if fits[cells.present].all()]
 
     @property
     def is_number(self) -> Bools:
+        """For each distinct text, whether it is a number under the decimal mark that fits most rows."""
         return max(self._fits.values(), key=self._cells.share)
 
     @cached_property
     def has_unit(self) -> Bools:
+        """For each distinct text, whether it is a number and a word, such as "5 mm"."""
         return matching(self._cells.values, _WITH_UNIT)
 
     @cached_property
     def units(self) -> tuple[str, ...]:
-        """Such as mm, € and %."""
+        """The units and signs that occur, such as mm, € and %."""
         if not self._decorated:
             return ()
         values = self._cells.values
@@ -65,14 +72,21 @@ class Numbers:
         return (*words, *signs)
 
     def mark(self, used: set[Mark], advice: str) -> Mark | None:
-        """The column's decimal mark, given those that are known to be in use. None if it does not matter."""
+        """Return the column's decimal mark, or None if it does not matter.
+
+        Args:
+            used: The marks that the file is known to use.
+            advice: What to tell the user if the mark is in doubt.
+        """
         if not self.marks:
-            raise InputError(self._cells.stray("numbers", self._cells.present & ~self.is_number))
-        for marks in (self.marks, used):
-            if len(marks) == 1:
-                return next(iter(marks))
+            raise self._cells.stray_error("numbers", self._cells.present & ~self.is_number)
+        if len(self.marks) == 1:
+            return self.marks[0]
+        if len(used) == 1:
+            return next(iter(used))
         # 1.234 is in doubt only where decimal commas are in use.
-        if (doubtful := matching(self._bare, "[.,]" if used else ",")).any():
+        doubtful = matching(self._bare, "[.,]" if used else ",")
+        if doubtful.any():
             raise InputError(
                 f"{self._cells.where} has {self._cells.first(doubtful)}, where the mark could be for "
                 f"decimals or thousands. {advice}"
@@ -80,14 +94,21 @@ class Numbers:
         return "." if matching(self._bare, r"\.").any() else None
 
     def check_units(self, known: tuple[str, ...]) -> None:
-        """`known` are the training data's. A currency sign on its plain amounts changes nothing."""
-        cells, measures = self._cells, {*self.units, *known} - {"%"}
+        """Refuse several units, a unit that the training data lacks, and plain numbers among percentages.
+
+        Args:
+            known: The training data's units.
+        """
+        cells = self._cells
         if len(set(self.units) - {"%"}) > 1:
             raise InputError(
                 f"{cells.where} holds numbers in several units: {listed(self.units)}. "
                 "Convert them, or list the column under data.categorical or data.drop."
             )
-        if new := [u for u in self.units if u not in known and (u not in _CURRENCIES or len(measures) > 1)]:
+        new = [unit for unit in self.units if unit not in known]
+        if len({*self.units, *known} - {"%"}) == 1:  # a currency sign on plain amounts changes nothing
+            new = [unit for unit in new if unit not in _CURRENCIES]
+        if new:
             raise InputError(
                 f"{cells.where} is in {listed(new)}, and the training data in "
                 f"{listed(known) or 'no recorded unit'}. Write the numbers as the training data has them."
@@ -99,22 +120,38 @@ class Numbers:
                 raise InputError(f"{cells.where} should hold percentages, but has {cells.first(bare)}.")
 
     def read(self, mark: Mark | None) -> pd.Series:
+        """Return each row's number.
+
+        Args:
+            mark: The decimal mark. None is taken as a point.
+        """
         plain = pc.replace_substring_regex(self._bare, _GROUPING[mark or "."], "")
         numbers = pc.cast(pc.replace_substring(plain, ",", "."), pa.float64())
         return numbers.take(self._cells.places).to_pandas()
 
 
 def read_plain(cells: Cells, used: set[Mark]) -> pd.Series | None:
-    """The column, if all its numbers are bare digits around the one decimal mark that is in use."""
+    """Return each row's number if all are bare digits around the one decimal mark in use, or else None.
+
+    Args:
+        cells: The column.
+        used: The decimal marks that the file is known to use.
+    """
     numbers = cells.plain
-    if "," in used and (numbers is None or numbers.type != pa.int64()):
-        pointless = used == {","} and not pc.any(pc.match_substring(cells.texts, ".")).as_py()
-        numbers = cells.cast(pc.replace_substring(cells.texts, ",", ".")) if pointless else None
+    all_whole = numbers is not None and numbers.type == pa.int64()
+    if "," in used and not all_whole:
+        if "." in used or pc.any(pc.match_substring(cells.texts, ".")).as_py():
+            return None
+        numbers = cells.cast(pc.replace_substring(cells.texts, ",", "."))
     return None if numbers is None else numbers.to_pandas()
 
 
 def decimal_marks(columns: Iterable[Cells]) -> set[Mark]:
-    """The marks that a file's unambiguous numbers use."""
+    """Return the decimal marks that a file's unambiguous numbers use.
+
+    Args:
+        columns: All of the file's columns.
+    """
     marks: set[Mark] = set()
     for cells in columns:
         sample = cells.texts[:_ROWS_SAMPLED]
@@ -130,7 +167,11 @@ def decimal_marks(columns: Iterable[Cells]) -> set[Mark]:
 
 
 def merge_as_numbers(codes: pa.Array) -> bool:
-    """Such as 01 and 001, 1.1 and 1.10, or two numbers with more digits than a float holds."""
+    """Return whether two codes would become one as numbers: 01 and 001, or two with too many digits.
+
+    Args:
+        codes: A column's distinct texts, with null for a gap.
+    """
     if not all_match(codes, r"^-?\d+(\.\d+)?$"):
         return False
     if codes.null_count and matching(codes, r"^-?\d{16}").any():  # a gap makes integers floats

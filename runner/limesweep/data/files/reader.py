@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from limesweep.data.dataset import Column, ColumnFormat, Mark, Spellings, text_of, tidy
+from limesweep.data.dataset import Column, ColumnFormat, Mark, Spellings, input_columns, text_of, tidy
+from limesweep.data.encode import TypedRows
 from limesweep.data.files.cells import Cells
 from limesweep.data.files.dates import warn_of_serials
 from limesweep.data.files.formats import (
@@ -38,89 +39,112 @@ _PARQUET = (".parquet", ".pq")
 
 
 class ColumnReader:
-    """Columns by name: a Series if the column came with a type, and Cells if it is text still to be read."""
+    """Reads a table's columns by name.
+
+    `columns` holds a Series for each column that came with a type, and `Cells` for each that is text still
+    to be read. `formats` gains the format of each column that `read` has read. `row_names` is the column
+    of R's row names, if there is one.
+
+    Args:
+        title: What messages call the table.
+        table: A text file's or workbook's cells, or a table with types.
+        keys: The keys of [data] that say how files are read.
+    """
 
     def __init__(self, title: str, table: Sheet | pd.DataFrame, keys: FileSpec) -> None:
         self.title = title
-        self.formats: dict[str, ColumnFormat] = {}  # of the columns that `infer` has read
+        self.formats: dict[str, ColumnFormat] = {}
+        self.row_names: str | None = None
         self._keys = keys
         self._missing = None if keys.missing is None else tuple(tidy(str(word)) for word in keys.missing)
+        self._separator: str | None = None
         self.columns: dict[str, Any]
         if isinstance(table, pd.DataFrame):
             self.columns = {str(name): series for name, series in table.items()}
-            self.row_names, self._separator = None, None
         else:
             self.columns = {
                 name: Cells(texts, self._where(name), self._missing) for name, texts in table.columns.items()
             }
-            self.row_names, self._separator = ROW_NAMES if table.has_row_names else None, table.separator
+            self._separator = table.separator
+            if table.has_row_names:
+                self.row_names = ROW_NAMES
 
-    def spelling(self, name: str) -> str:
-        """The column's own name, if `name` differs only in letter case or outer spaces from just one."""
+    def own_name(self, name: str) -> str:
+        """Return the one column's name that differs from `name` only in letter case or outer spaces.
+
+        Args:
+            name: The name as a spec or another file has it. It is returned if no column fits, or several do.
+        """
         if name in self.columns:
             return name
         matches = [own for own in self.columns if own.strip().casefold() == name.strip().casefold()]
         return matches[0] if len(matches) == 1 else name
 
-    def respell(self, names: Collection[str]) -> None:
-        """Take on another file's letter case."""
-        theirs = {own: name for name in names if (own := self.spelling(name)) not in names}
-        self.columns = {theirs.get(own, own): values for own, values in self.columns.items()}
+    def rename_like(self, names: Collection[str]) -> None:
+        """Give the columns another table's letter case.
+
+        Args:
+            names: The other table's column names.
+        """
+        new_names = {self.own_name(name): name for name in names if self.own_name(name) not in names}
+        self.columns = {new_names.get(own, own): values for own, values in self.columns.items()}
 
     def require(self, key: str, name: str) -> None:
-        if name in self.columns:
-            return
-        hint = did_you_mean(name, self.columns)
-        if any(map(NUMBER.fullmatch, self.columns)):
-            hint += f" {NO_HEADER}"
-        raise InputError(
-            f"{key}: {self.title} has no column {name!r}.{hint} It has {listed(self.columns, 30)}."
-        )
+        """Refuse a name that no column has.
 
-    def verbatim(self, name: str) -> pd.Series:
-        if isinstance(cells := self.columns[name], Cells):
-            cells = read_column(cells, ColumnFormat("text", missing=self._missing), set())
-        return cells.rename(name)
+        Args:
+            key: The spec's key or the option that gave the name.
+            name: The name.
+        """
+        if name not in self.columns:
+            hint = did_you_mean(name, self.columns) + self._header_hint()
+            raise InputError(
+                f"{key}: {self.title} has no column {name!r}.{hint} It has {listed(self.columns, 30)}."
+            )
 
-    def spellings(self, name: str, values: pd.Series) -> Spellings:
-        """Each text of each category that is not always written as it is shown. `values` were read here."""
-        if not isinstance(cells := self.columns[name], Cells):
-            return ()
-        rows = np.empty(len(cells.written), np.int64)
-        rows[cells.places] = np.arange(len(values))
-        read = values.iloc[rows].reset_index(drop=True).dropna()
-        pairs = list(
-            zip(map(text_of, read), cells.written.take(read.index.to_numpy()).to_pylist(), strict=True)
-        )
-        respelt = {category for category, text in pairs if category != text}
-        return tuple(pair for pair in pairs if pair[0] in respelt)
+    def read_as_text(self, name: str) -> pd.Series:
+        """Return a column without taking any of its text for numbers or dates, as suits an id.
 
-    def infer(
+        Args:
+            name: The column's name.
+        """
+        cells = self.columns[name]
+        if not isinstance(cells, Cells):
+            return cells.rename(name)
+        return read_column(cells, ColumnFormat("text", missing=self._missing), set()).rename(name)
+
+    def read(
         self,
         name: str,
         categorical: bool = False,
         known: KnownCategories | None = None,
         as_written: bool | None = None,
     ) -> pd.Series:
-        """The column, in the format that its own cells show, which is kept in `formats`."""
-        if not isinstance(cells := self.columns[name], Cells):
+        """Return a column in the format that its own cells show, and keep that format in `formats`.
+
+        Args:
+            name: The column's name.
+            categorical: Whether the user has listed it as categories.
+            known: Gives the categories that a ready model knows.
+            as_written: Whether `data.as_written` lists it, or None if that key is not set.
+        """
+        cells = self.columns[name]
+        if not isinstance(cells, Cells):
             if self._missing and cells.dtype.kind in "iuf":
                 self.formats[name] = ColumnFormat("number", missing=self._missing)
             elif self._missing and _holds_text(cells):
                 self.formats[name] = ColumnFormat("text", missing=self._missing, as_written=True)
-            return _without_codes(cells.rename(name), self._missing)
-        form, series = ColumnFormat("text", missing=self._missing), None
+            return _with_gaps(cells.rename(name), self._missing)
+        inferred = None
         if not as_written:
-            form, series = infer_format(cells, self._marks, self._keys.day_first, categorical=categorical)
-        form = replace(form, as_written=as_written)
-        if series is None:
-            learnt = known and known(name)
-            if learnt and tidying_loses_categories(cells, learnt):
-                form = replace(form, as_written=True)
-            if self._missing is None:
-                form = replace(form, words=category_words(cells, learnt))
-            series = read_column(cells, form, self._marks)
-        series = _without_codes(series.rename(name), self._missing)
+            inferred = infer_format(cells, self._marks, self._keys.day_first, categorical=categorical)
+        if inferred is None:
+            form = self._text_format(cells, known(name) if known else None, as_written)
+            series = read_column(cells, form, set())
+        else:
+            form, series = inferred
+            form = replace(form, as_written=as_written)
+        series = _with_gaps(series.rename(name), self._missing)
         if not series.count():  # which shows no format, and is NaN to pandas
             return series.astype(float)
         if form.kind == "number" and not categorical:
@@ -128,18 +152,28 @@ class ColumnReader:
         self.formats[name] = form
         return series
 
-    def follow(self, column: Column, trained_marks: set[Mark]) -> pd.Series:
-        """The column, read as the training data's was. `trained_marks` are all decimal marks of that data."""
-        name, cells, form = column.name, self.columns[column.name], format_of(column)
+    def read_like(self, column: Column, trained_marks: set[Mark]) -> pd.Series:
+        """Return a column, read as the training data's was.
+
+        Args:
+            column: The training data's column of that name.
+            trained_marks: All the decimal marks of the training data.
+        """
+        name = column.name
+        cells = self.columns[name]
         if not isinstance(cells, Cells) and column.format and _holds_text(cells):
             texts = pa.array(cells.astype(object), pa.string(), from_pandas=True).fill_null("")
             cells = Cells(pa.chunked_array([texts]), self._where(name), column.format.missing)
             self.columns[name] = cells
-        if form is None or not isinstance(cells, Cells):
-            return _without_codes(self.infer(name, categorical=True), form.missing if form else None)
-        if form.kind == "text":
+        form = format_of(column)
+        if form is None:
+            return self.read(name, categorical=True)
+        if not isinstance(cells, Cells):
+            series = self.read(name, categorical=True)
+        elif form.kind == "text":
             series = read_column(cells, form, set())
-            series = as_spelt_in(column, series) if form.as_written else series
+            if form.as_written:
+                series = as_spelt_in(column, series)
             self._warn_of_near_misses(column, series)
         elif column.categories is not None:
             series = read_codes(cells, form)
@@ -149,25 +183,86 @@ class ColumnReader:
         else:
             marks = {form.decimal, *(self._own_marks - trained_marks)}
             series = read_column(cells, form, marks, "Write this file's numbers as the training file's are.")
-        return _without_codes(series.rename(name), form.missing)
+        return _with_gaps(series.rename(name), form.missing)
+
+    def read_features(self, columns: tuple[Column, ...]) -> TypedRows:
+        """Return the columns that the training data has, each read as it was there.
+
+        Args:
+            columns: The training data's features.
+        """
+        inputs = input_columns(columns)
+        self.rename_like({column.name for column in inputs})
+        if absent := [column.name for column in inputs if column.name not in self.columns]:
+            raise InputError(
+                f"Columns of the training data are missing from {self.title}: {listed(absent)}."
+                + self._header_hint()
+            )
+        marks = {column.format.decimal for column in inputs if column.format and column.format.decimal}
+        features = {column.name: self.read_like(column, marks) for column in inputs}
+        spellings = {
+            column.name: self.spellings(features[column.name])
+            for column in columns
+            if column.categories is not None and not column.dummies
+        }
+        return TypedRows(self.title, pd.DataFrame(features, copy=False), spellings=spellings)
+
+    def spellings(self, series: pd.Series) -> Spellings:
+        """Return the file's own texts for each category that is not always written as it is shown.
+
+        Args:
+            series: A column of categories that this reader has read.
+        """
+        cells = self.columns[series.name]
+        if not isinstance(cells, Cells):
+            return ()
+        row_of_text = np.empty(len(cells.written), np.int64)
+        row_of_text[cells.places] = np.arange(len(series))
+        values = series.iloc[row_of_text].reset_index(drop=True).dropna()
+        texts = cells.written.take(values.index.to_numpy()).to_pylist()
+        pairs = list(zip(map(text_of, values), texts, strict=True))
+        respelt = {category for category, text in pairs if category != text}
+        return tuple((category, text) for category, text in pairs if category in respelt)
+
+    def _text_format(
+        self, cells: Cells, known: Collection[str] | None, as_written: bool | None
+    ) -> ColumnFormat:
+        if known and tidying_loses_categories(cells, known):
+            as_written = True
+        words = category_words(cells, known) if self._missing is None else ()
+        return ColumnFormat("text", missing=self._missing, words=words, as_written=as_written)
 
     def _warn_of_near_misses(self, column: Column, series: pd.Series) -> None:
-        """A file in another encoding or letter case is full of categories that training never saw."""
+        """Warn of new categories that another encoding or letter case would explain."""
         folded = {text.casefold() for text in column.codes if text}
-        unseen = [text for text in series.dropna().unique() if folded and text not in column.codes]
-        if odd := [t for t in unseen if t.casefold() in folded or (self._keys.encoding and not t.isascii())]:
+        if not folded:
+            return
+        unseen = [text for text in series.dropna().unique() if text not in column.codes]
+        odd = [
+            text
+            for text in unseen
+            if text.casefold() in folded or (self._keys.encoding and not text.isascii())
+        ]
+        if odd:
             warn(
                 f"{self._where(column.name)} has {listed(odd, 3)}, which the training data does not. "
                 "If these are not new categories, check the file's letter case and encoding."
             )
+
+    def _header_hint(self) -> str:
+        has_numbers_for_names = any(NUMBER.fullmatch(name) for name in self.columns)
+        return f" {NO_HEADER}" if has_numbers_for_names else ""
 
     def _where(self, name: str) -> str:
         return f"Column {name!r} of {self.title}"
 
     @cached_property
     def _own_marks(self) -> set[Mark]:
+        """The decimal marks that the table's unambiguous numbers show."""
         columns = [cells for cells in self.columns.values() if isinstance(cells, Cells)]
-        with ThreadPoolExecutor() as pool:  # these casts are most of a large file's time
+        # These casts are most of a large file's time. Before Python 3.12, threads would take turns at
+        # `Cells.plain`, so it is filled in from here.
+        with ThreadPoolExecutor() as pool:
             casts = pool.map(lambda cells: cells.cast(cells.texts), columns)
             for cells, numbers in zip(columns, casts, strict=True):
                 cells.plain = numbers
@@ -175,13 +270,21 @@ class ColumnReader:
 
     @property
     def _marks(self) -> set[Mark]:
+        """The decimal marks that the table may use."""
         if self._keys.decimal:
             return {self._keys.decimal}
-        # Semicolons are the separator where the comma is for decimals.
-        return self._own_marks or ({".", ","} if self._separator == ";" else set())
+        if not self._own_marks and self._separator == ";":  # the separator where the comma is for decimals
+            return {".", ","}
+        return self._own_marks
 
 
 def open_file(path: Path, keys: FileSpec) -> ColumnReader:
+    """Open a data file in the format that its ending names.
+
+    Args:
+        path: The file, or a folder of Parquet files.
+        keys: The keys of [data] that say how files are read.
+    """
     if not path.exists():  # Spark writes a Parquet table as a folder
         raise InputError(f"There is no data file at {path}.")
     suffix = path.suffix.lower()
@@ -209,8 +312,8 @@ def _holds_text(series: pd.Series) -> bool:
     return pd.api.types.infer_dtype(values) == "string"
 
 
-def _without_codes(series: pd.Series, missing: tuple[str, ...] | None) -> pd.Series:
-    """Among numbers, the word -999 also covers -999.0."""
+def _with_gaps(series: pd.Series, missing: tuple[str, ...] | None) -> pd.Series:
+    """Return the column with gaps for the words of `data.missing`. Among numbers, -999 covers -999.0."""
     if not missing:
         return series
     codes = [float(word) for word in missing if re.fullmatch(r"-?\d+(\.\d+)?", word)]

@@ -29,16 +29,29 @@ _PADDING = " \t\n\u00a0\u3000\ufeff"
 
 
 class Line(NamedTuple):
-    number: int  # from 1
+    """One line of a text file, or one row of a workbook.
+
+    Attributes:
+        number: Its place in the file, from 1.
+        cells: The text of its cells.
+    """
+
+    number: int
     cells: list[str]
 
 
 class Sheet(NamedTuple):
-    """A file's table as it is written."""
+    """A file's table as it is written.
+
+    Attributes:
+        columns: Each column's text, by its name.
+        separator: What separates the cells, or None in a workbook.
+        has_row_names: Whether there is a column `ROW_NAMES`, which is not part of the data.
+    """
 
     columns: dict[str, Texts]
-    separator: str | None  # None in a workbook
-    has_row_names: bool  # then the column ROW_NAMES is not part of the data
+    separator: str | None
+    has_row_names: bool
 
 
 def read_sheet(
@@ -46,37 +59,43 @@ def read_sheet(
     title: str,
     header: bool,
     separator: str | None = None,
-    regular_body: Callable[[int, int], list[Texts] | None] = lambda _first_line, _width: None,
+    regular_body: Callable[[int, int], list[Texts] | None] | None = None,
 ) -> Sheet:
-    """`regular_body` is a faster way to the columns than going through `lines`, where it gives any."""
+    """Return the table among a file's lines, and warn of what was skipped around it.
+
+    Args:
+        lines: All of the file's lines.
+        title: What messages call the file.
+        header: Whether the table names its columns.
+        separator: What separates the cells, or None in a workbook.
+        regular_body: A faster way to the columns, given their first line and their number. It may give None.
+    """
     lines = (line for line in lines if any(map(str.strip, line.cells)))
     top = list(itertools.islice(lines, LINES_SAMPLED))
     if not top:
         raise InputError(f"{title} is empty.")
-    usual = statistics.median_high(len(_filled(line.cells)) for line in top)
-    # A header may leave a few columns unnamed, but a title fills only a cell or two.
-    least = max(min(2, usual), min(usual - 1, usual * 3 // 4) if header else 0)
-    start = next(i for i, line in enumerate(top) if len(_filled(line.cells)) >= least)
-    first, skipped, top = top[start].cells, [line.cells for line in top[:start]], top[start + header :]
-    if header and top and all(map(_UNIT.fullmatch, _filled(top[0].cells))):
-        skipped.append(top.pop(0).cells)
-    if has_row_names := header and _has_row_names(first, top):
+    usual_width = statistics.median_high(len(_filled(line.cells)) for line in top)
+    skipped, first, body = _split_top(top, usual_width, header)
+    has_row_names = header and _has_row_names(first, body)
+    if has_row_names:
         first = [ROW_NAMES, *first]
         warn(f"{title}: the header is a cell short, so each line's first cell is taken for its row name.")
 
     misfits: dict[int, Line] = {}
-    columns = regular_body(top[0].number, len(first)) if top else None
+    columns = regular_body(body[0].number, len(first)) if regular_body and body else None
     if columns is None:
-        columns, misfits = _transposed(itertools.chain(top, lines), first)
+        columns, misfits = _transposed(itertools.chain(body, lines), first)
     kept = np.ones(len(columns[0]), dtype=bool)
     kept[_rows_like(columns, [""] * len(first))] = False
     if header:  # which is repeated where files were joined
         kept[_rows_like(columns, first)] = False
-    for row, cells in _footer(columns, np.flatnonzero(kept)[-_LONGEST_FOOTER:], usual):
+    for row, cells in _footer(columns, np.flatnonzero(kept)[-_LONGEST_FOOTER:], usual_width):
         kept[row] = False
         skipped.append(cells)
-    if misfit := next((line for row, line in misfits.items() if kept[row]), None):
-        raise InputError(_misfit(misfit, len(first), title, separator))
+
+    for row, line in misfits.items():
+        if kept[row]:
+            raise _misfit_error(line, len(first), title, separator)
     if not kept.any():
         raise InputError(f"{title} has a header but no rows.")
     if skipped:
@@ -87,12 +106,28 @@ def read_sheet(
     return Sheet(_named(columns, first if header else None, title), separator, has_row_names)
 
 
+def _split_top(
+    top: list[Line], usual_width: int, header: bool
+) -> tuple[list[list[str]], list[str], list[Line]]:
+    """Return the cells of titles and units, the cells of the table's first line, and the lines of data."""
+    # A title fills only a cell or two, and a header may leave a few columns unnamed.
+    fewest_cells = min(2, usual_width)
+    if header:
+        fewest_cells = max(fewest_cells, usual_width * 3 // 4)
+    start = next(i for i, line in enumerate(top) if len(_filled(line.cells)) >= fewest_cells)
+    skipped = [line.cells for line in top[:start]]
+    body = top[start + 1 :] if header else top[start:]
+    if header and body and all(_UNIT.fullmatch(cell) for cell in _filled(body[0].cells)):
+        skipped.append(body.pop(0).cells)
+    return skipped, top[start].cells, body
+
+
 def _filled(cells: list[str]) -> list[str]:
-    return list(filter(None, map(str.strip, cells)))
+    return [cell.strip() for cell in cells if cell.strip()]
 
 
 def _has_row_names(header: list[str], top: list[Line]) -> bool:
-    """As R's write.table leaves them: counting up or all different words, with no header cell above."""
+    """Return whether lines begin with R's row names: distinct integers or words, with no header cell."""
     if len(header) < 2 or any(len(line.cells) != len(header) + 1 for line in top):
         return False
     names = [line.cells[0].strip() for line in top]
@@ -102,7 +137,7 @@ def _has_row_names(header: list[str], top: list[Line]) -> bool:
 
 
 def _transposed(lines: Iterator[Line], first: list[str]) -> tuple[list[Texts], dict[int, Line]]:
-    """The columns, and by row the lines that had to be cut or filled up to fit them."""
+    """Return the columns and, by row, the lines that had to be cut or filled up to fit them."""
     width = len(first)
     needed = max(i for i, cell in enumerate(first, 1) if cell.strip())
     chunks: list[list[pa.Array]] = [[] for _ in first]
@@ -119,39 +154,46 @@ def _transposed(lines: Iterator[Line], first: list[str]) -> tuple[list[Texts], d
     return [pa.chunked_array(column, pa.string()) for column in chunks], misfits
 
 
-def _misfit(line: Line, width: int, title: str, separator: str | None) -> str:
+def _misfit_error(line: Line, width: int, title: str, separator: str | None) -> InputError:
     advice = "Look for a cut-off line, a stray quote, or a separator inside an unquoted value."
     if separator == " ":
         advice = "In a table separated by spaces, no cell may be empty, and one with a space needs quotes."
     if len(line.cells) == width + 1:
         advice += " If the first cells are row names, give their column a name in the header."
     found = f"has {len(line.cells)} cells, and the table {width} columns"
-    return f"Line {line.number:,} of {title} {found}. {advice}"
+    return InputError(f"Line {line.number:,} of {title} {found}. {advice}")
 
 
 def _rows_like(columns: list[Texts], cells: list[str]) -> Ints:
+    """Return the rows that hold these very cells, but for padding."""
     rows = None
     for column, cell in zip(columns, cells, strict=True):
         texts = pc.utf8_trim(column if rows is None else column.take(rows), _PADDING)
         alike = np.flatnonzero(pc.equal(texts, cell.strip(_PADDING)).to_numpy())
-        if not len(rows := alike if rows is None else rows[alike]):
+        rows = alike if rows is None else rows[alike]
+        if len(rows) == 0:
             break
     return np.asarray(rows)
 
 
-def _footer(columns: list[Texts], last_rows: Ints, usual: int) -> Iterator[tuple[int, list[str]]]:
-    held = [(row, _filled([column[row].as_py() for column in columns])) for row in last_rows.tolist()]
-    held = [(row, cells) for row, cells in held if cells]
+def _footer(columns: list[Texts], last_rows: Ints, usual_width: int) -> Iterator[tuple[int, list[str]]]:
+    """Yield the row and cells of each note at the table's end, and then of a total above them."""
+    rows = [(row, _filled([column[row].as_py() for column in columns])) for row in last_rows.tolist()]
+    rows = [(row, cells) for row, cells in rows if cells]
+    while rows and usual_width > 2 and _is_note(rows[-1][1]):
+        yield rows.pop()
+    openings = [cells[0] for _, cells in rows]
+    if rows and _TOTAL.fullmatch(openings[-1]) and openings.count(openings[-1]) == 1:
+        yield rows.pop()
+
+
+def _is_note(filled_cells: list[str]) -> bool:
     # A lone number is a row whose other cells are missing.
-    while held and usual > 2 and len(held[-1][1]) == 1 and not NUMBER.fullmatch(held[-1][1][0]):
-        yield held.pop()
-    openings = [cells[0] for _, cells in held]
-    if held and _TOTAL.fullmatch(openings[-1]) and openings.count(openings[-1]) == 1:
-        yield held.pop()
+    return len(filled_cells) == 1 and not NUMBER.fullmatch(filled_cells[0])
 
 
 def _named(columns: list[Texts], header: list[str] | None, title: str) -> dict[str, Texts]:
-    """Unnamed and repeated columns get the names that pandas gives them, which a ready model may know."""
+    """Return the columns by name. Unnamed and repeated ones get pandas' names, which a model may know."""
     labels = list(map(tidy, header)) if header else [""] * len(columns)
     named: dict[str, Texts] = {}
     renamed, taken = [], set(labels)
@@ -162,7 +204,8 @@ def _named(columns: list[Texts], header: list[str] | None, title: str) -> dict[s
         if name in named:
             if NUMBER.fullmatch(name):
                 raise InputError(f"{title} has more than one column named {name!r}. {NO_HEADER}")
-            name = next(free for n in itertools.count(1) if (free := f"{name}.{n}") not in taken)
+            numbered = (f"{name}.{n}" for n in itertools.count(1))
+            name = next(candidate for candidate in numbered if candidate not in taken)
             renamed.append(name)
             taken.add(name)
         named[name] = column

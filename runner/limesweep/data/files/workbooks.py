@@ -11,14 +11,20 @@ from limesweep.text import listed
 
 
 def read_workbook(path: Path, header: bool, sheet: str | None) -> Sheet:
+    """Return the table on one sheet of a workbook.
+
+    Args:
+        path: The workbook.
+        header: Whether the table names its columns.
+        sheet: The sheet's name, or None for the largest.
+    """
     with CalamineWorkbook.from_path(path) as workbook:
         names = workbook.sheet_names
         if sheet is not None and sheet not in names and len(names) > 1:
             raise InputError(f"data.sheet: {path.name} has no {sheet!r}, only {listed(names)}.")
-        sheets = [
-            workbook.get_sheet_by_name(name, load_merged_cells=False)
-            for name in ([sheet] if sheet in names else names)
-        ]
+        if sheet in names:
+            names = [sheet]
+        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     chosen = max(sheets, key=lambda candidate: candidate.height * candidate.width)
     if sum(candidate.height > 0 for candidate in sheets) > 1:
         warn(f"{path.name}: read the largest sheet, {chosen.name!r}. data.sheet chooses another.")
@@ -30,5 +36,6 @@ def read_workbook(path: Path, header: bool, sheet: str | None) -> Sheet:
 
 def _cell_text(cell: object) -> str:
     text = text_of(cell)
-    # A number is never in doubt, though the text 1.234 could be a thousand and more.
-    return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
+    has_three_decimals = isinstance(cell, float) and text[-4:-3] == "." and "e" not in text
+    # As text, 1.234 could be a thousand and more, but 1.2340 cannot.
+    return f"{text}0" if has_three_decimals else text
