@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import compress
 from math import ceil, log2, sqrt
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from limesweep.methods import method_of
-from limesweep.records import Quality
+from limesweep.records import Bools, Floats, Quality
 from limesweep.settings import Setting
 from limesweep.spec.limits import MAX_SAMPLES
 from limesweep.store.queries.rows import Boundary, FeatureSpread
@@ -44,17 +45,34 @@ class Cause(Enum):
 
 @dataclass(frozen=True)
 class Evidence:
-    """One row under one setting, across the seeds that have explained it."""
+    """One row under one setting, across the seeds that have explained it.
+
+    Attributes:
+        setting: The setting.
+        qualities: The quality of each seed's explanation.
+        features: Each feature that some seed puts in the top k.
+        boundaries: Where each seed's top k ends, from a method that has standard errors.
+        feature_names: The names of the column numbers in `boundaries`.
+    """
 
     setting: Setting
     qualities: Sequence[Quality]
     features: Sequence[FeatureSpread]
-    boundaries: Sequence[Boundary] = ()  # each seed's, from a method that knows its own error
-    feature_names: Sequence[str] = ()  # by column number, for those
+    boundaries: Sequence[Boundary] = ()
+    feature_names: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """Whether a row's top k is stable under a setting and, if not, why.
+
+    Attributes:
+        verdict: The word that users see.
+        cause: What the verdict rests on.
+        samples_needed: The samples at which a noisy row is, or would be, stable.
+        features: The features that tie, or that selection drops.
+    """
+
     verdict: Literal["stable", "noisy", "tied", "starved", "empty", "unmeasured"]
     cause: Cause
     samples_needed: int | None = None
@@ -62,31 +80,35 @@ class Diagnosis:
 
 
 def diagnose(family: Sequence[Evidence], k: int) -> list[Diagnosis]:
-    """For one row under settings that differ only in their samples, fewest first.
+    """Diagnose one row's top `k` under a `family` of settings that differ only in samples, fewest first.
 
     The setting with the most samples shows the weights best, so it speaks for those below it.
     """
     found: list[Diagnosis] = []
-    outlook, n_seeds = None, 0
+    outlook = None  # what the settings with more samples say of an unstable row
+    n_seeds = 0
     for evidence in reversed(family):
-        evident = _evident(evidence, k)
         if len(evidence.qualities) > n_seeds:
             outlook = None  # it came from a setting that is only partly done
         n_seeds = len(evidence.qualities)
-        if evident is None or evident.verdict in ("noisy", "tied"):
-            evident = outlook = outlook or evident or _extrapolate(evidence, k)
-        elif evident.verdict == "stable" and (outlook is None or found[-1].verdict == "stable"):
+        diagnosis = _evident(evidence, k)
+        if diagnosis is None or diagnosis.verdict in ("noisy", "tied"):
+            if outlook is None:
+                outlook = diagnosis or _extrapolate(evidence, k)
+            diagnosis = outlook
+        elif diagnosis.verdict == "stable" and (outlook is None or found[-1].verdict == "stable"):
             outlook = Diagnosis("noisy", Cause.SEEN, method_of(evidence.setting).samples(evidence.setting))
-        found.append(evident)
+        found.append(diagnosis)
     return found[::-1]
 
 
 def _evident(evidence: Evidence, k: int) -> Diagnosis | None:
+    """The diagnosis that needs no guess at what more samples would do, if there is one."""
     if Quality.EMPTY in evidence.qualities:
         return Diagnosis("empty", Cause.QUALITY)
     if Quality.STARVED in evidence.qualities:
         return Diagnosis("starved", Cause.QUALITY)
-    if evidence.setting.num_features < k and evidence.setting.get("feature_selection") != "none":
+    if evidence.setting.num_features < k and _selects(evidence.setting):
         return Diagnosis("unmeasured", Cause.SHORT_LISTS)
     n_seeds, rates = len(evidence.qualities), [each.inclusion_rate for each in evidence.features]
     agreement = min((max(rate, 1 - rate) for rate in rates), default=1)
@@ -95,12 +117,10 @@ def _evident(evidence: Evidence, k: int) -> Diagnosis | None:
         exact_tie = all(each.lead == 0 for each in unsettled)
         if exact_tie or agreement < STABLE or n_seeds < _ENOUGH_SEEDS:
             return _unsettled(evidence, unsettled)
+    if n_seeds < 2 and evidence.boundaries:
+        return Diagnosis("stable", Cause.SETTLED)
     if n_seeds < 2:
-        return (
-            Diagnosis("stable", Cause.SETTLED)
-            if evidence.boundaries
-            else Diagnosis("unmeasured", Cause.FEW_SEEDS)
-        )
+        return Diagnosis("unmeasured", Cause.FEW_SEEDS)
     if not rates:
         return Diagnosis("stable", Cause.NO_ENTRIES)
     if agreement >= STABLE:
@@ -109,7 +129,7 @@ def _evident(evidence: Evidence, k: int) -> Diagnosis | None:
 
 
 def _unsettled(evidence: Evidence, boundaries: Sequence[Boundary]) -> Diagnosis:
-    """The method leaves a rank unsettled when it finds a tie, or when it runs out of samples."""
+    """Diagnose ranks that the method left unsettled: it found a tie, or it ran out of samples."""
     samples = max(each.samples_used for each in boundaries)
     lead, error = np.mean([(each.lead, each.error) for each in boundaries], axis=0).tolist()
     ran_out = method_of(evidence.setting).ran_out_of_samples(evidence.setting, samples)
@@ -124,23 +144,63 @@ def _unsettled(evidence: Evidence, boundaries: Sequence[Boundary]) -> Diagnosis:
     return Diagnosis("noisy", Cause.ESTIMATED if lead >= 2 * error else Cause.GUESSED, needed)
 
 
+def _selects(setting: Setting) -> bool:
+    """Whether its lists end at `num_features`, and don't hold every feature."""
+    return bool(setting.get("feature_selection") != "none")
+
+
+class _Contest(NamedTuple):
+    """Each feature of the top k against each other feature.
+
+    Attributes:
+        inside: The features of the top k.
+        outside: The others.
+        leads: How far the one leads the other, in units of their noise, as (inside, outside).
+        noise: The standard deviation over seeds of the gap between their weights, likewise.
+        largest: The size of the largest weight.
+    """
+
+    inside: list[FeatureSpread]
+    outside: list[FeatureSpread]
+    leads: Floats
+    noise: Floats
+    largest: float
+
+
 def _extrapolate(evidence: Evidence, k: int) -> Diagnosis:
-    """A weight's noise falls as 1/√samples, while the gap between two weights stays."""
-    setting, features = evidence.setting, evidence.features
-    if len(features) <= k:  # as lasso_path or a direction gives
+    """Diagnose a row on which seeds differ. Noise falls as 1/√samples, while a gap between weights stays."""
+    setting = evidence.setting
+    if len(evidence.features) <= k:  # as lasso_path or a direction gives
         return Diagnosis("noisy", Cause.UNEVEN_LISTS)
+    winners_only = _selects(setting) and setting.num_features <= k
+    contest = _contest(evidence.features, k, winners_only)
+    if _selects(setting) and not winners_only:
+        dropped = _dropped(contest)
+        if dropped:
+            return Diagnosis("noisy", Cause.NOT_SELECTED, features=dropped)
+
+    leads = contest.leads
+    doubt = 1 / sqrt(len(evidence.qualities))  # the standard error of a lead
+    tied = (leads < 2 * doubt) & ((leads + 2 * doubt) * contest.noise < CLOSE * contest.largest)
+    if tied.any():
+        return _tie(contest, tied)
+    samples = method_of(setting).samples(setting)
+    if samples is None:
+        return Diagnosis("noisy", Cause.NO_SAMPLE_COUNT)
+    needed = _samples_needed(leads, doubt, samples)
+    if needed is None:
+        return _tie(contest, leads == leads.min())
+    return Diagnosis("noisy", Cause.ESTIMATED if leads.min() >= 2 * doubt else Cause.GUESSED, needed)
+
+
+def _contest(features: Sequence[FeatureSpread], k: int, winners_only: bool) -> _Contest:
+    """A list that ends at k shows only the winners' weights, so there the inclusion rates give the leads."""
     sizes = np.array([abs(feature.weight_mean) for feature in features])
     rates = np.array([feature.inclusion_rate for feature in features])
     variances = np.array([feature.weight_variance for feature in features], dtype=float)
     known = variances[~np.isnan(variances)]
     variances = np.nan_to_num(variances, nan=known.max() if known.size else sizes.max() ** 2)
 
-    def names(numbers: Sequence[int]) -> tuple[str, ...]:
-        return tuple(features[number].feature for number in numbers)
-
-    # A list that ends at k shows only the winners' weights, so there the inclusion rates must tell.
-    selects = setting.get("feature_selection") != "none"
-    winners_only = selects and setting.num_features <= k
     order = np.lexsort((-sizes, -rates)) if winners_only else np.argsort(-sizes, kind="stable")
     inside, outside = order[:k, None], order[None, k:]
     noise = np.sqrt(variances[inside] + variances[outside]) + np.finfo(float).eps * sizes.max()
@@ -148,23 +208,29 @@ def _extrapolate(evidence: Evidence, k: int) -> Diagnosis:
         leads = ndtri((rates[inside] + 1 - rates[outside]) / 2)
     else:
         leads = (sizes[inside] - sizes[outside]) / noise
-        # Selection can drop a feature whatever its weight, and the weights that remain don't show that.
-        dropped = inside[(rates[inside[:, 0]] < STABLE) & (ndtr(-leads).sum(axis=1) < _NEVER), 0]
-        if dropped.size and selects:
-            return Diagnosis("noisy", Cause.NOT_SELECTED, features=names(dropped.tolist()))
+    ranked = [features[number] for number in order]
+    return _Contest(ranked[:k], ranked[k:], leads, noise, sizes.max())
 
-    doubt = 1 / sqrt(len(evidence.qualities))  # the standard error of a lead
-    tied = (leads < 2 * doubt) & ((leads + 2 * doubt) * noise < CLOSE * sizes.max())
-    if not tied.any():
-        if (samples := method_of(setting).samples(setting)) is None:
-            return Diagnosis("noisy", Cause.NO_SAMPLE_COUNT)
-        cautious = np.maximum(leads - doubt / 2, doubt)
-        for needed in SAMPLE_STEPS:
-            if needed > samples and ndtr(-cautious * sqrt(needed / samples)).sum() <= 1 - STABLE:
-                return Diagnosis(
-                    "noisy", Cause.ESTIMATED if leads.min() >= 2 * doubt else Cause.GUESSED, needed
-                )
-        tied = leads == leads.min()
-    return Diagnosis(
-        "tied", Cause.TIE, features=names([*inside[tied.any(axis=1), 0], *outside[0, tied.any(axis=0)]])
+
+def _dropped(contest: _Contest) -> tuple[str, ...]:
+    """The features that some seeds leave out although their weights always win. Selection does that."""
+    chances_of_losing = ndtr(-contest.leads).sum(axis=1)
+    return tuple(
+        each.feature
+        for each, chance in zip(contest.inside, chances_of_losing, strict=True)
+        if each.inclusion_rate < STABLE and chance < _NEVER
     )
+
+
+def _samples_needed(leads: Floats, doubt: float, samples: int) -> int | None:
+    """The first of SAMPLE_STEPS above `samples` at which a swap would be rare, if there is one."""
+    cautious = np.maximum(leads - doubt / 2, doubt)
+    for needed in SAMPLE_STEPS:
+        if needed > samples and ndtr(-cautious * sqrt(needed / samples)).sum() <= 1 - STABLE:
+            return needed
+    return None
+
+
+def _tie(contest: _Contest, tied: Bools) -> Diagnosis:
+    features = [*compress(contest.inside, tied.any(axis=1)), *compress(contest.outside, tied.any(axis=0))]
+    return Diagnosis("tied", Cause.TIE, features=tuple(each.feature for each in features))

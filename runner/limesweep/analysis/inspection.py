@@ -21,7 +21,15 @@ from limesweep.store.queries.summary import SweepSummary, read_summary
 
 @dataclass(frozen=True)
 class RowVerdict:
-    """One row under one setting."""
+    """One row under one setting.
+
+    Attributes:
+        setting_id: The setting's id.
+        evidence: What the seeds gave for the row.
+        stability: How far they agree.
+        diagnosis: Why they do or don't.
+        complete: Whether every seed has explained the row.
+    """
 
     setting_id: int
     evidence: Evidence
@@ -31,11 +39,23 @@ class RowVerdict:
 
     @property
     def setting(self) -> Setting:
+        """The setting under which the row was explained."""
         return self.evidence.setting
 
 
 @dataclass(frozen=True)
 class Inspection:
+    """One row under each of the chosen settings.
+
+    Attributes:
+        sweep: The sweep's name.
+        row: The explained row.
+        k: How many of its features are compared.
+        is_trivial: Whether that takes in every feature.
+        verdicts: One for each chosen setting.
+        in_use_setting_id: The id of the sweep's setting in use, if it has one.
+    """
+
     sweep: str
     row: Row
     k: int
@@ -45,7 +65,7 @@ class Inspection:
 
     @property
     def usual(self) -> RowVerdict:
-        """Under the setting in use, else the one nearest lime's defaults."""
+        """The verdict under the setting in use, else under the one nearest lime's defaults."""
         return min(
             self.verdicts,
             key=lambda each: (each.setting_id != self.in_use_setting_id, gap_from_defaults(each.setting)),
@@ -60,9 +80,19 @@ class _Numbered(NamedTuple):
 def inspect_row(
     database: Database, name: str | None, row_name: str, k: int | None, where: Sequence[str]
 ) -> Inspection:
+    """Find a row of a sweep, and judge it under the settings that `where` leaves.
+
+    Args:
+        database: The sweep's database.
+        name: The sweep's name, or None for the default sweep.
+        row_name: The row's row_id or row_key.
+        k: How many of its features are compared, or None for the default.
+        where: Conditions on the settings.
+    """
     summary = database.read(read_summary, name)
     sweep, k = summary.sweep, choose_k(summary, k)
-    row, chosen = database.read(find_row, sweep, row_name), database.read(choose_slice, sweep, where)
+    row = database.read(find_row, sweep, row_name)
+    chosen = database.read(choose_slice, sweep, where)
     if chosen.positions is not None:
         raise InputError(
             "one row is inspected, so conditions can only be on settings, as in 'num_samples = 500'"
@@ -74,7 +104,15 @@ def inspect_row(
 def judge_row(
     database: Database, summary: SweepSummary, row: Row, k: int, chosen: Sequence[int]
 ) -> list[RowVerdict]:
-    """Under the chosen settings. A verdict draws on those with other sample counts, chosen or not."""
+    """A row's verdict under some settings. Each draws on those with other sample counts, chosen or not.
+
+    Args:
+        database: The sweep's database.
+        summary: The sweep's plan.
+        row: The row to judge.
+        k: How many of its features are compared.
+        chosen: The ids of the settings.
+    """
     grid = families((_Numbered(*entry) for entry in summary.settings.items()), *SAMPLE_KEYS)
     wanted = set(chosen)
     needed = [family for family in grid if any(each.id in wanted for each in family)]
@@ -88,9 +126,8 @@ def judge_row(
         if not method_of(setting).has_std_errors:
             return Evidence(setting, qualities, spreads[key])
         boundaries = database.read(read_boundaries, summary.series[key], row, k)
-        return Evidence(
-            setting, qualities, spreads[key], boundaries, [each.name for each in summary.features]
-        )
+        names = [each.name for each in summary.features]
+        return Evidence(setting, qualities, spreads[key], boundaries, names)
 
     verdicts = {}
     for family in needed:

@@ -27,20 +27,38 @@ Interval = tuple[float, float]
 
 
 class Estimate(NamedTuple):
-    """A mean and its 95% interval, whose ends are NaN with fewer than two pairs."""
+    """A mean and its 95% interval, whose ends are NaN with fewer than two pairs.
+
+    Attributes:
+        mean: The mean over the pairs of seeds.
+        low: The interval's lower end.
+        high: Its upper end.
+    """
 
     mean: float
     low: float
     high: float
 
 
+class _Spread(NamedTuple):
+    """A mean over seeds, the variance of that mean, and the variance's degrees of freedom."""
+
+    mean: float
+    variance: float
+    freedom: int
+    n_seeds: int
+
+
 def interval(
     pairs: "pd.DataFrame", measure: str = "jaccard", *, minus: "pd.DataFrame | None" = None
 ) -> Estimate:
-    """The mean of a measure over pairs of seeds, or how far it exceeds its mean in `minus`.
+    """The mean of a measure over pairs of seeds, with its 95% interval.
 
-    Each table is like `pair_agreement` for one setting and k: a row for each `seed_a` and `seed_b`, with
-    `n_rows` and the measure, from 0 to 1. A difference is taken pair by pair.
+    Args:
+        pairs: A table like `pair_agreement` for one setting and k: a row for each `seed_a` and `seed_b`,
+            with `n_rows` and the measure.
+        measure: The column to average, whose values lie from 0 to 1.
+        minus: Another such table, whose values are subtracted pair by pair.
     """
     scored = _by_pair(pairs, measure)
     shares = scored[measure]
@@ -48,41 +66,57 @@ def interval(
         shares = ((1 + shares - _by_pair(minus, measure)[measure]) / 2).dropna()
     if shares.empty:
         return Estimate(nan, nan, nan)
-    n_rows = None if measure in MEASURES and MEASURES[measure].is_continuous else int(scored.n_rows.min())
+    is_continuous = measure in MEASURES and MEASURES[measure].is_continuous
+    n_rows = None if is_continuous else int(scored.n_rows.min())
     seeds = np.unique(shares.index.tolist(), return_inverse=True)[1].reshape(-1, 2)
-    ends = pairs_interval(seeds, shares.to_numpy(float), n_rows) or (nan, nan)
-    figures = map(float, (shares.mean(), *ends))
-    return Estimate(*(figures if minus is None else (2 * share - 1 for share in figures)))
+    low, high = pairs_interval(seeds, shares.to_numpy(float), n_rows) or (nan, nan)
+    estimate = Estimate(float(shares.mean()), float(low), float(high))
+    if minus is None:
+        return estimate
+    return Estimate(*(2 * share - 1 for share in estimate))
 
 
 def pairs_interval(
     pairs: Ints, means: Floats, n_rows: int | None, k: int = 1, swaps: float = 0.0
 ) -> Interval | None:
-    """For the mean of `means`, each over `n_rows` rows for a pair of seeds. Fewer than two give none.
+    """The interval for the mean agreement between seeds. Fewer than two pairs give none.
 
-    Seeds are numbered from 0, and a mean that is NaN is left out. With no `n_rows`, nothing is allowed for
-    disagreements too rare to have been seen. `swaps` comes from `shared_swaps`.
+    Args:
+        pairs: The two seeds of each pair, numbered from 0.
+        means: Each pair's mean over the rows. A NaN is left out.
+        n_rows: How many rows those are. With None, nothing is allowed for disagreements too rare to be seen.
+        k: The depth at which the lists were compared.
+        swaps: The result of `shared_swaps` at that depth.
     """
-    if not (spread := _spread_over_seeds(pairs, means)):
+    spread = _spread_over_seeds(pairs, means)
+    if spread is None:
         return None
-    mean, variance, freedom, n_seeds = spread
-    low, high = _share_interval(mean, variance, freedom, n_seeds, n_rows)
-    return max(min(low, mean - fall_from_swaps(swaps, k)), 0.0), high
+    low, high = _share_interval(spread, n_rows)
+    return max(min(low, spread.mean - fall_from_swaps(swaps, k)), 0.0), high
 
 
 def reference_interval(means: Floats, n_rows: int, k: int, swaps: float = 0.0) -> Interval | None:
-    """For the mean of `means`, each a seed's agreement with the reference. Fewer than two give none."""
+    """The interval for the mean agreement with the reference. Fewer than two seeds give none.
+
+    Args:
+        means: Each seed's mean agreement over the rows. A NaN is left out.
+        n_rows: How many rows those are.
+        k: The depth at which the lists were compared.
+        swaps: The result of `shared_swaps` at that depth.
+    """
     means = means[~np.isnan(means)]
-    if (n_seeds := len(means)) < 2:
+    n_seeds = len(means)
+    if n_seeds < 2:
         return None
     mean = float(means.mean())
-    low, high = _share_interval(mean, float(means.var(ddof=1)) / n_seeds, n_seeds - 1, n_seeds, n_rows)
+    variance = float(means.var(ddof=1)) / n_seeds
+    low, high = _share_interval(_Spread(mean, variance, n_seeds - 1, n_seeds), n_rows)
     shift = swaps * _cost_of_swap(k)  # towards the reference or away from it
     return max(min(low, mean - shift), 0.0), min(max(high, mean + shift), 1.0)
 
 
 def rows_interval(values: Floats) -> Interval | None:
-    """Student's, for the mean of one value a row. A single row gives none."""
+    """Student's interval for the mean of `values`, one for each row. A single row gives none."""
     if len(values) < 2:
         return None
     reach = stdtrit(len(values) - 1, 1 - _TAIL) * values.std(ddof=1) / sqrt(len(values))
@@ -92,14 +126,21 @@ def rows_interval(values: Floats) -> Interval | None:
 def gap_interval(
     inside: Floats, outside: Floats, pairs: Ints, pair_gaps: Floats, n_comparisons: int
 ) -> Interval | None:
-    """For how far the mean of the rows `inside` a group exceeds that of the rows `outside` it.
+    """The interval for how far a group's mean exceeds that of the other rows.
 
-    `pair_gaps` is that difference under each pair of seeds. The intervals of `n_comparisons` groups hold
-    all at once. A side with too few rows, or a single pair, gives none.
+    A side with too few rows, or a single pair of seeds, gives none.
+
+    Args:
+        inside: The score of each row of the group.
+        outside: The score of each other row.
+        pairs: The two seeds of each pair, numbered from 0.
+        pair_gaps: The difference between the sides under each pair.
+        n_comparisons: How many such intervals must hold all at once.
     """
     inside, outside = inside[~np.isnan(inside)], outside[~np.isnan(outside)]
     fewer = min(len(inside), len(outside))
-    if fewer < FEWEST_GROUP_ROWS or not (spread := _spread_over_seeds(pairs, pair_gaps)):
+    spread = _spread_over_seeds(pairs, pair_gaps)
+    if fewer < FEWEST_GROUP_ROWS or spread is None:
         return None
     gap, over_seeds, seed_freedom, n_seeds = spread
     # Scores pile up at 1. A group's own variance is too small when by luck it has no unstable row, and the
@@ -118,7 +159,7 @@ def shared_swaps(lists: Lists, k: int) -> float:
     """How often, at most, a new seed swaps a feature of the top k in many rows at once, though none has yet.
 
     Rows with the same random numbers and the same top k swap together, however many they are, so only their
-    weights can show that a swap is far off. `lists` has those, down to rank k + 1. The result is the root
+    weights can show that a swap is far off. `lists` has those, down to rank `k` + 1. The result is the root
     mean, over couples of different rows, of the product of their chances, which counts as 0 unless the two
     have the same top k.
     """
@@ -132,6 +173,11 @@ def shared_swaps(lists: Lists, k: int) -> float:
     return sqrt(chances @ alike @ chances / (n_rows * (n_rows - 1)))
 
 
+def fall_from_swaps(swaps: float, k: int) -> float:
+    """How far the mean Jaccard of the top `k` falls if the share `swaps` of seeds swap one feature."""
+    return 2 * swaps * (1 - swaps) * _cost_of_swap(k)  # a pair disagrees if just one of its seeds swaps
+
+
 def _by_pair(pairs: "pd.DataFrame", measure: str) -> "pd.DataFrame":
     if absent := [column for column in (*_PAIR, "n_rows", measure) if column not in pairs]:
         raise InputError(f"the table of pairs has no column {absent[0]!r}")
@@ -141,11 +187,6 @@ def _by_pair(pairs: "pd.DataFrame", measure: str) -> "pd.DataFrame":
     if not scored[measure].between(0, 1).all():
         raise InputError(f"{measure} must lie from 0 to 1")
     return scored
-
-
-def fall_from_swaps(swaps: float, k: int) -> float:
-    """How far a mean Jaccard falls if seeds swap so often. A pair disagrees if just one of them swaps."""
-    return 2 * swaps * (1 - swaps) * _cost_of_swap(k)
 
 
 def _chances_of_swap(lists: Lists, k: int) -> Floats:
@@ -171,11 +212,13 @@ def _cost_of_swap(k: int) -> float:
     return 2 / (k + 1)
 
 
-def _spread_over_seeds(pairs: Ints, values: Floats) -> tuple[float, float, int, int] | None:
-    """The mean of the pairs' values, its variance and degrees of freedom, and the number of seeds."""
-    if not (known := ~np.isnan(values)).all():
+def _spread_over_seeds(pairs: Ints, values: Floats) -> _Spread | None:
+    """The mean of the pairs' values, and how it would vary with other seeds. One pair gives none."""
+    known = ~np.isnan(values)
+    if not known.all():
         pairs, values = pairs[known], values[known]
-    if (n_pairs := len(values)) < 2:
+    n_pairs = len(values)
+    if n_pairs < 2:
         return None
     mean = float(values.mean())
     residuals, size = values - mean, int(pairs.max()) + 1
@@ -192,20 +235,22 @@ def _spread_over_seeds(pairs: Ints, values: Floats) -> tuple[float, float, int, 
         # worst case. For disjoint pairs this is exactly the jackknife over pairs.
         sharing = float(degrees @ degrees) / n_pairs
         variance = squares / (2 * n_pairs - sharing) * sharing / n_pairs
-    return mean, variance, min(n_pairs, n_seeds) - 1, n_seeds
+    return _Spread(mean, variance, min(n_pairs, n_seeds) - 1, n_seeds)
 
 
-def _share_interval(mean: float, variance: float, freedom: int, n_seeds: int, n_rows: int | None) -> Interval:
+def _share_interval(spread: _Spread, n_rows: int | None) -> Interval:
+    mean, variance, freedom, n_seeds = spread
     t = float(stdtrit(freedom, 1 - _TAIL))
     # Wilson's interval for a share with this variance, which leans away from 0 and 1 as the truth does.
     stretch = t * t * variance / (mean * (1 - mean)) if 0 < mean < 1 else 0.0
     centre = (mean + stretch / 2) / (1 + stretch)
     reach = sqrt(stretch * mean * (1 - mean) + stretch**2 / 4) / (1 + stretch)
     unseen = 0 if n_rows is None else _unseen(n_seeds, n_rows)
-    low, high = min(centre - reach, mean * (1 - unseen)), max(centre + reach, mean + (1 - mean) * unseen)
+    low = min(centre - reach, mean * (1 - unseen))
+    high = max(centre + reach, mean + (1 - mean) * unseen)
     return max(low, 0.0), min(high, 1.0)
 
 
 def _unseen(n_seeds: int, n_rows: int) -> float:
-    """Seeds that happen to agree show no variance. So many explanations can miss a disagreement this rare."""
+    """The commonest disagreement that so many explanations could all miss, and so show no variance."""
     return 1 - _TAIL ** (1 / (n_seeds * min(max(n_rows, 1), MOST_INDEPENDENT_ROWS)))

@@ -13,10 +13,13 @@ USUAL_K = 3
 
 
 def choose_k(summary: SweepSummary, k: int | None) -> int:
-    """By default 3, or less if the lists are shorter. A direction's lists count at their full length."""
+    """Check `k` against the lists of the sweep in `summary`. The default is 3, or less if they are shorter."""
     sweep = summary.sweep
-    directed = [each for each in summary.settings.values() if each.direction != "any"]
-    deepest = max([sweep.longest_list, *(longest_list(sweep, each) for each in directed)]) or sweep.n_features
+    lengths = [sweep.longest_list]
+    for setting in summary.settings.values():
+        if setting.direction != "any":  # a direction cuts lists short, so they count at their full length
+            lengths.append(setting.usual_length(sweep.n_features))
+    deepest = max(lengths) or sweep.n_features
     if k is None:
         return min(USUAL_K, deepest)
     if not isinstance(k, Integral) or not 1 <= int(k) <= deepest:
@@ -31,24 +34,30 @@ def longest_list(sweep: StoredSweep, setting: Setting) -> int:
 
 
 def is_trivial(sweep: StoredSweep, k: int) -> bool:
+    """Whether the top `k` can hold every feature of `sweep`, so that all seeds must agree."""
     return k >= sweep.n_features
 
 
 def triviality(k: int) -> str:
+    """The sentence that tells users why agreement at this `k` is trivial."""
     remedy = ". Choose a smaller k" if k > 1 else ""
     return f"At k = {k} a list can hold all of the features, so agreement is trivial{remedy}"
 
 
 def refuse_trivial(sweep: StoredSweep, k: int) -> None:
+    """Raise an InputError if the top `k` can hold every feature of `sweep`."""
     if is_trivial(sweep, k):
         raise InputError(triviality(k))
 
 
 def check_target(target: float, name: str = "Jaccard") -> None:
+    """Raise an InputError unless `target`, for the figure called `name`, is above 0 and at most 1."""
     if not isinstance(target, Real) or not 0 < float(target) <= 1:
         raise InputError(f"the {name} target must be above 0 and at most 1, not {target!r}")
 
 
 def at_most(items: Sequence[int], count: int) -> list[int]:
     """All of `items` or, if there are more than `count`, always the same sample of them."""
-    return sorted(random.Random(0).sample(items, max(count, 1)) if len(items) > count else items)
+    if len(items) <= count:
+        return sorted(items)
+    return sorted(random.Random(0).sample(items, max(count, 1)))

@@ -14,17 +14,29 @@ _BLOCK = 200_000  # entries compared at once, few enough to stay in the processo
 
 
 class Totals(NamedTuple):
-    """For each pair of series, or for each row: how many comparisons were scored, and each measure's sum."""
+    """The scores of comparisons, added up for each pair of series or for each row.
+
+    Attributes:
+        counts: How many comparisons could be scored.
+        sums: The sum of their scores, by the measure's name.
+    """
 
     counts: Ints
     sums: dict[str, Floats]
 
     def means(self, name: str = "jaccard") -> Floats:
-        """NaN where nothing was scored."""
+        """The mean of the measure called `name`, with NaN where nothing was scored."""
         return self.sums[name] / np.where(self.counts > 0, self.counts, np.nan)
 
 
 def by_pair(lists: Lists, pairs: Ints, names: Sequence[str] = ("jaccard",)) -> Totals:
+    """Add up the scores of each pair of series over the rows.
+
+    Args:
+        lists: The lists to compare.
+        pairs: The places of each pair's two series in `lists`.
+        names: The measures to score.
+    """
     totals = Totals(np.zeros(len(pairs), np.int64), {name: np.zeros(len(pairs)) for name in names})
     for part, paired in _blocks(lists, pairs):
         totals.counts[part] = np.einsum("pr->p", paired.scored, dtype=np.int32)
@@ -34,6 +46,13 @@ def by_pair(lists: Lists, pairs: Ints, names: Sequence[str] = ("jaccard",)) -> T
 
 
 def by_row(lists: Lists, pairs: Ints, names: Sequence[str] = ("jaccard",)) -> Totals:
+    """Add up the scores of each row over the pairs of series.
+
+    Args:
+        lists: The lists to compare.
+        pairs: The places of each pair's two series in `lists`.
+        names: The measures to score.
+    """
     n_rows = lists.quality.shape[1]
     totals = Totals(np.zeros(n_rows, np.int64), {name: np.zeros(n_rows) for name in names})
     for _, paired in _blocks(lists, pairs):
@@ -44,23 +63,26 @@ def by_row(lists: Lists, pairs: Ints, names: Sequence[str] = ("jaccard",)) -> To
 
 
 def least_by_row(lists: Lists, pairs: Ints) -> Floats:
-    """Each row's lowest Jaccard, or NaN."""
+    """Each row's lowest Jaccard in `lists` over the `pairs` of series, or NaN if none could be scored."""
     least = np.full(lists.quality.shape[1], np.nan)
     for _, paired in _blocks(lists, pairs):
-        least = np.fmin(least, np.fmin.reduce(np.where(paired.scored, _scores(paired, "jaccard"), np.nan)))
+        scores = np.where(paired.scored, _scores(paired, "jaccard"), np.nan)
+        least = np.fmin(least, np.fmin.reduce(scores))
     return least
 
 
 def side_by_side(lists: Lists, pairs: Ints) -> Paired:
+    """The `pairs` of series in `lists`, in the form that the measures take."""
     return Paired(pairs, lists.features, lists.lengths, lists.usable, lists.weights)
 
 
 def all_pairs(n_series: int) -> Ints:
+    """Every pair of places among `n_series`, as (pairs, 2)."""
     return np.column_stack(np.triu_indices(n_series, 1))
 
 
 def unanimous(lists: Lists, k: int) -> Bools:
-    """For each row, whether every series has the same top k."""
+    """For each row of `lists`, whether every series has the same top `k`."""
     tops = np.sort(lists.features[:k], axis=0)
     return np.all(tops == tops[:, :1], axis=(0, 1)) & lists.usable.all(axis=0)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from limesweep.analysis import USUAL_TARGET
 from limesweep.analysis.faithfulness import Faithfulness, summarise_effects
 from limesweep.analysis.grid import cost, gap_from_defaults, is_wider, width_gap
-from limesweep.analysis.question import check_target, choose_k, is_trivial, longest_list
+from limesweep.analysis.question import check_target, choose_k, is_trivial
 from limesweep.analysis.rows import (
     ListSummary,
     RowStability,
@@ -36,7 +36,7 @@ class Objection(Enum):
     TRIVIAL = auto()  # k takes in every feature
     FEW_SEEDS = auto()  # fewer than FEWEST_SEEDS are in pairs
     UNSTABLE = auto()  # its interval is not wholly at or above the target
-    MISSES_TRUTH = auto()  # its interval of agreement with its own converged limit is wholly under the target
+    MISSES_TRUTH = auto()  # its interval of agreement with its own limit is wholly under the target
     INCOMPLETE = auto()
     EMPTY = auto()
     STARVED = auto()
@@ -47,7 +47,19 @@ class Objection(Enum):
 
 
 class StabilityReport:
-    """What is known about a sweep, or a slice of it, at one k. Each part is read when it is first needed."""
+    """What is known about a sweep, or a slice of it, at one k. Each part is read when it is first needed.
+
+    Args:
+        database: The sweep's database.
+        name: The sweep's name, or None for the default sweep.
+        k: How many features of each list are compared, or None for the default.
+        where: Conditions that choose settings and rows.
+        by: The columns or attributes that divide the rows into groups.
+        measure: A measure to score besides the Jaccard and the top 1.
+        target: The mean Jaccard that a setting's interval must reach.
+        r2: The mean R² that a setting must reach, if any.
+        allow_wider: Whether a kernel that is wider than lime's default may qualify.
+    """
 
     def __init__(
         self,
@@ -67,20 +79,26 @@ class StabilityReport:
             check_target(r2, "R²")
         if measure not in (None, *MEASURES):
             raise InputError(f"there is no measure {measure!r}. Choose from {', '.join(MEASURES)}")
-        self.database, self.where, self.measure = database, where, measure or "jaccard"
-        self.target, self.r2, self.allow_wider = target, r2, allow_wider
+        self.database = database
+        self.where = where
+        self.measure = measure or "jaccard"
+        self.target = target
+        self.r2 = r2
+        self.allow_wider = allow_wider
         # Read before the results, so that a sweep that finishes meanwhile still counts as partial.
         self.summary = database.read(read_summary, name)
         self.sweep = self.summary.sweep
         self.k = choose_k(self.summary, k)
         self.slice = database.read(choose_slice, self.sweep, where, by)
-        self.by = ", ".join([by] if isinstance(by, str) else by or ()) or None
+        by_names = [by] if isinstance(by, str) else by
+        self.by = ", ".join(by_names) if by_names else None
         self.positions = self.slice.positions or range(self.sweep.n_rows)
         self._list_summaries: dict[int, ListSummary] = {}
         self._last_read: dict[int, Lists] = {}
 
     @property
     def is_grouped(self) -> bool:
+        """Whether the rows are divided into groups."""
         return bool(self.slice.groups)
 
     @cached_property
@@ -96,18 +114,22 @@ class StabilityReport:
 
     @cached_property
     def in_use(self) -> Stability | None:
-        """The setting in production, on the chosen rows, even if `where` leaves it out."""
-        if (key := self.sweep.in_use_setting_id) is None:
+        """The line of the setting in production, on the chosen rows, even if `where` leaves it out."""
+        key = self.sweep.in_use_setting_id
+        if key is None:
             return None
-        return next((each for each in self.settings if each.setting_id == key), None) or self.line_of(key)
+        for line in self.settings:
+            if line.setting_id == key:
+                return line
+        return self.line_of(key)
 
     def line_of(self, setting_id: int) -> Stability:
-        """Without reading the other settings."""
+        """Measure the setting with `setting_id`, without reading the other settings."""
         return self._measure([setting_id])[0]
 
     @cached_property
     def faithfulness(self) -> dict[int, Faithfulness]:
-        """By id, for each setting measured on any of the chosen rows: at k, else at the nearest k."""
+        """The stored faithfulness on the chosen rows, by setting id: at k, else at the nearest k."""
         found: dict[int, Faithfulness] = {}
         for k in sorted(self.summary.faithfulness_depths, key=lambda k: (-abs(k - self.k), k)):
             effects = self.database.read(read_faithfulness, self.sweep.id, k)
@@ -116,9 +138,12 @@ class StabilityReport:
         return found
 
     def objections(self, line: Stability) -> list[Objection]:
-        """A setting qualifies if there are none."""
-        setting, faithfulness = line.setting, self.faithfulness.get(line.setting_id)
-        shortest = line.shortest_list if setting.direction == "any" else longest_list(self.sweep, setting)
+        """The reasons why the setting of `line` does not qualify. It qualifies if there are none."""
+        setting = line.setting
+        faithfulness = self.faithfulness.get(line.setting_id)
+        shortest = line.shortest_list
+        if setting.direction != "any":  # which cuts lists short on purpose
+            shortest = setting.usual_length(self.sweep.n_features)
         truth = line.reference_jaccard.high
         found = {
             Objection.TRIVIAL: is_trivial(self.sweep, self.k),
@@ -126,22 +151,22 @@ class StabilityReport:
             Objection.UNSTABLE: (line.jaccard.low or 0) < self.target,
             Objection.MISSES_TRUTH: self.has_truth(line) and truth is not None and truth < self.target,
             Objection.INCOMPLETE: not line.complete,
-            Objection.EMPTY: line.empty_share,
-            Objection.STARVED: line.starved_share,
+            Objection.EMPTY: bool(line.empty_share),
+            Objection.STARVED: bool(line.starved_share),
             Objection.SHORT_LISTS: shortest is not None and shortest < self.k,
             Objection.TOO_WIDE: is_wider(setting) and not self.allow_wider,
             Objection.LOW_R2: self.r2 is not None and (line.r2_mean or 0) < self.r2,
-            Objection.NOT_FAITHFUL: faithfulness and not faithfulness.above_chance,
+            Objection.NOT_FAITHFUL: faithfulness is not None and not faithfulness.above_chance,
         }
         return [objection for objection, holds in found.items() if holds]
 
     def has_truth(self, line: Stability) -> bool:
-        """Whether the reference is the converged explanation of this very setting."""
-        reference = self.summary.reference and self.summary.reference.setting
-        return reference is not None and is_limit(reference, line.setting)
+        """Whether the sweep's reference is the limit of the very setting of `line`."""
+        reference = self.summary.reference
+        return reference is not None and is_limit(reference.setting, line.setting)
 
     def shortfall(self, line: Stability) -> tuple[object, ...]:
-        """Least for the setting that comes nearest to qualifying."""
+        """A sort key that is least for the `line` that comes nearest to qualifying."""
         objections = set(self.objections(line)) - {Objection.UNSTABLE, Objection.MISSES_TRUTH}
         return (
             line.jaccard.mean is None,
@@ -154,27 +179,30 @@ class StabilityReport:
 
     @cached_property
     def stable_but_wrong(self) -> Stability | None:
-        """The cheapest of lime's settings whose only fault is to miss the true top k."""
-        lime = (each for each in self.settings if limit_method(each.setting.method))
-        wrong = (each for each in lime if self.objections(each) == [Objection.MISSES_TRUTH])
+        """The cheapest setting whose only fault is to miss the top k of its method's limit."""
+        estimates = (each for each in self.settings if limit_method(each.setting.method))
+        wrong = (each for each in estimates if self.objections(each) == [Objection.MISSES_TRUTH])
         return min(wrong, key=lambda each: cost(each.setting), default=None)
 
     @cached_property
     def recommended(self) -> Stability | None:
-        """The cheapest setting that qualifies. Once lime is seen to err, its unchecked ones come last."""
+        """The cheapest setting that qualifies.
+
+        Once a setting is seen to miss its limit, those that were not compared with their own come last.
+        """
 
         def price(line: Stability) -> tuple[float, ...]:
+            is_unchecked = limit_method(line.setting.method) is not None and not self.has_truth(line)
             return (
-                bool(self.stable_but_wrong)
-                and bool(limit_method(line.setting.method))
-                and not self.has_truth(line),
+                is_unchecked and self.stable_but_wrong is not None,
                 cost(line.setting),
                 width_gap(line.setting),
                 is_wider(line.setting),
                 -(line.jaccard.low or 0),
             )
 
-        return min((each for each in self.settings if not self.objections(each)), key=price, default=None)
+        qualified = [each for each in self.settings if not self.objections(each)]
+        return min(qualified, key=price, default=None)
 
     @cached_property
     def featured(self) -> Stability | None:
@@ -195,18 +223,19 @@ class StabilityReport:
 
     @property
     def lists(self) -> ListSummary:
-        """Of the featured setting."""
+        """What the lists of the featured setting have in common."""
         assert self.featured is not None
         return self.lists_of(self.featured)
 
     def lists_of(self, line: Stability) -> ListSummary:
+        """What the lists of the setting of `line` have in common."""
         if line.setting_id not in self._list_summaries:
             summary = summarise_lists(self._read_lists(line), complete=line.complete)
             self._list_summaries[line.setting_id] = summary
         return self._list_summaries[line.setting_id]
 
     def reference_share(self, line: Stability) -> float | None:
-        """Of a setting's explanations, those that have exactly the reference's top k."""
+        """The share of the explanations of `line` that have exactly the reference's top k."""
         reference = self.summary.reference
         if reference is None or line.reference_jaccard.mean is None:
             return None
@@ -214,7 +243,7 @@ class StabilityReport:
         return matching_share(self._read_lists(line), reference.against, truth)
 
     def rows(self, line: Stability) -> list[RowStability]:
-        """The chosen rows that could be scored under a setting, least stable first."""
+        """The chosen rows that could be scored under the setting of `line`, least stable first."""
         rows = self.database.read(read_rows, self.sweep)
         chosen = [rows[position] for position in self.positions]
         found = row_stabilities(self._read_lists(line), self.summary.pairs, chosen)
@@ -223,9 +252,9 @@ class StabilityReport:
 
     @property
     def nearly_constant(self) -> dict[str, float]:
-        """Such columns in the featured setting's top k, with the share of lists that has each.
+        """The nearly constant columns in the featured setting's top k, with the share of lists that has each.
 
-        Only lime's weights for them are noisy.
+        It is empty unless that setting's method gives such columns noisy weights.
         """
         if self.featured is None or not method_of(self.featured.setting).has_lime_sampling_faults:
             return {}
@@ -238,8 +267,11 @@ class StabilityReport:
     @property
     def sampled_as_zero(self) -> list[str]:
         """The columns with a bin that lime samples as 0, under any of the table's discretizers."""
-        lime = [each.setting for each in self.settings if method_of(each.setting).has_lime_sampling_faults]
-        discretizers = {setting.get("discretizer") for setting in lime}
+        discretizers = {
+            each.setting.get("discretizer")
+            for each in self.settings
+            if method_of(each.setting).has_lime_sampling_faults
+        }
         numbers = self.database.read(features_sampled_as_zero, self.sweep.id, discretizers)
         return [self.summary.features[number].name for number in numbers]
 
@@ -248,7 +280,8 @@ class StabilityReport:
         return measure_settings(self.database, self.summary, chosen, self.k, self.measure)
 
     def _read_lists(self, line: Stability) -> Lists:
-        if (key := line.setting_id) not in self._last_read:
+        key = line.setting_id
+        if key not in self._last_read:
             [lists] = read_lists(self.database, [self.summary.series[key]], self.positions, self.k)
             self._last_read = {key: lists}
         return self._last_read[key]
