@@ -24,7 +24,7 @@ def can_tell(n_seeds_a: int, n_seeds_b: int) -> bool:
 
 
 def changed_rows(a: Lists, b: Lists) -> Bools:
-    """For each row, whether its top k changed from `a` to `b`: two sweeps' finished lists of the same rows."""
+    """For each row, whether its top k changed from `a` to `b`: two sweeps' finished lists of those rows."""
     a, b = _tested(a), _tested(b)
     k, n_a, n_b = len(a.features), len(a.quality), len(b.quality)
     both = a.then(b)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import compress
 from math import ceil, log2, sqrt
 from typing import Literal, NamedTuple
 
@@ -232,5 +231,6 @@ def _samples_needed(leads: Floats, doubt: float, samples: int) -> int | None:
 
 
 def _tie(contest: _Contest, tied: Bools) -> Diagnosis:
-    features = [*compress(contest.inside, tied.any(axis=1)), *compress(contest.outside, tied.any(axis=0))]
-    return Diagnosis("tied", Cause.TIE, features=tuple(each.feature for each in features))
+    inside = [contest.inside[number].feature for number in np.flatnonzero(tied.any(axis=1))]
+    outside = [contest.outside[number].feature for number in np.flatnonzero(tied.any(axis=0))]
+    return Diagnosis("tied", Cause.TIE, features=(*inside, *outside))

@@ -13,7 +13,7 @@ USUAL_K = 3
 
 
 def choose_k(summary: SweepSummary, k: int | None) -> int:
-    """Check `k` against the lists of the sweep in `summary`. The default is 3, or less if they are shorter."""
+    """Check `k` against the lists of the sweep in `summary`. It is 3 by default, or less for short lists."""
     sweep = summary.sweep
     lengths = [sweep.longest_list]
     for setting in summary.settings.values():

@@ -12,6 +12,7 @@ from limesweep.records import Batch, Explanations, Floats, Ints, Outcome, Predic
 from limesweep.settings import Seeding, Setting, Task
 
 if TYPE_CHECKING:
+    from limesweep.methods.snippets import SweepFacts
     from limesweep.methods.statistics import LimeStatistics
     from limesweep.models.model import Model
     from limesweep.trees.forest import Forest
@@ -143,6 +144,10 @@ class Method(ABC, Generic[OwnSetting]):
     def prepare_oracle(self, given: ModelAndData) -> Oracle:
         """The same for its oracle, from `given`. Only a method that declares an oracle is asked."""
         raise NotImplementedError
+
+    def oracle_snippet(self, setting: OwnSetting, sweep: "SweepFacts") -> str | None:
+        """Python to paste, with which its oracle explains a row of `sweep` under `setting`, if it can."""
+        return None
 
     def check(self, setting: OwnSetting, n_features: int) -> None:
         """Raise an InputError that starts with the key, if `setting` cannot be computed for `n_features`."""

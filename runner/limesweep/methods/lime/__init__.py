@@ -1,12 +1,16 @@
 """Stock lime's explanations: by lime itself, and by a fast engine that gives the same."""
 
 from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
 
 from limesweep.methods.kernel_setting import check_discretizer
 from limesweep.methods.lime.setting import LimeSetting
 from limesweep.methods.protocol import Method, ModelAndData, Oracle, PreparedMethod
 from limesweep.settings import Task
 from limesweep.spec import limits
+
+if TYPE_CHECKING:
+    from limesweep.methods.snippets import SweepFacts
 
 
 class Lime(Method[LimeSetting]):
@@ -38,6 +42,11 @@ class Lime(Method[LimeSetting]):
         from limesweep.methods.lime.oracle import StockEngine  # nothing else imports lime
 
         return StockEngine(given.statistics)
+
+    def oracle_snippet(self, setting: LimeSetting, sweep: "SweepFacts") -> str | None:
+        from limesweep.methods.lime.snippet import stock_snippet
+
+        return stock_snippet(setting, sweep)
 
 
 def _check_neighbourhood(num_samples: int, width: int, what: str, columns: str) -> None:

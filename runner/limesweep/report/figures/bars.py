@@ -16,12 +16,15 @@ from limesweep.report.figures.data import FigureData
 from limesweep.report.phrases import clipped, option_text
 
 _MOST_FEATURES, _NAME_WIDTH = 12, 32
+_SHORT_FORMS = {"num_samples": "{:,} samples", "kernel_multiplier": "width {:.4g}", "options": "{}"}
 
 
 def side_by_side(data: FigureData) -> Figure:
+    """Bars for the agreement of each setting that `data` compares, with their intervals."""
     lines = data.side_by_side
-    titles, roles = agreement_titles(data, lines), [data.role(each) for each in lines]
-    colours = [ORANGE if "in use" in role else GREEN if role else BLUE for role in roles]
+    titles = agreement_titles(data, lines)
+    roles = [data.role(each) for each in lines]
+    colours = [_role_colour(role) for role in roles]
     figure, panels = canvas(0.9 + 0.46 * len(lines), columns=len(titles), sharey=True)
     for axes, (key, title) in zip(panels, titles.items(), strict=True):
         mean, low, high = (column(lines, f"{key}.{part}") for part in ("mean", "low", "high"))
@@ -39,9 +42,11 @@ def side_by_side(data: FigureData) -> Figure:
 
 
 def features(data: FigureData) -> Figure:
-    """How often each feature is among the reasons."""
+    """Bars for how often each feature is among the reasons, under the main settings of `data`."""
     report = data.report
-    lines = [data.subject, *[data.featured] * bool(report.recommended and data.featured is not data.subject)]
+    lines = [data.subject]
+    if report.recommended and report.recommended is not data.subject:
+        lines.append(report.recommended)
     shares = [report.lists_of(each).feature_shares for each in lines]
     ranked = sorted({n for own in shares for n in own}, key=lambda n: -max(own.get(n, 0) for own in shares))
     shown = ranked[:_MOST_FEATURES]
@@ -57,12 +62,11 @@ def features(data: FigureData) -> Figure:
 
 
 def gaps(groups: Sequence[Stability]) -> Figure:
-    """For groups that have a gap."""
+    """The interval of the gap between each of `groups` and the other rows. Each must have one."""
     figure, [axes] = canvas(0.8 + 0.3 * len(groups))
     colours = [ORANGE if each.gap and each.gap.differs else BLUE for each in groups]
-    axes.hlines(
-        range(len(groups)), column(groups, "gap.low"), column(groups, "gap.high"), colours, linewidth=6
-    )
+    low, high = column(groups, "gap.low"), column(groups, "gap.high")
+    axes.hlines(range(len(groups)), low, high, colours, linewidth=6)
     axes.axvline(0, color=INK, linewidth=1)
     name_lines(axes, [clipped(str(each.group), _NAME_WIDTH) for each in groups])
     reach = 1.15 * max(0.02, *np.abs(axes.get_xlim()))
@@ -71,15 +75,15 @@ def gaps(groups: Sequence[Stability]) -> Figure:
 
 
 def between_and_within(comparison: Comparison, lines: Sequence[SettingComparison]) -> Figure:
+    """Bars for the agreement within and between the sweeps of `comparison`, for each of its `lines`."""
     figure, [axes] = canvas(1.1 + 0.55 * len(lines))
     names = {
         "jaccard_within_a": f"seeds of {clipped(comparison.a.sweep.name, 20)} (A)",
         "jaccard_within_b": f"seeds of {clipped(comparison.b.sweep.name, 20)} (B)",
         "jaccard_between": "A with B",
     }
-    _grouped_bars(
-        axes, {name: column(lines, key).tolist() for key, name in names.items()}, [GREY, BLUE, ORANGE]
-    )
+    bars = {name: column(lines, key).tolist() for key, name in names.items()}
+    _grouped_bars(axes, bars, [GREY, BLUE, ORANGE])
     name_lines(axes, _names(lines))
     axes.set(xlim=(0, 1), xlabel=f"Mean top-{comparison.k} Jaccard")
     legend(figure, axes)
@@ -93,17 +97,26 @@ def _grouped_bars(axes: Axes, bars: dict[str, list[float]], colours: list[str]) 
         axes.barh(places, values, height, color=colour, alpha=0.85, label=label)
 
 
+def _role_colour(role: str) -> str:
+    if "in use" in role:
+        return ORANGE
+    return GREEN if role else BLUE
+
+
 def _names(lines: Sequence[HasSetting]) -> list[str]:
-    """Each one's method, and what tells it from the others of that method."""
-    short = {"num_samples": "{:,} samples", "kernel_multiplier": "width {:.4g}", "options": "{}"}
+    """Name each line by its method, and by what tells it from the others of that method."""
     names = []
-    for setting in (each.setting for each in lines):
+    for line in lines:
+        setting = line.setting
         alike = [each for each in lines if each.setting.method == setting.method]
-        keys = dict.fromkeys([*varying_options(alike), "num_samples"])
-        parts = [
-            short[key].format(value) if key in short else f"{key}={option_text(value)}"
-            for key in keys
-            if (value := setting.get(key)) is not None and (key in short or value != setting.default(key))
-        ]
-        names.append(fill(clipped(", ".join([setting.method, *parts]), 76), _NAME_WIDTH + 10))
+        parts = [setting.method]
+        for key in dict.fromkeys([*varying_options(alike), "num_samples"]):
+            value = setting.get(key)
+            if value is None:
+                continue
+            if key in _SHORT_FORMS:
+                parts.append(_SHORT_FORMS[key].format(value))
+            elif value != setting.default(key):
+                parts.append(f"{key}={option_text(value)}")
+        names.append(fill(clipped(", ".join(parts), 76), _NAME_WIDTH + 10))
     return names

@@ -24,7 +24,10 @@ _WIDTH = "kernel_multiplier"
 
 
 class FigureData:
-    """Rows are examined under `subject`: the setting in use, else the featured one."""
+    """The settings and rows of `report` that its figures show.
+
+    Rows are examined under `subject`: the setting in use, else the featured one.
+    """
 
     def __init__(self, report: StabilityReport) -> None:
         assert report.featured is not None
@@ -40,15 +43,11 @@ class FigureData:
     @cached_property
     def plane(self) -> list[Stability]:
         """Settings that differ only in width and samples: those around the one in use, else the most."""
-        return max(
-            self._planes,
-            key=lambda plane: (
-                len(plane) > 1,
-                self.report.in_use in plane,
-                len(plane),
-                self.featured in plane,
-            ),
-        )
+
+        def preference(plane: list[Stability]) -> tuple[int, ...]:
+            return len(plane) > 1, self.report.in_use in plane, len(plane), self.featured in plane
+
+        return max(self._planes, key=preference)
 
     @property
     def held(self) -> dict[str, object]:
@@ -64,19 +63,20 @@ class FigureData:
 
     @cached_property
     def by_samples(self) -> list[list[Stability]]:
-        """Likewise, a curve for each width."""
+        """A curve for each width of the plane. None at all if no sample count varies."""
         curves = families(self.plane, *SAMPLE_KEYS)
         return curves if any(len(curve) > 1 for curve in curves) else []
 
     @cached_property
-    def converged(self) -> list[Stability]:
-        """What a plane of lime's settings tends to, by width."""
+    def limits(self) -> list[Stability]:
+        """The settings that the plane's tend to as their samples grow, by width."""
         own = self.plane[0].setting
+        if not isinstance(own, KernelSetting):
+            return []
         alike = [
             each
             for each in self._scored
-            if isinstance(own, KernelSetting)
-            and method_of(each.setting).limit_of == own.method
+            if method_of(each.setting).limit_of == own.method
             and is_limit(each.setting, replace(own, kernel_width=each.setting.get("kernel_width")))
         ]
         return max(families(alike, _WIDTH), key=lambda curve: cost(curve[0].setting), default=[])
@@ -85,7 +85,10 @@ class FigureData:
     def widths(self) -> list[Stability]:
         """One of `by_width`: the subject's, else the one with the most samples."""
         curves = [curve for curve in self.by_width if len(curve) > 1]
-        return next((curve for curve in curves if self.subject in curve), curves[-1]) if curves else []
+        for curve in curves:
+            if self.subject in curve:
+                return curve
+        return curves[-1] if curves else []
 
     @cached_property
     def masses(self) -> list[float | None]:
@@ -97,7 +100,7 @@ class FigureData:
 
     @cached_property
     def side_by_side(self) -> list[Stability]:
-        """Where more than width and samples vary: all of a few settings, else the best of each kind."""
+        """The settings to compare where more than width and samples vary: all, or the best of each kind."""
         if len(self._planes) < 2:
             return []
         if len(self._scored) <= _MOST_SIDE_BY_SIDE:
@@ -112,6 +115,7 @@ class FigureData:
 
     @cached_property
     def rows(self) -> list[RowStability]:
+        """The rows that could be scored under the subject, least stable first."""
         return self.report.rows(self.subject)
 
     @cached_property
@@ -130,5 +134,6 @@ class FigureData:
         ]
 
     def role(self, line: Stability) -> str:
+        """Whether the setting of `line` is in use, recommended, both or neither, as words for a label."""
         roles = {"in use": self.report.in_use, "recommended": self.report.recommended}
         return ", ".join(name for name, own in roles.items() if own is line)

@@ -1,9 +1,10 @@
 """Explanations as bar charts of signed weights, with error bars."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from limesweep.analysis.inspection import Inspection, RowVerdict
@@ -19,23 +20,22 @@ if TYPE_CHECKING:
 
 MOST_PANELS, MOST_BARS, _MOST_SETTINGS = 12, 30, 4
 _KEYS = ("sweep", "setting_id", "seed", "row_id")  # of one explanation, in the rankings view
-_SPREAD = "mean ± standard deviation over the seeds"
 
 
-class Bar(NamedTuple):
+class _Bar(NamedTuple):
     name: str
     weight: float
     error: float | None
-    sure: bool
+    sure: bool  # otherwise it is drawn pale
 
 
-class Panel(NamedTuple):
+class _Panel(NamedTuple):
     title: str
-    bars: list[Bar]
+    bars: list[_Bar]
 
 
 def plot(reasons: "pd.DataFrame") -> Figure:
-    """A bar chart for each explanation in what `Explainer.explain` returns, or in rows of `rankings`.
+    """Draw a bar chart for each explanation in `reasons`: what `Explainer.explain` returns, or `rankings`.
 
     Error bars are 95% intervals, where the method has standard errors. A pale bar's rank is not settled.
     """
@@ -48,33 +48,16 @@ def plot(reasons: "pd.DataFrame") -> Figure:
             f"plot draws 1 to {MOST_PANELS} explanations, and got {explanations.ngroups:,}. "
             "Choose some, as in reasons[reasons.row_id == 0]."
         )
-    panels = []
-    for _, own in explanations:
-        own = own.sort_values("rank") if "rank" in own else own
-        entries = own.astype(object).where(own.notna(), None).to_dict("records")
-        first = entries[0]
-        title = row_text(Row(0, first["row_id"], first.get("row_key"), None, None, None))
-        title += "".join(f", {key} {first[key]}" for key in keys[:-1])
-        if (prediction := first.get("prediction")) is not None:
-            output = "prediction" if first.get("label") is None else f"P({first['label']})"
-            title += f": {output} = {formatted(prediction, '.3g')}"
-        bars = [
-            Bar(
-                str(each.get("condition") or each["feature"]),
-                each["weight"],
-                each.get("std_error") and 1.96 * each["std_error"],
-                each.get("settled") not in (False, 0),
-            )
-            for each in entries
-        ]
-        panels.append(Panel(title, bars))
+    panels = [_explanation_panel(entries, keys[:-1]) for _, entries in explanations]
     with_errors = any(bar.error is not None for panel in panels for bar in panel.bars)
     return _draw(panels, "Weight, with its 95% interval" if with_errors else "Weight")
 
 
 def inspected_row(database: Database, inspection: Inspection) -> Figure:
+    """Draw the row of `inspection` from `database`, under a few settings or else the usual one."""
     shown = inspection.verdicts if len(inspection.verdicts) <= _MOST_SETTINGS else [inspection.usual]
-    figure = stored_rows(database, shown, [f"{each.setting}: {each.diagnosis.verdict}" for each in shown], 1)
+    titles = [f"{each.setting}: {each.diagnosis.verdict}" for each in shown]
+    figure = stored_rows(database, shown, titles, n_columns=1)
     partial = "" if all(each.complete for each in shown) else "Partial results. "
     title = f"{partial}{row_text(inspection.row)}: {prediction_text(inspection.row)}"
     figure.suptitle(clipped(title, 100), size=11, **AS_TEXT)
@@ -84,46 +67,79 @@ def inspected_row(database: Database, inspection: Inspection) -> Figure:
 def stored_rows(
     database: Database, rows: Sequence[RowVerdict], titles: Sequence[str], n_columns: int = 2
 ) -> Figure:
-    """The features that any seed puts in the top k. Those that come and go are pale, and say how often."""
+    """Draw the features that any seed puts in the top k. Those that come and go are pale, and say how often.
+
+    Args:
+        database: The sweep's database.
+        rows: The rows, each under one setting, which get a panel each.
+        titles: The title of each panel.
+        n_columns: How many panels stand side by side.
+    """
     panels = []
     for row, title in zip(rows, titles, strict=True):
         conditions = database.read(read_conditions, row.setting_id, row.stability.row)
-        bars = [
-            Bar(
-                conditions.get(each.feature, each.feature)
-                + (f" ({percent(each.inclusion_rate)})" if each.inclusion_rate < 1 else ""),
-                each.weight_mean,
-                each.weight_sd,
-                each.inclusion_rate == 1,
-            )
-            for each in row.evidence.features
-        ]
-        panels.append(Panel(title, bars))
-    return _draw(panels, f"Weight: {_SPREAD}", n_columns)
+        bars = []
+        for each in row.evidence.features:
+            name = conditions.get(each.feature, each.feature)
+            if each.inclusion_rate < 1:
+                name += f" ({percent(each.inclusion_rate)})"
+            bars.append(_Bar(name, each.weight_mean, each.weight_sd, sure=each.inclusion_rate == 1))
+        panels.append(_Panel(title, bars))
+    return _draw(panels, "Weight: mean ± standard deviation over the seeds", n_columns)
 
 
-def _draw(panels: Sequence[Panel], label: str, n_columns: int = 2) -> Figure:
-    n_columns, lengths = min(len(panels), n_columns), [len(each.bars) for each in panels]
-    slots = [min(max(1, *lengths[at : at + n_columns]), MOST_BARS) for at in range(0, len(panels), n_columns)]
+def _explanation_panel(explanation: "pd.DataFrame", keys: Sequence[str]) -> _Panel:
+    """The panel of one explanation, whose title has the `keys` that tell it from others of its row."""
+    if "rank" in explanation:
+        explanation = explanation.sort_values("rank")
+    entries = explanation.astype(object).where(explanation.notna(), None).to_dict("records")
+    first = entries[0]
+    title = row_text(Row(0, first["row_id"], first.get("row_key"), None, None, None))
+    title += "".join(f", {key} {first[key]}" for key in keys)
+    if first.get("prediction") is not None:
+        output = "prediction" if first.get("label") is None else f"P({first['label']})"
+        title += f": {output} = {formatted(first['prediction'], '.3g')}"
+    return _Panel(title, [_entry_bar(entry) for entry in entries])
+
+
+def _entry_bar(entry: dict[Any, Any]) -> _Bar:
+    std_error, settled = entry.get("std_error"), entry.get("settled")
+    return _Bar(
+        name=str(entry.get("condition") or entry["feature"]),
+        weight=entry["weight"],
+        error=None if std_error is None else 1.96 * std_error,
+        sure=settled is None or bool(settled),
+    )
+
+
+def _draw(panels: Sequence[_Panel], label: str, n_columns: int = 2) -> Figure:
+    n_columns = min(len(panels), n_columns)
+    slots = []  # for each line of panels, how many bars it has room for
+    for start in range(0, len(panels), n_columns):
+        longest = max(len(panel.bars) for panel in panels[start : start + n_columns])
+        slots.append(min(max(longest, 1), MOST_BARS))
     height = 0.3 + 0.7 * len(slots) + 0.19 * sum(slots)
     figure, all_axes = canvas(height, n_columns, len(slots), height_ratios=slots)
-    for axes, (title, bars), longest in zip(
-        all_axes, panels, np.repeat(slots, n_columns).tolist(), strict=False
-    ):
-        left_out, bars = len(bars) - longest, bars[:longest]
-        weights, errors = column(bars, "weight"), np.nan_to_num(column(bars, "error"))
-        colours = [(ORANGE if each.weight > 0 else BLUE, 0.9 if each.sure else 0.4) for each in bars]
-        axes.barh(range(len(bars)), weights, 0.65, color=colours)
-        if errors.any():
-            axes.errorbar(
-                weights, range(len(bars)), xerr=errors, fmt="none", ecolor=INK, elinewidth=1, capsize=2
-            )
-        axes.axvline(0, color=INK, linewidth=0.8)
-        name_lines(axes, [clipped(each.name, 72 // n_columns) for each in bars], longest)
-        axes.locator_params("x", nbins=8 // n_columns)
-        axes.set_title(clipped(title, 100 // n_columns), size=9.5, **AS_TEXT)
-        axes.set_xlabel(f"and {left_out:,} more" if left_out > 0 else "" if bars else "no entries", size=9)
+    for number, panel in enumerate(panels):
+        _draw_panel(all_axes[number], panel, slots[number // n_columns], n_columns)
     for unused in all_axes[len(panels) :]:
         unused.remove()
     figure.supxlabel(label, size=10)
     return figure
+
+
+def _draw_panel(axes: Axes, panel: _Panel, n_slots: int, n_columns: int) -> None:
+    bars = panel.bars[:n_slots]
+    weights, errors = column(bars, "weight"), np.nan_to_num(column(bars, "error"))
+    colours = [(ORANGE if each.weight > 0 else BLUE, 0.9 if each.sure else 0.4) for each in bars]
+    axes.barh(range(len(bars)), weights, 0.65, color=colours)
+    if errors.any():
+        axes.errorbar(weights, range(len(bars)), xerr=errors, fmt="none", ecolor=INK, elinewidth=1, capsize=2)
+    axes.axvline(0, color=INK, linewidth=0.8)
+    name_lines(axes, [clipped(each.name, 72 // n_columns) for each in bars], n_slots)
+    axes.locator_params("x", nbins=8 // n_columns)
+    axes.set_title(clipped(panel.title, 100 // n_columns), size=9.5, **AS_TEXT)
+    if not bars:
+        axes.set_xlabel("no entries", size=9)
+    elif len(panel.bars) > n_slots:
+        axes.set_xlabel(f"and {len(panel.bars) - n_slots:,} more", size=9)
