@@ -15,9 +15,10 @@ import pandas as pd
 import limesweep
 from limesweep.analysis.changes import changed_rows, commonest_lists
 from limesweep.analysis.diagnosis import SAMPLE_STEPS
+from limesweep.analysis.grid import families
 from limesweep.analysis.intervals import MOST_INDEPENDENT_ROWS, shared_swaps
 from limesweep.analysis.scoring import all_pairs, by_row
-from limesweep.analysis.table import Results, group_gaps, measure_line
+from limesweep.analysis.table import LineResults, group_gaps, measure_line
 from limesweep.store.db.migrate import open_database
 from limesweep.store.queries.lists import Fits, Lists, read_lists
 from limesweep.store.queries.summary import read_summary
@@ -37,13 +38,28 @@ random = np.random.default_rng(0)
 
 
 def run(folder, name, data, grid, repeat):
+    """Run a sweep on a built-in data set.
+
+    Args:
+        folder: Where its spec and database are kept.
+        name: The sweep's name.
+        data: The data set's name.
+        grid: The lines of the spec's [grid].
+        repeat: The lines of its [repeat], and any tables after that.
+    """
     spec = folder / f"{name}.toml"
     spec.write_text(f'[data]\nbuiltin = "{data}"\n[grid]\n{grid}\n[repeat]\n{repeat}\n')
     return limesweep.run_spec(spec, db=folder / "results.db", jobs=1, progress=False)
 
 
 class Pool:
-    """One setting under many seeds, from which an experiment with any of them can be replayed."""
+    """One setting under many seeds, from which an experiment with any of them can be replayed.
+
+    Args:
+        database: The sweep's database.
+        summary: The sweep's plan.
+        setting_id: The setting.
+    """
 
     def __init__(self, database, summary, setting_id):
         self.summary, self.id, self.setting = summary, setting_id, summary.settings[setting_id]
@@ -51,22 +67,31 @@ class Pool:
         series, rows = [summary.series[setting_id]], range(self.n_rows)
         [self.lists] = read_lists(database, series, rows, K)
         [self.sample] = read_lists(database, series, rows[:MOST_INDEPENDENT_ROWS], K + 1, weights=True)
-        self.reference = summary.reference and next(
-            read_lists(database, [[summary.reference.series_id]], rows, K)
-        )
+        self.reference = None
+        if summary.reference:
+            [self.reference] = read_lists(database, [[summary.reference.series_id]], rows, K)
 
     def some_seeds(self, count):
+        """The places of `count` seeds, drawn at random."""
         return random.choice(self.n_seeds, count, replace=False)
 
+    def mean_jaccard(self):
+        """The mean Jaccard over all of its seeds and rows."""
+        return by_row(self.lists, all_pairs(self.n_seeds)).means().mean()
+
     def line(self, seeds, design):
+        """The line that a sweep would give with only these `seeds`, paired by `design`."""
         places = list(range(len(seeds)))
         reference = self.summary.reference._replace(against=places) if design == "all" else None
         summary = replace(self.summary, pairs=np.array(DESIGNS[design](places)), reference=reference)
-        results = Results(self.lists.part(seeds), self.reference, Fits(None, None), self.sample.part(seeds))
+        results = LineResults(
+            self.lists.part(seeds), self.reference, Fits(None, None), self.sample.part(seeds)
+        )
         return measure_line(summary, self.id, results)
 
 
 def pools(folder, sweeps):
+    """A pool for each setting of `sweeps`, whose database is in `folder`."""
     database = open_database(folder / "results.db", create=False)
     for sweep in sweeps:
         summary = database.read(read_summary, sweep.name)
@@ -75,6 +100,7 @@ def pools(folder, sweeps):
 
 
 def many_seeds(folder):
+    """Pools of 200 seeds on a few rows, run in `folder`."""
     grid = BOTH + "kernel_multiplier = [0.5, 1, 4]\nnum_samples = [500, 5000]"
     repeat = f"rows = {ROWS}\nseeds = 200\nseeding = '{{}}'\n[reference]\nseed = 1000"
     sweeps = [run(folder, data, data, grid, repeat.format("per_row")) for data in DATA]
@@ -104,8 +130,10 @@ def many_seeds(folder):
 
 
 def many_rows(folder):
+    """Pools of 40 seeds on hundreds of rows, run in `folder`."""
     repeat, usual = "rows = 'all'\nseeds = 40", BOTH + "num_samples = [500, 2000]"
-    (folder := folder / "rows").mkdir(exist_ok=True)
+    folder = folder / "rows"
+    folder.mkdir(exist_ok=True)
     train = np.random.default_rng(0).normal(size=(2000, 12))
     options = {"task": "regression", "db": folder / "results.db", "jobs": 1, "progress": False}
 
@@ -124,7 +152,7 @@ def many_rows(folder):
     return pools(folder, sweeps)
 
 
-def check_intervals(folder, n_trials):
+def _check_intervals(folder, n_trials):
     """How often an interval from a few seeds holds the mean of 200."""
 
     def means(line):
@@ -158,7 +186,7 @@ def check_intervals(folder, n_trials):
         print(summary.round(3).to_string())
 
 
-def check_gaps(folder, n_trials):
+def _check_gaps(folder, n_trials):
     """How often random groups are said to differ. Leaving out the allowance for swaps can only add alarms."""
     shares = {
         "2 equal": [1, 1],
@@ -186,18 +214,13 @@ def check_gaps(folder, n_trials):
     print(f"{len(settings)} settings, {len(table):,} trials, {table.differ.mean():.3f} in all")
 
 
-def check_real_gaps(folder, n_trials):
+def _check_real_gaps(folder, n_trials):
     """How often a gap is found, where one group's rows were explained with fewer samples."""
     real = []
     for few, many in combinations(many_rows(folder), 2):
-        if (
-            few.summary is not many.summary
-            or replace(few.setting, num_samples=many.setting.num_samples) != many.setting
-        ):
+        if few.summary is not many.summary or len(families([few, many], "num_samples")) > 1:
             continue
-        truth = np.subtract(
-            *(by_row(each.lists, all_pairs(each.n_seeds)).means().mean() for each in (few, many))
-        )
+        truth = few.mean_jaccard() - many.mean_jaccard()
         for n_rows, _ in product((20, 50, 200), range(n_trials)):
             seeds, rows = few.some_seeds(10), random.integers(few.n_rows, size=(2, n_rows))
             a, b = (
@@ -211,7 +234,7 @@ def check_real_gaps(folder, n_trials):
     print(table.pivot_table(["found", "covered"], "gap", "rows").round(2).to_string())
 
 
-def check_changes(folder, n_trials):
+def _check_changes(folder, n_trials):
     """How often a row is flagged against itself under other seeds, and against a row with another top k."""
     trials = []
     for number, pool in enumerate(many_rows(folder)):
@@ -234,7 +257,7 @@ def check_changes(folder, n_trials):
     print(summary.assign(found=summary.found / summary.pop("changed")).round(4).to_string())
 
 
-def check_estimates(folder, _):
+def _check_estimates(folder, _):
     """Each unstable verdict, with the Jaccard of new seeds at its estimate, or a tie's at 10× the samples."""
     found = []
     for data in DATA:
@@ -260,12 +283,13 @@ def check_estimates(folder, _):
     print(table.groupby("verdict").agg(rows=("after", "size"), run=("after", "count"), **columns).round(2))
 
 
+# Each takes a folder for its sweeps and a number of trials. Its docstring is its heading in the output.
 CHECKS = {
-    "intervals": check_intervals,
-    "gaps": check_gaps,
-    "real-gaps": check_real_gaps,
-    "changes": check_changes,
-    "estimates": check_estimates,
+    "intervals": _check_intervals,
+    "gaps": _check_gaps,
+    "real-gaps": _check_real_gaps,
+    "changes": _check_changes,
+    "estimates": _check_estimates,
 }
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ Sweeps that the database already holds are not computed again.
 
 import argparse
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -33,23 +34,29 @@ BUILT_IN = ("synthetic-10", "diabetes", "wine", "breast-cancer", "digits")
 SINGLE_EXAMPLES = ("collapse", "boundary-synthetic", "boundary-breast-cancer", "ranks", "ridge", "ridge-wine")
 SETTING = ["sweep", "discretizer", "num_samples", "ridge_alpha", "kernel_multiplier"]
 PAIR = ["seed_a", "seed_b"]
-Table = list[dict[str, object]]
+PageTable = list[dict[str, object]]
 
 
 def only(table: pd.DataFrame, **values: object) -> pd.DataFrame:
+    """The rows of `table` that have `values`, by column."""
     return table[np.logical_and.reduce([table[column] == value for column, value in values.items()])]
 
 
 def with_interval(value: float, low: float, high: float, style: str = ".2f") -> str:
+    """`value`, and then `low` and `high` in brackets, all in the format `style`."""
     return f"{value:{style}} ({low:{style}}, {high:{style}})"
 
 
 def gain(before: pd.DataFrame, after: pd.DataFrame) -> str:
+    """How far the Jaccard of the pairs `after` exceeds that of the pairs `before`, with its interval."""
     return with_interval(*interval(after, minus=before), "+.2f")
 
 
 def jackknifed(statistic: Callable[[pd.DataFrame], float], pairs: pd.DataFrame, style: str = ".3f") -> str:
-    """For what is not a mean over pairs: each seed is left out in turn, with all of its pairs."""
+    """A `statistic` of `pairs` with its interval, in the format `style`.
+
+    It is for what is not a mean over pairs: each seed is left out in turn, with all of its pairs.
+    """
     seeds = np.unique(pairs[PAIR])
     without = [statistic(pairs[(pairs.seed_a != seed) & (pairs.seed_b != seed)]) for seed in seeds]
     reach = stats.t.ppf((1 + CONFIDENCE) / 2, len(seeds) - 1) * np.sqrt((len(seeds) - 1) * np.var(without))
@@ -58,7 +65,7 @@ def jackknifed(statistic: Callable[[pd.DataFrame], float], pairs: pd.DataFrame, 
 
 
 def crossing(pairs: pd.DataFrame, level: float) -> float:
-    """The widest multiplier at which the mean Jaccard rises through `level`, interpolated on a log scale."""
+    """The widest multiplier at which the mean Jaccard of `pairs` rises through `level`, on a log scale."""
     curve = pairs.groupby("kernel_multiplier").jaccard.mean()
     rising = np.flatnonzero((curve < level) & (curve.shift(-1) >= level))
     if len(rising) == 0:
@@ -67,13 +74,18 @@ def crossing(pairs: pd.DataFrame, level: float) -> float:
     return np.exp(np.interp(level, ends, np.log(ends.index)))
 
 
-def markdown(rows: Table) -> str:
-    header, *lines = (f"| {' | '.join(map(str, cells))} |" for cells in [rows[0], *map(dict.values, rows)])
-    return "\n".join([header, "|---" * len(rows[0]) + "|", *lines])
+def markdown(rows: PageTable) -> str:
+    """`rows` as a Markdown table, whose header is the first row's keys."""
+
+    def line(cells: Iterable[object]) -> str:
+        return f"| {' | '.join(map(str, cells))} |"
+
+    header = list(rows[0])
+    return "\n".join([line(header), "|---" * len(header) + "|", *(line(row.values()) for row in rows)])
 
 
 def true_top(results: limesweep.Results, name: str) -> dict[str, object]:
-    """How often lime's top 3 are the converged reference's, in the rows where those are settled."""
+    """How often lime's top 3 are the settled reference's, in `results`, for the data set called `name`."""
     lists = results.sql(
         "SELECT method, num_samples, seed, row_id, rank, feature, settled FROM rankings "
         "WHERE sweep = ? AND rank <= 3",
@@ -90,24 +102,26 @@ def true_top(results: limesweep.Results, name: str) -> dict[str, object]:
         share = by_seed.mean()
         reach = stats.t.ppf((1 + CONFIDENCE) / 2, len(by_seed) - 1) * by_seed.sem()
         row[f"{samples:,.0f} samples"] = with_interval(share, max(share - reach, 0), min(share + reach, 1))
-        enough += [f"{samples:,.0f}"] * bool(round(share, 2) >= ENOUGH)
+        if round(share, 2) >= ENOUGH:
+            enough.append(f"{samples:,.0f}")
     return row | {f"first at {ENOUGH}": enough[0] if enough else "none of these"}
 
 
-def collapse_points(pairs: pd.DataFrame) -> Table:
-    return [
-        {"discretizer": discretizer, "samples": f"{samples:,}"}
-        | {
-            f"reaches {level} at": jackknifed(lambda some, at=level: crossing(some, at), curve)
-            for level in (0.4, 0.6, 0.8, 0.9)
-        }
-        for (discretizer, samples), curve in only(pairs, sweep="collapse").groupby(
-            ["discretizer", "num_samples"]
-        )
-    ]
+def collapse_points(pairs: pd.DataFrame) -> PageTable:
+    """The multipliers at which the Jaccard in `pairs` reaches each level, by discretizer and samples."""
+    rows = []
+    for (discretizer, samples), curve in only(pairs, sweep="collapse").groupby(
+        ["discretizer", "num_samples"]
+    ):
+        row: dict[str, object] = {"discretizer": discretizer, "samples": f"{samples:,}"}
+        for level in (0.4, 0.6, 0.8, 0.9):
+            row[f"reaches {level} at"] = jackknifed(partial(crossing, level=level), curve)
+        rows.append(row)
+    return rows
 
 
-def width_or_samples(pairs: pd.DataFrame) -> Table:
+def width_or_samples(pairs: pd.DataFrame) -> PageTable:
+    """What the Jaccard in `pairs` gains from twice the width, and from more samples."""
     rows = []
     for discretizer, curves in only(pairs, sweep="collapse").groupby("discretizer"):
         for multiplier in (0.25, 0.5, 1):
@@ -130,20 +144,22 @@ def width_or_samples(pairs: pd.DataFrame) -> Table:
 
 
 def mass_at(health: pd.DataFrame, multiplier: float) -> float:
-    """A sample's log weight is linear in 1 / width², so that is the scale to interpolate on."""
+    """The neighbour mass in `health` at `multiplier`. A sample's log weight is linear in 1 / width²."""
     return np.exp(
         np.interp(-(multiplier**-2), -(health.kernel_multiplier**-2), np.log(health.neighbour_mass))
     )
 
 
 def multiplier_at(health: pd.DataFrame, mass: float) -> float:
+    """The multiplier at which the neighbour mass in `health` is `mass`."""
     return (-np.interp(np.log(mass), np.log(health.neighbour_mass), -(health.kernel_multiplier**-2))) ** -0.5
 
 
 def prediction_errors(pairs: pd.DataFrame, health: pd.DataFrame, level: float) -> pd.DataFrame:
-    """Each data set's crossing, and its error when predicted at the others' multiplier or at their mass.
+    """Where each data set's `pairs` cross `level`, and the error of predicting that from the others.
 
-    Both errors are |log(predicted / true multiplier)| × 100, about a percentage, so they can be compared.
+    It is predicted at the others' multiplier, and at their neighbour mass in `health`. Both errors are
+    |log(predicted / true multiplier)| × 100, about a percentage, so they can be compared.
     """
     masses = dict(list(health.groupby("sweep")))
     points = pd.DataFrame(
@@ -158,6 +174,8 @@ def prediction_errors(pairs: pd.DataFrame, health: pd.DataFrame, level: float) -
 
 
 def two_predictors(pairs: pd.DataFrame, health: pd.DataFrame, level: float) -> dict[str, object]:
+    """Whether the multiplier or the mass in `health` better predicts where `pairs` cross `level`."""
+
     def excess_error(some: pd.DataFrame) -> float:
         points = prediction_errors(some, health, level)
         return (points.mass_error - points.multiplier_error).mean()
@@ -172,7 +190,8 @@ def two_predictors(pairs: pd.DataFrame, health: pd.DataFrame, level: float) -> d
     }
 
 
-def across_data_sets(pairs: pd.DataFrame, health: pd.DataFrame) -> Table:
+def across_data_sets(pairs: pd.DataFrame, health: pd.DataFrame) -> PageTable:
+    """Where the Jaccard in `pairs` reaches 0.5 for each data set, and the mass in `health` there."""
     rows = []
     for name in DATA_SETS:
         row: dict[str, object] = {"data": name}
@@ -188,7 +207,8 @@ def across_data_sets(pairs: pd.DataFrame, health: pd.DataFrame) -> Table:
     return rows
 
 
-def predicting_the_collapse(pairs: pd.DataFrame, health: pd.DataFrame) -> Table:
+def predicting_the_collapse(pairs: pd.DataFrame, health: pd.DataFrame) -> PageTable:
+    """`two_predictors` on `pairs` and `health`, for each discretizer and two levels."""
     return [
         {"discretizer": discretizer, "Jaccard": level}
         | two_predictors(curves, only(health, discretizer=discretizer), level)
@@ -197,7 +217,8 @@ def predicting_the_collapse(pairs: pd.DataFrame, health: pd.DataFrame) -> Table:
     ]
 
 
-def near_the_boundary(results: limesweep.Results) -> Table:
+def near_the_boundary(results: limesweep.Results) -> PageTable:
+    """The Jaccard in `results` of the rows nearest the decision boundary, and of the farthest."""
     rows = []
     for name in ("synthetic", "breast-cancer"):
         scores = results.sql(
@@ -233,7 +254,8 @@ def near_the_boundary(results: limesweep.Results) -> Table:
     return rows
 
 
-def below_the_top(results: limesweep.Results) -> Table:
+def below_the_top(results: limesweep.Results) -> PageTable:
+    """How well lower ranks agree in `results`, on the rows whose top 3 are the same under every seed."""
     rows = []
     for sweep in ("ranks", "boundary-breast-cancer"):
         means = results.sql(
@@ -267,7 +289,8 @@ def below_the_top(results: limesweep.Results) -> Table:
     return rows
 
 
-def penalty_or_samples(pairs: pd.DataFrame, health: pd.DataFrame) -> Table:
+def penalty_or_samples(pairs: pd.DataFrame, health: pd.DataFrame) -> PageTable:
+    """What the Jaccard in `pairs` gains from a smaller ridge penalty, beside the mass in `health`."""
     rows = []
     varied = ["sweep", "discretizer", "num_samples"]
     for key, curves in pairs[pairs.sweep.str.startswith("ridge")].groupby(varied):
@@ -297,7 +320,10 @@ def penalty_or_samples(pairs: pd.DataFrame, health: pd.DataFrame) -> Table:
 
 
 def draw(pairs: pd.DataFrame, health: pd.DataFrame, folder: Path) -> None:
-    """Leaves out settings that are mostly empty, since their few scored rows are not typical."""
+    """Draw the page's figures from `pairs` and `health` into `folder`.
+
+    Settings that are mostly empty are left out, since their few scored rows are not typical.
+    """
     curves = pd.DataFrame(
         [(*key, *interval(setting)) for key, setting in pairs.groupby(SETTING)],
         columns=[*SETTING, "jaccard", "low", "high"],
@@ -335,13 +361,13 @@ def draw(pairs: pd.DataFrame, health: pd.DataFrame, folder: Path) -> None:
 
 
 def on_data(spec: str, name: str, data: str) -> str:
-    """An example's text, with another name and another data set."""
+    """The text of the example `spec`, with another `name` and the data set called `data`."""
     spec = re.sub(r"(?m)^name = .*", f'name = "{name}"', spec)
     return re.sub(r"(?m)^builtin = .*", DATA_SETS[data], spec)
 
 
 def specs(examples: Path) -> dict[str, str]:
-    """The text of each sweep's spec, by the sweep's name."""
+    """The text of each sweep's spec, by the sweep's name, from the folder `examples`."""
     texts = {path.stem: path.read_text(encoding="utf-8") for path in examples.glob("*.toml")}
     return {name: texts[name] for name in SINGLE_EXAMPLES} | {
         f"{prefix}-{data}": on_data(texts[example], f"{prefix}-{data}", data)
@@ -351,6 +377,7 @@ def specs(examples: Path) -> dict[str, str]:
 
 
 def run(spec: str, db: str | Path | None, jobs: int | None) -> None:
+    """Run the text `spec` into the database `db`, with `jobs` workers."""
     with TemporaryDirectory() as folder:
         path = Path(folder, "sweep.toml")
         path.write_text(spec, encoding="utf-8")
@@ -358,7 +385,7 @@ def run(spec: str, db: str | Path | None, jobs: int | None) -> None:
 
 
 def read_sweeps(results: limesweep.Results) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each pair's top-3 Jaccard, and how much weight each setting's samples have."""
+    """Each pair's top-3 Jaccard in `results`, and how much weight each setting's samples have."""
     setting = ", ".join(SETTING)
     pairs = results.sql(f"SELECT {setting}, seed_a, seed_b, n_rows, jaccard FROM pair_agreement WHERE k = 3")
     fits = results.sql(f"SELECT {setting}, neighbour_mass, effective_samples, quality FROM explanations")
@@ -371,6 +398,7 @@ def read_sweeps(results: limesweep.Results) -> tuple[pd.DataFrame, pd.DataFrame]
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Do what the command line `arguments` ask for."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--db", help="by default, the commands' database")
     parser.add_argument("--examples", type=Path, default=ROOT / "examples", help="the folder of specs")
@@ -398,9 +426,8 @@ def main(arguments: list[str] | None = None) -> None:
     if options.figures:
         draw(pairs, health, options.figures)
     page = PAGE.read_text(encoding="utf-8").splitlines()
-    if options.check and (
-        stale := [line for text in texts for line in text.splitlines() if line not in page]
-    ):
+    stale = [line for text in texts for line in text.splitlines() if line not in page]
+    if options.check and stale:
         raise SystemExit("\n".join([f"{PAGE.name} lacks these lines:", *stale]))
 
 

@@ -10,26 +10,34 @@ from limesweep.analysis.table import Stability
 from limesweep.methods.kernel_setting import KernelSetting
 from limesweep.settings import Setting
 
-TIGHT = 1.05
+TIGHT = 1.05  # the ratio of two widths that are close enough
 
 
 @dataclass(frozen=True)
 class Bracket:
-    """Where settings that differ only in width cross a target."""
+    """Where settings that differ only in width cross a target.
 
-    widths: list[Stability]  # narrowest first
+    Attributes:
+        widths: The line of each setting, narrowest first.
+        target: The mean Jaccard that they cross.
+    """
+
+    widths: list[Stability]
     target: float
 
     @property
     def setting(self) -> KernelSetting:
+        """The narrowest setting, which has the other options of them all."""
         return cast(KernelSetting, self.widths[0].setting)
 
     @property
     def crossings(self) -> list[tuple[Stability, Stability]]:
+        """Each two neighbouring widths of which just one meets the target."""
         return [(a, b) for a, b in pairwise(self.widths) if self._meets(a) != self._meets(b)]
 
     @property
     def ends(self) -> tuple[Stability, Stability] | None:
+        """The widest of the crossings, if there is one."""
         return self.crossings[-1] if self.crossings else None
 
     @property
@@ -41,7 +49,7 @@ class Bracket:
         return "rising" if ends_above else "falling"
 
     def next_setting(self, n_features: int) -> Setting | None:
-        """Halfway between the ends on a log scale, unless they are close enough."""
+        """The setting halfway between the ends on a log scale, for `n_features`, unless they are close."""
         if self.ends is None:
             return None
         low, high = (end.setting.get("kernel_multiplier") for end in self.ends)
@@ -56,6 +64,6 @@ class Bracket:
 
 
 def brackets(lines: list[Stability], target: float) -> list[Bracket]:
-    """One for each combination of the other options. A method with no kernel has none."""
+    """A bracket of `target` for each family of `lines` that differ only in their kernel's width."""
     with_width = (line for line in lines if isinstance(line.setting, KernelSetting))
     return [Bracket(widths, target) for widths in families(with_width, "kernel_multiplier")]

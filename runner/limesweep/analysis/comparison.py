@@ -25,7 +25,15 @@ MOST_SEEDS = 50  # of each sweep are read
 
 
 class ChangedRow(NamedTuple):
-    """A row whose top k changed by more than seeds explain, with each sweep's commonest list."""
+    """A row whose top k changed by more than seeds explain.
+
+    Attributes:
+        a: The row in sweep A.
+        b: The same row in sweep B.
+        features_a: Its commonest top k in A.
+        features_b: Its commonest top k in B.
+        jaccard_between: The mean Jaccard between its lists in A and in B.
+    """
 
     a: Row
     b: Row
@@ -43,23 +51,44 @@ class _Changes(NamedTuple):
 
 @dataclass(frozen=True)
 class SettingComparison:
-    """One setting of both sweeps, on the rows that both have explained under every seed."""
+    """One setting of both sweeps, on the rows that both have explained under every seed.
+
+    Attributes:
+        setting_id_a: The setting's id in sweep A.
+        setting_id_b: Its id in sweep B.
+        setting: The setting, as A has it.
+        k: How many features of each list are compared.
+        n_rows: How many rows are compared.
+        jaccard_between: The mean Jaccard between a seed of A and another seed of B.
+        jaccard_within_a: The mean Jaccard between A's own seeds.
+        jaccard_within_b: The same for B.
+        changed_share: The share of rows that changed, or None if there are too few seeds to tell.
+        complete: Whether all rows that the sweeps share are compared.
+        changes: The changed rows, which `Comparison.changed_rows` spells out.
+    """
 
     setting_id_a: int
     setting_id_b: int
-    setting: Setting  # as sweep A has it
+    setting: Setting
     k: int
     n_rows: int
     jaccard_between: float | None
     jaccard_within_a: float | None
     jaccard_within_b: float | None
-    changed_share: float | None  # None if there are too few seeds to tell
+    changed_share: float | None
     complete: bool
     changes: _Changes = field(repr=False, compare=False)
 
 
 class Comparison:
-    """Sweeps A and B, which may be in different databases. `where` chooses among A's settings and rows."""
+    """Two sweeps, matched by setting, row and the names of their features.
+
+    Args:
+        a: The database and the name of sweep A.
+        b: The same for sweep B, which may be in another database.
+        k: How many features of each list are compared, or None for the default.
+        where: Conditions that choose among A's settings and rows.
+    """
 
     def __init__(
         self,
@@ -68,36 +97,43 @@ class Comparison:
         k: int | None = None,
         where: Sequence[str] = (),
     ) -> None:
-        self.databases, self.where = (a[0], b[0]), where
-        self.a, self.b = (database.read(read_summary, name) for database, name in (a, b))
+        (database_a, name_a), (database_b, name_b) = a, b
+        self.databases = (database_a, database_b)
+        self.where = where
+        self.a = database_a.read(read_summary, name_a)
+        self.b = database_b.read(read_summary, name_b)
         self.k = min(choose_k(self.a, k), choose_k(self.b, k))
-        names_a, names_b = ([each.name for each in summary.features] for summary in (self.a, self.b))
-        self.feature_names = list(dict.fromkeys(names_a + names_b))
-        chosen = a[0].read(choose_slice, self.a.sweep, where)
-        rows_a, rows_b = a[0].read(read_rows, self.a.sweep), b[0].read(read_rows, self.b.sweep)
+        features_a = [each.name for each in self.a.features]
+        features_b = [each.name for each in self.b.features]
+        self.feature_names = list(dict.fromkeys(features_a + features_b))
+
+        chosen = database_a.read(choose_slice, self.a.sweep, where)
+        rows_a = database_a.read(read_rows, self.a.sweep)
         rows_a = [rows_a[position] for position in chosen.positions or range(self.a.sweep.n_rows)]
-        have_keys = all(any(row.row_key is not None for row in rows) for rows in (rows_a, rows_b))
-        self.matched_by = "row_key" if have_keys else "row_id"
+        rows_b = database_b.read(read_rows, self.b.sweep)
+        self.matched_by = "row_key" if _have_keys(rows_a) and _have_keys(rows_b) else "row_id"
         self.rows = self._match_rows(rows_a, rows_b)
         self._setting_ids = _match_settings(chosen.settings, self.b.settings)
-        found = {
+
+        in_common = {
             "setting": self._setting_ids,
             self.matched_by: self.rows,
-            "feature's name": set(names_a) & set(names_b),
+            "feature's name": set(features_a) & set(features_b),
         }
-        for what, shared in found.items():
+        for what, shared in in_common.items():
             if not shared:
-                raise InputError(f"sweeps {a[1]!r} and {b[1]!r} have no {what} in common")
+                raise InputError(f"sweeps {name_a!r} and {name_b!r} have no {what} in common")
         if len({*self.a.seeds, *self.b.seeds}) < 2:
             raise InputError("sweeps with the same single seed cannot be compared. Raise `seeds`")
 
     @cached_property
     def settings(self) -> list[SettingComparison]:
+        """A line for each setting that both sweeps have."""
         both = zip(self._setting_ids, self._read_lists(0, self.a), self._read_lists(1, self.b), strict=True)
         return [self._compare(*ids, lists_a, lists_b) for ids, lists_a, lists_b in both]
 
     def changed_rows(self, line: SettingComparison) -> list[ChangedRow]:
-        """The most changed first."""
+        """The rows that changed under the setting of `line`, the most changed first."""
 
         def names(numbers: list[int]) -> tuple[str, ...]:
             return tuple(self.feature_names[number] for number in numbers if number != NO_FEATURE)
@@ -110,10 +146,12 @@ class Comparison:
         return sorted(found, key=lambda each: (round(each.jaccard_between, 9), each.a.row_id))
 
     def _match_rows(self, rows_a: list[Row], rows_b: list[Row]) -> list[tuple[Row, Row]]:
-        names_a, names_b = ([getattr(row, self.matched_by) for row in rows] for rows in (rows_a, rows_b))
+        names_a = [getattr(row, self.matched_by) for row in rows_a]
+        names_b = [getattr(row, self.matched_by) for row in rows_b]
         shared = (set(names_a) & set(names_b)) - {None}
         for summary, names in ((self.a, names_a), (self.b, names_b)):
-            if repeated := [name for name, count in Counter(names).items() if count > 1 and name in shared]:
+            repeated = [name for name, count in Counter(names).items() if count > 1 and name in shared]
+            if repeated:
                 raise InputError(
                     f"several rows of sweep {summary.sweep.name!r} have the key {repeated[0]!r}, "
                     "so its rows cannot be matched. Give each row a key of its own"
@@ -122,7 +160,7 @@ class Comparison:
         return [(row, in_b[name]) for name, row in zip(names_a, rows_a, strict=True) if name in shared]
 
     def _read_lists(self, side: int, summary: SweepSummary) -> Iterator[Lists]:
-        """In the order of the matched rows, with features numbered as in `feature_names`."""
+        """Each matched setting's lists for the matched rows, with features numbered as in `feature_names`."""
         positions, order = np.unique([rows[side].position for rows in self.rows], return_inverse=True)
         shared_number = {name: number for number, name in enumerate(self.feature_names)}
         numbers = np.array([*(shared_number[each.name] for each in summary.features), NO_FEATURE], np.int16)
@@ -134,17 +172,12 @@ class Comparison:
 
     def _compare(self, id_a: int, id_b: int, a: Lists, b: Lists) -> SettingComparison:
         done = np.flatnonzero(np.all(a.quality != NOT_DONE, axis=0) & np.all(b.quality != NOT_DONE, axis=0))
-        a, b, setting = a.part(rows=done), b.part(rows=done), self.a.settings[id_a]
-        pairs_a, pairs_b = (each.pairs[each.pairs.max(axis=1) < MOST_SEEDS] for each in (self.a, self.b))
-        seeds_a, seeds_b = self.a.seeds[:MOST_SEEDS], self.b.seeds[:MOST_SEEDS]
-        # Equal seeds draw the same samples, and would agree better than seeds within a sweep can.
-        between = np.argwhere(np.not_equal.outer(seeds_a, seeds_b))
-        if seeds_a == seeds_b and len(pairs_a) and {*map(tuple, pairs_a)} == {*map(tuple, pairs_b)}:
-            between = np.vstack([pairs_a, pairs_a[:, ::-1]])
-        between[:, 1] += len(seeds_a)
+        a, b = a.part(rows=done), b.part(rows=done)
+        setting = self.a.settings[id_a]
+        between = _pairs_between(self.a, self.b)
         changed = np.flatnonzero(changed_rows(a, b))
         changed_a, changed_b = a.part(rows=changed), b.part(rows=changed)
-        judged = len(done) and (can_tell(len(seeds_a), len(seeds_b)) or method_of(setting).has_std_errors)
+        is_judged = can_tell(len(self.a.seeds), len(self.b.seeds)) or method_of(setting).has_std_errors
         return SettingComparison(
             setting_id_a=id_a,
             setting_id_b=id_b,
@@ -152,9 +185,9 @@ class Comparison:
             k=self.k,
             n_rows=len(done),
             jaccard_between=_mean(a.then(b), between),
-            jaccard_within_a=_mean(a, pairs_a),
-            jaccard_within_b=_mean(b, pairs_b),
-            changed_share=len(changed) / len(done) if judged else None,
+            jaccard_within_a=_mean(a, _pairs_within(self.a)),
+            jaccard_within_b=_mean(b, _pairs_within(self.b)),
+            changed_share=len(changed) / len(done) if is_judged and len(done) else None,
             complete=len(done) == len(self.rows),
             changes=_Changes(
                 done[changed],
@@ -165,19 +198,46 @@ class Comparison:
         )
 
 
+def _have_keys(rows: list[Row]) -> bool:
+    return any(row.row_key is not None for row in rows)
+
+
 def _match_settings(a: dict[int, Setting], b: dict[int, Setting]) -> list[tuple[int, int]]:
-    """The default width grows with the features, so the same multiplier or the same width will do."""
+    """Pair the ids of equal settings. The same multiplier or the same absolute width will do."""
 
-    def identity(setting: Setting, key: str) -> tuple[object, ...]:
-        others = [setting.get(other) for other in GRID_KEYS if other not in WIDTH_KEYS]
-        return (*others, key, f"{setting.get(key) or 0:.12g}")
+    def identity(setting: Setting, width_key: str) -> tuple[object, ...]:
+        others = [setting.get(key) for key in GRID_KEYS if key not in WIDTH_KEYS]
+        return (*others, width_key, f"{setting.get(width_key) or 0:.12g}")
 
-    in_b = {identity(setting, key): setting_id for setting_id, setting in b.items() for key in WIDTH_KEYS}
-    matches = {
-        setting_id: [in_b[each] for key in WIDTH_KEYS if (each := identity(setting, key)) in in_b]
-        for setting_id, setting in a.items()
-    }
-    return [(setting_id, found[0]) for setting_id, found in matches.items() if found]
+    in_b = {identity(setting, key): id_b for id_b, setting in b.items() for key in WIDTH_KEYS}
+    matches = []
+    for id_a, setting in a.items():
+        for key in WIDTH_KEYS:
+            if identity(setting, key) in in_b:
+                matches.append((id_a, in_b[identity(setting, key)]))
+                break
+    return matches
+
+
+def _pairs_within(summary: SweepSummary) -> Ints:
+    """A sweep's own pairs, among the seeds that are read."""
+    pairs: Ints = summary.pairs[summary.pairs.max(axis=1) < MOST_SEEDS]
+    return pairs
+
+
+def _pairs_between(a: SweepSummary, b: SweepSummary) -> Ints:
+    """Pairs of a seed of A and another seed of B, whose lists come after A's.
+
+    Equal seeds draw the same samples, and would agree better than the seeds within a sweep can.
+    """
+    seeds_a, seeds_b = a.seeds[:MOST_SEEDS], b.seeds[:MOST_SEEDS]
+    pairs_a, pairs_b = _pairs_within(a), _pairs_within(b)
+    if seeds_a == seeds_b and len(pairs_a) and set(map(tuple, pairs_a)) == set(map(tuple, pairs_b)):
+        between = np.vstack([pairs_a, pairs_a[:, ::-1]])
+    else:
+        between = np.argwhere(np.not_equal.outer(seeds_a, seeds_b))
+    between[:, 1] += len(seeds_a)
+    return between
 
 
 def _mean(lists: Lists, pairs: Ints) -> float | None:

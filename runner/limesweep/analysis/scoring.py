@@ -28,6 +28,11 @@ class Totals(NamedTuple):
         """The mean of the measure called `name`, with NaN where nothing was scored."""
         return self.sums[name] / np.where(self.counts > 0, self.counts, np.nan)
 
+    def without(self, part: "Totals") -> "Totals":
+        """These totals, less those of a `part` of their comparisons."""
+        sums = {name: total - part.sums[name] for name, total in self.sums.items()}
+        return Totals(self.counts - part.counts, sums)
+
 
 def by_pair(lists: Lists, pairs: Ints, names: Sequence[str] = ("jaccard",)) -> Totals:
     """Add up the scores of each pair of series over the rows.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +18,27 @@ from limesweep.store.measures import MEASURES
 from limesweep.store.queries.lists import NOT_DONE, Fits, Lists, read_fits, read_lists
 from limesweep.store.queries.slices import Slice
 from limesweep.store.queries.summary import SweepSummary
+from limesweep.store.sweeps import StoredSweep
 
 _FEW_SEEDS = 20
-_Doubts = dict[str, tuple[int, float]]  # for each measure, its depth and the chance of a shared swap there
+
+
+class _Doubt(NamedTuple):
+    """The depth at which a measure compares lists, and the chance of a swap there that many rows share."""
+
+    depth: int
+    swaps: float
 
 
 class Agreement(NamedTuple):
-    """A mean over pairs of seeds, its 95% interval and the least pair. Each is None if it has no value."""
+    """A measure over pairs of seeds. Each figure is None if it has no value.
+
+    Attributes:
+        mean: Its mean over the pairs.
+        low: The lower end of the mean's 95% interval.
+        high: The upper end.
+        min: Its value in the pair that agrees least.
+    """
 
     mean: float | None = None
     low: float | None = None
@@ -32,27 +47,56 @@ class Agreement(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """A 95% interval, over rows and seeds, for a group's mean Jaccard minus that of the other rows."""
+    """A 95% interval, over rows and seeds, for a group's mean Jaccard minus that of the other rows.
+
+    Attributes:
+        low: Its lower end.
+        high: Its upper end.
+    """
 
     low: float
     high: float
 
     @property
     def differs(self) -> bool:
+        """Whether the interval leaves out 0."""
         return self.low > 0 or self.high < 0
 
 
 @dataclass(frozen=True)
 class Stability:
-    """How far one setting's seeds agree on the top k of some rows: a line of the stability table."""
+    """How far one setting's seeds agree on the top k of some rows: a line of the stability table.
+
+    Attributes:
+        sweep: The sweep's name.
+        setting_id: The setting's id.
+        setting: The setting.
+        k: How many features of each list are compared.
+        n_pairs: The pairs of seeds that could be scored.
+        n_rows_min: The scored rows of the pair that has the fewest.
+        measures: The agreement by "jaccard", "top1" and any other measure that was asked for.
+        reference_jaccard: The Jaccard between the seeds and the reference.
+        reference_top1: Likewise, how often their first features are the same.
+        n_explanations: The explanations that are done.
+        r2_mean: The mean R² of their local models.
+        neighbour_mass_mean: The mean of their neighbour masses.
+        starved_share: The share of them that are starved.
+        empty_share: The share of them that are empty.
+        shortest_list: The length of the shortest list, up to k.
+        complete: Whether all of the setting's jobs are done.
+        swaps: How often, at most, a new seed would change the top k of many rows at once.
+        group: The label of these rows, if they are a group.
+        gap: How the group differs from the other rows, if it is large enough to judge.
+        groups: The same setting on each group of these rows.
+    """
 
     sweep: str
     setting_id: int
     setting: Setting
     k: int
-    n_pairs: int  # that could be scored
-    n_rows_min: int | None  # scored, in the pair with the fewest
-    measures: dict[str, Agreement]  # jaccard, top1, and any other that was asked for
+    n_pairs: int
+    n_rows_min: int | None
+    measures: dict[str, Agreement]
     reference_jaccard: Agreement
     reference_top1: Agreement
     n_explanations: int
@@ -60,29 +104,45 @@ class Stability:
     neighbour_mass_mean: float | None
     starved_share: float | None
     empty_share: float | None
-    shortest_list: int | None  # up to k
+    shortest_list: int | None
     complete: bool
-    swaps: float  # how often, at most, a new seed would change the top k of many rows at once
+    swaps: float
     group: str | None = None
-    gap: Gap | None = None  # None also for a group that is too small to judge
-    groups: tuple["Stability", ...] = ()  # the same setting on each group of these rows
+    gap: Gap | None = None
+    groups: tuple["Stability", ...] = ()
 
     @property
     def jaccard(self) -> Agreement:
+        """The overlap of the top k between seeds."""
         return self.measures["jaccard"]
 
     @property
     def top1(self) -> Agreement:
+        """How often two seeds have the same first feature."""
         return self.measures["top1"]
 
 
-class Results(NamedTuple):
-    """What one line of the table is made from."""
+class LineResults(NamedTuple):
+    """The stored results from which one line of the table is made.
 
-    lists: Lists  # down to rank k
+    Attributes:
+        lists: The setting's lists for the line's rows, down to rank k.
+        reference: The reference's lists for those rows, if the sweep has one.
+        fits: How well the setting's local models fit on them.
+        sample: The lists of a few of the rows, with weights, down to rank k + 1.
+    """
+
+    lists: Lists
     reference: Lists | None
     fits: Fits
-    sample: Lists  # of a few of the rows, with weights, down to rank k + 1
+    sample: Lists
+
+
+class _Part(NamedTuple):
+    """The rows of one line: their places among the chosen rows, and the positions of a sample of them."""
+
+    places: Ints | slice
+    sample: list[int]
 
 
 def measure_settings(
@@ -93,87 +153,107 @@ def measure_settings(
     measure: str = "jaccard",
     n_splits: int = 1,
 ) -> list[Stability]:
-    """A line for each of the chosen settings, with its groups, whose gaps are as in `group_gaps`."""
+    """Read and score a line for each of the chosen settings, with a line for each of its groups.
+
+    Args:
+        database: The sweep's database.
+        summary: The sweep's plan.
+        chosen: The settings, rows and groups.
+        k: How many features of each list are compared.
+        measure: A measure to score besides the Jaccard and the top 1.
+        n_splits: In how many ways the rows are divided in all, as for `group_gaps`.
+    """
     positions = chosen.positions or range(summary.sweep.n_rows)
-    series, reference = [summary.series[key] for key in chosen.settings], None
+    ascending = np.asarray(positions)
+    group_places = [np.searchsorted(ascending, group.positions) for group in chosen.groups]
+    parts = [_Part(slice(None), at_most(positions, intervals.MOST_INDEPENDENT_ROWS))]
+    for group, places in zip(chosen.groups, group_places, strict=True):
+        parts.append(_Part(places, at_most(group.positions, intervals.MOST_INDEPENDENT_ROWS)))
+    sampled = np.unique(np.concatenate([part.sample for part in parts]))
+
+    reference = None
     if summary.reference:
         [reference] = read_lists(database, [[summary.reference.series_id]], positions, k)
+    series = [summary.series[key] for key in chosen.settings]
+    all_lists = read_lists(database, series, positions, k, weights=MEASURES[measure].needs_weights)
+    all_fits = read_fits(database, series, positions, group_places)
+    all_samples = read_lists(database, series, sampled.tolist(), k + 1, weights=True)
 
-    place_of = np.zeros(positions[-1] + 1, np.int64)
-    place_of[np.asarray(positions)] = np.arange(len(positions))
-    places = [place_of[group.positions] for group in chosen.groups]
-    selections: list[Ints | slice] = [slice(None), *places]
-    parts = [positions, *(group.positions for group in chosen.groups)]
-    samples = [at_most(rows, intervals.MOST_INDEPENDENT_ROWS) for rows in parts]
-    sampled, table = np.unique(np.concatenate(samples)), []
-    for key, lists, fits, weighed in zip(
-        chosen.settings,
-        read_lists(database, series, positions, k, weights=MEASURES[measure].needs_weights),
-        read_fits(database, series, positions, places),
-        read_lists(database, series, sampled.tolist(), k + 1, weights=True),
-        strict=True,
-    ):
+    table = []
+    for key, lists, fits, samples in zip(chosen.settings, all_lists, all_fits, all_samples, strict=True):
         lines = []
-        for rows, its_fits, sample in zip(selections, fits, samples, strict=True):
-            own = (lists.part(rows=rows), reference and reference.part(rows=rows))
-            results = Results(*own, its_fits, weighed.part(rows=np.searchsorted(sampled, sample)))
+        for part, its_fits in zip(parts, fits, strict=True):
+            results = LineResults(
+                lists=lists.part(rows=part.places),
+                reference=reference.part(rows=part.places) if reference else None,
+                fits=its_fits,
+                sample=samples.part(rows=np.searchsorted(sampled, part.sample)),
+            )
             lines.append(measure_line(summary, key, results, measure))
-        gaps = group_gaps(lists, summary.pairs, places, [line.swaps for line in lines[1:]], n_splits)
-        groups = zip(lines[1:], chosen.groups, gaps, strict=True)
-        labelled = tuple(replace(line, group=group.label, gap=gap) for line, group, gap in groups)
-        table.append(replace(lines[0], groups=labelled))
+        whole, *groups = lines
+        gaps = group_gaps(lists, summary.pairs, group_places, [line.swaps for line in groups], n_splits)
+        labelled = [
+            replace(line, group=group.label, gap=gap)
+            for line, group, gap in zip(groups, chosen.groups, gaps, strict=True)
+        ]
+        table.append(replace(whole, groups=tuple(labelled)))
     return table
 
 
 def measure_line(
-    summary: SweepSummary, setting_id: int, results: Results, measure: str = "jaccard"
+    summary: SweepSummary, setting_id: int, results: LineResults, measure: str = "jaccard"
 ) -> Stability:
-    sweep, setting, lists = summary.sweep, summary.settings[setting_id], results.lists
-    k = len(lists.features)
-    depths = {"jaccard": k, "top1": 1} | ({} if measure == "top1" else {measure: k})
-    # Only lime can give each row random numbers of its own.
-    rows_share_numbers = not method_of(setting).follows_seeding or sweep.seeding == "per_row"
-    doubts = {}
-    for name, depth in depths.items():
-        can_swap = rows_share_numbers and not is_trivial(sweep, depth) and not MEASURES[name].is_continuous
-        doubts[name] = (depth, intervals.shared_swaps(results.sample, depth) if can_swap else 0.0)
+    """Score one setting on some rows.
 
-    totals = by_pair(lists, summary.pairs, list(depths))
-    with_reference = [Agreement(), Agreement()]
+    Args:
+        summary: The sweep's plan.
+        setting_id: The setting.
+        results: What is stored for it on those rows.
+        measure: A measure to score besides the Jaccard and the top 1.
+    """
+    setting, lists = summary.settings[setting_id], results.lists
+    doubts = _doubts(summary.sweep, setting, results, measure)
+    totals = by_pair(lists, summary.pairs, list(doubts))
+    with_reference = {}
     if results.reference and summary.reference and summary.reference.judges(setting):
         with_reference = _with_reference(lists, results.reference, summary.reference.against, doubts)
     n_done = int(np.count_nonzero(lists.quality != NOT_DONE))
-    starved, empty = (
-        int(np.count_nonzero(lists.quality == quality)) / n_done if n_done else None
-        for quality in (Quality.STARVED, Quality.EMPTY)
-    )
+
+    def share(quality: Quality) -> float | None:
+        return int(np.count_nonzero(lists.quality == quality)) / n_done if n_done else None
+
     return Stability(
-        sweep=sweep.name,
+        sweep=summary.sweep.name,
         setting_id=setting_id,
         setting=setting,
-        k=k,
+        k=len(lists.features),
         n_pairs=int(np.count_nonzero(totals.counts)),
         n_rows_min=int(totals.counts.min()) if len(totals.counts) else None,
         measures=_between_seeds(lists, summary.pairs, totals, doubts),
-        reference_jaccard=with_reference[0],
-        reference_top1=with_reference[1],
+        reference_jaccard=with_reference.get("jaccard", Agreement()),
+        reference_top1=with_reference.get("top1", Agreement()),
         n_explanations=n_done,
         r2_mean=results.fits.r2_mean,
         neighbour_mass_mean=results.fits.neighbour_mass_mean,
-        starved_share=starved,
-        empty_share=empty,
+        starved_share=share(Quality.STARVED),
+        empty_share=share(Quality.EMPTY),
         shortest_list=int(lists.lengths[lists.usable].min()) if lists.usable.any() else None,
         complete=setting_id not in summary.unfinished,
-        swaps=doubts["jaccard"][1],
+        swaps=doubts["jaccard"].swaps,
     )
 
 
 def group_gaps(
     lists: Lists, pairs: Ints, groups: Sequence[Ints], swaps: Sequence[float] = (), n_splits: int = 1
 ) -> list[Gap | None]:
-    """`groups` divide the rows of `lists`, and each has its `swaps`.
+    """Each group's gap from the other rows, or None if it is too small. The intervals hold all at once.
 
-    The intervals hold all at once, together with those of the other splits if there are `n_splits` in all.
+    Args:
+        lists: One setting's lists.
+        pairs: The places of each pair's two seeds in `lists`.
+        groups: The places of each group's rows, which divide those of `lists`.
+        swaps: Each group's result of `shared_swaps`. By default it is 0.
+        n_splits: In how many ways the rows are divided in all. The intervals of all of those hold at once.
     """
     judged = {n: rows for n, rows in enumerate(groups) if len(rows) >= intervals.FEWEST_GROUP_ROWS}
     gaps: list[Gap | None] = [None] * len(groups)
@@ -183,51 +263,76 @@ def group_gaps(
     # Of two groups, each one's gap is the other's.
     n_comparisons = n_splits * (1 if len(groups) == 2 else len(judged))
     sizes = np.array([len(rows) for rows in groups])
-    falls = np.array([intervals.fall_from_swaps(each, len(lists.features)) for each in swaps] or 0 * sizes)
+    falls = np.zeros(len(groups))
+    for number, each in enumerate(swaps):
+        falls[number] = intervals.fall_from_swaps(each, len(lists.features))
     for number, rows in judged.items():
         inside = by_pair(lists.part(rows=rows), pairs)
-        outside = Totals(
-            whole.counts - inside.counts, {"jaccard": whole.sums["jaccard"] - inside.sums["jaccard"]}
-        )
-        sides = (scores[rows], np.delete(scores, rows))
-        if ends := intervals.gap_interval(*sides, pairs, inside.means() - outside.means(), n_comparisons):
-            # Either side may be less stable than these seeds happen to show.
-            gap, others = sum(ends) / 2, np.arange(len(groups)) != number
-            rise = float(np.average(falls[others], weights=sizes[others]))
-            low, high = min(ends[0], gap - float(falls[number])), max(ends[1], gap + rise)
-            gaps[number] = Gap(max(low, -1.0), min(high, 1.0))
+        pair_gaps = inside.means() - whole.without(inside).means()
+        ends = intervals.gap_interval(scores[rows], np.delete(scores, rows), pairs, pair_gaps, n_comparisons)
+        if ends is None:
+            continue
+        # Either side may be less stable than these seeds happen to show.
+        low, high = ends
+        gap = (low + high) / 2
+        fall = float(falls[number])
+        rise = float(np.average(np.delete(falls, number), weights=np.delete(sizes, number)))
+        gaps[number] = Gap(max(min(low, gap - fall), -1.0), min(max(high, gap + rise), 1.0))
     return gaps
 
 
-def _between_seeds(lists: Lists, pairs: Ints, totals: Totals, doubts: _Doubts) -> dict[str, Agreement]:
-    n_seeds, designs = len(lists.quality), [(pairs, totals)]
-    if n_seeds <= _FEW_SEEDS and 1 < len(pairs) < n_seeds * (n_seeds - 1) // 2:
-        # A few pairs can be alike by luck, which the pairs that were not asked for would show.
-        designs.append((all_pairs(n_seeds), by_pair(lists, all_pairs(n_seeds), list(doubts))))
+def _doubts(sweep: StoredSweep, setting: Setting, results: LineResults, measure: str) -> dict[str, _Doubt]:
+    """The measures to score, each with what its interval must allow for."""
+    k = len(results.lists.features)
+    depths = {"jaccard": k, "top1": 1}
+    depths.setdefault(measure, k)
+    # Only sequential seeding gives each row random numbers of its own.
+    rows_share_numbers = not method_of(setting).follows_seeding or sweep.seeding == "per_row"
+    doubts = {}
+    for name, depth in depths.items():
+        can_swap = rows_share_numbers and not is_trivial(sweep, depth) and not MEASURES[name].is_continuous
+        doubts[name] = _Doubt(depth, intervals.shared_swaps(results.sample, depth) if can_swap else 0.0)
+    return doubts
+
+
+def _between_seeds(
+    lists: Lists, pairs: Ints, totals: Totals, doubts: dict[str, _Doubt]
+) -> dict[str, Agreement]:
+    """The agreement over `pairs` by each measure, whose scores are in `totals`."""
+    n_seeds = len(lists.quality)
+    # A few pairs can be alike by luck, which the pairs that were not asked for would show.
+    all_totals = None
+    if n_seeds <= _FEW_SEEDS and 1 < len(pairs) < comb(n_seeds, 2):
+        all_totals = by_pair(lists, all_pairs(n_seeds), list(doubts))
     found = {}
-    for name, doubt in doubts.items():
+    for name, (depth, swaps) in doubts.items():
         n_rows = None if MEASURES[name].is_continuous else int(totals.counts.min(initial=lists.quality.size))
-        ends = [
-            intervals.pairs_interval(design, each.means(name), n_rows, *doubt) for design, each in designs
-        ]
-        lows, highs = zip(*filter(None, ends), strict=True) if ends[0] else ((), ())
-        found[name] = _agreement(totals.means(name), ends[0] and (min(lows), max(highs)))
+        ends = intervals.pairs_interval(pairs, totals.means(name), n_rows, depth, swaps)
+        if ends and all_totals:
+            wider = intervals.pairs_interval(all_pairs(n_seeds), all_totals.means(name), n_rows, depth, swaps)
+            if wider:
+                ends = min(ends[0], wider[0]), max(ends[1], wider[1])
+        found[name] = _agreement(totals.means(name), ends)
     return found
 
 
-def _with_reference(lists: Lists, reference: Lists, seeds: Sequence[int], doubts: _Doubts) -> list[Agreement]:
-    """The Jaccard and the top 1."""
+def _with_reference(
+    lists: Lists, reference: Lists, seeds: Sequence[int], doubts: dict[str, _Doubt]
+) -> dict[str, Agreement]:
+    """The agreement of some seeds with the reference, by the Jaccard and the top 1."""
     pairs = np.array([(place, len(lists.quality)) for place in seeds]).reshape(-1, 2)
     totals = by_pair(lists.then(reference), pairs, ("jaccard", "top1"))
     n_rows = int(totals.counts.min(initial=lists.quality.size))
-    return [
-        _agreement(
-            totals.means(name), intervals.reference_interval(totals.means(name), n_rows, *doubts[name])
-        )
-        for name in totals.sums
-    ]
+    found = {}
+    for name in totals.sums:
+        means, (depth, swaps) = totals.means(name), doubts[name]
+        found[name] = _agreement(means, intervals.reference_interval(means, n_rows, depth, swaps))
+    return found
 
 
 def _agreement(means: Floats, ends: intervals.Interval | None) -> Agreement:
-    means, (low, high) = means[~np.isnan(means)], ends or (None, None)
-    return Agreement(float(means.mean()), low, high, float(means.min())) if len(means) else Agreement()
+    means = means[~np.isnan(means)]
+    if not len(means):
+        return Agreement()
+    low, high = ends or (None, None)
+    return Agreement(float(means.mean()), low, high, float(means.min()))
