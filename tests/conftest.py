@@ -10,6 +10,8 @@ from limesweep.problem.request import request_from_spec
 from limesweep.running.workers import local
 from postgres_server import PostgresServer, find_binaries
 
+pytest_plugins = ["known_sweeps"]
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

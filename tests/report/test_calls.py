@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import limesweep
 from commands import invoke
@@ -114,3 +115,61 @@ def test_stock_lime_takes_no_missing_numbers_or_dates(table, column):
     with limesweep.connect() as results:
         report = StabilityReport(results._database, None)
         assert calls(report, report.settings[0]).lime_call is None
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "options"),
+    [
+        (2, {"discretizer": "none", "sample_around_instance": True, "distance_metric": "manhattan"}),
+        (
+            3,
+            {
+                "discretizer": "entropy",
+                "num_features": 3,
+                "ridge_alpha": 30.0,
+                "feature_selection": "lasso_path",
+            },
+        ),
+    ],
+)
+def test_the_pasted_call_gives_the_stored_explanation(n_classes, options, tmp_path):
+    random = np.random.default_rng(0)
+    train = np.column_stack([random.normal(size=(200, 3)), random.integers(3, size=200)])
+    score = train @ [3, -2, 1, 1]
+    target = np.digitize(score, [0, 3][: n_classes - 1])
+    model = LogisticRegression().fit(train, target)
+    sweep = limesweep.run(
+        model,
+        train,
+        train[:1],
+        db=tmp_path / "results.db",
+        grid={"kernel_multiplier": 0.8, "num_samples": 300, **options},
+        seeds=5,
+        feature_names=["it's", 'a "b"', "new\nline", "kind"],
+        categorical=["kind"],
+        y_train=target,
+        jobs=1,
+        progress=False,
+    )
+    scope = {"X_train": train, "y_train": target, "row": train[0], "predict_fn": model.predict_proba}
+    exec(sweep.recommend(1, 0.01).setting["lime_call"], scope)
+    pasted = scope["explanation"].as_map()[model.predict(train[:1])[0] if n_classes == 3 else 1]
+    with limesweep.connect(tmp_path / "results.db") as results:
+        stored = results.sql("SELECT feature, weight FROM rankings WHERE seed = 1 ORDER BY rank")
+    assert [scope["explainer"].feature_names[number] for number, _ in pasted] == stored.feature.tolist()
+    assert [weight for _, weight in pasted] == pytest.approx(stored.weight.tolist())
+
+
+def test_the_pasted_call_for_a_regression(grid_file):
+    train = pd.read_csv(grid_file.spec.with_name("data.csv")).drop(columns="key").to_numpy(float)
+    predict = runpy.run_path(grid_file.spec.with_name("known_weights.py"))["predict"]
+    scope = {
+        "X_train": train,
+        "row": train[grid_file.row_id],
+        "predict_fn": lambda x: predict(pd.DataFrame(x)),
+    }
+    setting = grid_file.sweep.recommend(2).setting
+    exec(setting["lime_call"], scope)
+    job = f"setting_id == {setting['setting_id']} and seed == 1 and row_id == {grid_file.row_id}"
+    stored = grid_file.rankings.query(job).sort_values("rank").weight.tolist()
+    assert [weight for _, weight in scope["explanation"].as_map()[1]] == pytest.approx(stored)

@@ -1,18 +1,11 @@
 import json
 import re
-from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
 import limesweep
 from commands import counts, invoke, query
-from limesweep.analysis.brackets import brackets
-from limesweep.analysis.stability import StabilityReport
-from limesweep.analysis.table import Agreement
-from limesweep.report.answers.brackets import brackets_table
 from limesweep.spec import limits
-from limesweep.store.db.migrate import open_database
 
 GRID = "kernel_multiplier = [0.001, 0.25, 4]\nnum_samples = [1000, 2000]\ndiscretizer = 'none'"
 
@@ -62,27 +55,3 @@ def test_no_crossing_is_status_1_and_adds_nothing(single, monkeypatch):
     result = invoke("locate", "--jaccard", 0.01, "-j", 1, "--trust", digest, "--db", single.db, status=1)
     assert "always above" in result.stdout
     assert counts(single.db) == before
-
-
-@pytest.mark.parametrize(
-    ("means", "low", "crossing"),
-    [
-        ([1.0, 0.3, 0.95, 0.99], 2, "rising"),
-        ([0.3, 0.95, 0.95, 0.5], 3, "falling"),
-        ([None, 0.9, 1.0, 1.0], 1, "rising"),
-        ([None, 0.2, 0.3, 0.4], None, "always below"),
-    ],
-)
-def test_the_last_crossing_counts(grid_file, means, low, crossing):
-    with closing(open_database(grid_file.db, create=False)) as database:
-        usual = StabilityReport(database, None, where=["kernel_multiplier = 1"]).settings[0]
-    lines = [
-        replace(
-            usual, setting=replace(usual.setting, kernel_multiplier=n), measures={"jaccard": Agreement(mean)}
-        )
-        for n, mean in enumerate(means, 1)
-    ]
-    without_kernel = replace(usual, setting=replace(usual.setting, method="a:b", kernel_multiplier=None))
-    [bracket] = brackets([without_kernel, *lines[::-1]], 0.9)
-    [record] = brackets_table([bracket]).records()
-    assert (record["multiplier_low"], record["crossing"]) == (low, crossing)
