@@ -33,20 +33,40 @@ class LimesweepWarning(UserWarning):
 
 
 def missing_extra(feature: str, extra: str) -> InputError:
+    """Return the error that says how to install an optional package.
+
+    Args:
+        feature: What needs it, as the start of a sentence.
+        extra: The name of limesweep's extra that has it.
+    """
     return InputError(f"{feature} needs an extra package. In the limesweep folder: pip install '.[{extra}]'")
 
 
 def describe(error: BaseException) -> str:
-    """Somebody else's exception as a line that can be stored and shown."""
+    """Return an exception's type and message, as text that any database can store.
+
+    Args:
+        error: Somebody else's exception, whose message may be huge or hold any character.
+    """
     text = f"{type(error).__name__}: {error}"[:2000]
     return text.encode(errors="replace").decode().replace("\0", "")
 
 
 def warn(message: str) -> None:
+    """Tell the user something, as a LimesweepWarning.
+
+    Args:
+        message: Whole sentences.
+    """
     warnings.warn(message, LimesweepWarning, stacklevel=2)
 
 
 class _MatchesWhileQuiet(type):
+    """Python has one list of warning filters for all threads, and tests each with `issubclass`.
+
+    Answering that test is therefore the way to make a filter depend on the thread.
+    """
+
     def __subclasscheck__(cls, category: type) -> bool:
         silenced = _silenced.get()
         if silenced is None or issubclass(category, LimesweepWarning):

@@ -10,56 +10,76 @@ from limesweep.data.categories import from_json, level_to_json
 from limesweep.data.dataset import Column, as_read, text_of, tidy
 from limesweep.errors import InputError
 from limesweep.models.decode import InputForm, is_fraction, places_among
-from limesweep.models.encoders import all_categories, encoded_columns
-from limesweep.models.libraries import parts_of, schemas_of
-from limesweep.models.libraries.function import Schema
+from limesweep.models.description import ModelDescription
+from limesweep.models.libraries.base import Schema
 from limesweep.models.libraries.xgboost import trained_levels
 from limesweep.text import listed
 
-_NOT_FOR_COLUMNS = ("LabelEncoder", "IsotonicRegression")
+_ALIKE = 0.7  # the share of categories in common that shows a column to be one that a booster recorded
 _TYPED = "Give the data as a DataFrame or a Parquet file"
 
 
 def input_forms(
-    source: Any, schema: Schema, columns: tuple[Column, ...], labels: list[Any] | None
+    model: ModelDescription, columns: tuple[Column, ...], labels: list[Any] | None
 ) -> Iterator[InputForm]:
-    """The forms that a model may take, the likeliest first. `labels` are None if the data was an array."""
-    if schema.reads != "any":
-        yield _booster_form(schema, columns, labels)
+    """Yield the forms that a model may take, the likeliest first.
+
+    Each is made only once those before it have failed, since making it may refuse the data.
+
+    Args:
+        model: What the model says about itself.
+        columns: The data's own columns, with a one-hot feature as its dummies.
+        labels: The data's column labels, or None if it came as an array.
+    """
+    if model.schema.reads != "any":
+        yield _booster_form(model.schema, columns, labels)
         return
-    schemas = schemas_of(source)
-    boosters = [each for each in schemas if each.reads != "any"]
-    if boosters and _passes_columns_on(source, schema, boosters[0], columns):
+    boosters = [schema for schema in model.inner_schemas if schema.reads != "any"]
+    if boosters and _passes_columns_to(boosters[0], model, columns):
         yield _booster_form(boosters[0], columns, labels)
-    if schema.names is None and schema.n_columns is None:
-        # A first step may record nothing and pass the columns on to one that reads them by position.
-        schema = next((each for each in schemas if _names_all(each, columns)), schema)
-    form = _ordered(schema, columns, labels, strict=False)
-    form = replace(form, spellings=_spellings(source, form, [columns[j] for j in form.order]))
+
+    # A Pipeline need not be given the columns that it drops.
+    form = _ordered(_first_with_columns(model, columns), columns, labels, allow_absent=True)
+    form = replace(form, spellings=_spellings(model, form, [columns[j] for j in form.order]))
     yield form
+
     # A file does not say which columns were `category`, which a booster behind other steps needs.
     categorical = [column for column in columns if column.categories is not None]
-    if form.container == "frame" and len(schemas) > 1 and categorical:
-        if any(each.reads == "code" and each.levels is None for each in boosters):
-            _require_own_levels([column for column in categorical if column.dtype != "bool"])
+    if form.container == "frame" and model.inner_schemas and categorical:
+        not_boolean = [column for column in categorical if column.dtype != "bool"]
+        if any(booster.reads == "code" and booster.levels is None for booster in boosters):
+            _require_own_levels(not_boolean)
         yield with_categories(form, columns, [column for column in categorical if column.holds_text])
-        yield with_categories(form, columns, [column for column in categorical if column.dtype != "bool"])
+        yield with_categories(form, columns, not_boolean)
+
     # The user's own code may raise on a category that a file's reader has tidied.
-    written = [column for column in categorical if column.format]
-    for chosen in ([column for column in written if column.holds_text and column.spellings], written):
+    from_file = [column for column in categorical if column.format]
+    tidied_texts = [column for column in from_file if column.holds_text and column.spellings]
+    for chosen in (tidied_texts, from_file):
         if chosen:
             yield replace(form, as_written=[column.name for column in chosen])
 
 
 def with_categories(form: InputForm, columns: tuple[Column, ...], chosen: list[Column]) -> InputForm:
-    """The form in which the `chosen` columns have the `category` dtype."""
+    """Return a form in which some columns have the `category` dtype.
+
+    Args:
+        form: The form to start from.
+        columns: The data's own columns, to which `form.order` refers.
+        chosen: Those that are to have the dtype.
+    """
     names = {column.name for column in chosen}
-    return replace(
-        form, levels=[_own_levels(columns[j]) if columns[j].name in names else None for j in form.order]
-    )
+    ordered = [columns[j] for j in form.order]
+    return replace(form, levels=[_own_levels(column) if column.name in names else None for column in ordered])
 
 
 def mismatch(absent: list[str], extra: list[str]) -> str:
+    """Return the message for data whose columns are not the model's.
+
+    Args:
+        absent: The model's columns that the data lacks.
+        extra: The data's features that the model was not trained on.
+    """
     message = "The data's columns don't match the model's."
     if absent:
         message += f" The model needs {listed(absent)}, which the features lack."
@@ -72,7 +92,11 @@ def mismatch(absent: list[str], extra: list[str]) -> str:
 
 
 def require_categorical(columns: list[Column]) -> None:
-    """lime would draw fractions for them, none of which is a category that the model knows."""
+    """Refuse columns that are numbers in the data. Lime would draw fractions, which are no category.
+
+    Args:
+        columns: Those that the model takes as categories.
+    """
     if numeric := [column.name for column in columns if column.categories is None]:
         raise InputError(
             f"The model takes {listed(numeric)} as categories. List them under data.categorical "
@@ -80,68 +104,103 @@ def require_categorical(columns: list[Column]) -> None:
         )
 
 
-def _passes_columns_on(wrapper: Any, schema: Schema, booster: Schema, columns: tuple[Column, ...]) -> bool:
-    """As calibration, a search or a vote does."""
-    inner = list(parts_of(wrapper))[1:]
-    if any(hasattr(part, "transform") and type(part).__name__ not in _NOT_FOR_COLUMNS for part in inner):
+def _passes_columns_to(booster: Schema, model: ModelDescription, columns: tuple[Column, ...]) -> bool:
+    """Whether a booster inside the model gets all of the data's columns, as they are."""
+    if model.transforms_columns:
         return False
-    unnamed = schema.names is None and booster.names is None and booster.n_columns == len(columns)
-    return unnamed or _names_all(booster, columns)
+    if model.schema.names is None and booster.names is None:
+        return booster.n_columns == len(columns)
+    return _names_all(booster, columns)
+
+
+def _first_with_columns(model: ModelDescription, columns: tuple[Column, ...]) -> Schema:
+    """The model's schema. If its first step records nothing, that of a later one that gets all columns."""
+    if model.schema.names is None and model.schema.n_columns is None:
+        for schema in model.inner_schemas:
+            if _names_all(schema, columns):
+                return schema
+    return model.schema
 
 
 def _ordered(
-    schema: Schema, columns: tuple[Column, ...], labels: list[Any] | None, strict: bool
+    schema: Schema, columns: tuple[Column, ...], labels: list[Any] | None, *, allow_absent: bool
 ) -> InputForm:
-    """Unless `strict`, columns may be absent: a Pipeline need not be given those that it drops."""
-    unnamed = all(column.name == f"c{j}" for j, column in enumerate(columns))
-    if schema.names is not None and (labels is not None or not unnamed):
-        found = _places(schema.names, columns)
-        if found or not unnamed or len(schema.names) != len(columns):
-            absent = [name for name in schema.names if name not in found]
-            used = set(found.values())
-            extra = [column.name for j, column in enumerate(columns) if j not in used]
-            if extra or (absent and strict):
-                raise InputError(mismatch(absent, extra))
-            return InputForm("frame", list(found.values()), list(found))
+    """The data's columns in the model's order: by name if both have names, and else by position."""
+    if schema.names is None or not _goes_by_name(schema.names, columns, labels):
+        return _by_position(schema, columns, labels)
+    found = _places(schema.names, columns)
+    used = set(found.values())
+    absent = [name for name in schema.names if name not in found]
+    extra = [column.name for j, column in enumerate(columns) if j not in used]
+    if extra or (absent and not allow_absent):
+        raise InputError(mismatch(absent, extra))
+    return InputForm("frame", list(found.values()), list(found))
+
+
+def _goes_by_name(names: list[str], columns: tuple[Column, ...], labels: list[Any] | None) -> bool:
+    """Whether the data has names to match. c0, c1, ... are made up for data that has none."""
+    if any(column.name != f"c{j}" for j, column in enumerate(columns)):
+        return True
+    if labels is None:
+        return False
+    return len(names) != len(columns) or bool(_places(names, columns))
+
+
+def _by_position(schema: Schema, columns: tuple[Column, ...], labels: list[Any] | None) -> InputForm:
     if schema.n_columns not in (None, len(columns)):
         raise InputError(
             f"The model takes {schema.n_columns} columns and the data has {len(columns)} features: "
             f"{listed(column.name for column in columns)}. "
             "Name any others in data.target, data.id or data.drop."
         )
-    # A function, or an estimator that records nothing, gets the data as the user gave it.
-    names = schema.names or (labels if schema.n_columns is None else None)
     order = list(range(len(columns)))
-    return InputForm("array", order) if names is None else InputForm("frame", order, list(names))
+    if schema.names:
+        return InputForm("frame", order, list(schema.names))
+    # A function, or an estimator that records nothing, gets the data as the user gave it.
+    if schema.n_columns is None and labels is not None:
+        return InputForm("frame", order, list(labels))
+    return InputForm("array", order)
 
 
 def _places(names: list[str], columns: tuple[Column, ...]) -> dict[str, int]:
-    place = {column.name.replace(" ", "_"): j for j, column in enumerate(columns)}  # as LightGBM spells them
-    place |= {column.name: j for j, column in enumerate(columns)}
-    place = {f"_{name}": j for name, j in place.items()} | place  # LightGBM's spelling of " age"
-    return {name: j for name in names if (j := place.get(name, place.get(tidy(name)))) is not None}
+    """Where each of a model's names is among the data's columns, for those that are."""
+    exact = {column.name: j for j, column in enumerate(columns)}
+    # LightGBM writes "_" for a space, also for the one in " age" that a file's reader strips.
+    spelt = {name.replace(" ", "_"): j for name, j in exact.items()} | exact
+    spelt = {f"_{name}": j for name, j in spelt.items()} | spelt
+    found = {}
+    for name in names:
+        if name in spelt:
+            found[name] = spelt[name]
+        elif tidy(name) in spelt:
+            found[name] = spelt[tidy(name)]
+    return found
 
 
 def _names_all(schema: Schema, columns: tuple[Column, ...]) -> bool:
-    return len(schema.names or ()) == len(columns) == len(_places(schema.names or [], columns))
+    """Whether the schema names all of the data's columns, and no others."""
+    names = schema.names or []
+    return len(names) == len(columns) and len(_places(names, columns)) == len(columns)
 
 
-def _spellings(estimator: Any, form: InputForm, columns: list[Column]) -> dict[str, list[Any]]:
-    """An encoder takes a category that is spelt otherwise for an unknown one, often in silence."""
-    by_label = encoded_columns(estimator)
-    labelled = zip(form.labels, columns, strict=False)  # an array has no labels
-    encoded = {column.name: by_label[label] for label, column in labelled if label in by_label}
-    require_categorical([column for column in columns if column.name in encoded])
-    for column in columns:
-        _refuse_text_for_other_values(column, encoded.get(column.name, []))
-    anywhere = all_categories(estimator)
-    spellings = {
-        column.name: _spelt(encoded[column.name])
-        if column.name in encoded
-        else _texts_among(anywhere, column)
-        for column in columns
+def _spellings(model: ModelDescription, form: InputForm, columns: list[Column]) -> dict[str, list[Any]]:
+    """The model's own spelling of each column's categories. An encoder takes another for a new category."""
+    encoded = {
+        column.name: model.categories_by_column[label]
+        for label, column in zip(form.labels, columns, strict=False)  # an array has no labels
+        if label in model.categories_by_column
     }
-    return {name: texts for name, texts in spellings.items() if any(texts)}
+    require_categorical([column for column in columns if column.name in encoded])
+    spellings = {}
+    for column in columns:
+        if column.name in encoded:
+            _refuse_text_for_other_values(column, encoded[column.name])
+            known = _texts_and_fractions(encoded[column.name])
+        else:
+            known = _texts_among(model.all_categories, column)
+        if any(known):
+            spellings[column.name] = known
+    return spellings
 
 
 def _refuse_text_for_other_values(column: Column, known: list[Any]) -> None:
@@ -154,8 +213,8 @@ def _refuse_text_for_other_values(column: Column, known: list[Any]) -> None:
         )
 
 
-def _spelt(known: list[Any]) -> list[Any]:
-    """The categories that a file may have otherwise."""
+def _texts_and_fractions(known: list[Any]) -> list[Any]:
+    """Those of an encoder's categories that a file may spell otherwise."""
     texts = [value for value in known if value is None or isinstance(value, str)]
     return texts + [float(value) for value in known if is_fraction(value)]
 
@@ -167,8 +226,12 @@ def _texts_among(known: list[Any], column: Column) -> list[Any]:
         return []
     texts = [value for value in known if isinstance(value, str)]
     met = [texts[place] for place in places_among(texts, column) if place >= 0]
+    if column.holds_text:
+        return met
     numbers = {text_of(value) for value in known if not isinstance(value, str)}
-    return met if column.holds_text or (len(met) == len(own) and not own <= numbers) else []
+    if len(met) == len(own) and not own <= numbers:
+        return met
+    return []
 
 
 def _own_levels(column: Column) -> list[Any]:
@@ -184,17 +247,9 @@ def _require_own_levels(columns: list[Column]) -> None:
         )
 
 
-def _as_trained(column: Column, recorded: list[Any]) -> list[Any]:
-    if (levels := trained_levels(recorded, _own_levels(column))) is None:
-        raise InputError(
-            f"XGBoost does not keep the names of non-ASCII categories, so column {column.name!r} must "
-            f"have the very categories that it was trained on, in order. {_TYPED}, which keep them."
-        )
-    return list(map(level_to_json, levels))
-
-
 def _booster_form(schema: Schema, columns: tuple[Column, ...], labels: list[Any] | None) -> InputForm:
-    form = _ordered(schema, columns, labels, strict=True)
+    """The one form that a booster takes, since it has recorded its columns and which are categories."""
+    form = _ordered(schema, columns, labels, allow_absent=False)
     ordered = [columns[j] for j in form.order]
     flagged = [ordered[i] for i in sorted(schema.categorical)]
     require_categorical(flagged)
@@ -221,39 +276,59 @@ def _refuse_text(columns: list[Column], allowed: frozenset[int]) -> None:
         raise InputError(f"The model was trained on numbers in {listed(text)}, where the data has text.")
 
 
-def _likeness(column: Column, recorded: list[set[str]]) -> float:
-    own = set(column.categories or ()) - {None}
-    return max((len(own & texts) / max(len(own | texts), 1) for texts in recorded), default=0)
-
-
 def _recorded_levels(
     columns: list[Column], recorded: list[list[Any]], flagged: frozenset[int]
 ) -> list[list[Any] | None]:
-    # LightGBM records the categories of its `category` columns, but not which columns those were.
-    # An ordered one is not even flagged, and shows only by having much the same categories.
-    texts = [{as_read(text_of(level)) for level in levels} for levels in recorded]
-    evidence = {
-        i: (column.holds_text, i in flagged, column.dtype == "category", _likeness(column, texts))
-        for i, column in enumerate(columns)
-        if column.categories is not None
-    }
-    is_flag = {i for i in evidence if all(value in (0, 1, None) for value in columns[i].values)}
-    possible = (
-        i for i, (*signs, likeness) in evidence.items() if any(signs) or i not in is_flag or likeness > 0.7
-    )
-    likeliest = sorted(possible, key=evidence.__getitem__, reverse=True)
-    chosen = sorted(likeliest[: len(recorded)])
+    """For each column, the categories that the booster recorded for it, or None if it took numbers."""
+    chosen = _category_columns(columns, recorded, flagged)
     if len(chosen) < len(recorded):
         raise InputError(
             f"The model was trained on {len(recorded)} category columns and the data has {len(chosen)}. "
             "List the others under data.categorical."
         )
     _refuse_text(columns, frozenset(chosen))
-    known = {i: _as_trained(columns[i], values) for i, values in zip(chosen, recorded, strict=True)}
-    for i, values in known.items():
-        column, levels = columns[i], list(map(from_json, values))
-        if column.categories != (None,) and max(places_among(levels, column)) < 0:
-            raise InputError(
-                f"Column {column.name!r} has none of the model's categories: {listed(map(text_of, levels))}."
-            )
+    known = {i: _as_trained(columns[i], levels) for i, levels in zip(chosen, recorded, strict=True)}
     return [known.get(i) for i in range(len(columns))]
+
+
+def _category_columns(columns: list[Column], recorded: list[list[Any]], flagged: frozenset[int]) -> list[int]:
+    """The places of the columns that most likely had the `category` dtype in training.
+
+    LightGBM records the categories of such columns, but not which columns those were. An ordered one is
+    not even flagged, and shows only by having much the same categories.
+    """
+    recorded_texts = [{as_read(text_of(level)) for level in levels} for levels in recorded]
+    evidence = {}
+    for i, column in enumerate(columns):
+        if column.categories is None:
+            continue
+        signs = (column.holds_text, i in flagged, column.dtype == "category")  # the strongest first
+        likeness = _likeness(column, recorded_texts)
+        is_flag = all(value in (0, 1, None) for value in column.values)
+        if any(signs) or not is_flag or likeness > _ALIKE:
+            evidence[i] = (*signs, likeness)
+    likeliest = sorted(evidence, key=lambda i: evidence[i], reverse=True)
+    return sorted(likeliest[: len(recorded)])
+
+
+def _likeness(column: Column, recorded: list[set[str]]) -> float:
+    """The largest share of categories that the column has in common with any recorded one."""
+    own = set(column.categories or ()) - {None}
+    return max((len(own & texts) / max(len(own | texts), 1) for texts in recorded), default=0)
+
+
+def _as_trained(column: Column, recorded: list[Any]) -> list[Any]:
+    """A column's categories in training, as JSON. Refuses a column that cannot be given them."""
+    trained = trained_levels(recorded, _own_levels(column))
+    if trained is None:
+        raise InputError(
+            f"XGBoost does not keep the names of non-ASCII categories, so column {column.name!r} must "
+            f"have the very categories that it was trained on, in order. {_TYPED}, which keep them."
+        )
+    as_json = [level_to_json(level) for level in trained]
+    levels = [from_json(level) for level in as_json]
+    if column.categories != (None,) and max(places_among(levels, column)) < 0:
+        raise InputError(
+            f"Column {column.name!r} has none of the model's categories: {listed(map(text_of, levels))}."
+        )
+    return as_json

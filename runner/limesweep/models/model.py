@@ -15,17 +15,10 @@ import numpy as np
 from limesweep.data.dataset import Column, as_read, input_columns
 from limesweep.errors import InputError, describe, quietly
 from limesweep.models.decode import Decoder, InputForm
+from limesweep.models.description import ModelDescription
 from limesweep.models.fingerprint import ModelFingerprint
-from limesweep.models.libraries import (
-    FUNCTION,
-    LIBRARIES,
-    import_problem,
-    library_of,
-    package_of,
-    parts_of,
-    runs_own_code,
-)
-from limesweep.models.libraries.function import Library
+from limesweep.models.libraries import LIBRARIES, import_problem
+from limesweep.models.libraries.base import package_of
 from limesweep.models.muting import muted
 from limesweep.models.probes import N_FIRST, probe_outputs
 from limesweep.models.user_code import IMPORT_STATE, SpecFunction, pickle_with_code, portable
@@ -34,86 +27,129 @@ from limesweep.settings import Task
 from limesweep.spec import limits
 from limesweep.text import listed
 
+# Tries a model on samples in a worker, and returns those on which it doesn't crash its process.
+ProbeScreen = Callable[["Model", Floats], Floats]
+
 
 class StoredModelError(InputError):
     """A stored model that this installation cannot load, as when its library has since been upgraded."""
 
 
-def class_index(name: str, classes: tuple[str, ...], key: str) -> int:
-    for spelling in (name, as_read(name)):
-        if spelling in classes:
-            return classes.index(spelling)
-    raise InputError(f"{key}: {name!r} is not a class. The model has {listed(classes)}.")
-
-
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A fitted model as a function of lime's samples. It can be pickled, and called from many threads."""
+    """A fitted model as a function of lime's samples. It can be pickled, and called from many threads.
 
-    name: str  # the class with its package, or the function
+    Attributes:
+        name: The class with its package, or the function.
+        task: Whether its outputs are probabilities or a quantity.
+        classes: The class behind each output. A regression has none.
+        float32: Whether it computes in float32, so that its outputs are compared more loosely.
+        description: The estimator, booster or function, and what that says about itself.
+        form: The kind of table that it takes.
+        columns: The features of the samples.
+        versions: The versions of the packages that it was made with.
+        probes: The probes that it is known to survive. A loaded or unpickled model has none.
+    """
+
+    name: str
     task: Task
     classes: tuple[str, ...]
     float32: bool
-    source: Any = field(repr=False)  # an estimator, a booster or a function
-    library: Library = field(repr=False)
+    description: ModelDescription = field(repr=False)
     form: InputForm = field(repr=False)
     columns: tuple[Column, ...] = field(repr=False)
-    versions: dict[str, str] = field(default_factory=dict)  # of the packages that it is made of
-    probes: Floats | None = field(default=None, repr=False)  # that it is known to survive
+    versions: dict[str, str] = field(default_factory=dict)
+    probes: Floats | None = field(default=None, repr=False)
     _lock: Any = field(default_factory=threading.RLock, init=False, repr=False)
 
     @property
-    def estimator(self) -> Any:
-        return None if self.library.package == FUNCTION.package else self.source
+    def source(self) -> Any:
+        """The estimator, booster or function."""
+        return self.description.source
 
-    @cached_property
+    @property
     def may_crash(self) -> bool:
-        """Whether it runs code from outside the known libraries, which must first be tried in a worker."""
-        return runs_own_code(self.source)
+        """Whether it runs code from outside the known libraries, which a sweep first tries in a worker."""
+        return self.description.runs_own_code
 
     @cached_property
     def input_features(self) -> list[int]:
         """The feature behind each column of `model_input`. One-hot dummies share theirs."""
-        feature = {own.name: j for j, column in enumerate(self.columns) for own in column.dummies or [column]}
+        feature_of = {}
+        for j, column in enumerate(self.columns):
+            for own in column.dummies or [column]:
+                feature_of[own.name] = j
         inputs = input_columns(self.columns)
-        return [feature[inputs[place].name] for place in self.form.order]
+        return [feature_of[inputs[place].name] for place in self.form.order]
 
     @cached_property
     def fingerprint(self) -> ModelFingerprint:
-        """Only of a model that was just wrapped or trained."""
+        """Its outputs for the probes. Only a model that was just wrapped or trained has probes."""
         assert self.probes is not None
         with muted():
             return ModelFingerprint(self.probes, probe_outputs(self.predict, self.probes), self.float32)
 
     def model_input(self, samples: Floats) -> Any:
+        """Return samples as the kind of table that the model was trained on.
+
+        Args:
+            samples: Rows of numbers and category codes.
+        """
         return self._decoder(samples)
 
     def call(self, table: Any) -> Any:
-        """Whatever the model returns for its own input, as a new array, since it may reuse its buffer."""
+        """Return whatever the model does, unchecked, and as a new array, since it may reuse its buffer.
+
+        Args:
+            table: The model's own kind of input, as from `model_input`.
+        """
         with self._turn, quietly():
             try:
                 outputs = np.array(np.asarray(self._predictor(table)))
             except SystemExit as ending:  # it would end the command with the model's status, even 0
                 raise RuntimeError(f"the model called exit({ending.code!r})") from None
-        return outputs.reshape(1, -1) if len(table) == 1 else outputs  # squeeze() drops a lone row's axis
+        if len(table) == 1:
+            return outputs.reshape(1, -1)  # a model's squeeze() drops a lone row's axis
+        return outputs
 
     def predict(self, samples: Floats) -> Floats:
+        """Return a row for each sample, with a probability for each class or with one value.
+
+        Args:
+            samples: Rows of numbers and category codes.
+        """
         if groups := self._decoder.groups(samples):
-            return np.vstack([self.predict(samples[rows]) for rows in groups])[np.argsort(np.hstack(groups))]
+            by_group = np.vstack([self.predict(samples[rows]) for rows in groups])
+            return by_group[np.argsort(np.hstack(groups))]
         outputs = self.call(self._decoder(samples))
         if outputs.ndim == 1:
             outputs = outputs[:, None]
         if len(self.classes) == 2 and outputs.shape[1:] == (1,):
             outputs = np.hstack([1 - outputs, outputs])
-        if outputs.shape != (expected := (len(samples), len(self.classes) or 1)):
+        expected = (len(samples), len(self.classes) or 1)
+        if outputs.shape != expected:
             raise ValueError(f"the model returned shape {outputs.shape} where {expected} was expected")
         return outputs.astype(np.float64, copy=False)
 
     def try_out(self, samples: Floats) -> None:
-        """Calls it as `probe_outputs` will, only to see whether the process survives."""
-        probe_outputs(lambda part: np.zeros((len(part), self.call(self._decoder(part)).ndim)), samples)
+        """Call the model in the batches that `probe_outputs` will, only to see whether the process survives.
+
+        Args:
+            samples: Rows of numbers and category codes.
+        """
+
+        def call_and_discard(batch: Floats) -> Floats:
+            self.call(self._decoder(batch))
+            return np.zeros((len(batch), 1))
+
+        probe_outputs(call_and_discard, samples)
 
     def label_index(self, label: str | None) -> int | None:
+        """Return the place of the output to explain, or None for each row's predicted class.
+
+        Args:
+            label: The class that the user asked for, if any.
+        """
         if self.task == "regression":
             if label is not None:
                 raise InputError(
@@ -125,22 +161,36 @@ class Model:
         return class_index(label, self.classes, "model.label")
 
     def stored(self) -> StoredModel:
-        facts = {key: getattr(self, key) for key in ("name", "task", "classes", "float32", "versions")}
-        description = json.dumps(facts | {"form": asdict(self.form)})
+        """Return the model as a database holds it: by its name, in its library's own format, or pickled."""
+        facts = json.dumps(
+            {
+                "name": self.name,
+                "task": self.task,
+                "classes": self.classes,
+                "float32": self.float32,
+                "versions": self.versions,
+                "form": asdict(self.form),
+            }
+        )
         if isinstance(self.source, SpecFunction):
             where = {"function": self.source.reference, "folder": str(self.source.folder.path)}
-            return StoredModel("function", json.dumps(where).encode(), description)
-        stored = self._in_own_format(description) or StoredModel(
-            "pickle", pickle_with_code(self.source), description
-        )
+            return StoredModel("function", json.dumps(where).encode(), facts)
+        stored = self._in_own_format(facts)
+        if stored is None:
+            stored = StoredModel("pickle", pickle_with_code(self.source), facts)
         limits.check_limit(len(stored.payload), limits.MAX_MODEL_BYTES, "model", "bytes")
         return stored
 
     def portable(self, with_module: bool) -> bytes:
-        return pickle.dumps(replace(self, source=portable(self.source, with_module)))
+        """Return the model pickled for a worker.
+
+        Args:
+            with_module: Whether to send the code of a spec's function, for a worker that lacks its files.
+        """
+        return pickle.dumps(replace(self, description=ModelDescription(portable(self.source, with_module))))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """So that plain `pickle` takes a lambda or a module beside the spec too. The probes stay behind."""
+        """Let plain `pickle` take a lambda or a module beside the spec too. The probes stay behind."""
         values = {each.name: getattr(self, each.name) for each in fields(self) if each.init}
         return _unpickled, (pickle_with_code(values | {"probes": None}),)
 
@@ -150,55 +200,84 @@ class Model:
 
     @cached_property
     def _predictor(self) -> Callable[[Any], Any]:
-        return self.library.predictor(self.source)
+        return self.description.library.predictor(self.source)
 
     @cached_property
     def _turn(self) -> AbstractContextManager[Any]:
+        """What a thread must hold while it calls the model."""
         if isinstance(self.source, SpecFunction):
             return IMPORT_STATE  # which it takes anyway; with a second lock, two threads could deadlock
-        safe = not self.may_crash and all(library_of(p).is_thread_safe(p) for p in parts_of(self.source))
-        return nullcontext() if safe else self._lock
+        return nullcontext() if self.description.is_thread_safe else self._lock
 
-    def _in_own_format(self, description: str) -> StoredModel | None:
-        exact = package_of(self.source) == self.library.package  # a subclass may predict otherwise
-        if not exact or (payload := self.library.to_native(self.source)) is None:
+    def _in_own_format(self, facts: str) -> StoredModel | None:
+        """The model in its library's own format, if it has one and that gives the same outputs."""
+        library = self.description.library
+        if package_of(self.source) != library.package:  # a subclass may predict otherwise
             return None
-        stored = StoredModel(cast(Any, self.library.package), payload, description)
-        if self.probes is None:
+        payload = library.to_native(self.source)
+        if payload is None:
+            return None
+        stored = StoredModel(cast(Any, library.package), payload, facts)
+        if self.probes is None:  # with nothing to compare on, only a bare booster is sure to be the same
             return None if hasattr(self.source, "fit") else stored
         before = probe_outputs(self.predict, self.probes[:N_FIRST])
         after = probe_outputs(load_model(stored, self.columns).predict, self.probes[:N_FIRST])
         return stored if np.array_equal(before, after, equal_nan=True) else None
 
 
-# Given a model and probes, the probes on which it doesn't crash its process.
-ProbeScreen = Callable[[Model, Floats], Floats]
+def class_index(name: str, classes: tuple[str, ...], key: str) -> int:
+    """Return the place of a class that the user has named, or refuse the name.
 
-
-def _unpickled(content: bytes) -> Model:
-    return Model(**pickle.loads(content))
+    Args:
+        name: The class as the user spelt it.
+        classes: The model's classes.
+        key: The spec's key under which it was given, for the message.
+    """
+    for spelling in (name, as_read(name)):
+        if spelling in classes:
+            return classes.index(spelling)
+    raise InputError(f"{key}: {name!r} is not a class. The model has {listed(classes)}.")
 
 
 def load_model(stored: StoredModel, columns: tuple[Column, ...]) -> Model:
-    """Runs code if `stored.runs_code`, so the caller must trust it first."""
+    """Load a model from a database. This runs code if `stored.runs_code`, so the caller must trust it first.
+
+    Args:
+        stored: What `Model.stored` gave, in this release or an earlier one.
+        columns: The features of the sweep's data.
+    """
     versions = {}
     try:
         facts = json.loads(stored.description)
         versions = facts.get("versions", {})
-        if stored.kind == "pickle":
-            source = pickle.loads(stored.payload)
-        elif stored.kind == "function":
-            where = json.loads(stored.payload)
-            source = SpecFunction(where["function"], Path(where["folder"]))
-        else:
-            source = LIBRARIES[stored.kind].from_native(stored.payload)
-        about = (facts["name"], facts["task"], tuple(facts["classes"]), facts["float32"])
-        return Model(*about, source, library_of(source), InputForm(**facts["form"]), tuple(columns), versions)
+        return Model(
+            name=facts["name"],
+            task=facts["task"],
+            classes=tuple(facts["classes"]),
+            float32=facts["float32"],
+            description=ModelDescription(_load_source(stored)),
+            form=InputForm(**facts["form"]),
+            columns=tuple(columns),
+            versions=versions,
+        )
     except InputError:
         raise
     except Exception as error:
-        made_with = ", ".join(f"{package} {version}" for package, version in versions.items())
-        raise import_problem(error) or StoredModelError(
-            f"The stored model cannot be loaded. {describe(error).splitlines()[0]}"
-            + (f". It was stored with {made_with}" if versions else "")
-        ) from error
+        message = f"The stored model cannot be loaded. {describe(error).splitlines()[0]}"
+        if versions:
+            made_with = ", ".join(f"{package} {version}" for package, version in versions.items())
+            message += f". It was stored with {made_with}"
+        raise import_problem(error) or StoredModelError(message) from error
+
+
+def _load_source(stored: StoredModel) -> Any:
+    if stored.kind == "pickle":
+        return pickle.loads(stored.payload)
+    if stored.kind == "function":
+        where = json.loads(stored.payload)
+        return SpecFunction(where["function"], Path(where["folder"]))
+    return LIBRARIES[stored.kind].from_native(stored.payload)
+
+
+def _unpickled(content: bytes) -> Model:
+    return Model(**pickle.loads(content))

@@ -2,21 +2,29 @@
 
 import sys
 import threading
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
 _lock = threading.Lock()
-_threads: Counter[int] = Counter()  # those inside `muted`
+_muted_threads: list[int] = []  # a thread is listed once for each `muted` block that it is in
 
 
 class _Stream:
+    """Stands in for a standard stream, and drops what the muted threads write."""
+
     def __init__(self, original: TextIO) -> None:
         self.original = original
 
     def write(self, text: str) -> int:
-        return len(text) if threading.get_ident() in _threads else self.original.write(text)
+        """Write the text, unless the calling thread is muted.
+
+        Args:
+            text: What is printed.
+        """
+        if threading.get_ident() in _muted_threads:
+            return len(text)
+        return self.original.write(text)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.original, name)
@@ -24,19 +32,29 @@ class _Stream:
 
 @contextmanager
 def muted() -> Iterator[None]:
-    """`redirect_stdout` would swallow other threads' output, and two that overlap would never restore it."""
-    thread = Counter([threading.get_ident()])
+    """Drop what this thread prints.
+
+    `redirect_stdout` would swallow other threads' output, and two that overlap would never restore it.
+    """
+    thread = threading.get_ident()
     with _lock:
-        if not _threads:
-            sys.stdout, sys.stderr = (stream and _Stream(stream) for stream in (sys.stdout, sys.stderr))
-        _threads.update(thread)
+        if not _muted_threads:
+            sys.stdout, sys.stderr = _filtered(sys.stdout), _filtered(sys.stderr)
+        _muted_threads.append(thread)
     try:
         yield
     finally:
         with _lock:
-            _threads.__isub__(thread)
-            if not _threads:
-                sys.stdout, sys.stderr = (
-                    stream.original if isinstance(stream, _Stream) else stream
-                    for stream in (sys.stdout, sys.stderr)
-                )
+            _muted_threads.remove(thread)
+            if not _muted_threads:
+                sys.stdout, sys.stderr = _restored(sys.stdout), _restored(sys.stderr)
+
+
+def _filtered(stream: TextIO | None) -> Any:
+    """A program without a console has None for its streams."""
+    return None if stream is None else _Stream(stream)
+
+
+def _restored(stream: Any) -> Any:
+    """Somebody else may have replaced the stream meanwhile, and theirs stays."""
+    return stream.original if isinstance(stream, _Stream) else stream

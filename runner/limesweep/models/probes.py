@@ -1,6 +1,6 @@
 """Synthetic samples by whose outputs a model is checked and recognised."""
 
-from collections.abc import Iterator
+import math
 
 import numpy as np
 
@@ -16,69 +16,125 @@ _MOST_FAILED_CALLS = 160
 
 
 def probe_samples(dataset: Dataset) -> Floats:
-    """Depends on the training data alone, and holds no row's own numbers.
+    """Return the probes, which depend on the training data alone and hold no row's own numbers.
 
     After the first come three equal parts, each of which meets a region of 0.5% five times on average:
     groups that cover every category and bin, samples beside training rows, and lime's normal draws.
+    Stored sweeps hold these probes, so the order in which random numbers are drawn must not change.
+
+    Args:
+        dataset: The data whose training rows they resemble.
     """
-    train, first, random = dataset.train, np.random.RandomState(0), np.random.RandomState(1)
+    train = dataset.train
+    for_first, for_rest = np.random.RandomState(0), np.random.RandomState(1)
     size = _part_size(train.shape[1])
+    near_rows = train[for_rest.randint(len(train), size=size)]
+    other_rows = train[for_rest.randint(len(train), size=size)]
     probes = np.empty((N_FIRST + 3 * size, train.shape[1]), order="F")
-    near, others = (train[random.randint(len(train), size=size)] for _ in range(2))
     for j, column in enumerate(dataset.columns):
-        values, drawn = np.ascontiguousarray(train[:, j]), random.permutation(others[:, j])
-        present = values[~np.isnan(values)]
+        values = np.ascontiguousarray(train[:, j])
+        near, drawn = near_rows[:, j], for_rest.permutation(other_rows[:, j])
         if column.categories is None:
-            octiles, mean = np.quantile(np.sort(present), _OCTILES, overwrite_input=True), present.mean()
-            head = np.interp(_spread(first, N_FIRST), _OCTILES, octiles)
-            gap = np.nan if len(present) < len(values) else None
-            rest = [
-                np.interp(_spread(random, size), _OCTILES, octiles),
-                near[:, j] + (mean - near[:, j]) * random.uniform(0, 0.01, size),
-                np.where(np.isnan(drawn), np.nan, random.normal(mean, present.std(), size)),
-            ]
+            parts = _number_parts(values, near, drawn, for_first, for_rest)
         else:
             last = int(values.max())
-            gap = last if column.categories[last] is None else None
-            head = np.floor(_spread(first, N_FIRST) * (last + (gap is None)))
-            rest = [_grouped_codes(last + 1, size, random), near[:, j], drawn]
-        if gap is not None:
-            head[-_N_WITH_GAPS:][first.permutation(_N_WITH_GAPS)[: _N_WITH_GAPS // 2]] = gap
-        probes[:, j] = np.concatenate([head, *rest])
+            first = _first_codes(last, column.categories[last] is None, for_first)
+            parts = [first, _grouped_codes(last + 1, size, for_rest), near, drawn]
+        probes[:, j] = np.concatenate(parts)
     return np.ascontiguousarray(probes)
 
 
-def groups(columns: tuple[Column, ...]) -> Iterator[slice]:
-    """Runs of probes, each with as few categories as can be, that between them have every category."""
+def groups(columns: tuple[Column, ...]) -> list[slice]:
+    """Return runs of probes, each with as few categories as can be, that between them have every category.
+
+    Args:
+        columns: The features of the probes.
+    """
     size = _part_size(len(columns)) // _N_GROUPS
     count = min(_N_GROUPS, max(len(column.categories or ()) for column in columns))
-    return (slice(N_FIRST + size * i, N_FIRST + size * (i + 1)) for i in range(count))
+    return [slice(N_FIRST + size * i, N_FIRST + size * (i + 1)) for i in range(count)]
 
 
 def beside_rows(columns: tuple[Column, ...]) -> slice:
-    """The probes in which each category is as common as in the training data."""
+    """Return the run of probes in which each category is as common as in the training data.
+
+    Args:
+        columns: The features of the probes.
+    """
     size = _part_size(len(columns))
     return slice(N_FIRST + size, N_FIRST + 2 * size)
 
 
 def probe_outputs(predict: Predict, probes: Floats) -> Floats:
-    """The model's outputs, with a row of NaN for each probe on which it raises.
+    """Return a model's outputs, with a row of NaN for each probe on which it raises.
 
     A batch that fails is halved. After too many failures, the later probes are given up too.
+
+    Args:
+        predict: The model.
+        probes: The samples to try it on.
     """
-    answers, waiting, failures = [], [range(len(probes))], 0
+    answers = {}  # by the place of the batch's first probe
+    waiting = [range(len(probes))]
+    failures = 0
     while waiting and failures < _MOST_FAILED_CALLS:
-        part = waiting.pop()
+        batch = waiting.pop()
         try:
-            answers.append((part.start, predict(probes[part.start : part.stop])))
+            answers[batch.start] = predict(probes[batch.start : batch.stop])
         except Exception:
             failures += 1
-            half = len(part) // 2
-            waiting += [part[half:], part[:half]] if half else []
-    outputs = np.full((len(probes), max((answer.shape[1] for _, answer in answers), default=1)), np.nan)
-    for start, answer in answers:
+            if len(batch) > 1:
+                half = len(batch) // 2
+                waiting += [batch[half:], batch[:half]]
+    width = max((answer.shape[1] for answer in answers.values()), default=1)
+    outputs = np.full((len(probes), width), np.nan)
+    for start, answer in answers.items():
         outputs[start : start + len(answer), : answer.shape[1]] = answer
     return outputs
+
+
+def largest_finite(outputs: Floats) -> float:
+    """Return the largest absolute output that is finite, or 0. Rounding is measured as a share of it.
+
+    Args:
+        outputs: A model's outputs, with NaN where it failed.
+    """
+    return float(np.abs(outputs[np.isfinite(outputs)]).max(initial=0))
+
+
+def _number_parts(
+    values: Floats,
+    near: Floats,
+    drawn: Floats,
+    for_first: np.random.RandomState,
+    for_rest: np.random.RandomState,
+) -> list[Floats]:
+    """A numeric column in the first probes and in each part. `near` and `drawn` are some of its `values`."""
+    present = values[~np.isnan(values)]
+    octiles = np.quantile(np.sort(present), _OCTILES, overwrite_input=True)
+    mean, size = present.mean(), len(near)
+    first = np.interp(_spread(for_first, N_FIRST), _OCTILES, octiles)
+    if len(present) < len(values):
+        _add_gaps(first, np.nan, for_first)
+    covering = np.interp(_spread(for_rest, size), _OCTILES, octiles)
+    beside = near + (mean - near) * for_rest.uniform(0, 0.01, size)
+    normal = np.where(np.isnan(drawn), np.nan, for_rest.normal(mean, present.std(), size))
+    return [first, covering, beside, normal]
+
+
+def _first_codes(last: int, last_is_missing: bool, random: np.random.RandomState) -> Floats:
+    """A categorical column in the first probes. `last` is its largest code in the training rows."""
+    n_present = last if last_is_missing else last + 1
+    codes = np.floor(_spread(random, N_FIRST) * n_present)
+    if last_is_missing:
+        _add_gaps(codes, last, random)
+    return codes
+
+
+def _add_gaps(first: Floats, gap: float, random: np.random.RandomState) -> None:
+    """Make a column missing in half of those first probes that may have gaps."""
+    chosen = random.permutation(_N_WITH_GAPS)[: _N_WITH_GAPS // 2]
+    first[N_FIRST - _N_WITH_GAPS + chosen] = gap
 
 
 def _part_size(n_features: int) -> int:
@@ -86,11 +142,13 @@ def _part_size(n_features: int) -> int:
 
 
 def _spread(random: np.random.RandomState, size: int) -> Floats:
+    """One number from each of `size` equal parts of 0 to 1, in random order."""
     return (random.permutation(size) + random.uniform(0.05, 0.95, size)) / size
 
 
 def _grouped_codes(count: int, size: int, random: np.random.RandomState) -> Floats:
+    """A categorical column in the part that covers all `count` codes, with one code a group if it can."""
     if count > _N_GROUPS:
         return np.floor(np.arange(size) * count / size)
-    rounds = [random.permutation(count) for _ in range(-(-_N_GROUPS // count))]
+    rounds = [random.permutation(count) for _ in range(math.ceil(_N_GROUPS / count))]
     return np.repeat(np.concatenate(rounds)[:_N_GROUPS], size // _N_GROUPS).astype(np.float64)

@@ -12,8 +12,9 @@ from limesweep.data.dataset import Dataset, input_columns, input_samples
 from limesweep.data.encode import Target
 from limesweep.errors import InputError, describe, quietly, warn
 from limesweep.models.decode import InputForm
+from limesweep.models.description import ModelDescription
 from limesweep.models.libraries import library_of
-from limesweep.models.libraries.function import TrainingData, refuse_unknown_params
+from limesweep.models.libraries.base import TrainingData, refuse_unknown_params
 from limesweep.models.libraries.scikit_learn import is_estimator
 from limesweep.models.model import Model, class_index
 from limesweep.models.muting import muted
@@ -32,7 +33,13 @@ _MOST_CLASSES = 1_000
 
 
 class Recipe:
-    """How a model is to be trained. Making one checks the target and trains nothing."""
+    """How a model is to be trained. Making one checks the target and trains nothing.
+
+    Args:
+        spec: The spec's `[model]` table.
+        target: What the model is to predict, for the training rows.
+        folder: The spec's folder, where the estimator's module may be.
+    """
 
     def __init__(self, spec: ModelSpec, target: Target, folder: Path) -> None:
         self._spec, self._target, self._folder = spec, target, folder
@@ -42,22 +49,44 @@ class Recipe:
         _check_target(target, self.task)
 
     def to_json(self) -> str:
+        """Return the text by which a resumed sweep knows that it is asked for the same model."""
         recipe = {"estimator": self._name, "params": self._params, "task": self.task}
         return json.dumps(recipe, sort_keys=True, default=str)
 
     def train(self, dataset: Dataset, rows_have_gaps: bool) -> Model:
-        params = self._params_by_code()
-        estimator = _construct(self._name, params, self._folder)
-        library, columns = library_of(estimator), input_columns(dataset.columns)
-        library.task(estimator, self.task)
-        features = {column.name for column in dataset.columns if not column.dummies}
-        data = TrainingData(
+        """Train the model, and try it on probes.
+
+        Args:
+            dataset: The data whose training rows it learns from.
+            rows_have_gaps: Whether a row to explain lacks a number, which the model must then accept.
+        """
+        data = self._training_data(dataset, rows_have_gaps)
+        description = ModelDescription(self._fit(data))
+        form = InputForm("codes", list(range(data.table.shape[1])))
+        model = examine(description, [form], dataset, self._target, self.task)
+        # It learnt the classes' codes, as XGBoost takes only 0, 1, ...
+        classes = self._target.classes if self.task == "classification" else ()
+        return replace(model, name=self._name, classes=classes)
+
+    def _training_data(self, dataset: Dataset, rows_have_gaps: bool) -> TrainingData:
+        answers: Any = self._target.codes
+        if self.task == "regression":
+            answers = self._target.values.to_numpy(np.float64)[answers]
+        # A one-hot feature's dummies are learnt as numbers.
+        coded = {column.name for column in dataset.columns if column.categories and not column.dummies}
+        return TrainingData(
             table=input_samples(dataset.columns, dataset.train).copy(),
-            answers=self._answers(),
-            categorical=[j for j, own in enumerate(columns) if own.categories and own.name in features],
+            answers=answers,
+            categorical=[j for j, own in enumerate(input_columns(dataset.columns)) if own.name in coded],
             has_gaps=rows_have_gaps or bool(np.isnan(dataset.train).any()),
             small=dataset.train.size <= _MOST_VALUES_FOR_ONE_THREAD,
         )
+
+    def _fit(self, data: TrainingData) -> Any:
+        params = self._params_by_code()
+        estimator = _construct(self._name, params, self._folder)
+        library = library_of(estimator)
+        library.task(estimator, self.task)  # refuses an estimator for the other task
         try:
             with muted(), quietly() as warned:
                 fitted = library.fit(estimator, params, data)
@@ -69,11 +98,7 @@ class Recipe:
             warn(
                 f"Training {self._name} did not converge. Raise max_iter in model.params, or scale the data."
             )
-        model = examine(
-            fitted, [InputForm("codes", list(range(len(columns))))], dataset, self._target, self.task
-        )
-        # It learnt the classes' codes, as XGBoost takes only 0, 1, ...
-        return replace(model, name=self._name, classes=model.classes and self._target.classes)
+        return fitted
 
     def _find_task(self) -> Task:
         spec = self._spec
@@ -86,11 +111,8 @@ class Recipe:
         estimator = _construct(spec.estimator, spec.params, self._folder)
         return library_of(estimator).task(estimator, spec.task) or self._target.likely_task
 
-    def _answers(self) -> Any:
-        target = self._target
-        return target.values.to_numpy(np.float64)[target.codes] if self.task == "regression" else target.codes
-
     def _params_by_code(self) -> dict[str, Any]:
+        """The parameters, with the classes in `class_weight` as the codes that the estimator learns."""
         weights = self._params.get("class_weight")
         if not isinstance(weights, dict):
             return self._params

@@ -5,8 +5,8 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from functools import reduce
+from contextlib import contextmanager, suppress
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,6 +23,9 @@ class Folder:
     """Modules beside a spec. They are importable only inside `importable`, so two folders never clash.
 
     Outside it cloudpickle cannot find them by name, and so pickles their code by value.
+
+    Args:
+        path: The folder.
     """
 
     def __init__(self, path: Path) -> None:
@@ -31,6 +34,11 @@ class Folder:
 
     @contextmanager
     def importable(self, wanted: str = "") -> Iterator[None]:
+        """Make the folder's modules importable, and hide any others of their names, for one block.
+
+        Args:
+            wanted: A top-level module that is to come from here, even if one of its name is imported.
+        """
         with IMPORT_STATE:
             names = set(self._modules)
             if wanted:
@@ -51,13 +59,27 @@ class Folder:
                 sys.modules.update(hidden)
 
     def has(self, module: str) -> bool:
+        """Return whether a module's source is in the folder.
+
+        Args:
+            module: Its dotted name.
+        """
         path = self.path.joinpath(*module.split("."))
         return path.with_suffix(".py").is_file() or (path / "__init__.py").is_file()
 
     def find(self, module: str, name: str, key: str) -> Any:
+        """Import an object, from the folder if its module is there, and else from the installed packages.
+
+        Args:
+            module: The module's dotted name.
+            name: The object's name in it, which may be dotted too.
+            key: The spec's key under which it was given, for the message.
+        """
         try:
-            with self.importable(module.partition(".")[0]) if self.has(module) else nullcontext():
-                return reduce(getattr, name.split("."), importlib.import_module(module))
+            if not self.has(module):
+                return attrgetter(name)(importlib.import_module(module))
+            with self.importable(module.partition(".")[0]):
+                return attrgetter(name)(importlib.import_module(module))
         except (Exception, SystemExit) as error:
             raise import_problem(error) or InputError(
                 f"{key}: cannot import {name} from {module} (looked in {self.path}, then among installed "
@@ -65,12 +87,15 @@ class Folder:
             ) from error
 
     def _holds(self, name: str) -> bool:
+        """Whether an imported module came from this folder."""
         if name in self._modules:
             return True
         top = name.partition(".")[0]
         spec = getattr(sys.modules.get(top), "__spec__", None)
-        places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []
-        return not {str(self.path / f"{top}.py"), str(self.path / top)}.isdisjoint(places)
+        if spec is None:
+            return False
+        places = [spec.origin, *(spec.submodule_search_locations or ())]
+        return str(self.path / f"{top}.py") in places or str(self.path / top) in places
 
 
 def _forget_bytecode(module: ModuleType) -> None:
@@ -81,13 +106,21 @@ def _forget_bytecode(module: ModuleType) -> None:
 
 
 class SpecFunction:
-    """A spec's `module:name`, given under `key`."""
+    """A function that a spec names, imported together with the modules beside it.
+
+    Args:
+        reference: Its name, as `module:name`.
+        folder: The spec's folder. The working directory and the installed packages are tried next.
+        key: The spec's key under which it was given, for messages.
+    """
 
     def __init__(self, reference: str, folder: Path, key: str = "model.function") -> None:
         self.reference, self.key = reference, key
         module, _, name = reference.partition(":")
-        homes = (Folder(folder), Folder(Path.cwd()))
-        self.folder = next((home for home in homes if home.has(module)), homes[0])
+        self.folder = Folder(folder)
+        working_directory = Folder(Path.cwd())
+        if not self.folder.has(module) and working_directory.has(module):
+            self.folder = working_directory
         self.__wrapped__ = self.folder.find(module, name, key)
         if not callable(self.__wrapped__):
             raise InputError(f"{key}: {reference} is not a function.")
@@ -108,12 +141,23 @@ class _ImportedOnArrival:
 
 
 def portable(source: Any, with_module: bool) -> Any:
-    """What to pickle for a worker. One that sees the same files imports a spec's function by its name."""
-    return _ImportedOnArrival(source) if isinstance(source, SpecFunction) and not with_module else source
+    """Return what to pickle for a worker. One that sees the same files imports a spec's function itself.
+
+    Args:
+        source: A model, or a user's method.
+        with_module: Whether to send the code of a spec's function, for a worker that lacks its files.
+    """
+    if isinstance(source, SpecFunction) and not with_module:
+        return _ImportedOnArrival(source)
+    return source
 
 
 def pickle_with_code(model: object) -> bytes:
-    """Includes the code of modules that are not installed, which another machine would not have."""
+    """Pickle an object with the code of modules that are not installed, which another machine would lack.
+
+    Args:
+        model: A model, a user's method, or something that holds one.
+    """
     with IMPORT_STATE:
         registered = cloudpickle.list_registry_pickle_by_value()
         modules = [module for module in _uninstalled_modules() if module.__name__ not in registered]
@@ -134,13 +178,13 @@ def pickle_with_code(model: object) -> bytes:
 
 def _uninstalled_modules() -> list[ModuleType]:
     standard_library = sysconfig.get_path("stdlib")
-    return [
-        module
-        for name, module in list(sys.modules.items())
-        if type(module) is ModuleType
-        and module.__name__ == name
-        and name.partition(".")[0] not in ("limesweep", "__main__")
-        and (file := str(vars(module).get("__file__"))).endswith(".py")
-        and not file.startswith(standard_library)
-        and "-packages" not in file
-    ]
+    found = []
+    for name, module in list(sys.modules.items()):
+        if type(module) is not ModuleType or module.__name__ != name:  # a lazy stand-in, or an alias
+            continue
+        if name.partition(".")[0] in ("limesweep", "__main__"):
+            continue
+        file = str(vars(module).get("__file__"))
+        if file.endswith(".py") and not file.startswith(standard_library) and "-packages" not in file:
+            found.append(module)
+    return found

@@ -1,7 +1,6 @@
-"""Taking on a fitted model: how to call it, what it predicts, and whether that can be explained."""
+"""Taking on a fitted model: describe it, find the table that it takes, and try it on probes."""
 
 import logging
-import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -9,37 +8,42 @@ from typing import Any
 
 import numpy as np
 
-from limesweep.data.dataset import Dataset, input_columns, text_of
+from limesweep.data.dataset import Dataset, input_columns
 from limesweep.data.encode import Target
-from limesweep.data.series import refuse_unstorable
 from limesweep.errors import InputError, describe
 from limesweep.models import matching
 from limesweep.models.decode import InputForm
-from limesweep.models.libraries import FUNCTION, LIBRARIES, import_problem, library_of, package_of, parts_of
-from limesweep.models.libraries.function import Library
-from limesweep.models.libraries.scikit_learn import ONE_OUTPUT
+from limesweep.models.description import ModelDescription
+from limesweep.models.libraries import FUNCTION, LIBRARIES, import_problem, library_of
+from limesweep.models.libraries.base import package_of
 from limesweep.models.model import Model, ProbeScreen
 from limesweep.models.muting import muted
+from limesweep.models.outputs import task_and_classes
 from limesweep.models.probes import N_FIRST, probe_samples
 from limesweep.models.trials.batches import independent_of_batches
 from limesweep.models.trials.codes import columns_taken_as_codes
 from limesweep.models.trials.precision import check_precision
 from limesweep.models.trials.spelling import with_learnt_spellings
 from limesweep.models.trials.units import check_units
-from limesweep.models.user_code import Folder, SpecFunction
+from limesweep.models.user_code import Folder
+from limesweep.records import Floats
 from limesweep.settings import Task
 
 _log = logging.getLogger(__name__)
 _PICKLES = (".joblib", ".pkl", ".pickle")
-_ROUNDING = 1e-6
-_MOST_LABELS = 20
-_GIVES_LABELS = (
-    "The model gives labels instead of probabilities. Give one with predict_proba, or a function that "
-    'returns a column for each class. If these are quantities, set task = "regression".'
-)
+
+
+class _NoAnswerError(Exception):
+    """The model raised on every probe. The cause is its first error."""
 
 
 def read_model_file(path: Path, folder: Path) -> Any:
+    """Load the estimator or booster that a spec's `model.path` names.
+
+    Args:
+        path: A pickle, or a file in a library's own format.
+        folder: The spec's folder, whose modules a pickle may need.
+    """
     own_formats = {suffix: library for library in LIBRARIES.values() for suffix in library.suffixes}
     suffix = path.suffix.lower()
     if suffix not in (*own_formats, *_PICKLES):
@@ -67,7 +71,16 @@ def wrap_model(
     labels: list[Any] | None,
     screen: ProbeScreen | None,
 ) -> Model:
-    """`labels` are the data's column labels, or None if it came as an array."""
+    """Make a Model of a user's ready model, or refuse one that cannot be explained.
+
+    Args:
+        given: A fitted estimator, its bound `predict_proba`, a booster or a function. It is not changed.
+        dataset: The data that it is to be explained on.
+        target: The training data's target, if there is one.
+        task: The task that the user gave, if any.
+        labels: The data's column labels, or None if it came as an array.
+        screen: Tries samples in a worker first, if the model may crash. None where there is no worker.
+    """
     source = _owner_of(given)
     library = library_of(source)
     if isinstance(source, type):
@@ -79,37 +92,44 @@ def wrap_model(
     if not library.is_fitted(source):
         raise InputError(f"This {type(source).__name__} is not fitted yet.")
     task = library.task(source, task)
-    forms = matching.input_forms(source, library.schema(source), input_columns(dataset.columns), labels)
-    model = examine(library.copy(source), forms, dataset, target, task, screen)
+    description = ModelDescription(library.copy(source))
+    forms = matching.input_forms(description, input_columns(dataset.columns), labels)
+    model = examine(description, forms, dataset, target, task, screen)
     check_precision(model, dataset.train)
     return model
 
 
 def examine(
-    source: Any,
+    description: ModelDescription,
     forms: Iterable[InputForm],
     dataset: Dataset,
     target: Target | None,
     task: Task | None,
     screen: ProbeScreen | None = None,
 ) -> Model:
-    """Calls the model on probes only: a real row might crash the process."""
-    for part in parts_of(source):
+    """Find out what only calling a model can show. It gets no real row, which might crash the process.
+
+    Args:
+        description: The fitted model, which is changed to predict on one thread.
+        forms: The kinds of table that it may take, the likeliest first.
+        dataset: The data from which the probes are made.
+        target: The training data's target, if there is one.
+        task: The task, if the model or the user has said.
+        screen: Tries samples in a worker first, if the model may crash. None where there is no worker.
+    """
+    for part in description.parts:
         library_of(part).restrain(part)
+    if not description.runs_own_code:
+        screen = None
     with muted():
-        model, outputs = _first_answer(source, forms, dataset, screen)
-        float32 = outputs.dtype == np.float32
-        outputs = _as_numbers(outputs)
-        task = task or _likely_task(outputs, target)
-        classes = _classes(model, outputs, target) if task == "classification" else ()
-        if task == "regression" and outputs.shape[1] != 1:
-            raise InputError(
-                f"A regression should give one value for a row, and the model gives {outputs.shape[1]}. "
-                + ONE_OUTPUT.format("predict(x)[:, 0]")
-            )
-        model = independent_of_batches(replace(model, task=task, classes=classes, float32=float32))
+        model, answers = _in_first_working_form(description, forms, dataset, screen)
+        model = with_learnt_spellings(model, screen)
+        task, classes = task_and_classes(answers, task, description.classes, target)
+        model = replace(model, task=task, classes=classes, float32=answers.dtype == np.float32)
+        model = independent_of_batches(model)
         check_units(model)
-    _log.info("%s is called as %s, on its input as %s", model.name, model.library.title, model.form.container)
+    title = description.library.title
+    _log.info("%s is called as %s, on its input as %s", model.name, title, model.form.container)
     return model
 
 
@@ -123,34 +143,45 @@ def _owner_of(given: Any) -> Any:
     return owner if given.__name__ in ("predict", "predict_proba") else given
 
 
-def _first_answer(
-    source: Any, forms: Iterable[InputForm], dataset: Dataset, screen: ProbeScreen | None
+def _in_first_working_form(
+    description: ModelDescription, forms: Iterable[InputForm], dataset: Dataset, screen: ProbeScreen | None
 ) -> tuple[Model, Any]:
-    """The model in the first form in which it answers any probe, and its answers."""
-    library, probes, problem = library_of(source), probe_samples(dataset), None
-    name, versions = _name(source, library), _versions(source)
+    """The model in the first form in which it answers any probe, and its answers.
+
+    Its task, classes and precision are not known yet.
+    """
+    probes = probe_samples(dataset)
+    failures = []
     for form in forms:
-        model = Model(name, "regression", (), False, source, library, form, dataset.columns, versions, probes)
-        if screen and model.may_crash:
-            model = replace(model, probes=screen(model, probes))
-        if form.container != "codes":
-            coded = columns_taken_as_codes(model, dataset, screen)
-            matching.require_categorical([dataset.columns[j] for j in coded])
-        answers, error = _answers(model)
-        if answers:
-            return with_learnt_spellings(model, screen), np.vstack(answers)
-        absent = [label for label in library.schema(source).names or () if label not in form.labels]
-        cause = matching.mismatch(absent, []) if absent else "The model failed on every trial sample."
-        problem = problem or (cause, error)
-    assert problem is not None
-    raise InputError(f"{problem[0]} {describe(problem[1])}") from problem[1]
+        model = Model(
+            name=description.name,
+            task="regression",
+            classes=(),
+            float32=False,
+            description=description,
+            form=form,
+            columns=dataset.columns,
+            versions=description.versions,
+        )
+        survived = screen(model, probes) if screen else probes
+        model = replace(model, probes=survived)
+        coded = columns_taken_as_codes(model, dataset, screen)
+        matching.require_categorical([dataset.columns[j] for j in coded])
+        try:
+            return model, _answers(model, survived[:N_FIRST])
+        except _NoAnswerError as failure:
+            failures.append((form, failure))
+    likeliest, first_failure = failures[0]
+    absent = [name for name in description.schema.names or () if name not in likeliest.labels]
+    reason = matching.mismatch(absent, []) if absent else "The model failed on every trial sample."
+    raise InputError(f"{reason} {first_failure}") from first_failure.__cause__
 
 
-def _answers(model: Model) -> tuple[list[Any], Any]:
-    """For the first probes together, or else one by one. Also the first error."""
-    assert model.probes is not None
-    probes, answers, errors = model.probes[:N_FIRST], [], []
+def _answers(model: Model, probes: Floats) -> Any:
+    """What the model returns for the probes together, or else for those that it answers one by one."""
+    errors = []
     for batches in ([probes], np.split(probes, len(probes))):
+        answers = []
         for batch in batches:
             try:
                 answer = model.call(model.model_input(batch))
@@ -164,72 +195,5 @@ def _answers(model: Model) -> tuple[list[Any], Any]:
                 )
             answers.append(answer.reshape(len(batch), -1))
         if answers:
-            break
-    return answers, next(iter(errors), None)
-
-
-def _as_numbers(outputs: Any) -> Any:
-    """The rows that are finite."""
-    if outputs.dtype.kind in "US" or any(isinstance(value, str) for value in outputs.flat):
-        raise InputError(_GIVES_LABELS)
-    try:
-        numbers = outputs.astype(np.float64)
-    except (TypeError, ValueError):
-        raise InputError(f"The model should return numbers, not {outputs.flat[0]!r:.60}.") from None
-    if not (finite := np.isfinite(numbers).all(axis=1)).any():
-        raise InputError("The model returned NaN or infinity for every trial sample.")
-    return numbers[finite]
-
-
-def _are_probabilities(outputs: Any) -> bool:
-    return bool(outputs.min() >= -_ROUNDING and outputs.max() <= 1 + _ROUNDING)
-
-
-def _likely_task(outputs: Any, target: Target | None) -> Task:
-    if outputs.shape[1] > 1:
-        return "classification"
-    fractions = (outputs % 1 != 0).any()
-    if target is None:
-        if not fractions and len(np.unique(outputs)) <= _MOST_LABELS:  # as from a clusterer
-            raise InputError(_GIVES_LABELS)
-        return "classification" if _are_probabilities(outputs) else "regression"
-    # A score on a scale of 1 to 10 looks like classes, but a model that gives 5.3 is a regression.
-    return "regression" if target.is_numeric and len(target.values) > 2 and fractions else target.likely_task
-
-
-def _classes(model: Model, outputs: Any, target: Target | None) -> tuple[str, ...]:
-    own = tuple(map(text_of, model.library.classes(model.source)))
-    if len(own) == 1:
-        raise InputError(f"The model knows a single class, {own[0]!r}, so there is nothing to explain.")
-    if outputs.shape[1] == 1 and (outputs % 1 == 0).all():
-        raise InputError(_GIVES_LABELS)
-    if not _are_probabilities(outputs):
-        advice = "Return one of its columns" if outputs.shape[1] > 1 else "Keep that score"
-        raise InputError(
-            f"The model's outputs run from {outputs.min():.4g} to {outputs.max():.4g}, so they are not "
-            f'probabilities. {advice} and set task = "regression" to explain it as a quantity.'
-        )
-    count = max(2, outputs.shape[1])
-    if target is not None and len(target.values) > count == 2 and outputs.shape[1] == 1:
-        raise InputError(
-            f"The model gives one value for a row, and {target.name!r} has {len(target.values)} classes. "
-            'Return a column for each class, or set task = "regression".'
-        )
-    if not own and target is not None and len(target.values) == count:
-        return target.classes  # its numbers stand for the target's sorted values
-    refuse_unstorable(own, "A class of the model")
-    return own if len(own) == count else tuple(map(str, range(count)))
-
-
-def _name(source: Any, library: Library) -> str:
-    if isinstance(source, SpecFunction):
-        return source.reference
-    if library is FUNCTION:
-        return getattr(source, "__name__", type(source).__name__)
-    return f"{package_of(source)}.{type(source).__name__}"
-
-
-def _versions(source: Any) -> dict[str, str]:
-    packages = dict.fromkeys(map(package_of, parts_of(source)))
-    versions = {package: getattr(sys.modules.get(package), "__version__", None) for package in packages}
-    return {package: version for package, version in versions.items() if isinstance(version, str)}
+            return np.vstack(answers)
+    raise _NoAnswerError(describe(errors[0])) from errors[0]

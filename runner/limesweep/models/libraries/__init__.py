@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from limesweep.errors import InputError, missing_extra
+from limesweep.models.libraries.base import Library, package_of
 from limesweep.models.libraries.catboost import CatBoost
-from limesweep.models.libraries.function import Library, Schema
 from limesweep.models.libraries.lightgbm import LightGBM
 from limesweep.models.libraries.scikit_learn import ScikitLearn, is_estimator
 from limesweep.models.libraries.statsmodels import Statsmodels
@@ -21,19 +21,27 @@ LIBRARIES: dict[str, Library] = {
 FUNCTION = Library()
 
 
-def package_of(thing: object) -> str:
-    return type(thing).__module__.partition(".")[0]
-
-
 def library_of(source: object) -> Library:
-    """An estimator of no known library is taken to follow scikit-learn's conventions."""
+    """Return a model's adapter. An estimator of no known library is taken to follow scikit-learn's ways.
+
+    Args:
+        source: A model, or a part of one.
+    """
     packages = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
-    fallback = LIBRARIES["sklearn"] if is_estimator(source) else FUNCTION
-    return next((library for name, library in LIBRARIES.items() if name in packages), fallback)
+    for package, library in LIBRARIES.items():
+        if package in packages:
+            return library
+    return LIBRARIES["sklearn"] if is_estimator(source) else FUNCTION
 
 
 def parts_of(source: Any) -> Iterator[Any]:
-    """The model, and then all estimators and transformers inside it. get_params would miss fitted copies."""
+    """Yield a model, and then all estimators and transformers inside it. A function has no parts.
+
+    It follows attributes, since `get_params` would miss the fitted copies.
+
+    Args:
+        source: A model, or a list of steps.
+    """
     waiting, seen = [source], set()
     while waiting:
         part = waiting.pop()
@@ -49,27 +57,20 @@ def parts_of(source: Any) -> Iterator[Any]:
                 waiting += reversed(getattr(part, "__dict__", {}).values())
 
 
-def schemas_of(source: Any) -> list[Schema]:
-    """Of the model's parts that are fitted."""
-    return [library_of(part).schema(part) for part in parts_of(source) if library_of(part).is_fitted(part)]
+def import_problem(error: BaseException) -> InputError | None:
+    """Return the remedy, if an error came from importing a library that is absent or cannot start.
+
+    Args:
+        error: What loading a model or importing a module raised.
+    """
+    if isinstance(error, ModuleNotFoundError) and error.name in LIBRARIES:
+        library = LIBRARIES[error.name]
+        if library.optional:
+            return missing_extra(f"A model from {library.title}", library.package)
+    if "libomp" in str(error):
+        return InputError("The model's library needs OpenMP, which is missing. On macOS: brew install libomp")
+    return None
 
 
 def _is_transformer(part: object) -> bool:
     return hasattr(part, "transform") and hasattr(part, "fit")
-
-
-def runs_own_code(source: Any) -> bool:
-    """Whether predicting runs code from outside the known libraries, which raise and never crash."""
-    parts = list(parts_of(source))
-    return not parts or any(
-        package_of(part) not in LIBRARIES or library_of(part).calls_back(part) for part in parts
-    )
-
-
-def import_problem(error: BaseException) -> InputError | None:
-    """The remedy, if `error` came from importing a library that is absent or cannot start."""
-    if isinstance(error, ModuleNotFoundError) and (library := LIBRARIES.get(str(error.name))):
-        return missing_extra(f"A model from {library.title}", library.package) if library.optional else None
-    if "libomp" in str(error):
-        return InputError("The model's library needs OpenMP, which is missing. On macOS: brew install libomp")
-    return None

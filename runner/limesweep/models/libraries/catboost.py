@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limesweep.models.libraries.function import Schema, TrainingData
+from limesweep.models.libraries.base import Schema, TrainingData, package_of
 from limesweep.models.libraries.scikit_learn import ScikitLearn
 from limesweep.settings import Task
 
@@ -17,11 +17,16 @@ _CLASSIFYING = ("Logloss", "CrossEntropy", "Focal", "MultiClass", "MultiLogloss"
 
 
 class CatBoost(ScikitLearn):
-    package, title, optional, suffixes = "catboost", "CatBoost", True, (".cbm",)
+    """CatBoost, which reads a category by its text and does not record the texts."""
+
+    package = "catboost"
+    title = "CatBoost"
+    optional = True
+    suffixes = (".cbm",)
 
     def predictor(self, source: Any) -> Callable[[Any], Any]:
         predict: Callable[..., Any] = super().predictor(source)
-        if type(source).__module__.startswith("catboost."):
+        if package_of(source) == self.package:
             predict = partial(predict, thread_count=1)
         if not hasattr(source, "predict_proba") and _classifies(source):
             predict = partial(predict, prediction_type="Probability")
@@ -36,8 +41,11 @@ class CatBoost(ScikitLearn):
 
     def task(self, source: Any, asked: Task | None) -> Task | None:
         if not source.is_fitted():
-            return asked or ("classification" if hasattr(source, "predict_proba") else "regression")
-        return "classification" if _classifies(source) else super().task(source, asked) or "regression"
+            own: Task = "classification" if hasattr(source, "predict_proba") else "regression"
+            return asked or own
+        if _classifies(source):
+            return "classification"
+        return super().task(source, asked) or "regression"
 
     def is_fitted(self, source: Any) -> bool:
         return source.is_fitted()
@@ -47,7 +55,8 @@ class CatBoost(ScikitLearn):
 
     def to_native(self, source: Any) -> bytes | None:
         with tempfile.TemporaryDirectory() as folder:
-            source.save_model(path := Path(folder, "model.cbm"))
+            path = Path(folder, "model.cbm")
+            source.save_model(path)
             return path.read_bytes()
 
     def from_native(self, content: bytes) -> Any:
@@ -55,7 +64,8 @@ class CatBoost(ScikitLearn):
 
         # Only from a file does it read back its loss, which says whether to take exponents.
         with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, "model.cbm")).write_bytes(content)
+            path = Path(folder, "model.cbm")
+            path.write_bytes(content)
             model = catboost.CatBoostRegressor().load_model(path)
             return catboost.CatBoostClassifier().load_model(path) if _classifies(model) else model
 

@@ -4,18 +4,24 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
-from limesweep.models.libraries.function import Schema, TrainingData, refuse_unknown_params
-from limesweep.models.libraries.scikit_learn import ScikitLearn, seed
+from limesweep.models.libraries.base import Schema, TrainingData, refuse_unknown_params
+from limesweep.models.libraries.scikit_learn import ScikitLearn, fix_seed
 from limesweep.settings import Task
 
 _CLASSIFYING = ("binary", "multiclass", "multiclassova", "cross_entropy")
 
 
 class LightGBM(ScikitLearn):
-    package, title, suffixes = "lightgbm", "LightGBM", (".txt",)
+    """LightGBM. Its estimators have a `fit`, and its Booster has none."""
+
+    package = "lightgbm"
+    title = "LightGBM"
+    suffixes = (".txt",)
 
     def predictor(self, source: Any) -> Callable[[Any], Any]:
-        return super().predictor(source) if hasattr(source, "fit") else partial(source.predict, num_threads=1)
+        if hasattr(source, "fit"):
+            return super().predictor(source)
+        return partial(source.predict, num_threads=1)
 
     def schema(self, source: Any) -> Schema:
         booster = self.booster(source)
@@ -46,7 +52,7 @@ class LightGBM(ScikitLearn):
             source.n_jobs = 1
 
     def booster(self, source: Any) -> Any:
-        """It stops at its own best_iteration, both when it predicts and when it is written out."""
+        # It stops at its own best_iteration, both when it predicts and when it is written out.
         return source.booster_ if hasattr(source, "fit") else source
 
     def to_native(self, source: Any) -> bytes | None:
@@ -63,7 +69,7 @@ class LightGBM(ScikitLearn):
         aliases = _ConfigAliases._get_all_param_aliases().values()
         known = {name for names in aliases for name in names}.union(type(estimator)().get_params())
         refuse_unknown_params(self.title, given, known)
-        seed(estimator, given)
+        fix_seed(estimator, given)
         if data.small:
             estimator.set_params(n_jobs=1)
         if "verbosity" not in given:

@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from limesweep.errors import InputError, describe
-from limesweep.models.libraries.function import Library, Schema, TrainingData
+from limesweep.models.libraries.base import Library, Schema, TrainingData
 from limesweep.settings import Task
 
 ONE_OUTPUT = "Give a function that returns the output to explain, such as `lambda x: model.{}`."
@@ -20,26 +20,33 @@ _TASKS: dict[str | None, Task] = {"classifier": "classification", "regressor": "
 
 
 def is_estimator(source: object) -> bool:
+    """Return whether an object predicts as scikit-learn's estimators do.
+
+    Args:
+        source: Any object.
+    """
     return hasattr(source, "predict") or hasattr(source, "predict_proba")
 
 
 class ScikitLearn(Library):
-    package, title = "sklearn", "scikit-learn"
+    """scikit-learn. The other libraries' adapters build on it, since their estimators follow its ways."""
+
+    package = "sklearn"
+    title = "scikit-learn"
 
     def predictor(self, source: Any) -> Callable[[Any], Any]:
         method = getattr(source, "predict_proba", None) or source.predict
-        verbose = inspect.isfunction(getattr(method, "__func__", None)) and (
-            "verbose" in inspect.signature(method).parameters
-        )
-        return partial(method, verbose=0) if verbose else method  # Keras draws a progress bar
+        if _takes_verbose(method):
+            return partial(method, verbose=0)  # Keras draws a progress bar
+        return method
 
     def schema(self, source: Any) -> Schema:
-        names = list(getattr(source, "feature_names_in_", ()))
         # A wrapper repeats what its booster says: CatBoost's 0 after loading, and LightGBM's made-up names.
-        unnamed = all(name in (i, f"Column_{i}") for i, name in enumerate(names))
-        return Schema(
-            getattr(source, "n_features_in_", None) or None, None if unnamed else list(map(str, names))
-        )
+        n_columns = getattr(source, "n_features_in_", None) or None
+        names = list(getattr(source, "feature_names_in_", ()))
+        if all(name in (i, f"Column_{i}") for i, name in enumerate(names)):
+            return Schema(n_columns)
+        return Schema(n_columns, list(map(str, names)))
 
     def task(self, source: Any, asked: Task | None) -> Task | None:
         name, kind = type(source).__name__, _estimator_type(source)
@@ -86,20 +93,36 @@ class ScikitLearn(Library):
 
     def restrain(self, source: Any) -> None:
         settings = getattr(source, "__dict__", {})
-        settings.update({key: value for key, value in (("n_jobs", 1), ("verbose", 0)) if key in settings})
+        if "n_jobs" in settings:
+            settings["n_jobs"] = 1
+        if "verbose" in settings:
+            settings["verbose"] = 0
 
     def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
-        seed(estimator, given)
+        fix_seed(estimator, given)
         estimator = _with_preparation(estimator, data)
         with threadpool_limits(1 if data.small else None):
             estimator.fit(data.table, data.answers)
         return estimator
 
 
-def seed(estimator: Any, given: Collection[str]) -> None:
+def fix_seed(estimator: Any, given: Collection[str]) -> None:
+    """Set an estimator's `random_state` to 0, unless it has none or the user has seeded it.
+
+    Args:
+        estimator: A new estimator. It is changed in place.
+        given: The names of the parameters that the user set.
+    """
     own = estimator.get_params() if hasattr(estimator, "get_params") else {}
     if own.get("random_state", 0) is None and "seed" not in given:
         estimator.set_params(random_state=0)
+
+
+def _takes_verbose(method: Any) -> bool:
+    """Only a method that is written in Python is sure to have a signature."""
+    if not inspect.ismethod(method) or not inspect.isfunction(method.__func__):
+        return False
+    return "verbose" in inspect.signature(method).parameters
 
 
 def _estimator_type(source: Any) -> str | None:

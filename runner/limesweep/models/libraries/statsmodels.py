@@ -2,18 +2,23 @@
 
 from typing import Any
 
-from limesweep.models.libraries.function import Schema
+from limesweep.models.libraries.base import Schema
 from limesweep.models.libraries.scikit_learn import ScikitLearn
 
 
 class Statsmodels(ScikitLearn):
-    package, title = "statsmodels", "statsmodels"
+    """statsmodels, whose results have a `predict` and keep their training table."""
+
+    package = "statsmodels"
+    title = "statsmodels"
 
     def schema(self, source: Any) -> Schema:
-        """A formula finds its columns by name. Without one, they are taken by position and never checked."""
-        model = getattr(source, "model", None)
-        table: Any = getattr(getattr(model, "data", None), "orig_exog", None)
-        if hasattr(model, "formula") or not hasattr(table, "columns"):
+        # A formula finds its columns by name. Without one, they are taken by position and never checked.
+        try:
+            table = source.model.data.orig_exog
+        except AttributeError:
+            return Schema()
+        if hasattr(source.model, "formula") or not hasattr(table, "columns"):
             return Schema()
         return Schema(len(table.columns), list(map(str, table.columns)))
 

@@ -2,17 +2,23 @@
 
 import io
 import json
+import math
 import re
 from collections.abc import Callable, Collection
 from typing import Any
 
-from limesweep.models.libraries.function import Schema, TrainingData, refuse_unknown_params
-from limesweep.models.libraries.scikit_learn import ScikitLearn, seed
+from limesweep.models.libraries.base import Schema, TrainingData, refuse_unknown_params
+from limesweep.models.libraries.scikit_learn import ScikitLearn, fix_seed
 from limesweep.settings import Task
 
 
 class XGBoost(ScikitLearn):
-    package, title, optional, suffixes = "xgboost", "XGBoost", True, (".json", ".ubj")
+    """XGBoost. Its estimators have a `fit`, and its Booster has none."""
+
+    package = "xgboost"
+    title = "XGBoost"
+    optional = True
+    suffixes = (".json", ".ubj")
 
     def predictor(self, source: Any) -> Callable[[Any], Any]:
         import xgboost
@@ -55,7 +61,7 @@ class XGBoost(ScikitLearn):
 
     def to_native(self, source: Any) -> bytes | None:
         missing = getattr(source, "missing", None)
-        if missing is not None and missing == missing:  # the format has no place for it
+        if missing is not None and not math.isnan(missing):  # the format has no place for it
             return None
         return bytes(self.booster(source).save_raw("ubj"))
 
@@ -71,7 +77,7 @@ class XGBoost(ScikitLearn):
         return _up_to_best(booster) if booster.attr("scikit_learn") else booster
 
     def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
-        seed(estimator, given)
+        fix_seed(estimator, given)
         if data.small:
             estimator.set_params(n_jobs=1)
         if data.categorical:
@@ -85,23 +91,34 @@ class XGBoost(ScikitLearn):
 
 
 def config(booster: Any) -> dict[str, Any]:
+    """Return the settings of a booster's learner, such as its objective.
+
+    Args:
+        booster: An `xgboost.Booster`.
+    """
     return json.loads(booster.save_config())["learner"]
 
 
 def trained_levels(recorded: list[Any], own: list[Any]) -> list[Any] | None:
-    """A booster's categories. Where it has garbled them, the data's `own` if they fit, and else None.
+    """Return a booster's categories. Where it has garbled them, the data's own if they fit, and else None.
 
     XGBoost may cut the UTF-8 bytes of its categories at their lengths in characters.
+
+    Args:
+        recorded: A column's categories as the booster has them. Garbled ones are bytes.
+        own: The data's categories for that column.
     """
     if not any(isinstance(level, bytes) for level in recorded):
         return recorded
     texts = list(map(str, own))
     stream = io.BytesIO("".join(texts).encode())
-    forms = ([stream.read(len(text)) for text in texts], [text.encode() for text in texts])
-    return own if recorded in forms else None
+    cut = [stream.read(len(text)) for text in texts]
+    intact = [text.encode() for text in texts]
+    return own if recorded in (cut, intact) else None
 
 
 def _whole(source: Any) -> Any:
+    """The booster with all of its trees, even those after the best iteration."""
     return source.get_booster() if hasattr(source, "fit") else source
 
 
@@ -112,7 +129,9 @@ def _is_linear(booster: Any) -> bool:
 def _up_to_best(booster: Any) -> Any:
     """XGBoost's estimators stop at the best iteration, where its boosters use every tree."""
     best = booster.attr("best_iteration")
-    return booster if best is None or _is_linear(booster) else booster[: int(best) + 1]
+    if best is None or _is_linear(booster):
+        return booster
+    return booster[: int(best) + 1]
 
 
 def _levels(booster: Any) -> list[list[Any]] | None:
@@ -125,8 +144,10 @@ def _levels(booster: Any) -> list[list[Any]] | None:
 
 
 def _readable(levels: Any) -> list[Any]:
-    """Text that XGBoost has garbled stays bytes."""
+    """An Arrow array of categories as a list. Text that XGBoost may have garbled stays bytes."""
     if levels.type != "string":
         return list(levels.to_numpy())
     pieces = levels.cast("binary").to_pylist()
-    return [piece.decode() for piece in pieces] if all(map(bytes.isascii, pieces)) else pieces
+    if all(piece.isascii() for piece in pieces):
+        return [piece.decode() for piece in pieces]
+    return pieces

@@ -11,55 +11,68 @@ from limesweep.data.dataset import input_columns
 from limesweep.errors import InputError
 from limesweep.models.matching import with_categories
 from limesweep.models.model import Model
-from limesweep.models.probes import N_FIRST, beside_rows, groups, probe_outputs
-from limesweep.records import Floats
+from limesweep.models.probes import N_FIRST, beside_rows, groups, largest_finite, probe_outputs
 
 _FLOAT64_ROUNDING, _FLOAT32_ROUNDING = 1e-12, 1e-4  # shares of the largest output
 _TRIED_ALONE = 8
 
 
 def independent_of_batches(model: Model) -> Model:
-    """The model with its precision known, and in a form in which its rows do not affect each other."""
+    """Return the model with its precision known, and in a form in which its rows do not affect each other.
+
+    Args:
+        model: A model with its probes. It is refused if there is no such form.
+    """
     gap, failed = _largest_gap(model)
-    if (gap > _FLOAT32_ROUNDING or failed) and (typed := _with_fixed_categories(model)):
-        typed_gap, typed_failed = _largest_gap(typed)
-        if typed_gap <= _FLOAT32_ROUNDING and not typed_failed:
-            model, gap = typed, typed_gap
-    if gap > _FLOAT32_ROUNDING and model.may_crash:
+    if gap > _FLOAT32_ROUNDING or failed:
+        typed = _with_fixed_categories(model)
+        if typed is not None:
+            typed_gap, typed_failed = _largest_gap(typed)
+            if typed_gap <= _FLOAT32_ROUNDING and not typed_failed:
+                model, gap = typed, typed_gap
+    if gap > _FLOAT32_ROUNDING and model.description.runs_own_code:
         raise InputError(
             "The model's output for a row depends on the other rows in its batch, or is not deterministic: "
             f"it moved by {gap:.2g} of the largest output. Encode, scale and fill in as training learnt to, "
             "not with get_dummies, factorize or the batch's own mean, and turn off any dropout."
         )
     # A network may return float64 and compute in float32. Its rounding then depends on a row's batch.
-    rounds = _FLOAT64_ROUNDING < gap <= _FLOAT32_ROUNDING
-    return replace(model, float32=True) if rounds and not model.float32 else model
+    if _FLOAT64_ROUNDING < gap <= _FLOAT32_ROUNDING and not model.float32:
+        return replace(model, float32=True)
+    return model
 
 
 def _largest_gap(model: Model) -> tuple[float, bool]:
-    """Between probes in a large batch and in small ones, and whether a group fails only when it is alone."""
+    """How far outputs move between a large batch and small ones, and whether a group fails only alone."""
     assert model.probes is not None
-    parts = [slice(i, i + 1) for i in range(_TRIED_ALONE)]
-    if model.may_crash:
+    batches = [slice(i, i + 1) for i in range(_TRIED_ALONE)]
+    if model.description.runs_own_code:
         together = model.fingerprint.outputs
-        parts += [slice(N_FIRST - _TRIED_ALONE, N_FIRST), *groups(model.columns)]  # the first has gaps
+        with_gaps = slice(N_FIRST - _TRIED_ALONE, N_FIRST)
+        batches += [with_gaps, *groups(model.columns)]
     else:
         together = probe_outputs(model.predict, model.probes[:N_FIRST])
-    gap, failed, usual = 0.0, False, _largest(together[:N_FIRST])
-    for part in parts:
-        if np.isfinite(expected := together[part]).all() and len(expected):
-            try:
-                moved = _largest(model.predict(model.probes[part]) - expected)
-                gap = max(gap, moved and moved / max(usual, _largest(expected), moved))
-            except Exception:
-                failed |= len(expected) > 1
+    usual = largest_finite(together[:N_FIRST])
+    gap, failed = 0.0, False
+    for batch in batches:
+        expected = together[batch]
+        if len(expected) == 0 or not np.isfinite(expected).all():
+            continue
+        try:
+            moved = largest_finite(model.predict(model.probes[batch]) - expected)
+        except Exception:
+            if len(expected) > 1:
+                failed = True
+            continue
+        if moved > 0:
+            gap = max(gap, moved / max(usual, largest_finite(expected), moved))
     return gap, failed
 
 
 def _with_fixed_categories(model: Model) -> Model | None:
-    """With the `category` dtype, get_dummies makes the same columns of every batch.
+    """The model with its text as `category` columns, of which get_dummies makes the same in every batch.
 
-    That is only used if it changes nothing for a batch like lime's.
+    None if that would change anything for a batch like lime's.
     """
     assert model.probes is not None
     columns = input_columns(model.columns)
@@ -68,9 +81,8 @@ def _with_fixed_categories(model: Model) -> Model | None:
         return None
     typed = replace(model, form=with_categories(model.form, columns, texts))
     samples = model.probes[beside_rows(model.columns)]
-    before, after = (probe_outputs(each.predict, samples) for each in (model, typed))
-    return typed if np.isfinite(before).any() and np.array_equal(before, after, equal_nan=True) else None
-
-
-def _largest(values: Floats) -> float:
-    return float(np.abs(values[np.isfinite(values)]).max(initial=0))
+    before = probe_outputs(model.predict, samples)
+    after = probe_outputs(typed.predict, samples)
+    if np.isfinite(before).any() and np.array_equal(before, after, equal_nan=True):
+        return typed
+    return None

@@ -4,15 +4,14 @@ Such a model gives one answer for a code and another for the numbers on both sid
 A smooth model does not jump, and a tree's split has the code on one of its sides.
 """
 
-from contextlib import suppress
+import math
 
 import numpy as np
 import pandas as pd
 
 from limesweep.data.dataset import Dataset
-from limesweep.models.libraries import parts_of, schemas_of
 from limesweep.models.model import Model, ProbeScreen
-from limesweep.models.probes import N_FIRST
+from limesweep.models.probes import N_FIRST, largest_finite
 from limesweep.records import Bools, Floats
 
 _ROWS_READ = 4096
@@ -23,34 +22,40 @@ _JUMP = 100  # how much more a code's output differs from those beside it than t
 
 
 def columns_taken_as_codes(model: Model, dataset: Dataset, screen: ProbeScreen | None) -> list[int]:
-    if not model.may_crash and not _has_categories(model):
+    """Return the places of the numeric features that a model takes as codes.
+
+    Args:
+        model: A model with its probes.
+        dataset: The data whose training values are tried as codes.
+        screen: Tries samples in a worker first. A model that crashes on them is not tried here.
+    """
+    if model.form.container == "codes":  # it was trained here, on the features as they are listed
         return []
-    rows = dataset.train[:: -(-len(dataset.train) // _ROWS_READ)]
-    numeric = [
-        j for j, column in enumerate(model.columns) if not column.categories and column.dtype == "float64"
-    ]
-    present = {j: rows[~np.isnan(rows[:, j]), j] for j in numeric}
-    candidates = {j: values for j, values in present.items() if _could_be_codes(values)}
+    if not model.description.runs_own_code and not model.description.has_inner_categories:
+        return []
+    candidates = _candidates(dataset)
     if not candidates:
         return []
     trial = _Trial(model, candidates)
-    tried = np.vstack([trial.moved(list(candidates), step) for step in (0, *_STEPS)])
-    if screen and model.may_crash and len(screen(model, tried)) < len(tried):
-        return []
+    if screen:
+        samples = np.vstack([trial.moved(list(candidates), step) for step in (0, *_STEPS)])
+        if len(screen(model, samples)) < len(samples):
+            return []
     return trial.search()
 
 
-def _has_categories(model: Model) -> bool:
-    """A booster that is the whole model has already said which columns are its categories."""
-    return any(schema.categorical for schema in schemas_of(model.source)[1:]) or any(
-        hasattr(part, "categories_") or np.any(getattr(part, "is_categorical_", False))
-        for part in parts_of(model.source)
-    )
-
-
-def _could_be_codes(values: Floats) -> bool:
-    count = len(np.unique(values))
-    return count > 1 and (_are_integers(values) or count <= min(_FEW, len(values) // 2))
+def _candidates(dataset: Dataset) -> dict[int, Floats]:
+    """Some training values of each numeric feature that holds only integers, or few distinct values."""
+    rows = dataset.train[:: math.ceil(len(dataset.train) / _ROWS_READ)]
+    candidates = {}
+    for j, column in enumerate(dataset.columns):
+        if column.categories or column.dtype != "float64":
+            continue
+        values = rows[~np.isnan(rows[:, j]), j]
+        count = len(np.unique(values))
+        if count > 1 and (_are_integers(values) or count <= min(_FEW, len(values) // 2)):
+            candidates[j] = values
+    return candidates
 
 
 def _are_integers(values: Floats) -> bool:
@@ -71,37 +76,52 @@ class _Trial:
             self._samples[:, j] = np.concatenate([evenly, random.choice(values, len(complete))])
 
     def search(self) -> list[int]:
-        """Tries all candidates at once, and halves them only if the model jumps."""
-        exact, found = self._outputs(self._samples), []
-        waiting = [list(self._candidates)] if np.isfinite(exact).any() else []
-        rounding = _ROUNDING * np.abs(exact[np.isfinite(exact)]).max(initial=0)
+        """Return the coded columns. All candidates are tried at once, and halved only if the model jumps."""
+        exact = self._outputs(self._samples)
+        if not np.isfinite(exact).any():
+            return []
+        rounding = _ROUNDING * largest_finite(exact)
+        found = []
+        waiting = [list(self._candidates)]
         while waiting:
             chosen = waiting.pop()
-            beside = np.array(np.broadcast_arrays(*(self._outputs(self.moved(chosen, s)) for s in _STEPS)))
-            limits = 2 * beside[::2] - beside[1::2]  # from above and from below
+            outputs = [self._outputs(self.moved(chosen, step)) for step in _STEPS]
+            beside = np.array(np.broadcast_arrays(*outputs))  # (steps, samples, outputs)
+            limits = 2 * beside[::2] - beside[1::2]  # extrapolated from above and from below
             jumps = np.abs(limits - exact).min(axis=0)
             refused = np.isfinite(exact).all(axis=1) & np.isnan(beside).all(axis=(0, 2))
             if len(chosen) == 1:
+                [j] = chosen
                 jumped = refused | (jumps > rounding + _JUMP * np.ptp(beside, axis=0)).any(axis=1)
-                if self._is_coded(chosen[0], jumped, beside[0], rounding) or self._hashes(
-                    exact, beside, rounding
-                ):
-                    found += chosen
+                if self._is_coded(j, jumped, beside[0], rounding) or self._hashes(exact, beside, rounding):
+                    found.append(j)
             elif refused.any() or (jumps > rounding).any():
-                waiting += [chosen[len(chosen) // 2 :], chosen[: len(chosen) // 2]]
+                half = len(chosen) // 2
+                waiting += [chosen[half:], chosen[:half]]
         return found
 
     def moved(self, chosen: list[int], steps: int) -> Floats:
+        """Return the samples with some columns moved a very little.
+
+        Args:
+            chosen: The places of the columns to move.
+            steps: How many steps of about a millionth, up or down.
+        """
         samples = self._samples.copy()
         samples[:, chosen] += steps * np.clip(np.abs(samples[:, chosen]) * 1e-6, 1e-6, 0.1)
         return samples
 
     def _is_coded(self, j: int, jumped: Bools, beside: Floats, rounding: float) -> bool:
-        """A quantity may have a few special values too, such as -999, but its size also counts."""
-        n_jumps, n_tried = len(np.unique(self._samples[jumped, j])), len(np.unique(self._samples[:, j]))
+        """Whether most values jump, or else some do and the size of the others makes no difference.
+
+        A quantity may have a few special values too, such as -999, but its size also counts.
+        """
+        n_jumps = len(np.unique(self._samples[jumped, j]))
+        n_tried = len(np.unique(self._samples[:, j]))
         if n_jumps > max(1, n_tried / 2):
             return True
-        if n_jumps < (1 if n_tried <= _FEW else 2):
+        fewest_jumps = 1 if n_tried <= _FEW else 2
+        if n_jumps < fewest_jumps:
             return False
         shuffled = self.moved([j], 1)
         shuffled[:, j] = np.roll(shuffled[:, j], 1)
@@ -114,11 +134,14 @@ class _Trial:
         return bool(erratic) and np.array_equal(self._outputs(self._samples), exact)
 
     def _outputs(self, samples: Floats) -> Floats:
-        """NaN if the model raises. Whole numbers go as integers: an encoder may know "3" but not "3.0"."""
+        """The model's outputs, or NaN if it raises."""
         table = self._model.model_input(samples)
-        for place, j in enumerate(self._model.input_features):
-            if isinstance(table, pd.DataFrame) and j in self._candidates and _are_integers(samples[:, j]):
-                table.isetitem(place, samples[:, j].astype(np.int64))
-        with suppress(Exception):
+        if isinstance(table, pd.DataFrame):
+            # Whole numbers go as integers: an encoder may know "3" but not "3.0".
+            for place, j in enumerate(self._model.input_features):
+                if j in self._candidates and _are_integers(samples[:, j]):
+                    table.isetitem(place, samples[:, j].astype(np.int64))
+        try:
             return self._model.call(table).astype(np.float64).reshape(len(samples), -1)
-        return np.full((len(samples), 1), np.nan)
+        except Exception:
+            return np.full((len(samples), 1), np.nan)

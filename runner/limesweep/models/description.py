@@ -1,0 +1,147 @@
+"""All that a model says about itself without being called. Nothing else in `models` looks inside one."""
+
+import sys
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from limesweep.models.libraries import FUNCTION, LIBRARIES, library_of, parts_of
+from limesweep.models.libraries.base import Schema, package_of
+from limesweep.models.libraries.encoders import changing_steps, learnt_categories
+from limesweep.models.user_code import SpecFunction
+
+# These have a `transform`, but a wrapper uses them on the target or the outputs.
+_NOT_FOR_COLUMNS = ("LabelEncoder", "IsotonicRegression")
+
+
+class ModelDescription:
+    """A fitted model as the adapters of its libraries describe it.
+
+    Each fact is read once, when it is first wanted, since a worker that loads a model needs few of them.
+
+    Args:
+        source: An estimator, a booster or a function.
+    """
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        self.library = library_of(source)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ModelDescription, (self.source,)
+
+    @property
+    def is_function(self) -> bool:
+        """Whether the model is a plain function, which says nothing about itself."""
+        return self.library is FUNCTION
+
+    @property
+    def name(self) -> str:
+        """The model's class with its package, or the function's name."""
+        if isinstance(self.source, SpecFunction):
+            return self.source.reference
+        if self.is_function:
+            return getattr(self.source, "__name__", type(self.source).__name__)
+        return f"{package_of(self.source)}.{type(self.source).__name__}"
+
+    @cached_property
+    def parts(self) -> list[Any]:
+        """The model, and then all estimators and transformers inside it. A function has none."""
+        return list(parts_of(self.source))
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """The versions of the packages that its parts come from."""
+        versions = {}
+        for package in dict.fromkeys(map(package_of, self.parts)):
+            version = getattr(sys.modules.get(package), "__version__", None)
+            if isinstance(version, str):
+                versions[package] = version
+        return versions
+
+    @cached_property
+    def classes(self) -> list[Any]:
+        """Its classes, or nothing if it knows them only by number."""
+        return self.library.classes(self.source)
+
+    @cached_property
+    def schema(self) -> Schema:
+        """What the model as a whole remembers of its training columns."""
+        return self.library.schema(self.source)
+
+    @cached_property
+    def inner_schemas(self) -> list[Schema]:
+        """What each fitted part inside it remembers of the columns that reached that part."""
+        fitted = [part for part in self.parts[1:] if library_of(part).is_fitted(part)]
+        return [library_of(part).schema(part) for part in fitted]
+
+    @cached_property
+    def transforms_columns(self) -> bool:
+        """Whether a step inside it changes the columns. Calibration, a search or a vote only passes them on."""
+        return any(
+            hasattr(part, "transform") and type(part).__name__ not in _NOT_FOR_COLUMNS
+            for part in self.parts[1:]
+        )
+
+    @cached_property
+    def has_inner_categories(self) -> bool:
+        """Whether some part takes categories, besides those that `schema` lists."""
+        if any(schema.categorical for schema in self.inner_schemas):
+            return True
+        return any(
+            hasattr(part, "categories_") or np.any(getattr(part, "is_categorical_", False))
+            for part in self.parts
+        )
+
+    @cached_property
+    def categories_by_column(self) -> dict[str, list[Any]]:
+        """The categories learnt by those of its encoders that get a column as it is, by the column's name."""
+        downstream = {id(inner) for part in self.parts for inner in parts_of(changing_steps(part)[1:])}
+        found: dict[str, list[Any]] = {}
+        for part in self.parts:
+            if id(part) in downstream:
+                continue
+            for name, categories in learnt_categories(changing_steps(part)[0], part).items():
+                if isinstance(name, str):
+                    found.setdefault(name, categories)
+        return found
+
+    @cached_property
+    def all_categories(self) -> list[Any]:
+        """The categories of all columns together. Behind other steps, a part no longer knows their names."""
+        found = []
+        for part in self.parts:
+            for categories in learnt_categories(part, part).values():
+                found += categories
+        for schema in (self.schema, *self.inner_schemas):
+            for levels in schema.levels or ():
+                found += levels
+        return found
+
+    @cached_property
+    def runs_own_code(self) -> bool:
+        """Whether predicting runs code from outside the known libraries, which raise and never crash."""
+        if not self.parts:
+            return True
+        return any(
+            package_of(part) not in LIBRARIES or library_of(part).calls_back(part) for part in self.parts
+        )
+
+    @cached_property
+    def is_thread_safe(self) -> bool:
+        """Whether several threads may predict with it at once."""
+        if self.runs_own_code:
+            return False
+        return all(library_of(part).is_thread_safe(part) for part in self.parts)
+
+    def known_categories(self, name: str) -> set[str] | None:
+        """Return the texts that the model may know as a column's categories, or None if it does not say.
+
+        Args:
+            name: The column's name.
+        """
+        if not self.library.is_fitted(self.source):
+            return None
+        known = self.categories_by_column.get(name) or self.all_categories
+        return {value for value in known if isinstance(value, str)} or None

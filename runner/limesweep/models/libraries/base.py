@@ -1,0 +1,198 @@
+"""What every library's adapter provides. The base class is itself the adapter for a plain function."""
+
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, Literal, NamedTuple
+
+from limesweep.errors import InputError
+from limesweep.records import Floats
+from limesweep.settings import Task
+from limesweep.text import did_you_mean
+
+
+class Schema(NamedTuple):
+    """What an estimator remembers of its training columns.
+
+    Attributes:
+        n_columns: How many it takes, if it says.
+        names: Their names, or None if it was fitted on an array.
+        reads: How it reads a category: as "any" table holds it, by its "code" in a `category` dtype, or by
+            its "text". Only boosters read codes or text.
+        categorical: The places of the columns that it takes as categories.
+        levels: The categories of each `category` column in order, or None if it has not recorded them.
+    """
+
+    n_columns: int | None = None
+    names: list[str] | None = None
+    reads: Literal["any", "code", "text"] = "any"
+    categorical: frozenset[int] = frozenset()
+    levels: list[list[Any]] | None = None
+
+
+class TrainingData(NamedTuple):
+    """What an estimator is fitted on.
+
+    Attributes:
+        table: The training rows, as numbers and category codes.
+        answers: The target's numbers, or the codes of its classes.
+        categorical: The places of the columns that hold codes.
+        has_gaps: Whether a number is missing, here or in the rows to explain.
+        small: Whether threads would cost more than they save.
+    """
+
+    table: Floats
+    answers: Any
+    categorical: list[int]
+    has_gaps: bool
+    small: bool
+
+
+class Library:
+    """All that depends on which library a model is from. It has no state: each method gets the model.
+
+    Attributes:
+        package: The name to import, and the kind under which its own format is stored.
+        title: Its name in messages.
+        optional: Whether it is installed only by the extra of its name.
+        suffixes: The endings of files in its own format.
+    """
+
+    package = "function"
+    title = "a function"
+    optional = False
+    suffixes: tuple[str, ...] = ()
+
+    def predictor(self, source: Any) -> Callable[[Any], Any]:
+        """Return the function from a table to the model's probabilities or values.
+
+        Args:
+            source: The fitted model.
+        """
+        return source
+
+    def schema(self, source: Any) -> Schema:
+        """Return what the model remembers of its training columns.
+
+        Args:
+            source: The fitted model.
+        """
+        return Schema()
+
+    def task(self, source: Any, asked: Task | None) -> Task | None:
+        """Return the task, if the model or the user says. Refuse a model that cannot be explained.
+
+        Args:
+            source: The model, which need not be fitted.
+            asked: The task that the user gave, if any.
+        """
+        return asked
+
+    def classes(self, source: Any) -> list[Any]:
+        """Return the model's classes, or nothing if it knows them only by number.
+
+        Args:
+            source: The fitted model.
+        """
+        return []
+
+    def is_fitted(self, source: Any) -> bool:
+        """Return False if the model is known not to be fitted.
+
+        Args:
+            source: The model, or a part of one.
+        """
+        return True
+
+    def calls_back(self, source: Any) -> bool:
+        """Return whether the model holds a function of the user's that predicting may call.
+
+        Args:
+            source: The model, or a part of one.
+        """
+        return False
+
+    def is_thread_safe(self, source: Any) -> bool:
+        """Return whether several threads may predict with the model at once.
+
+        Args:
+            source: The model, or a part of one.
+        """
+        return False
+
+    def copy(self, source: Any) -> Any:
+        """Return a model that `restrain` may change without changing the user's.
+
+        Args:
+            source: The user's own model.
+        """
+        return source
+
+    def restrain(self, source: Any) -> None:
+        """Make the model predict on one thread, and in silence.
+
+        Args:
+            source: The model, or a part of one. It is changed in place.
+        """
+
+    def booster(self, source: Any) -> Any:
+        """Return the library's own ensemble, with just the trees that the model predicts with.
+
+        Args:
+            source: A fitted estimator, or a booster.
+        """
+        raise NotImplementedError
+
+    def to_native(self, source: Any) -> bytes | None:
+        """Return the model in the library's own format, which loads without running code, if it has one.
+
+        Args:
+            source: The fitted model.
+        """
+        return None
+
+    def from_native(self, content: bytes) -> Any:
+        """Load a model from the library's own format.
+
+        Args:
+            content: What `to_native` gave.
+        """
+        raise NotImplementedError
+
+    def from_file(self, content: bytes) -> Any:
+        """Load a user's file as a model that predicts as the object that saved it did.
+
+        Args:
+            content: The bytes of a file with one of the `suffixes`.
+        """
+        return self.from_native(content)
+
+    def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
+        """Train an estimator, and return the model, which may have steps in front of it.
+
+        Args:
+            estimator: A new estimator. It is changed in place.
+            given: The names of the parameters that the user set.
+            data: What it is to learn from.
+        """
+        raise NotImplementedError
+
+
+def package_of(thing: object) -> str:
+    """Return the name of the top-level package that defines an object's class.
+
+    Args:
+        thing: Any object.
+    """
+    return type(thing).__module__.partition(".")[0]
+
+
+def refuse_unknown_params(title: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Refuse a key of `model.params` that the estimator doesn't take.
+
+    Args:
+        title: The estimator's name in the message.
+        given: The keys that the user set.
+        known: The keys that it takes.
+    """
+    for key in given:
+        if key not in known:
+            raise InputError(f"model.params: {title} has no parameter {key!r}.{did_you_mean(key, known)}")
