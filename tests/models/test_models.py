@@ -120,7 +120,7 @@ def test_a_function_gets_the_frame_back(categorised):
     study = request_from_objects(lambda table: table.age / 2, frame, frame, name="m")
     model = load_model(study.build_model().stored(), study.dataset.columns)
     pd.testing.assert_frame_equal(model.model_input(study.dataset.rows), frame.astype({"age": float}))
-    assert (model.task, model.estimator) == ("regression", None)
+    assert (model.task, model.description.is_function) == ("regression", True)
 
 
 def test_one_probability_becomes_two_and_the_samples_stay_intact():
@@ -136,7 +136,7 @@ def test_one_probability_becomes_two_and_the_samples_stay_intact():
 
 def test_the_users_model_keeps_its_threads():
     forest = RandomForestClassifier(3, n_jobs=2, random_state=0).fit(X, Y)
-    assert built(make_pipeline(forest).predict_proba).estimator[0].n_jobs == 1
+    assert built(make_pipeline(forest).predict_proba).source[0].n_jobs == 1
     assert forest.n_jobs == 2
 
 

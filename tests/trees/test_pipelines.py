@@ -13,7 +13,7 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import make_pipeline, make_union
 
-from limesweep.trees.convert import columns
+from limesweep.trees.convert import inputs
 from limesweep.trees.convert.model import to_forest
 from limesweep.trees.scorer import TreeScorer
 from trees.comparing import (
@@ -113,7 +113,7 @@ def test_a_column_that_the_imputer_drops():
 
 
 def test_categories_that_the_encoder_never_saw(caplog, monkeypatch):
-    monkeypatch.setattr(columns, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(inputs, "_CHUNK_CELLS", 1)
     table = people()
     seen = table[table.town != "Derby"]
     lenient = by_kind(encoder=prep.OneHotEncoder(handle_unknown="ignore"))

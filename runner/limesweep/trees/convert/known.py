@@ -11,7 +11,7 @@ class UnsupportedModelError(Exception):
 
 
 def known_name(part: Any) -> str:
-    """The name of the object's class, if that is a library's own and none of its methods was replaced."""
+    """Return the name of a `part`'s class. Refuse it unless that is a library's own, with its own methods."""
     kind = type(part)
     if not _is_librarys(kind):
         raise unknown(part)
@@ -24,6 +24,7 @@ def known_name(part: Any) -> str:
 
 
 def unknown(part: Any) -> UnsupportedModelError:
+    """Return the error for a `part` of a model that the tree kernel cannot read."""
     if callable(part):
         return UnsupportedModelError("the tree kernel cannot see inside a function")
     return UnsupportedModelError(

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from limesweep.models.libraries import library_of, xgboost
-from limesweep.trees.convert.columns import Table
+from limesweep.trees.convert.inputs import InputTable
 from limesweep.trees.convert.ensemble import Ensemble, read_with_treelite
-from limesweep.trees.convert.known import UnsupportedModelError, known_name
+from limesweep.trees.convert.known import UnsupportedModelError, known_name, unknown
 from limesweep.trees.forest import NONE
 
-Reading = tuple[Ensemble, Table]  # an estimator's trees, and the numbers that they compare
+Reading = tuple[Ensemble, InputTable]  # an estimator's trees, and the numbers that they compare
 
 # LightGBM reads anything this close to 0 as 0.
 _LIGHTGBM_ZERO = float(np.float32(1e-35))
@@ -26,9 +26,9 @@ _MISSING_KIND, _MISSING_ZERO, _MISSING_NAN = 0b1100, 0b0100, 0b1000
 # Parameters that LightGBM's estimators pass on to predict, and that change its result.
 _LIGHTGBM_PREDICTING = re.compile("pred_early_stop|.*_iteration_predict")
 
-_SINGLE_TREES = [
-    f"{kind}Tree{task}" for kind in ("Decision", "Extra") for task in ("Classifier", "Regressor")
-]
+_SINGLE_TREES = (
+    "DecisionTreeClassifier", "DecisionTreeRegressor", "ExtraTreeClassifier", "ExtraTreeRegressor"
+)
 # What scikit-learn keeps about a node. Any other field may stand for a new kind of split.
 _NODE_FIELDS = {
     *("left_child", "right_child", "feature", "threshold", "missing_go_to_left", "impurity"),
@@ -40,8 +40,21 @@ _HISTOGRAM_NODE_FIELDS = {
 }
 
 
-def _read_booster(estimator: Any, table: Table) -> Reading:
-    library: Any = library_of(estimator)
+def read_trees(estimator: Any, table: InputTable) -> Reading:
+    """Return an estimator's trees, and the table as it is after any encoding of the estimator's own.
+
+    Args:
+        estimator: A booster or an estimator, without wrappers. One that is not known is refused.
+        table: What it receives.
+    """
+    family = known_name(estimator).removesuffix("Classifier").removesuffix("Regressor")
+    if family not in _READERS:
+        raise unknown(estimator)
+    return _READERS[family](estimator, table)
+
+
+def _read_booster(estimator: Any, table: InputTable) -> Reading:
+    library = library_of(estimator)
     booster = library.booster(estimator)
     known_name(booster)
     read = _read_lightgbm if library.package == "lightgbm" else _read_xgboost
@@ -65,12 +78,13 @@ def _as_codes(trained_categories: list[list[Any]] | None, frame: pd.DataFrame) -
     return frame
 
 
-def _read_lightgbm(estimator: Any, booster: Any, table: Table) -> Reading:
+def _read_lightgbm(estimator: Any, booster: Any, table: InputTable) -> Reading:
     if estimator is not booster:
         if callable(estimator.objective_) and hasattr(estimator, "classes_"):
             raise UnsupportedModelError("a classifier with a custom objective gives no probabilities")
-        if parameter := next(filter(_LIGHTGBM_PREDICTING.fullmatch, estimator.get_params(deep=False)), None):
-            raise UnsupportedModelError(f"the tree kernel does not know LightGBM's {parameter}")
+        for parameter in estimator.get_params(deep=False):
+            if _LIGHTGBM_PREDICTING.fullmatch(parameter):
+                raise UnsupportedModelError(f"the tree kernel does not know LightGBM's {parameter}")
     text = booster.model_to_string()
     if "\nis_linear=1" in text:
         raise UnsupportedModelError("its leaves hold linear models")
@@ -92,21 +106,26 @@ def _read_lightgbm(estimator: Any, booster: Any, table: Table) -> Reading:
 
 def _lightgbm_zero_columns(text: str) -> list[int]:
     """The columns that were trained with `zero_as_missing`."""
-    columns, decisions = (
-        " ".join(re.findall(rf"\n{key}=(.*)", text)).split() for key in ("split_feature", "decision_type")
-    )
+    columns = " ".join(re.findall(r"\nsplit_feature=(.*)", text)).split()
+    decisions = " ".join(re.findall(r"\ndecision_type=(.*)", text)).split()
     splits = set(zip(columns, decisions, strict=True))
     return [int(column) for column, decision in splits if int(decision) & _MISSING_KIND == _MISSING_ZERO]
 
 
 def _with_nan_as_missing(line: re.Match[str]) -> str:
-    decisions = map(int, line[0].split())
-    return " ".join(str(d & ~_MISSING_KIND | _MISSING_NAN if d & _MISSING_ZERO else d) for d in decisions)
+    """A tree's line of decision types, with NaN as the missing value wherever that was zero."""
+    decisions = []
+    for decision in map(int, line[0].split()):
+        if decision & _MISSING_ZERO:
+            decision = (decision & ~_MISSING_KIND) | _MISSING_NAN
+        decisions.append(str(decision))
+    return " ".join(decisions)
 
 
-def _read_xgboost(estimator: Any, booster: Any, table: Table) -> Reading:
+def _read_xgboost(estimator: Any, booster: Any, table: InputTable) -> Reading:
     learner = xgboost.config(booster)
-    if (kind := learner["gradient_booster"]["name"]) not in ("gbtree", "dart"):
+    kind = learner["gradient_booster"]["name"]
+    if kind not in ("gbtree", "dart"):
         raise UnsupportedModelError(f"XGBoost's {kind} booster has no trees")
     if estimator is booster and learner["objective"]["name"] == "multi:softmax":
         raise UnsupportedModelError("it gives labels, not probabilities")
@@ -116,9 +135,10 @@ def _read_xgboost(estimator: Any, booster: Any, table: Table) -> Reading:
         # treelite takes the logit in float64; XGBoost rounds each step to float32.
         prior = np.array(json.loads(learner["learner_model_param"]["base_score"]), np.float32, ndmin=1)
         ensemble = ensemble.with_leaves(base=-np.log(1 / prior - 1, dtype=np.float64).astype(np.float32))
-    return replace(
+    ensemble = replace(
         ensemble, float32_input=True, zero_is_absent=table.is_sparse, below_categories=np.nextafter(0, -1)
-    ), table
+    )
+    return ensemble, table
 
 
 def _load_xgboost(booster: Any, treelite: Any) -> Any:
@@ -131,7 +151,7 @@ def _load_xgboost(booster: Any, treelite: Any) -> Any:
     return treelite.frontend.from_xgboost_json(json.dumps(document))
 
 
-def _read_averaged_trees(estimator: Any, table: Table) -> Reading:
+def _read_averaged_trees(estimator: Any, table: InputTable) -> Reading:
     """A single tree, a forest or a bag of trees. treelite gets each as a random forest."""
     from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
@@ -139,7 +159,7 @@ def _read_averaged_trees(estimator: Any, table: Table) -> Reading:
     _check_trees(estimator, trees)
     table.note_if_nan_is_refused(estimator.predict)
     class_count = len(getattr(estimator, "classes_", ()))
-    forest = (RandomForestClassifier if class_count else RandomForestRegressor)(len(trees))
+    forest = RandomForestClassifier(len(trees)) if class_count else RandomForestRegressor(len(trees))
     vars(forest).update(
         estimators_=trees, n_features_in_=estimator.n_features_in_, n_outputs_=1, n_classes_=class_count
     )
@@ -154,7 +174,7 @@ def _read_averaged_trees(estimator: Any, table: Table) -> Reading:
     return replace(ensemble, float32_input=True), table
 
 
-def _read_gradient_boosting(estimator: Any, table: Table) -> Reading:
+def _read_gradient_boosting(estimator: Any, table: InputTable) -> Reading:
     _check_trees(estimator, estimator.estimators_.ravel())
     if not (estimator.init is None or isinstance(estimator.init, str)):
         raise UnsupportedModelError("its boosting starts from another estimator")
@@ -167,18 +187,19 @@ def _read_gradient_boosting(estimator: Any, table: Table) -> Reading:
     return replace(ensemble, float32_input=True), table
 
 
-def _read_histogram_boosting(estimator: Any, table: Table) -> Reading:
+def _read_histogram_boosting(estimator: Any, table: InputTable) -> Reading:
     _check_fields(estimator._predictors[0][0].nodes, _HISTOGRAM_NODE_FIELDS)
     if not isinstance(estimator.loss, str):
         raise UnsupportedModelError("it has a custom loss")
     # treelite can't follow the built-in encoder on text, so it gets the trees alone.
     bare = copy.copy(estimator)
-    encoder, bare._preprocessor = bare._preprocessor, None
+    bare._preprocessor = None
+    encoder = estimator._preprocessor
     if encoder is not None:
         if not table.counts[table.features[estimator.is_categorical_]].all():
             raise UnsupportedModelError("it takes a number for a category")
         categories_first = np.argsort(~estimator.is_categorical_, kind="stable")
-        table = table.then(encoder.transform, [table.sources[place] for place in categories_first])
+        table = table.then(encoder.transform, [table.origins[place] for place in categories_first])
     return _read_sklearn(bare), table
 
 
@@ -188,7 +209,8 @@ def _read_sklearn(estimator: Any) -> Ensemble:
 
 def _check_trees(estimator: Any, trees: Sequence[Any]) -> None:
     for tree in trees:
-        if (name := known_name(tree)) not in _SINGLE_TREES:
+        name = known_name(tree)
+        if name not in _SINGLE_TREES:
             raise UnsupportedModelError(f"it holds a {name}, where the tree kernel knows only single trees")
         if tree.n_outputs_ != 1:
             raise UnsupportedModelError("it has several outputs")
@@ -202,15 +224,17 @@ def _check_fields(nodes: np.ndarray, known: set[str]) -> None:
         raise UnsupportedModelError(f"its nodes have a field that the tree kernel does not know: {min(new)}")
 
 
-_FAMILIES = {
-    **dict.fromkeys(["LGBM", "XGB", "XGBRF"], _read_booster),
-    **dict.fromkeys(
-        ["DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees", "Bagging"], _read_averaged_trees
-    ),
+# By the name of the class, without its ending "Classifier" or "Regressor".
+_READERS: dict[str, Callable[[Any, InputTable], Reading]] = {
+    "Booster": _read_booster,
+    "LGBM": _read_booster,
+    "XGB": _read_booster,
+    "XGBRF": _read_booster,
+    "DecisionTree": _read_averaged_trees,
+    "ExtraTree": _read_averaged_trees,
+    "RandomForest": _read_averaged_trees,
+    "ExtraTrees": _read_averaged_trees,
+    "Bagging": _read_averaged_trees,
     "GradientBoosting": _read_gradient_boosting,
     "HistGradientBoosting": _read_histogram_boosting,
-}
-READERS: dict[str, Callable[[Any, Table], Reading]] = {
-    "Booster": _read_booster,
-    **{family + task: read for family, read in _FAMILIES.items() for task in ("Classifier", "Regressor")},
 }

@@ -6,7 +6,7 @@ import numpy as np
 
 from limesweep.errors import describe, quietly
 from limesweep.models.model import Model
-from limesweep.trees.convert.columns import Table
+from limesweep.trees.convert.inputs import InputTable
 from limesweep.trees.convert.known import UnsupportedModelError
 from limesweep.trees.convert.wrappers import convert
 from limesweep.trees.forest import Forest, Trees
@@ -15,13 +15,13 @@ logger = logging.getLogger(__name__)
 
 
 def to_forest(model: Model) -> Forest | None:
-    """The model as a Forest, or None if it must go through its own predict. The log says which, and why.
+    """Return a `model` as a Forest, or None if it must go through its own predict.
 
-    Only the libraries' own code runs here, never a user's.
+    The log says which, and why. Only the libraries' own code runs here, never a user's.
     """
     try:
         with quietly(), np.errstate(all="ignore"):
-            table = Table.given_to(model)
+            table = InputTable.given_to(model)
             root = convert(model.source, table)
             if isinstance(root, Trees) and len(model.classes) == 2 and len(root.leaves.base) == 1:
                 root = root._replace(leaves=root.leaves._replace(binary=True))  # a booster has no classes

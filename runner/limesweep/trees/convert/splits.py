@@ -8,7 +8,7 @@ from collections import defaultdict
 import numpy as np
 
 from limesweep.records import Bools, Floats, Ints
-from limesweep.trees.convert.columns import CategoryValues, Table
+from limesweep.trees.convert.inputs import CategoryValues, InputTable
 from limesweep.trees.convert.ensemble import Ensemble
 from limesweep.trees.convert.known import UnsupportedModelError
 from limesweep.trees.forest import NONE, Bins, Nodes
@@ -16,16 +16,22 @@ from limesweep.trees.forest import NONE, Bins, Nodes
 _MAX_SET_BYTES = 1 << 27
 
 
-def bin_splits(ensemble: Ensemble, table: Table) -> tuple[Bins, Nodes]:
-    if ensemble.column_count != len(table.sources):
-        raise UnsupportedModelError(f"its trees take {ensemble.column_count} of {len(table.sources)} columns")
+def bin_splits(ensemble: Ensemble, table: InputTable) -> tuple[Bins, Nodes]:
+    """Return the bins of the features, and the nodes with their splits on those bins.
+
+    Args:
+        ensemble: Trees that split on the columns of `table`.
+        table: How those columns follow from the features.
+    """
+    if ensemble.column_count != len(table.origins):
+        raise UnsupportedModelError(f"its trees take {ensemble.column_count} of {len(table.origins)} columns")
     return _Binner(ensemble, table).result()
 
 
 class _Binner:
     """Fills in the nodes of one ensemble, a feature at a time."""
 
-    def __init__(self, ensemble: Ensemble, table: Table) -> None:
+    def __init__(self, ensemble: Ensemble, table: InputTable) -> None:
         self._ensemble, self._table = ensemble, table
         self._order = np.argsort(ensemble.column, kind="stable")
         self._bounds = np.searchsorted(ensemble.column[self._order], np.arange(ensemble.column_count + 1))
@@ -33,12 +39,21 @@ class _Binner:
         self._has_lists = np.zeros(ensemble.column_count, bool)
         self._has_lists[ensemble.column[ensemble.categorical]] = True
         self._unordered = self._has_lists | ~np.isnan(ensemble.missing_ranges[:, 0]) | ensemble.zero_is_absent
-        left, right = ensemble.left.astype(np.int32), ensemble.right.astype(np.int32)
-        slot, start, stop = np.zeros_like(left), np.full_like(left, NONE), np.zeros_like(left)
-        self._nodes = Nodes(left, right, slot, start, stop, np.zeros(len(left), np.int64), np.empty(0, bool))
-        self._sets, self._set_bytes = [self._nodes.sets], 0
+        count = len(ensemble.left)
+        self._nodes = Nodes(
+            left=ensemble.left.astype(np.int32),
+            right=ensemble.right.astype(np.int32),
+            slot=np.zeros(count, np.int32),
+            start=np.full(count, NONE, np.int32),
+            stop=np.zeros(count, np.int32),
+            set_offset=np.zeros(count, np.int64),
+            sets=np.empty(0, bool),
+        )
+        self._sets = [self._nodes.sets]
+        self._set_bytes = 0
 
     def result(self) -> tuple[Bins, Nodes]:
+        """Return the bins and the finished nodes."""
         table = self._table
         used = np.flatnonzero(np.diff(self._bounds))
         is_number = table.counts[table.features[used]] == 0
@@ -60,51 +75,57 @@ class _Binner:
         return bins, self._nodes._replace(sets=np.concatenate(self._sets))
 
     def _splits_on(self, *columns: int) -> Ints:
-        order, bounds = self._order, self._bounds
-        return np.concatenate(
-            [order[:0], *(order[bounds[column] : bounds[column + 1]] for column in columns)]
-        )
+        """The nodes that split on any of these columns."""
+        splits = [self._order[self._bounds[column] : self._bounds[column + 1]] for column in columns]
+        return np.concatenate(splits) if splits else np.empty(0, np.int64)
 
     def _bin_number(self, columns: list[int], first_bin: int) -> Floats:
-        sources, nodes = self._table.sources, self._nodes
-        edges = [sources[column].largest_within(self._edges(column)) for column in columns]
+        """Restate the splits on the columns of one numeric feature, and return the tops of its bins."""
+        origins, nodes = self._table.origins, self._nodes
+        edges = [origins[column].largest_within(self._edges(column)) for column in columns]
         tops = np.append(np.unique(np.concatenate([*edges, [np.inf]])), np.nan)
         for column, own_edges in zip(columns, edges, strict=True):
             if self._unordered[column]:
-                self._add_sets(column, sources[column](tops), first_bin)
+                self._add_sets(column, origins[column](tops), first_bin)
                 continue
             splits = self._splits_on(column)
-            missing_left = _goes_left(self._ensemble, splits, sources[column](tops[None, -1:]))[:, 0]
+            missing_left = _goes_left(self._ensemble, splits, origins[column](tops[None, -1:]))[:, 0]
             nodes.start[splits] = first_bin + np.searchsorted(tops, own_edges) + 1
             nodes.stop[splits] = first_bin + len(tops) - missing_left
         return tops
 
     def _bin_category(self, columns: Ints, categories: CategoryValues, count: int, first_bin: int) -> Floats:
-        # A one-hot column singles out one code, which is a range of one bin. All are handled at once.
-        listed = np.diff(categories.starts)
-        one_hot = (listed[columns] <= 1) & ~self._has_lists[columns]
-        splits, nodes = self._splits_on(*columns[one_hot]), self._nodes
-        column = self._ensemble.column[splits]
-        usual = categories.usual[column]
-        single, code, has_code = usual.copy(), np.zeros_like(column), listed[column] == 1
-        entry = categories.starts[column[has_code]]
-        single[has_code], code[has_code] = categories.values[entry], categories.codes[entry]
-        usual_left, single_left = _goes_left(self._ensemble, splits, np.column_stack([usual, single])).T
-        nodes.start[splits] = first_bin + code
-        nodes.stop[splits] = first_bin + code + (usual_left != single_left)
-        turned = splits[~usual_left]
-        nodes.left[turned], nodes.right[turned] = nodes.right[turned], nodes.left[turned]
-
+        """Restate the splits on the columns of one categorical feature, and return the tops of its bins."""
+        n_listed = np.diff(categories.starts)[columns]
+        one_hot = (n_listed <= 1) & ~self._has_lists[columns]
+        self._add_single_codes(self._splits_on(*columns[one_hot]), categories, first_bin)
         for other in columns[~one_hot]:
             self._add_sets(other, np.append(categories.by_code(other, count), np.nan), first_bin)
         return np.append(np.arange(0.5, count - 1), [np.inf, np.nan])
 
+    def _add_single_codes(self, splits: Ints, categories: CategoryValues, first_bin: int) -> None:
+        """A split on a one-hot column singles out one code, which is a range of one bin, or of none."""
+        nodes, column = self._nodes, self._ensemble.column[splits]
+        has_code = categories.starts[column + 1] > categories.starts[column]
+        entry = categories.starts[column[has_code]]
+        code = np.zeros_like(column)
+        code[has_code] = categories.codes[entry]
+        usual = categories.usual[column]
+        single = usual.copy()
+        single[has_code] = categories.values[entry]
+        usual_left, single_left = _goes_left(self._ensemble, splits, np.column_stack([usual, single])).T
+        nodes.start[splits] = first_bin + code
+        nodes.stop[splits] = first_bin + code + (usual_left != single_left)
+        turned = splits[~usual_left]  # the range must be what goes right
+        nodes.left[turned], nodes.right[turned] = nodes.right[turned], nodes.left[turned]
+
     def _add_sets(self, column: int, values: Floats, first_bin: int) -> None:
-        """`values` are the column's, one for each bin. Splits that are alike share a set."""
+        """Restate a column's splits as sets of bins, given its value in each bin. Like splits share a set."""
         ensemble, splits = self._ensemble, self._splits_on(column)
         own_list = np.where(ensemble.categorical[splits], splits, NONE)
         threshold = np.where(ensemble.categorical[splits], 0, ensemble.threshold[splits])
-        keys = threshold + 1j * (2 * own_list + ensemble.missing_left[splits])  # a pair that sorts quickly
+        # np.unique sorts complex numbers far faster than rows, so each split's traits are packed into one.
+        keys = threshold + 1j * (2 * own_list + ensemble.missing_left[splits])
         _, distinct, number = np.unique(keys, return_index=True, return_inverse=True)
         self._nodes.set_offset[splits] = self._set_bytes + len(values) * number - first_bin
         self._set_bytes += len(values) * len(distinct)
@@ -127,8 +148,11 @@ class _Binner:
         if not np.isnan(low):
             parts.append(np.array([np.nextafter(low, -np.inf), high]))
         edges = np.concatenate(parts)
-        edges = _before_rounding(edges) if ensemble.float32_input else edges
-        return np.append(edges, [np.nextafter(0, -1), 0]) if ensemble.zero_is_absent else edges
+        if ensemble.float32_input:
+            edges = _before_rounding(edges)
+        if ensemble.zero_is_absent:
+            edges = np.append(edges, [np.nextafter(0, -1), 0])
+        return edges
 
 
 def _before_rounding(limits: Floats) -> Floats:
@@ -146,14 +170,20 @@ def _goes_left(ensemble: Ensemble, splits: Ints, values: Floats) -> Bools:
     if ensemble.float32_input:
         values = values.astype(np.float32).astype(np.float64)
     left = values <= ensemble.threshold[splits, None]
-    if len(with_lists := np.flatnonzero(ensemble.categorical[splits])):
-        lists = [ensemble.categories[node] for node in splits[with_lists].tolist()]
-        known, places = np.unique(np.concatenate(lists), return_inverse=True)
-        is_listed = np.zeros((len(lists), len(known) + 1), bool)  # the last place is for any other value
-        is_listed[np.repeat(np.arange(len(lists)), list(map(len, lists))), places] = True
-        categories = np.where(values[0] > ensemble.below_categories, np.trunc(values[0]), NONE)
-        codes = np.where(np.isin(categories, known), np.searchsorted(known, categories), len(known))
-        left[with_lists] = is_listed[:, codes] == ensemble.listed_left[splits[with_lists], None]
+    has_list = ensemble.categorical[splits]
+    if has_list.any():
+        left[has_list] = _goes_left_by_list(ensemble, splits[has_list], values[0])
     low, high = ensemble.missing_ranges[ensemble.column[splits]].T[:, :, None]
     missing = np.isnan(values) | ((low <= values) & (values <= high))
     return np.where(missing, ensemble.missing_left[splits, None], left)
+
+
+def _goes_left_by_list(ensemble: Ensemble, splits: Ints, values: Floats) -> Bools:
+    """The decisions of splits that list categories, with a row for each split and a column for each value."""
+    lists = [ensemble.categories[node] for node in splits.tolist()]
+    known, places = np.unique(np.concatenate(lists), return_inverse=True)
+    is_listed = np.zeros((len(lists), len(known) + 1), bool)  # the last place is for any other value
+    is_listed[np.repeat(np.arange(len(lists)), list(map(len, lists))), places] = True
+    categories = np.where(values > ensemble.below_categories, np.trunc(values), NONE)
+    codes = np.where(np.isin(categories, known), np.searchsorted(known, categories), len(known))
+    return is_listed[:, codes] == ensemble.listed_left[splits, None]

@@ -13,11 +13,17 @@ import pandas as pd
 
 from limesweep.models.libraries import parts_of
 from limesweep.records import Floats
-from limesweep.trees.convert.columns import Operation, Source, Table
+from limesweep.trees.convert.inputs import Operation, Origin, InputTable
 from limesweep.trees.convert.known import UnsupportedModelError, known_name, unknown
 
 
-def apply_steps(steps: Iterable[Any], table: Table) -> Table:
+def apply_steps(steps: Iterable[Any], table: InputTable) -> InputTable:
+    """Return the table after some transformers, or refuse one that is not known.
+
+    Args:
+        steps: The fitted transformers, in order.
+        table: What the first of them receives.
+    """
     for step in steps:
         if step is None or isinstance(step, str):  # "passthrough"
             continue
@@ -29,8 +35,8 @@ def apply_steps(steps: Iterable[Any], table: Table) -> Table:
         elif name in _STEPS:
             read, parameters = _STEPS[name]
             _check_parameters(step, parameters.split())
-            sources = read(step, table)
-            table = table.then(step.transform, sources)
+            origins = read(step, table)
+            table = table.then(step.transform, origins)
         else:
             raise unknown(step)
     return table
@@ -40,70 +46,93 @@ def _check_parameters(step: Any, known: list[str]) -> None:
     """Any other parameter, such as one that a later version adds, must have been left alone."""
     for name, parameter in inspect.signature(type(step)).parameters.items():
         value, default = getattr(step, name), parameter.default
-        if name not in known and not (type(value) is type(default) and value == default):
+        if name in known:
+            continue
+        if type(value) is not type(default) or value != default:
             raise UnsupportedModelError(f"the tree kernel does not know {type(step).__name__}'s {name}")
 
 
-def _column_transformer(step: Any, table: Table) -> list[Source]:
+def _column_transformer(step: Any, table: InputTable) -> list[Origin]:
     from sklearn.utils import _safe_indexing  # public, despite its name
 
     places = pd.DataFrame(
-        np.arange(len(table.sources))[None], columns=getattr(table.example, "columns", None)
+        np.arange(len(table.origins))[None], columns=getattr(table.example, "columns", None)
     )
-    sources = []
+    origins = []
     for name, inner, columns in step.transformers_:
         if step.output_indices_[name].stop > step.output_indices_[name].start:
             select = partial(_safe_indexing, indices=columns, axis=1)
-            chosen = table.then(select, [table.sources[place] for place in np.ravel(select(places))])
-            sources += apply_steps([inner], chosen).sources
+            chosen = table.then(select, [table.origins[place] for place in np.ravel(select(places))])
+            origins += apply_steps([inner], chosen).origins
         elif not isinstance(inner, str):
             _check_parts(inner)
-    return sources
+    return origins
 
 
-def _feature_union(step: Any, table: Table) -> list[Source]:
+def _feature_union(step: Any, table: InputTable) -> list[Origin]:
     kept = [inner for _, inner in step.transformer_list if not (isinstance(inner, str) and inner == "drop")]
-    return [source for inner in kept for source in apply_steps([inner], table).sources]
+    return [origin for inner in kept for origin in apply_steps([inner], table).origins]
 
 
-def _passthrough(step: Any, table: Table) -> list[Source]:
+def _passthrough(step: Any, table: InputTable) -> list[Origin]:
     """A ColumnTransformer fits "passthrough" as a FunctionTransformer with no function."""
     if callable(step.feature_names_out):
         raise UnsupportedModelError("a function names the columns of a FunctionTransformer")
-    return table.sources
+    return table.origins
 
 
-def _selector(step: Any, table: Table) -> list[Source]:
+def _selector(step: Any, table: InputTable) -> list[Origin]:
     _check_parts(step)  # it may consult its estimator
     table.note_if_nan_is_refused(step.transform)
-    return [table.sources[place] for place in step.get_support(indices=True)]
+    return [table.origins[place] for place in step.get_support(indices=True)]
 
 
 def _check_parts(step: Any) -> None:
+    """Refuse a step that holds any code but the libraries' own, which running it would call."""
     known_name(step)
     for part in parts_of(step):
         known_name(part)
 
 
-def _encoder(widths: Callable[[Any], Any], step: Any, table: Table) -> list[Source]:
+def _one_hot_encoder(step: Any, table: InputTable) -> list[Origin]:
+    return _encoded(step, table, step._n_features_outs)
+
+
+def _ordinal_encoder(step: Any, table: InputTable) -> list[Origin]:
+    return _encoded(step, table, 1)
+
+
+def _target_encoder(step: Any, table: InputTable) -> list[Origin]:
+    return _encoded(step, table, len(step.encodings_) // step.n_features_in_)
+
+
+def _encoded(step: Any, table: InputTable, widths: int | list[int]) -> list[Origin]:
+    """The origins of an encoder's outputs, where it makes `widths` columns of each that it gets."""
     if not table.counts[table.features].all():
         raise UnsupportedModelError(f"{type(step).__name__} takes a number for a category")
-    return [table.sources[place] for place in np.repeat(np.arange(len(table.sources)), widths(step)).tolist()]
+    places = np.repeat(np.arange(len(table.origins)), widths)
+    return [table.origins[place] for place in places.tolist()]
 
 
-def _imputer(step: Any, table: Table) -> list[Source]:
+def _imputer(step: Any, table: InputTable) -> list[Origin]:
     is_number = table.counts[table.features] == 0
     fills_nan = step.missing_values is not None and pd.isna(step.missing_values)
     if table.is_sparse or (is_number.any() and not fills_nan):
         raise UnsupportedModelError("SimpleImputer fills a sparse matrix, or other numbers than NaN")
-    sources = []
-    for source, fill, numeric in zip(table.sources, step.statistics_, is_number, strict=True):
-        if step.keep_empty_features or fill is None or not pd.isna(fill):
+    origins = []
+    for origin, fill, numeric in zip(table.origins, step.statistics_, is_number, strict=True):
+        was_empty = fill is not None and pd.isna(fill)
+        if was_empty and not step.keep_empty_features:
+            continue  # the column is dropped
+        if numeric:
             # Since 1.8 the value is rounded to the precision of the training data.
-            value = np.array(fill).astype(getattr(step, "_fill_dtype", object)) if numeric else 0
-            sources.append(source.then(partial(_filled, float(value))))
-    flagged = step.indicator_.features_ if step.add_indicator else ()
-    return sources + [table.sources[place].then(_is_missing) for place in flagged]
+            value = float(np.array(fill).astype(getattr(step, "_fill_dtype", object)))
+            origins.append(origin.then(partial(_filled, value)))
+        else:
+            origins.append(origin)
+    if step.add_indicator:
+        origins += [table.origins[place].then(_is_missing) for place in step.indicator_.features_]
+    return origins
 
 
 def _filled(fill: float, values: Floats) -> Floats:
@@ -114,36 +143,40 @@ def _is_missing(values: Floats) -> Floats:
     return np.isnan(values).astype(np.float64)
 
 
-def _standard_scaler(step: Any, table: Table) -> list[Source]:
-    return _scaled(table, step.mean_ if step.with_mean else None, step.scale_ if step.with_std else None)
+def _standard_scaler(step: Any, table: InputTable) -> list[Origin]:
+    centres = step.mean_ if step.with_mean else None
+    scales = step.scale_ if step.with_std else None
+    return _scaled(table, centres, scales)
 
 
-def _robust_scaler(step: Any, table: Table) -> list[Source]:
+def _robust_scaler(step: Any, table: InputTable) -> list[Origin]:
     return _scaled(table, step.center_, step.scale_)
 
 
-def _max_abs_scaler(step: Any, table: Table) -> list[Source]:
-    return [source.then(*_clipping(step, -1, 1)) for source in _scaled(table, None, step.scale_)]
+def _max_abs_scaler(step: Any, table: InputTable) -> list[Origin]:
+    return [origin.then(*_clipping(step, -1, 1)) for origin in _scaled(table, None, step.scale_)]
 
 
-def _min_max_scaler(step: Any, table: Table) -> list[Source]:
+def _min_max_scaler(step: Any, table: InputTable) -> list[Origin]:
     return [
-        source.then(partial(np.multiply, scale), partial(np.add, low), *_clipping(step, *step.feature_range))
-        for source, scale, low in zip(table.sources, step.scale_, step.min_, strict=True)
+        origin.then(partial(np.multiply, scale), partial(np.add, low), *_clipping(step, *step.feature_range))
+        for origin, scale, low in zip(table.origins, step.scale_, step.min_, strict=True)
     ]
 
 
-def _scaled(table: Table, centres: Floats | None, scales: Floats | None) -> list[Source]:
-    sources = table.sources
-    if centres is not None:
-        sources = [
-            source.then(partial(np.add, -centre)) for source, centre in zip(sources, centres, strict=True)
-        ]
-    if scales is not None:
-        # A sparse matrix is multiplied by the inverse, which rounds otherwise.
-        divide = [partial(np.multiply, 1 / by) if table.is_sparse else partial(_divided, by) for by in scales]
-        sources = [source.then(operation) for source, operation in zip(sources, divide, strict=True)]
-    return sources
+def _scaled(table: InputTable, centres: Floats | None, scales: Floats | None) -> list[Origin]:
+    origins = []
+    for place, origin in enumerate(table.origins):
+        operations: list[Operation] = []
+        if centres is not None:
+            operations.append(partial(np.add, -centres[place]))
+        if scales is not None:
+            if table.is_sparse:  # it is multiplied by the inverse, which rounds otherwise
+                operations.append(partial(np.multiply, 1 / scales[place]))
+            else:
+                operations.append(partial(_divided, scales[place]))
+        origins.append(origin.then(*operations))
+    return origins
 
 
 def _divided(divisor: float, values: Floats) -> Floats:
@@ -162,26 +195,17 @@ _BY_SEARCH = (
     "estimator step n_features_to_select min_features_to_select tol direction cv scoring n_jobs verbose",
 )
 
-# For each class, what gives the sources of its outputs, and the parameters that may have any value.
-_STEPS: dict[str, tuple[Callable[[Any, Table], list[Source]], str]] = {
+# For each class, what gives the origins of its outputs, and the parameters that may have any value.
+_STEPS: dict[str, tuple[Callable[[Any, InputTable], list[Origin]], str]] = {
     "ColumnTransformer": (
         _column_transformer,
         f"transformers remainder sparse_threshold force_int_remainder_cols {_JOINING}",
     ),
     "FeatureUnion": (_feature_union, f"transformer_list {_JOINING}"),
     "FunctionTransformer": (_passthrough, "accept_sparse check_inverse feature_names_out"),
-    "OneHotEncoder": (
-        partial(_encoder, lambda step: step._n_features_outs),
-        f"drop sparse_output {_CATEGORIES}",
-    ),
-    "OrdinalEncoder": (
-        partial(_encoder, lambda _: 1),
-        f"unknown_value encoded_missing_value {_CATEGORIES}",
-    ),
-    "TargetEncoder": (
-        partial(_encoder, lambda step: len(step.encodings_) // step.n_features_in_),
-        "categories target_type smooth cv shuffle random_state",
-    ),
+    "OneHotEncoder": (_one_hot_encoder, f"drop sparse_output {_CATEGORIES}"),
+    "OrdinalEncoder": (_ordinal_encoder, f"unknown_value encoded_missing_value {_CATEGORIES}"),
+    "TargetEncoder": (_target_encoder, "categories target_type smooth cv shuffle random_state"),
     "SimpleImputer": (_imputer, "missing_values strategy fill_value add_indicator keep_empty_features"),
     "StandardScaler": (_standard_scaler, "with_mean with_std"),
     "RobustScaler": (_robust_scaler, "with_centering with_scaling quantile_range unit_variance"),

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from limesweep.trees.convert.columns import Table
-from limesweep.trees.convert.known import UnsupportedModelError, known_name, unknown
-from limesweep.trees.convert.libraries import READERS
+from limesweep.trees.convert.inputs import InputTable
+from limesweep.trees.convert.known import UnsupportedModelError, known_name
+from limesweep.trees.convert.libraries import read_trees
 from limesweep.trees.convert.splits import bin_splits
 from limesweep.trees.convert.steps import apply_steps
 from limesweep.trees.forest import Average, Calibrated, Link, Part, Trees
@@ -27,11 +27,18 @@ _CALIBRATORS = {
     "_TemperatureScaling": ("beta_",),
 }
 # scikit-learn's arithmetic of calibration changes between versions.
-_LOGITS_SINCE = _NEWEST_CALIBRATION = (1, 10)
+_LOGITS_SINCE = (1, 10)
+_NEWEST_CALIBRATION = (1, 10)
 
 
-def convert(estimator: Any, table: Table, *, prefer_margins: bool = False) -> Part:
-    """What `estimator` makes of `table`. With `prefer_margins`, its decision_function if it has one."""
+def convert(estimator: Any, table: InputTable, *, prefer_margins: bool = False) -> Part:
+    """Return what an estimator computes, as a part of a Forest.
+
+    Args:
+        estimator: A model, or any estimator inside one.
+        table: What it receives.
+        prefer_margins: Whether to give its `decision_function`, if it has one, in place of probabilities.
+    """
     name = known_name(estimator)
     if name in _FORWARDING:
         inner = vars(estimator).get(_FORWARDING[name], estimator.estimator)  # a threshold needs no fit
@@ -43,9 +50,11 @@ def convert(estimator: Any, table: Table, *, prefer_margins: bool = False) -> Pa
         return Average(tuple(_calibrated(fold, table) for fold in estimator.calibrated_classifiers_))
     if name == "VotingRegressor" or (name == "VotingClassifier" and estimator.voting == "soft"):
         return Average(tuple(convert(each, table) for each in estimator.estimators_), _weights(estimator))
-    if name not in READERS:
-        raise unknown(estimator)
-    ensemble, table = READERS[name](estimator, table)
+    return _trees(estimator, table, prefer_margins)
+
+
+def _trees(estimator: Any, table: InputTable, prefer_margins: bool) -> Trees:
+    ensemble, table = read_trees(estimator, table)
     leaves = ensemble.leaves._replace(binary=len(getattr(estimator, "classes_", ())) == 2)
     if prefer_margins and hasattr(estimator, "decision_function"):
         # Not even LightGBM's forests average their margins.
@@ -62,7 +71,7 @@ def _weights(voting: Any) -> tuple[float, ...] | None:
     return tuple(weight for (_, member), weight in members if not isinstance(member, str))  # "drop"
 
 
-def _calibrated(fold: Any, table: Table) -> Calibrated:
+def _calibrated(fold: Any, table: InputTable) -> Calibrated:
     import sklearn
 
     known_name(fold)
@@ -75,10 +84,11 @@ def _calibrated(fold: Any, table: Table) -> Calibrated:
     takes: Any = "logits" if version >= _LOGITS_SINCE else "probabilities"
     if isinstance(part, Trees) and part.leaves.link == Link.MARGIN:
         takes = "margins"
-        if len(fold.classes) == 2 == len(part.leaves.base):
+        if len(fold.classes) == 2 and len(part.leaves.base) == 2:
             raise UnsupportedModelError("two classes are calibrated on a margin for each")
-    parameters = tuple(
-        tuple(np.asarray(getattr(calibrator, key)) for key in _CALIBRATORS[known_name(calibrator)])
-        for calibrator in fold.calibrators
-    )
-    return Calibrated(part, fold.method, parameters, takes)
+    return Calibrated(part, fold.method, tuple(map(_parameters, fold.calibrators)), takes)
+
+
+def _parameters(calibrator: Any) -> tuple[np.ndarray, ...]:
+    names = _CALIBRATORS[known_name(calibrator)]
+    return tuple(np.asarray(getattr(calibrator, name)) for name in names)
