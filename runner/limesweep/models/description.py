@@ -78,7 +78,7 @@ class ModelDescription:
 
     @cached_property
     def transforms_columns(self) -> bool:
-        """Whether a step inside it changes the columns. Calibration, a search or a vote only passes them on."""
+        """Whether a step inside it changes the columns. A search, for one, only passes them on."""
         return any(
             hasattr(part, "transform") and type(part).__name__ not in _NOT_FOR_COLUMNS
             for part in self.parts[1:]

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import partial
 from os.path import expanduser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -130,7 +129,7 @@ def _trained_request(spec: Spec, folder: Path, functions: Functions) -> SweepReq
 
 def _ready_request(spec: Spec, folder: Path, functions: Functions) -> SweepRequest:
     from limesweep.data.files.loading import encode_files
-    from limesweep.models.encoders import known_categories
+    from limesweep.models.description import ModelDescription
     from limesweep.models.user_code import SpecFunction
     from limesweep.models.wrap import read_model_file, wrap_model
 
@@ -139,7 +138,7 @@ def _ready_request(spec: Spec, folder: Path, functions: Functions) -> SweepReque
     else:
         source = read_model_file(folder / expanduser(spec.model.path), folder)  # noqa: PTH111
     data = encode_files(
-        spec.data, folder, for_training=False, known_categories=partial(known_categories, source)
+        spec.data, folder, for_training=False, known_categories=ModelDescription(source).known_categories
     )
     return SweepRequest(
         spec,

@@ -37,7 +37,7 @@ def check_precision(model: Model, train: Floats) -> None:
 
 
 def _came_from_float32(rows: Floats) -> Bools:
-    """For each feature. Halves and quarters fit float32 by chance, but long fractions only if it made them."""
+    """Which features were float32. Halves and quarters fit it by chance, but long fractions do not."""
     rows = np.nan_to_num(rows)
     with np.errstate(over="ignore"):
         fits = (rows.astype(np.float32) == rows).all(axis=0)

@@ -22,7 +22,7 @@ def check_units(model: Model) -> None:
     for j, column in enumerate(model.columns):
         if column.format is None or column.categories is not None:
             continue
-        if "%" in column.format.units and model.estimator is not None:
+        if "%" in column.format.units and not model.description.is_function:
             raise InputError(
                 f"Column {column.name!r} holds percentages, and the model may have learnt 12% as 12 or as "
                 "0.12. Save the column as the plain numbers that it was trained on."

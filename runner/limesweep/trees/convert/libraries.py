@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from limesweep.models.libraries import library_of, xgboost
-from limesweep.trees.convert.inputs import InputTable
 from limesweep.trees.convert.ensemble import Ensemble, read_with_treelite
+from limesweep.trees.convert.inputs import InputTable
 from limesweep.trees.convert.known import UnsupportedModelError, known_name, unknown
 from limesweep.trees.forest import NONE
 
@@ -27,7 +27,10 @@ _MISSING_KIND, _MISSING_ZERO, _MISSING_NAN = 0b1100, 0b0100, 0b1000
 _LIGHTGBM_PREDICTING = re.compile("pred_early_stop|.*_iteration_predict")
 
 _SINGLE_TREES = (
-    "DecisionTreeClassifier", "DecisionTreeRegressor", "ExtraTreeClassifier", "ExtraTreeRegressor"
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
 )
 # What scikit-learn keeps about a node. Any other field may stand for a new kind of split.
 _NODE_FIELDS = {

@@ -8,8 +8,8 @@ from collections import defaultdict
 import numpy as np
 
 from limesweep.records import Bools, Floats, Ints
-from limesweep.trees.convert.inputs import CategoryValues, InputTable
 from limesweep.trees.convert.ensemble import Ensemble
+from limesweep.trees.convert.inputs import CategoryValues, InputTable
 from limesweep.trees.convert.known import UnsupportedModelError
 from limesweep.trees.forest import NONE, Bins, Nodes
 

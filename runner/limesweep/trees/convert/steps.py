@@ -13,7 +13,7 @@ import pandas as pd
 
 from limesweep.models.libraries import parts_of
 from limesweep.records import Floats
-from limesweep.trees.convert.inputs import Operation, Origin, InputTable
+from limesweep.trees.convert.inputs import InputTable, Operation, Origin
 from limesweep.trees.convert.known import UnsupportedModelError, known_name, unknown
 
 
