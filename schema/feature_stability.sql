@@ -11,7 +11,7 @@ SELECT
   {%- for name in columns %},
   {{ sql.number(sql.field("spread", name), name) }}
   {%- endfor %},
-  {{ sql.method_columns("s") }}
+  {{ sql.last_setting_columns("s") }}
 FROM ls_setting_depths AS s
 {{ sql.JOIN }} ls_rows AS r ON r.sweep_id = s.sweep_id
 {% call sql.lateral("spread", ["feature"] + columns) %}

@@ -20,7 +20,7 @@ SELECT
   ) AS condition,
   {{ sql.real(sql.item("x.std_errors", sql.entry_rank)) }} AS std_error,
   {{ sql.number("substr(x.settled, %s, 1) = '1'" % sql.entry_rank, "settled") }},
-  {{ sql.method_columns("s") }}
+  {{ sql.last_setting_columns("s") }}
 FROM ls_sweep_settings AS s
 {{ sql.JOIN }} ls_series AS e ON e.setting_id = s.setting_id
 {{ sql.JOIN }} ls_rows AS r ON r.sweep_id = s.sweep_id

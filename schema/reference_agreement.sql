@@ -6,7 +6,7 @@ SELECT
   {%- for name in ["n_rows", "jaccard", "top1"] %},
   {{ sql.number(sql.field("means", name), name) }}
   {%- endfor %},
-  {{ sql.method_columns("s") }}
+  {{ sql.last_setting_columns("s") }}
 FROM ls_setting_depths AS s
 {{ sql.JOIN }} ls_grid_series AS e ON e.setting_id = s.setting_id
 {{ overlap.means("e.series_id", "s.reference_series_id") }}

@@ -20,7 +20,7 @@ SELECT
   {{ sql.number(sql.field(part, name), name) }},
   {%- endfor %}{% endfor %}
   {{ sql.number(complete, "complete") }},
-  {{ sql.method_columns("s") }}
+  {{ sql.last_setting_columns("s") }}
 FROM ls_setting_depths AS s
 {% call sql.lateral("pairs", parts.pairs) %}
   SELECT

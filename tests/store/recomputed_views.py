@@ -138,7 +138,7 @@ def _condition(sweep, setting_id, position, name):
     cell = sweep.cells[name][position]
     if sweep.is_categorical(name):
         return f"{name}={cell or 'missing'}"
-    if sweep.settings[setting_id].discretizer in ("none", None):
+    if sweep.settings[setting_id].get("discretizer") in ("none", None):
         return name
     if cell is None:
         return f"{name} is missing"

@@ -121,7 +121,7 @@ def test_sqlite_keeps_triggers_broken_views_and_rows_that_refer_to_ours(tmp_path
         def connect(*arguments, real=sqlite3.connect, **options):
             connection = real(*arguments, **options)
             connection.set_authorizer(
-                lambda _, name, *__: sqlite3.SQLITE_IGNORE * (name == "writable_schema")
+                lambda _, name, *__: sqlite3.SQLITE_IGNORE if name == "writable_schema" else sqlite3.SQLITE_OK
             )
             return connection
 
@@ -185,10 +185,16 @@ def test_views_follow_their_templates_but_a_later_releases_are_left(db):
     assert released_views(db) == views.view_names()
 
 
-@pytest.mark.parametrize(("protected", "upgraded"), [("old.db", False), (".", True)])
-def test_a_read_only_file_answers_and_is_left_as_it_is(tmp_path, tmp_path_factory, protected, upgraded):
-    writable = thaw(tmp_path_factory.mktemp("copy") / "new.db")
-    execute(db := thaw(tmp_path / "old.db"), "SELECT 'turns on the write-ahead log'")
+@pytest.mark.parametrize(
+    ("revision", "protected", "upgraded"),
+    [("0001", "old.db", False), ("0002", ".", False), ("0001", ".", True)],
+)
+def test_a_read_only_file_answers_and_is_left_as_it_is(
+    tmp_path, tmp_path_factory, monkeypatch, revision, protected, upgraded
+):
+    monkeypatch.setenv("TMPDIR", str(temporary := tmp_path_factory.mktemp("temporary")))
+    writable = thaw(tmp_path_factory.mktemp("copy") / "new.db", revision)
+    execute(db := thaw(tmp_path / "old.db", revision), "SELECT 'turns on the write-ahead log'")
     if upgraded:
         upgrade(db)
     files = {path: path.read_bytes() for path in tmp_path.iterdir()}
@@ -213,6 +219,7 @@ def test_a_read_only_file_answers_and_is_left_as_it_is(tmp_path, tmp_path_factor
     assert answers == [invoke(*words, "--format", "json", "--db", writable).stdout for words in questions]
     assert "read-only" in refusal
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == files
+    assert list(temporary.rglob("copy.db*")) == []
 
 
 def test_a_postgres_role_that_could_read_still_can_once_the_owner_has_upgraded(postgres):

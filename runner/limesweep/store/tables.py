@@ -1,8 +1,7 @@
 """The base tables. Users query the views in schema/, so these may change between releases.
 
 Times are seconds since 1970 by the database's clock. A `position` is a row's place in the order in
-which its sweep explains rows; a `feature` is a column number. `was` is a name in schema 0001, under
-which a read-only file is still read.
+which its sweep explains rows; a `feature` is a column number.
 """
 
 from typing import Any
@@ -23,14 +22,14 @@ def _key(name: str, kind: Any = sa.Integer) -> sa.Column[Any]:
     return sa.Column(name, kind, primary_key=True, autoincrement=False)
 
 
-def _required(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
-    return sa.Column(name, kind, nullable=False, **options)
+def _required(name: str, kind: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False)
 
 
-def _numbered(name: str, *items: Any, **options: Any) -> sa.Table:
+def _numbered(name: str, *items: Any) -> sa.Table:
     """A table whose ids are never reused, so a run of a deleted sweep cannot touch a new one."""
     identifier = sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True)
-    return sa.Table(name, metadata, identifier, *items, sqlite_autoincrement=True, **options)
+    return sa.Table(name, metadata, identifier, *items, sqlite_autoincrement=True)
 
 
 def _keyed(name: str, *items: Any) -> sa.Table:
@@ -147,7 +146,7 @@ settings = _numbered(
     sa.Column("method", sa.Text, nullable=False, server_default="lime"),
     sa.Column("max_samples", sa.Integer),
     sa.Column("direction", sa.Text, nullable=False, server_default="any"),
-    sa.Column("options", sa.Text),  # JSON
+    sa.Column("options", sa.Text),  # JSON: a function's own options, or the keys that have no column
     sa.Index("ls_settings_sweep", "sweep_id"),
 )
 
@@ -210,7 +209,6 @@ runs = _numbered(
     _required("seen_at", sa.Double),
     _required("expires_at", sa.Double),
     _required("jobs_done", sa.BigInteger),
-    info={"was": "ls_workers"},
 )
 
 # Jobs that are not done, as ranges start <= position < stop. A range is cut up as it is leased.
@@ -224,10 +222,10 @@ queue = _numbered(
     _required("state", sa.Text),  # pending, running or failed
     _required("turn", sa.BigInteger),  # lowest first
     _required("attempts", sa.Integer),  # that failed; pre-emption is not counted
-    _required("crash_score", sa.Integer, info={"was": "crashes"}),  # of the workers that died on these jobs
+    _required("crash_score", sa.Integer),  # of the workers that died on these jobs
     sa.Column("error", sa.Text),
-    sa.Column("run_id", sa.BigInteger, info={"was": "worker_id"}),  # with `worker`, the lease's token
-    sa.Column("worker", sa.Integer, info={"was": "lane"}),
+    sa.Column("run_id", sa.BigInteger),  # with `worker`, the lease's token
+    sa.Column("worker", sa.Integer),
     sa.Index("ls_queue_next", "sweep_id", "state", "turn", "id"),
     sa.Index("ls_queue_stream", "stream_id", "state", "start"),
     sa.Index("ls_queue_series", "series_id"),

@@ -36,6 +36,8 @@ _PASSING_REFUSALS = ("too many clients", "too many connections", "connection slo
 _DENIED_STATES = {"42501", "25006", "3F000"}  # no privilege, a read-only server, or no schema to create in
 # Whatever the server's defaults are, floats come back with all their digits.
 POSTGRES_SETTINGS = "SET LOCAL extra_float_digits = 3; SET LOCAL jit = off"
+# The tables, views and the like in the schema where new ones are created.
+POSTGRES_RELATIONS = "pg_class WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))"
 # A host that freezes or vanishes in a transaction must not keep its locks for good.
 _LOCK_LIMITS = (
     "SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL tcp_keepalives_idle = 15; "
@@ -48,64 +50,64 @@ class DeniedError(DatabaseError):
 
 
 class Database:
-    """A SQLite file or a Postgres database. Safe to share between threads."""
+    """A SQLite file or a Postgres database. It is safe to share between threads.
 
-    def __init__(self, address: Address) -> None:
+    Args:
+        address: Where the database is.
+        copy: A SQLite file to read in its place. Nothing can then be written.
+
+    Attributes:
+        file: The SQLite file that is read, or None on Postgres.
+    """
+
+    def __init__(self, address: Address, *, copy: Path | None = None) -> None:
         self.address = address
+        self.file = copy or address.path
         self.is_postgres = address.path is None
-        self.is_read_only = address.path is not None and _is_read_only(address.path)
-        self.preamble: list[str] = []  # statements that each new SQLite connection runs first
+        self.is_read_only = copy is not None or (address.path is not None and _is_read_only(address.path))
         self._reached = False
-        self._writing, self._file_lock = threading.Lock(), FileLock(f"{address.path}-lock")
-        self.engine = self._sqlite_engine(address.path) if address.path else _postgres_engine(address.url)
+        self._writing = threading.Lock()
+        self._file_lock = FileLock(f"{address.path}-lock")
+        if self.file:
+            self.engine = _sqlite_engine(self.file, self.is_read_only)
+        else:
+            self.engine = _postgres_engine(address.url)
 
     def read(self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Call `query` on one snapshot of the database. It may be called again after a lost connection."""
+        """Call `query` with a connection to one snapshot of the database, and with `args` and `kwargs`.
+
+        It may be called again after a lost connection.
+        """
         return self._persist(self._snapshot, lambda connection: query(connection, *args, **kwargs))
 
     def write(
         self, change: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Call `change` in one transaction. It must be safe to repeat, since a commit's reply can be lost."""
+        """Call `change` with a connection in one transaction, and with `args` and `kwargs`.
+
+        It must be safe to repeat, since the reply to a commit can be lost.
+        """
         return self._persist(self._transaction, lambda connection: change(connection, *args, **kwargs))
 
     def close(self) -> None:
+        """Close the connections that are kept for reuse."""
         self.engine.dispose()
-
-    def _sqlite_engine(self, path: Path) -> sa.Engine:
-        _check_sqlite()
-
-        def connect() -> sqlite3.Connection:
-            # isolation_level=None leaves BEGIN to us, which also makes schema changes transactional.
-            connection = sqlite3.connect(
-                reading_uri(path) if self.is_read_only else path,
-                uri=self.is_read_only,
-                timeout=0.1,  # Ctrl-C cannot end this wait, so longer ones are made in Python
-                isolation_level=None,
-                check_same_thread=False,
-            )
-            for statement in (*_PRAGMAS, *self.preamble):
-                connection.execute(statement)
-            return connection
-
-        if self.is_read_only:  # a connection that was kept would not notice the file's owner writing
-            return sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
-        return sa.create_engine("sqlite://", creator=connect, poolclass=sa.QueuePool, max_overflow=-1)
 
     @contextmanager
     def _snapshot(self) -> Iterator[sa.Connection]:
         with self.engine.connect() as connection:
             self._reached = True
-            connection.exec_driver_sql(
-                f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY; {POSTGRES_SETTINGS}"
-                if self.is_postgres
-                else "BEGIN"
-            )
+            if self.is_postgres:
+                isolation = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+                connection.exec_driver_sql(f"{isolation}; {POSTGRES_SETTINGS}")
+            else:
+                connection.exec_driver_sql("BEGIN")
             yield connection
 
     @contextmanager
     def _transaction(self) -> Iterator[sa.Connection]:
-        with nullcontext() if self.is_postgres else self._sole_writer(), self.engine.begin() as connection:
+        turn = nullcontext() if self.is_postgres else self._sole_writer()
+        with turn, self.engine.begin() as connection:
             self._reached = True
             if self.is_postgres:
                 # After waiting for a lock, a writer must see what was written meanwhile.
@@ -118,11 +120,12 @@ class Database:
 
     @contextmanager
     def _sole_writer(self) -> Iterator[None]:
-        """Before 3.51.3, SQLite can corrupt a WAL file if one connection checkpoints as another writes.
+        """Wait for the turn to write to a SQLite file, among threads and among processes.
 
+        Before 3.51.3, SQLite can corrupt a WAL file if one connection checkpoints as another writes.
         A checkpoint follows a commit, outside SQLite's own write lock but inside this one.
         """
-        if self.address.path and _is_read_only(self.address.path):
+        if self.is_read_only or (self.file and _is_read_only(self.file)):
             raise InputError(f"{self.address}: the database or its folder is read-only")
         with self._writing, self._file_lock.acquire(timeout=0.5, poll_interval=0.005):
             yield
@@ -144,15 +147,15 @@ class Database:
                     raise self.explain(cause) from None
                 time.sleep(min(0.02 + waited / 4, 1))
                 if waited > QUIET_WAIT_SECONDS and not warned:
-                    what = (
-                        "the server to accept connections"
-                        if self.is_postgres
-                        else "another program to finish writing"
-                    )
-                    warnings.warn(f"{self.address}: waiting for {what}", LimesweepWarning, stacklevel=1)
+                    self._warn_of_waiting()
                     warned = True
 
+    def _warn_of_waiting(self) -> None:
+        what = "the server to accept connections" if self.is_postgres else "another program to finish writing"
+        warnings.warn(f"{self.address}: waiting for {what}", LimesweepWarning, stacklevel=1)
+
     def _may_pass(self, cause: BaseException, waited: float) -> bool:
+        """Whether it is worth trying again after the error `cause`, having waited so many seconds."""
         if not self.is_postgres:
             return is_busy(cause)
         state = getattr(cause, "sqlstate", None)
@@ -162,7 +165,7 @@ class Database:
         return expected_back and waited < RECONNECT_SECONDS and (lost or state in _PASSING_STATES)
 
     def explain(self, cause: BaseException) -> LimesweepError:
-        """A driver's error as the user should see it."""
+        """The error to show the user for `cause`, which the driver raised."""
         text = "another program is writing to it" if is_busy(cause) else str(cause).strip()
         message = self.address.scrub(f"{self.address}: {text}")
         code = _sqlite_code(cause)
@@ -178,7 +181,8 @@ class Database:
 class Now(sa.sql.expression.FunctionElement[float]):
     """The database's clock, so that hosts need not agree on the time."""
 
-    type, inherit_cache = sa.Double(), True
+    type = sa.Double()
+    inherit_cache = True
 
 
 @compiles(Now)
@@ -189,33 +193,34 @@ def _spell_now(_element: Now, compiler: Any, **_options: Any) -> str:
 
 
 def names_in(connection: sa.Connection) -> set[str]:
-    """Of the tables, views and the like, in the schema where new ones are created."""
-    query = (
-        "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))"
-        if connection.dialect.name == "postgresql"
-        else "SELECT lower(name) FROM sqlite_master WHERE type <> 'trigger'"
-    )
+    """The names of the tables, views and the like, in the schema where new ones are created."""
+    if connection.dialect.name == "postgresql":
+        query = f"SELECT relname FROM {POSTGRES_RELATIONS}"
+    else:
+        query = "SELECT lower(name) FROM sqlite_master WHERE type <> 'trigger'"
     return set(connection.exec_driver_sql(query).scalars())
 
 
 def lock_topic(connection: sa.Connection, topic: str) -> None:
-    """Wait for other transactions on this topic. SQLite's writers take turns anyway."""
+    """Wait for other transactions that have locked `topic`. SQLite's writers take turns anyway."""
     if connection.dialect.name == "postgresql":
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"limesweep {topic}"))))
 
 
 def is_busy(cause: BaseException) -> bool:
+    """Whether the error `cause` only says that someone else holds a SQLite file's lock."""
     return isinstance(cause, Timeout) or _sqlite_code(cause) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL)
 
 
 def reading_uri(path: Path) -> str:
-    """How to open a SQLite file without writing to it.
+    """The URI that opens the SQLite file at `path` without writing to it.
 
     Even a reader makes -wal and -shm files, which fails in a read-only folder, and beside a read-only
     file leaves ones that block later writers. With no -wal file, nobody is writing, and none is needed.
     """
-    at_rest = _is_read_only(path) and not Path(f"{path}-wal").exists()
-    return f"{file_uri(path)}?mode=ro{'&immutable=1' if at_rest else ''}"
+    if _is_read_only(path) and not Path(f"{path}-wal").exists():
+        return f"{file_uri(path)}?mode=ro&immutable=1"
+    return f"{file_uri(path)}?mode=ro"
 
 
 def _check_sqlite() -> None:
@@ -234,7 +239,28 @@ def _is_read_only(path: Path) -> bool:
 
 
 def _sqlite_code(cause: BaseException) -> int:
+    """SQLite's primary result code, or 0 for an error that is not SQLite's."""
     return getattr(cause, "sqlite_errorcode", 0) & 0xFF
+
+
+def _sqlite_engine(path: Path, is_read_only: bool) -> sa.Engine:
+    _check_sqlite()
+
+    def connect() -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            reading_uri(path) if is_read_only else path,
+            uri=is_read_only,
+            timeout=0.1,  # Ctrl-C cannot end this wait, so longer ones are made in Python
+            isolation_level=None,  # leaves BEGIN to us, which also makes schema changes transactional
+            check_same_thread=False,
+        )
+        for statement in _PRAGMAS:
+            connection.execute(statement)
+        return connection
+
+    if is_read_only:  # a connection that was kept would not notice the file's owner writing
+        return sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
+    return sa.create_engine("sqlite://", creator=connect, poolclass=sa.QueuePool, max_overflow=-1)
 
 
 def _postgres_engine(url: sa.URL) -> sa.Engine:

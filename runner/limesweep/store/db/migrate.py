@@ -1,9 +1,14 @@
 """Bringing a database to this release's tables and views: under a lock, and all or nothing."""
 
 import os
+import shutil
+import sqlite3
+import tempfile
 import threading
+import weakref
+from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -16,6 +21,7 @@ from limesweep.store.db.connection import Database, DeniedError, lock_topic, nam
 from limesweep.store.db.user_objects import keeping_user_objects
 
 VERSION_TABLE = "ls_version"  # not Alembic's default, which the user's own tables may use
+_COPY_STEP_PAGES = 1024
 _alembic_in_use = threading.Lock()  # it keeps its connection in module globals
 
 
@@ -25,7 +31,12 @@ class _Schema(NamedTuple):
 
 
 def open_database(given: str | os.PathLike[str] | None, *, create: bool) -> Database:
-    """The database at a path or URL, up to date. Only `create` makes one where there is none."""
+    """Open a database, and bring it up to date.
+
+    Args:
+        given: Its path or URL. None stands for LIMESWEEP_DB, or else the default file.
+        create: Whether to make a database where there is none.
+    """
     address = Address.parse(given)
     absent = InputError(f"{address}: no limesweep database here. Start one with `limesweep run SPEC`")
     if address.path and not create and not address.path.exists():
@@ -35,16 +46,19 @@ def open_database(given: str | os.PathLike[str] | None, *, create: bool) -> Data
         schema = database.read(_read_schema)
         if schema.revision is None and not create:
             raise absent
-        if not schema.is_current:
-            _make_current(database, schema)
+        if schema.is_current:
+            return database
+        if schema.revision and database.is_read_only:
+            return _upgraded_copy(database)
+        _make_current(database, schema)
+        return database
     except BaseException:
         database.close()
         raise
-    return database
 
 
 def revisions() -> list[str]:
-    """Read from the files' names, since importing Alembic would slow every command down."""
+    """The schemas' numbers, in order. They are read from file names, since Alembic is slow to import."""
     return sorted(path.name.split("_")[0] for path in (_scripts() / "versions").glob("*.py"))
 
 
@@ -54,7 +68,8 @@ def _scripts() -> Path:
 
 def _read_schema(connection: sa.Connection) -> _Schema:
     if not sa.inspect(connection).has_table(VERSION_TABLE):
-        if taken := sorted(names_in(connection) & {*tables.metadata.tables, *views.view_names()}):
+        taken = sorted(names_in(connection) & {*tables.metadata.tables, *views.view_names()})
+        if taken:
             raise InputError(
                 f"this database has its own table or view {taken[0]!r}, a name that limesweep needs. "
                 "Rename it, or use another database or schema"
@@ -66,25 +81,42 @@ def _read_schema(connection: sa.Connection) -> _Schema:
     return _Schema(revision, revision == revisions()[-1] and views.are_current(connection))
 
 
+def _upgraded_copy(original: Database) -> Database:
+    """A database that stands for a read-only SQLite file, and reads a temporary copy that is upgraded."""
+    folder = tempfile.mkdtemp(prefix="limesweep-")
+    path = Path(folder, "copy.db")
+    database = Database(original.address, copy=path)
+    weakref.finalize(database, shutil.rmtree, folder, ignore_errors=True)
+    original.read(_copy_file, path)
+    with closing(Database(Address.parse(path))) as copy:
+        copy.write(_upgrade)
+    return database
+
+
+def _copy_file(connection: sa.Connection, path: Path) -> None:
+    # A first read fixes the snapshot. Without one, each write by the file's owner would restart the copy.
+    connection.exec_driver_sql("PRAGMA schema_version")
+    source: Any = connection.connection.driver_connection
+    with closing(sqlite3.connect(path)) as target:
+        # Python can act on Ctrl-C only while it runs the callback between two steps.
+        source.backup(target, pages=_COPY_STEP_PAGES, progress=lambda *_progress: None)
+
+
 def _make_current(database: Database, schema: _Schema) -> None:
-    if schema.revision and database.is_read_only:
-        database.preamble = database.read(_stand_ins)
-        return
     try:
         notes = database.write(_upgrade)
     except DeniedError as error:
-        remedy = (
-            "It is from an earlier limesweep. Its owner can upgrade it by running `limesweep status`"
-            if schema.revision
-            else "The first command needs the CREATE privilege on the schema"
-        )
+        if schema.revision:
+            remedy = "It is from an earlier limesweep. Its owner can upgrade it by running `limesweep status`"
+        else:
+            remedy = "The first command needs the CREATE privilege on the schema"
         raise InputError(f"{error}. {remedy}") from None
     for note in notes:
         warn(f"{database.address}: {note}")
 
 
 def _upgrade(connection: sa.Connection) -> list[str]:
-    """Returns what the user should know about their own tables and views."""
+    """Update the tables and views, and return what the user should know about their own."""
     lock_topic(connection, "schema")
     schema = _read_schema(connection)
     if schema.is_current:
@@ -108,7 +140,7 @@ def _upgrade(connection: sa.Connection) -> list[str]:
 
 
 def _create_tables(connection: sa.Connection) -> None:
-    """As the migrations would leave them, without the time that importing Alembic takes."""
+    """Create the tables as the migrations would leave them, without the slow import of Alembic."""
     tables.metadata.create_all(connection, checkfirst=False)
     connection.exec_driver_sql(f"CREATE TABLE {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)")
     connection.exec_driver_sql(f"INSERT INTO {VERSION_TABLE} VALUES ('{revisions()[-1]}')")
@@ -122,26 +154,3 @@ def _migrate(connection: sa.Connection) -> None:
     config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
     with _alembic_in_use:
         command.upgrade(config, "head")
-
-
-def _stand_ins(connection: sa.Connection) -> list[str]:
-    """Statements that make an older, read-only SQLite file look upgraded to one connection."""
-    present, statements = names_in(connection), []
-    for name, table in tables.metadata.tables.items():
-        source = name if name in present else table.info.get("was")
-        stored = set(connection.exec_driver_sql("SELECT name FROM pragma_table_info(?)", (source,)).scalars())
-        if source == name and stored >= set(table.c.keys()):
-            continue
-        columns = ", ".join(f'{_stand_in(column, stored)} AS "{column.name}"' for column in table.c)
-        rows = f"FROM main.{source}" if stored else "WHERE FALSE"
-        statements.append(f"CREATE TEMP VIEW {name} AS SELECT {columns} {rows}")
-    return statements + [
-        f"CREATE TEMP VIEW {name} AS\n{query}" for name, query in views.own_views(connection).items()
-    ]
-
-
-def _stand_in(column: sa.Column[object], stored: set[str]) -> str:
-    for name in (column.name, column.info.get("was")):
-        if name in stored:
-            return f'"{name}"'
-    return f"'{column.server_default.arg}'" if isinstance(column.server_default, sa.DefaultClause) else "NULL"

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 
 from limesweep.store import tables
-from limesweep.store.db.connection import names_in
+from limesweep.store.db.connection import POSTGRES_RELATIONS
 from limesweep.store.db.views import taken_names, view_names
 
 # Gives a new table or view the owner and the privileges of an old one.
@@ -23,7 +23,11 @@ _SAME_RIGHTS = """
 
 @contextmanager
 def keeping_user_objects(connection: sa.Connection) -> Iterator[list[str]]:
-    """Gives a list that ends up with a note on whatever could not be kept as it was."""
+    """Keep users' views, triggers and privileges through the upgrade that this encloses.
+
+    Yields:
+        A list that ends up with a note on whatever could not be kept as it was.
+    """
     notes: list[str] = []
     postgres = connection.dialect.name == "postgresql"
     with _keeping_privileges(connection) if postgres else _keeping_views(connection, notes):
@@ -34,44 +38,69 @@ def keeping_user_objects(connection: sa.Connection) -> Iterator[list[str]]:
 
 @contextmanager
 def _keeping_privileges(connection: sa.Connection) -> Iterator[None]:
-    """Postgres itself keeps users' views, but a role that could read or work would lack the new tables."""
-    before = names_in(connection)
+    """Give new Postgres tables and views the rights of the old, so that every role can do what it could."""
+    before = _relation_names(connection)
     yield
-    renamed = {name for name, table in tables.metadata.tables.items() if table.info.get("was") in before}
-    for new in {*tables.metadata.tables, *view_names()} - before - renamed if "ls_cells" in before else ():
-        old = "ls_cells" if new in tables.metadata.tables else "row_values"
-        for statement in connection.scalars(sa.text(_SAME_RIGHTS), {"new": new, "old": old}).all():
-            connection.exec_driver_sql(statement.replace("%", "%%"))
+    if tables.cells.name not in before.values():
+        return  # the database is new
+    for oid, name in _relation_names(connection).items():
+        if oid in before:  # even if it has been renamed
+            continue
+        if name in tables.metadata.tables:
+            _copy_rights(connection, tables.cells.name, name)
+        elif name in view_names():
+            _copy_rights(connection, "row_values", name)
+
+
+def _relation_names(connection: sa.Connection) -> dict[int, str]:
+    found = connection.exec_driver_sql(f"SELECT oid, relname FROM {POSTGRES_RELATIONS}")
+    return {row.oid: row.relname for row in found}
+
+
+def _copy_rights(connection: sa.Connection, old: str, new: str) -> None:
+    for statement in connection.scalars(sa.text(_SAME_RIGHTS), {"new": new, "old": old}).all():
+        connection.exec_driver_sql(statement.replace("%", "%%"))
 
 
 @contextmanager
 def _keeping_views(connection: sa.Connection, notes: list[str]) -> Iterator[None]:
-    """SQLite alters no table while any view is broken, and drops a view's triggers with it."""
-    run = connection.exec_driver_sql
-    listing = "SELECT type, name, sql FROM sqlite_master WHERE type IN ('view', 'trigger') ORDER BY type DESC"
-    theirs = [row for row in run(listing) if row.name not in view_names()]
-    quoted = {row.name: connection.dialect.identifier_preparer.quote_identifier(row.name) for row in theirs}
+    """Put back the user's SQLite views and triggers that the upgrade has to drop.
 
-    def works(name: str) -> bool:
-        try:
-            run(f"EXPLAIN SELECT * FROM {quoted[name]}").close()
-        except sa.exc.OperationalError:
-            return False
-        return True
-
-    broken = [row.name for row in theirs if row.type == "view" and not works(row.name)]
+    SQLite alters no table while any view is broken, and drops a view's triggers with it.
+    """
+    theirs = [each for each in _views_and_triggers(connection) if each.name not in view_names()]
+    their_views = [each for each in theirs if each.type == "view"]
+    broken = [view.name for view in their_views if not _works(connection, view.name)]
     for name in broken:
-        run(f"DROP VIEW {quoted[name]}")
+        connection.exec_driver_sql(f"DROP VIEW {_quoted(connection, name)}")
     yield
-    left = {(row.type, row.name) for row in run(listing)}
-    for row in theirs:
-        if (row.type, row.name) not in left:
-            run(row.sql)
+    left = {(each.type, each.name) for each in _views_and_triggers(connection)}
+    for each in theirs:
+        if (each.type, each.name) not in left:
+            connection.exec_driver_sql(each.sql)
     # SQLite reads a view's text anew each time, so columns that ours have gained can upset it.
-    for row in theirs:
-        joins_by_all_names = re.search(r"\bnatural\b[\w\s]*\bjoin\b", row.sql, re.IGNORECASE)
-        if row.type == "view" and row.name not in broken and (joins_by_all_names or not works(row.name)):
+    for view in their_views:
+        joins_by_all_names = re.search(r"\bnatural\b[\w\s]*\bjoin\b", view.sql, re.IGNORECASE)
+        if view.name not in broken and (joins_by_all_names or not _works(connection, view.name)):
             notes.append(
-                f"limesweep's views have gained columns, which may upset your view {row.name!r}. "
+                f"limesweep's views have gained columns, which may upset your view {view.name!r}. "
                 "Name its columns with their tables, in place of * or NATURAL JOIN"
             )
+
+
+def _views_and_triggers(connection: sa.Connection) -> list[sa.Row]:
+    """The type, name and SQL of each, with the views first, since a trigger may be on one."""
+    query = "SELECT type, name, sql FROM sqlite_master WHERE type IN ('view', 'trigger') ORDER BY type DESC"
+    return list(connection.exec_driver_sql(query))
+
+
+def _works(connection: sa.Connection, view: str) -> bool:
+    try:
+        connection.exec_driver_sql(f"EXPLAIN SELECT * FROM {_quoted(connection, view)}").close()
+    except sa.exc.OperationalError:
+        return False
+    return True
+
+
+def _quoted(connection: sa.Connection, name: str) -> str:
+    return connection.dialect.identifier_preparer.quote_identifier(name)

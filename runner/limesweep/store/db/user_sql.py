@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -32,17 +32,23 @@ _READING_ACTIONS = {
 def stream_query(
     database: Database, query: str, parameters: Parameters = None
 ) -> Iterator[tuple[list[str], Iterator[list[Row]]]]:
-    """Gives the names of the query's columns, and its rows in batches.
+    """Run a user's query, which cannot write.
 
-    Placeholders are the driver's: `?` or `:name` on SQLite, `%s` or `%(name)s` on Postgres. Without
-    `parameters` the text reaches the database as it is.
+    Args:
+        database: The database to ask.
+        query: One statement. Its placeholders are the driver's: `?` or `:name` on SQLite, and `%s` or
+            `%(name)s` on Postgres.
+        parameters: The placeholders' values. Without them, the text reaches the database as it is.
+
+    Yields:
+        The names of the query's columns, and its rows in batches.
     """
     if "\0" in query:
         raise InputError("the query holds a NUL character")
     threads = QueryThreads(1)
 
     def ask(call: Callable[[], T]) -> T:
-        """A lock is waited out here and not inside SQLite, where Ctrl-C could not end the wait."""
+        # A lock is waited out here and not inside SQLite, where Ctrl-C could not end the wait.
         while True:
             try:
                 return threads.run([call])[0]
@@ -50,27 +56,25 @@ def stream_query(
                 if not is_busy(error):
                     raise InputError(database.address.scrub(_message(error))) from None
 
-    with ExitStack() as stack:
-        path = database.address.path
-        cursor = stack.enter_context(
-            _sqlite_cursor(path, database.preamble) if path else _postgres_cursor(database)
-        )
-        stack.enter_context(threads.watching(cursor.connection))
+    def batches() -> Iterator[list[Row]]:
+        while rows := ask(lambda: cursor.fetchmany(BATCH_ROWS)):
+            yield rows
+
+    opening = _sqlite_cursor(database.file) if database.file else _postgres_cursor(database)
+    with opening as cursor, threads.watching(cursor.connection):
         ask(lambda: cursor.execute(query, parameters) if parameters else cursor.execute(query))
         if not cursor.description:
             raise InputError(_ONLY_READS)
         names = [column[0] for column in cursor.description]
-        yield names, iter(lambda: ask(lambda: cursor.fetchmany(BATCH_ROWS)), [])
+        yield names, batches()
 
 
 @contextmanager
-def _sqlite_cursor(path: Path, preamble: list[str]) -> Iterator[sqlite3.Cursor]:
-    """`mode=ro` alone would still let ATTACH and VACUUM INTO write other files."""
+def _sqlite_cursor(path: Path) -> Iterator[Any]:
+    """A cursor that only reads. `mode=ro` alone would still let ATTACH and VACUUM INTO write other files."""
     uri = reading_uri(path)
     connection = sqlite3.connect(uri, uri=True, timeout=0.2, isolation_level=None, check_same_thread=False)
     with closing(connection):
-        for statement in preamble:
-            connection.execute(statement)
         connection.set_authorizer(_authorize)
         yield connection.cursor()
 
@@ -113,7 +117,9 @@ def _postgres_cursor(database: Database) -> Iterator[Any]:
 def _message(error: Exception) -> str:
     diagnosis = getattr(error, "diag", None)
     if diagnosis and diagnosis.message_primary:  # the full text would quote the cursor's declaration
-        text = ". ".join(filter(None, [diagnosis.message_primary, diagnosis.message_hint]))
+        text = diagnosis.message_primary
+        if diagnosis.message_hint:
+            text += f". {diagnosis.message_hint}"
     else:
         text = str(error).strip()
     refused = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_AUTH or "cannot modify" in text

@@ -1,18 +1,20 @@
 """Creating the views from the templates in schema/."""
 
 import hashlib
+import json
 import re
-from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
+from limesweep import methods
 from limesweep.folders import shipped_folder
 from limesweep.records import DIAGNOSTICS, Quality
-from limesweep.settings import LEADING_KEYS, TRAILING_KEYS
+from limesweep.settings import FAST_ENGINE, LEADING_KEYS, ORACLE_ENGINE, TRAILING_KEYS
 from limesweep.store import tables as t
 from limesweep.store.db.connection import Now, names_in
 from limesweep.store.measures import MEASURES
+from limesweep.store.setting_keys import key_defaults, key_type
 
 if TYPE_CHECKING:
     import jinja2
@@ -38,23 +40,20 @@ _VIEWS_OF_0001 = (
 )
 _VIEWS = (*_VIEWS_OF_0001, "row_attributes", "faithfulness")
 _MEASURES = {name: measure.sql for name, measure in MEASURES.items()}
-_CONSTANTS = {
-    "leading_keys": LEADING_KEYS,
-    "trailing_keys": TRAILING_KEYS,
-    "diagnostics": DIAGNOSTICS,
-    "quality": Quality,
-    "first_feature_character": t.FIRST_FEATURE_CHARACTER,
-}
+_SQL_TYPES = {str: "TEXT", int: "BIGINT", float: "DOUBLE PRECISION", bool: "BOOLEAN"}
 
 
 def view_names() -> list[str]:
+    """The names of all of limesweep's views, in an order in which they can be created."""
     return list(_VIEWS)
 
 
 def are_current(connection: sa.Connection) -> bool:
     """Whether the views come from today's templates, or from a later release, whose columns must stay."""
     made = connection.execute(sa.select(t.views).limit(1)).first()
-    return made is not None and (made.digest == _digest() or _numbers(made.release) > _numbers(_release()))
+    if made is None:
+        return False
+    return made.digest == _digest() or _version_numbers(made.release) > _version_numbers(_release())
 
 
 def create_views(connection: sa.Connection) -> None:
@@ -62,40 +61,77 @@ def create_views(connection: sa.Connection) -> None:
 
     Postgres replaces a view only if its present columns stay in place, so new ones go at the end.
     """
-    postgres, queries = connection.dialect.name == "postgresql", own_views(connection)
-    for name, query in queries.items():
-        if not postgres:
+    templates = _templates(connection)
+    taken = taken_names(connection)
+    names = [name for name in _VIEWS if name not in taken]
+    for name in names:
+        query = templates.get_template(f"{name}.sql").render()
+        query = re.sub(r"\n\s*\n", "\n", query)
+        if connection.dialect.name == "postgresql":
+            connection.exec_driver_sql(f"CREATE OR REPLACE VIEW {name} AS\n{query}")
+        else:
             connection.exec_driver_sql(f"DROP VIEW IF EXISTS {name}")
-        connection.exec_driver_sql(f"CREATE {'OR REPLACE ' if postgres else ''}VIEW {name} AS\n{query}")
+            connection.exec_driver_sql(f"CREATE VIEW {name} AS\n{query}")
     connection.execute(t.views.delete())
-    connection.execute(
-        t.views.insert().values(digest=_digest(), release=_release()), [{"name": name} for name in queries]
-    )
-
-
-def own_views(connection: sa.Connection) -> dict[str, str]:
-    """The SELECT of each view whose name is not the user's."""
-    postgres, taken = connection.dialect.name == "postgresql", taken_names(connection)
-    return {
-        name: view_query(name, postgres=postgres, now=Now().compile(connection))
-        for name in _VIEWS
-        if name not in taken
-    }
+    recording = t.views.insert().values(digest=_digest(), release=_release())
+    connection.execute(recording, [{"name": name} for name in names])
 
 
 def taken_names(connection: sa.Connection) -> set[str]:
-    """Those of our views that the user had a table or view of before the release that added them."""
+    """The names of our views that the user had given to a table or view before a release added ours."""
     present = names_in(connection)
-    ours = connection.scalars(sa.select(t.views.c.name)) if t.views.name in present else ()
-    return present.intersection(_VIEWS).difference(_VIEWS_OF_0001, ours)
+    ours = set(_VIEWS_OF_0001)
+    if t.views.name in present:
+        ours.update(connection.scalars(sa.select(t.views.c.name)))
+    return present.intersection(_VIEWS) - ours
+
+
+def _constants() -> dict[str, Any]:
+    """All that the templates are told about the rest of limesweep."""
+    return {
+        "leading_keys": LEADING_KEYS,
+        "trailing_keys": TRAILING_KEYS,
+        "added_keys": {key: _added_key(key) for key in methods.ADDED_KEYS},
+        "built_in_methods": list(methods.METHODS),
+        "methods_with_oracle": [name for name, method in methods.METHODS.items() if method.oracle],
+        "fast_engine": FAST_ENGINE,
+        "oracle_engine": ORACLE_ENGINE,
+        "diagnostics": DIAGNOSTICS,
+        "quality": Quality,
+        "first_feature_character": t.FIRST_FEATURE_CHARACTER,
+    }
+
+
+def _added_key(key: str) -> dict[str, Any]:
+    """The SQL type of a key that is stored in `options`, and each method's default, as such JSON."""
+    defaults = {method: json.dumps({key: default}) for method, default in key_defaults(key).items()}
+    return {"type": _SQL_TYPES[key_type(key)], "defaults": defaults}
+
+
+def _templates(connection: sa.Connection) -> "jinja2.Environment":
+    import jinja2  # here, since most commands render nothing
+
+    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(shipped_folder("schema")))
+    postgres = connection.dialect.name == "postgresql"
+    environment.globals.update(_constants(), postgres=postgres, now=Now().compile(connection))
+
+    def macros(name: str) -> object:
+        return environment.get_template(f"macros/{name}.jinja").module
+
+    def measure_formulas() -> dict[str, str]:
+        parts = vars(macros("measures")) | {"sql": macros("dialect"), "overlap": macros("overlap")}
+        return {name: environment.from_string(sql).render(parts).strip() for name, sql in _MEASURES.items()}
+
+    environment.globals["measure_formulas"] = measure_formulas
+    return environment
 
 
 def _digest() -> str:
+    """A hash of everything that the views are made from."""
     folder = shipped_folder("schema")
     files = sorted([*folder.glob("*.sql"), *folder.glob("macros/*")])
-    return hashlib.sha256(
-        repr([_CONSTANTS, _MEASURES, *(path.read_text("utf-8") for path in files)]).encode()
-    ).hexdigest()
+    sources = [_constants(), _MEASURES, *(path.read_text("utf-8") for path in files)]
+    return hashlib.sha256(repr(sources).encode()).hexdigest()
 
 
 def _release() -> str:
@@ -104,28 +140,5 @@ def _release() -> str:
     return version("limesweep")
 
 
-def _numbers(release: str) -> list[int]:
+def _version_numbers(release: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", release)[:3]]
-
-
-def view_query(name: str, *, postgres: bool, **variables: object) -> str:
-    """A view's SELECT."""
-    query = _templates(postgres).get_template(f"{name}.sql").render(variables)
-    return re.sub(r"\n\s*\n", "\n", query)
-
-
-@cache
-def _templates(postgres: bool) -> "jinja2.Environment":
-    import jinja2  # here, since most commands render nothing
-
-    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(shipped_folder("schema")))
-
-    def measure_formulas() -> dict[str, str]:
-        def macros(name: str) -> object:
-            return environment.get_template(f"macros/{name}.jinja").module
-
-        parts = vars(macros("measures")) | {"sql": macros("dialect"), "overlap": macros("overlap")}
-        return {name: environment.from_string(sql).render(parts).strip() for name, sql in _MEASURES.items()}
-
-    environment.globals.update(_CONSTANTS, postgres=postgres, measure_formulas=measure_formulas)
-    return environment

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from limesweep.errors import InputError
-from limesweep.store.queries.columns import Column, SweepColumns, as_number, unquoted
+from limesweep.store.queries.slice_columns import SliceColumn, SweepColumns, as_number, unquoted
 from limesweep.text import listed, nearest
 
 MISSING = "missing"
@@ -41,7 +41,7 @@ class Condition(NamedTuple):
     meeting: set[int]  # the setting ids, or else the rows' positions. Never none
 
 
-def read_conditions(text: str, columns: SweepColumns) -> list[Condition]:
+def parse_conditions(text: str, columns: SweepColumns) -> list[Condition]:
     """One condition, or several joined by `and`. A name or a category may hold that word too."""
     try:
         return [_condition(text, columns)]
@@ -57,7 +57,7 @@ def read_conditions(text: str, columns: SweepColumns) -> list[Condition]:
             continue
         if not joint["and"]:
             raise InputError(f"{text!r}: conditions can only be joined by `and`. To compare groups, use --by")
-        return [condition, *read_conditions(text[joint.end() :], columns)]
+        return [condition, *parse_conditions(text[joint.end() :], columns)]
     raise refusals[min(1, len(refusals) - 1)]
 
 
@@ -86,7 +86,7 @@ def noun(of_setting: bool) -> str:
     return "setting" if of_setting else "explained row"
 
 
-def _test(column: Column, compare: Callable[[Any, Any], bool], given: str) -> Callable[[Any], bool]:
+def _test(column: SliceColumn, compare: Callable[[Any, Any], bool], given: str) -> Callable[[Any], bool]:
     """As in SQL, a missing cell meets no comparison with a value."""
     is_ordering, value = compare not in (operator.eq, operator.ne), unquoted(given)
     if not given:
@@ -106,7 +106,7 @@ def _test(column: Column, compare: Callable[[Any, Any], bool], given: str) -> Ca
     return lambda cell: cell is not None and compare(float(cell), number)
 
 
-def _category(column: Column, value: str, *, must_exist: bool) -> str:
+def _category(column: SliceColumn, value: str, *, must_exist: bool) -> str:
     if value in column.values:
         return value
     meaning = _meaning(value)
@@ -130,7 +130,7 @@ def _meaning(text: str) -> Any:
     return unicodedata.normalize("NFC", text)
 
 
-def _number(column: Column, value: str) -> float:
+def _number(column: SliceColumn, value: str) -> float:
     """A number that is written as a stored one is printed stands for that one."""
     number = _BOOLEANS.get(value.lower(), as_number(value))
     if isinstance(column.values[0], bool) and number not in (0, 1):
@@ -151,7 +151,7 @@ def _number(column: Column, value: str) -> float:
     return float(printed[0]) if len(printed) == 1 else number
 
 
-def _describe(column: Column, given: str) -> str:
+def _describe(column: SliceColumn, given: str) -> str:
     values = column.values
     if not values:
         return f"{column.name} is always missing"

@@ -1,46 +1,45 @@
 """The columns that a sweep can be sliced by: keys of its settings, and what is known of its rows."""
 
 import json
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, get_args
+from typing import Any
 
 import sqlalchemy as sa
 
+from limesweep import methods
 from limesweep.errors import InputError
-from limesweep.methods import GRID_KEYS, METHODS
-from limesweep.methods.kernel_setting import Metric, Selection
-from limesweep.settings import TRAILING_KEYS, Direction, Discretizer, Setting
+from limesweep.settings import LEADING_KEYS, Setting
 from limesweep.store import tables as t
 from limesweep.store.queries.summary import read_attribute_names
+from limesweep.store.setting_keys import key_choices
 from limesweep.store.sweeps import StoredSweep, read_blobs, read_settings
 from limesweep.text import nearest
 
 _ROW_COLUMNS = ("row_id", "row_key", "target", "prediction", "predicted_class", "margin")
-_CHOICES = {
-    "discretizer": get_args(Discretizer),
-    "feature_selection": get_args(Selection),
-    "distance_metric": get_args(Metric),
-    "direction": get_args(Direction),
-    "method": tuple(METHODS),
-}
 
 
 @dataclass(frozen=True)
-class Column:
-    """A value for each setting id, or for each row's position. Its cells are read when they are needed."""
+class SliceColumn:
+    """A value for each setting id, or for each row's position. Its cells are read when they are needed.
+
+    Attributes:
+        name: What a condition calls it.
+        read: Reads the cells.
+        of_setting: Whether it describes settings, and not rows.
+        other_categories: Gives categories that are real, though no cell may hold them.
+    """
 
     name: str
     read: Callable[[], dict[int, Any]]
     of_setting: bool = False
-    other_categories: Callable[[], Iterable[str | None]] = (
-        tuple  # which are real, though no cell may hold them
-    )
+    other_categories: Callable[[], Iterable[str | None]] = tuple
 
     @cached_property
     def cells(self) -> dict[int, Any]:
-        """All of one type, or None where missing."""
+        """The values by setting id or position. They are all of one type, or None where missing."""
         cells = self.read()
         if any(isinstance(cell, str) for cell in cells.values()):  # a rerun may have given an attribute text
             return {key: None if cell is None else _text(cell) for key, cell in cells.items()}
@@ -53,34 +52,45 @@ class Column:
 
     @property
     def holds_text(self) -> bool:
+        """Whether its values are categories, and not numbers."""
         return bool(self.values) and isinstance(self.values[0], str)
 
 
 class SweepColumns:
-    """One sweep's columns. `setting:`, `feature:` or `attribute:` before a name tells namesakes apart."""
+    """The columns of `sweep`, which are read through `connection`.
+
+    `setting:`, `feature:` or `attribute:` before a name tells namesakes apart.
+
+    Attributes:
+        settings: The settings of the sweep's grid, by id.
+    """
 
     def __init__(self, connection: sa.Connection, sweep: StoredSweep) -> None:
-        self._connection, self._sweep = connection, sweep
+        self._connection = connection
+        self._sweep = sweep
         self.settings = read_settings(connection, sweep.id, grid_only=True)
-        options = {column.name: column for column in _setting_columns(self.settings)}
-        of_data = {"feature": self._features(), "attribute": self._attributes()}
-        # A data set may well have a column called `method` or `direction`, and then that comes first.
-        in_order = [
-            *(column for name, column in options.items() if name not in TRAILING_KEYS),
-            *map(self._row_column, _ROW_COLUMNS),
-            *of_data["feature"],
-            *of_data["attribute"],
-        ]
-        self._named = {column.name: [column] for column in reversed(in_order)}
-        for name in TRAILING_KEYS:
-            self._named.setdefault(name, []).append(options[name])
-        self._prefixed = {
-            f"{prefix}:{column.name}": [column]
-            for prefix, columns in {"setting": list(options.values()), **of_data}.items()
-            for column in columns
-        }
+        of_settings = _setting_columns(self.settings)
+        of_rows = [self._row_column(name) for name in _ROW_COLUMNS]
+        features = self._features()
+        attributes = self._attributes()
 
-    def named(self, name: str) -> list[Column]:
+        self._prefixed: dict[str, list[SliceColumn]] = {}
+        for prefix, columns in (("setting", of_settings), ("feature", features), ("attribute", attributes)):
+            for column in columns:
+                self._prefixed[f"{prefix}:{column.name}"] = [column]
+
+        # A name means the first column that has it. But a data set may well have a column called `method`
+        # or `direction`, so the keys that came with later methods are only a second meaning.
+        later_keys = [key for key in methods.GRID_KEYS if key not in LEADING_KEYS]
+        leading = [column for column in of_settings if column.name not in later_keys]
+        self._named: dict[str, list[SliceColumn]] = {}
+        for column in (*leading, *of_rows, *features, *attributes):
+            self._named.setdefault(column.name, [column])
+        for column in of_settings:
+            if column.name in later_keys:
+                self._named.setdefault(column.name, []).append(column)
+
+    def named(self, name: str) -> list[SliceColumn]:
         """The columns that `name` can mean, the likeliest first."""
         plain = unquoted(name)
         prefix, _, rest = plain.partition(":")
@@ -90,25 +100,26 @@ class SweepColumns:
                 return found
         return []
 
-    def find(self, name: str) -> Column:
+    def find(self, name: str) -> SliceColumn:
+        """The column that `name` most likely means. If there is none, an InputError names the nearest."""
         if found := self.named(name):
             return found[0]
         closest = nearest(unquoted(name), self._prefixed if ":" in name else self._named, cutoff=0)
         raise InputError(f"there is no column {name.strip()!r} to slice by. The nearest is {closest!r}")
 
-    def _row_column(self, name: str) -> Column:
+    def _row_column(self, name: str) -> SliceColumn:
         is_number = name == "target" and self._sweep.task == "regression"
         read = partial(self._read, t.rows.c.target_number if is_number else t.rows.c[name])
-        return Column(
-            name, read, other_categories=self._classes if name in ("target", "predicted_class") else tuple
-        )
+        if name in ("target", "predicted_class"):
+            return SliceColumn(name, read, other_categories=self._classes)
+        return SliceColumn(name, read)
 
-    def _features(self) -> list[Column]:
+    def _features(self) -> list[SliceColumn]:
         query = sa.select(t.features.c.name, t.features.c.feature).where(
             t.features.c.sweep_id == self._sweep.id
         )
         return [
-            Column(
+            SliceColumn(
                 name,
                 partial(self._read_cells, t.cells.c.feature, number),
                 other_categories=partial(self._categories, number),
@@ -116,9 +127,9 @@ class SweepColumns:
             for name, number in self._connection.execute(query)
         ]
 
-    def _attributes(self) -> list[Column]:
+    def _attributes(self) -> list[SliceColumn]:
         return [
-            Column(name, partial(self._read_cells, t.attributes.c.attribute, name))
+            SliceColumn(name, partial(self._read_cells, t.attributes.c.attribute, name))
             for name in read_attribute_names(self._connection, self._sweep.id)
         ]
 
@@ -128,8 +139,8 @@ class SweepColumns:
 
     def _read_cells(self, key: sa.Column[Any], wanted: int | str) -> dict[int, Any]:
         rows, cells = t.rows.c, key.table.c
-        its = (cells.sweep_id == rows.sweep_id) & (cells.position == rows.position) & (key == wanted)
-        query = sa.select(rows.position, cells.value_text, cells.value_number).outerjoin(key.table, its)
+        same_cell = (cells.sweep_id == rows.sweep_id) & (cells.position == rows.position) & (key == wanted)
+        query = sa.select(rows.position, cells.value_text, cells.value_number).outerjoin(key.table, same_cell)
         found = self._connection.execute(query.where(rows.sweep_id == self._sweep.id))
         return {position: number if text is None else text for position, text, number in found}
 
@@ -143,16 +154,18 @@ class SweepColumns:
         return dataset.columns[feature].categories or ()
 
 
-def _setting_columns(settings: dict[int, Setting]) -> list[Column]:
-    """With `options.NAME` for each of the functions' own options."""
-    cells: dict[str, dict[int, Any]] = {"setting_id": {key: key for key in settings}}
-    cells |= {name: {key: setting.get(name) for key, setting in settings.items()} for name in GRID_KEYS}
-    for key, setting in settings.items():
+def _setting_columns(settings: dict[int, Setting]) -> list[SliceColumn]:
+    """A column for the id, for each grid key, and called `options.NAME` for each option of a function."""
+    cells: dict[str, dict[int, Any]] = {"setting_id": {setting_id: setting_id for setting_id in settings}}
+    for key in methods.GRID_KEYS:
+        cells[key] = {setting_id: setting.get(key) for setting_id, setting in settings.items()}
+    for setting_id, setting in settings.items():
         for name, value in json.loads(setting.get("options") or "{}").items():
             column = cells.setdefault(f"options.{name}", dict.fromkeys(settings))
-            column[key] = json.dumps(value) if isinstance(value, list | dict) else value
+            column[setting_id] = json.dumps(value) if isinstance(value, list | dict) else value
     return [
-        Column(name, its.copy, True, partial(tuple, _CHOICES.get(name, ()))) for name, its in cells.items()
+        SliceColumn(name, column.copy, of_setting=True, other_categories=partial(key_choices, name))
+        for name, column in cells.items()
     ]
 
 
@@ -163,18 +176,21 @@ def _text(cell: Any) -> str:
 def unquoted(text: str) -> str:
     """`text` without the spaces and the one pair of quotes around it."""
     text = text.strip()
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
+    is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    return text[1:-1] if is_quoted else text
 
 
 def as_number(value: str | float) -> float | None:
+    """`value` as a number, or None if it is other text or NaN."""
     try:
         number = float(value)
     except ValueError:
         return None
-    return number if number == number else None
+    return None if math.isnan(number) else number
 
 
 def natural_order(value: str | float | None) -> tuple[bool, bool, float, str]:
-    """Sorts numbers by their value even if they are text, then other text, and then None."""
+    """A sort key for `value`: numbers by size even if they are text, then other text, and then None."""
     number = None if value is None else as_number(value)
-    return value is None, number is None, number or 0.0, value if isinstance(value, str) else ""
+    text = value if isinstance(value, str) else ""
+    return value is None, number is None, number or 0.0, text
