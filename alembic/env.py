@@ -10,6 +10,7 @@ from limesweep.store.tables import metadata
 
 
 def migrate(connection: Connection) -> None:
+    """Run the migrations that are due, in the transaction of `connection`."""
     context.configure(
         connection,
         target_metadata=metadata,

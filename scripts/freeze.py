@@ -21,6 +21,7 @@ FROZEN = Path(__file__).parents[1] / "tests" / "frozen"
 
 
 def half_finish(db: str, folder: Path) -> None:
+    """Leave a checked, half-finished sweep in the database `db`, from a copy of the spec in `folder`."""
     spec = Path(f"{revisions()[-1]}.toml")
     with chdir(shutil.copytree(FROZEN, folder / "spec", dirs_exist_ok=True)):
         whole = spec.read_text()
@@ -41,17 +42,18 @@ def half_finish(db: str, folder: Path) -> None:
 
 
 def main() -> None:
+    """Write the SQLite file and the Postgres dump."""
     stem = FROZEN / revisions()[-1]
     with tempfile.TemporaryDirectory() as name, PostgresServer() as server:
         half_finish(f"{name}/live.db", Path(name))
         with closing(sqlite3.connect(f"{name}/live.db")) as connection:
             connection.execute("VACUUM INTO ?", [f"{name}/frozen.db"])
         stem.with_suffix(".db.gz").write_bytes(gzip.compress(Path(name, "frozen.db").read_bytes(), mtime=0))
-        half_finish(url := server.new_database(), Path(name))
+        url = server.new_database()
+        half_finish(url, Path(name))
         dump = subprocess.check_output([server.binaries / "pg_dump", "--no-owner", "--inserts", url])
-        plain = b"\n".join(
-            line for line in dump.split(b"\n") if not line.startswith(b"\\")
-        )  # psql's own commands
+        # Lines that start with a backslash are psql's own commands, which a driver cannot run.
+        plain = b"\n".join(line for line in dump.split(b"\n") if not line.startswith(b"\\"))
         stem.with_suffix(".sql.gz").write_bytes(gzip.compress(plain, mtime=0))
 
 

@@ -44,6 +44,7 @@ ORDER BY 1, 2, 3, 4, 5
 
 
 def digest(db: str) -> str:
+    """A hash of every result in the database `db`."""
     result = hashlib.sha256()
     with (
         closing(open_database(db, create=False)) as database,
@@ -55,7 +56,14 @@ def digest(db: str) -> str:
 
 
 def disturb(run: Command, db: str, chooser: random.Random, kills: Counter[str]) -> None:
-    """Mostly while it works, but also while it starts, creates the tables and enqueues."""
+    """Kill a command's processes until it ends: mostly while it works, but also while it starts.
+
+    Args:
+        run: The command.
+        db: Its database.
+        chooser: Chooses the moments and the processes.
+        kills: Counts the kills, by the kind of process.
+    """
     if chooser.random() < 0.15:
         time.sleep(chooser.uniform(0, 3))
     else:
@@ -70,8 +78,10 @@ def disturb(run: Command, db: str, chooser: random.Random, kills: Counter[str]) 
             workers = run.workers()
             if whom == "group":
                 run.signal_group(signal.SIGKILL)
+            elif whom == "parent":
+                run.kill()
             else:
-                (run if whom == "parent" else chooser.choice(workers)).kill()
+                chooser.choice(workers).kill()
             kills[whom] += 1
         if whom != "worker":
             run.wait()
@@ -79,23 +89,35 @@ def disturb(run: Command, db: str, chooser: random.Random, kills: Counter[str]) 
 
 
 def soak(new_db: Callable[[], str], folder: Path, wanted: int) -> str:
-    chooser, kills, clean, sweeps = random.Random(0), Counter[str](), {}, 0
+    """Run sweeps until enough kills have been sent, and return a line about them.
+
+    Args:
+        new_db: Gives the address of an empty database.
+        folder: Where to write the specs.
+        wanted: The number of kills.
+    """
+    chooser = random.Random(0)
+    kills = Counter[str]()
+    undisturbed = {}
+    sweeps = 0
     while kills.total() < wanted:
         name = list(SPECS)[sweeps % len(SPECS)]
-        (spec := folder / f"{name}.toml").write_text(SPECS[name])
-        if name not in clean:
-            with Command("run", spec, "--db", db := new_db(), "-j", 2) as run:
+        spec = folder / f"{name}.toml"
+        spec.write_text(SPECS[name])
+        if name not in undisturbed:
+            db = new_db()
+            with Command("run", spec, "--db", db, "-j", 2) as run:
                 run.finish()
-            clean[name] = digest(db)
-        db, status = new_db(), None
-        while status != 0:
+            undisturbed[name] = digest(db)
+        db = new_db()
+        while True:
             with Command("run", spec, "--db", db, "-j", 2) as run:
                 if kills.total() < wanted:
                     disturb(run, db, chooser, kills)
-                if (status := run.poll()) != -signal.SIGKILL:
+                if run.poll() != -signal.SIGKILL:
                     run.finish()
-                    status = 0
-        if digest(db) != clean[name] or counts(db).done != counts(db).total:
+                    break
+        if digest(db) != undisturbed[name] or counts(db).done != counts(db).total:
             raise SystemExit(f"after {kills.total()} kills, a {name} sweep differs from the undisturbed one")
         sweeps += 1
     return f"{kills.total()} kills {dict(kills)} over {sweeps} sweeps, each equal to an undisturbed run"

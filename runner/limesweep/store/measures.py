@@ -11,7 +11,20 @@ from limesweep.records import Bools, Floats, Ints
 
 
 class Paired:
-    """Pairs of series' lists, `a` and `b`, side by side. Arrays are (pairs, rows) or (ranks, pairs, rows)."""
+    """The top k of pairs of series, side by side. Its arrays are (pairs, rows) or (ranks, pairs, rows).
+
+    Args:
+        pairs: The places of the two series of each pair, as (pairs, 2).
+        features: Column numbers as (ranks, series, rows), which are negative past a list's end.
+        lengths: The lists' lengths, as (series, rows).
+        usable: Whether each list is done and not empty, as (series, rows).
+        weights: The weights, like `features`, or None if no measure will need them.
+
+    Attributes:
+        a: The features of each pair's first series.
+        b: The features of its second.
+        scored: Whether the two lists can be compared.
+    """
 
     def __init__(
         self,
@@ -21,8 +34,9 @@ class Paired:
         usable: Bools,
         weights: Floats | None,
     ) -> None:
-        """The arrays are those of `queries.lists.Lists`, in which a negative feature follows a list's end."""
-        self._pairs, self._weights, self.k = pairs, weights, len(features)
+        self._pairs = pairs
+        self._weights = weights
+        self.k = len(features)
         self.a, self.b = self._sides(features)
         self.b[self.b < 0] -= 1  # so that the ends of two short lists don't match
         self.length_a, self.length_b = self._sides(lengths)
@@ -31,6 +45,7 @@ class Paired:
 
     @cached_property
     def n_shared(self) -> NDArray[np.int16]:
+        """How many features are in both lists."""
         in_b = self.a == self.b[0]
         for feature in self.b[1:]:
             in_b |= self.a == feature
@@ -38,11 +53,12 @@ class Paired:
 
     @property
     def n_either(self) -> NDArray[np.int16]:
+        """How many features are in at least one of the lists."""
         return self.length_a + self.length_b - self.n_shared
 
     @cached_property
     def place_in_b(self) -> NDArray[np.int16]:
-        """Of each of a's features, from 0. It is k for one that b lacks."""
+        """The place in b of each of a's features, from 0. It is k for one that b lacks."""
         places = np.full(self.a.shape, self.k, np.int16)
         for place, feature in enumerate(self.b):
             places[self.a == feature] = place
@@ -50,13 +66,15 @@ class Paired:
 
     @cached_property
     def weights(self) -> tuple[Floats, Floats, Floats]:
-        """Those of a, those of b, and b's for a's features, which are 0 where it lacks them."""
+        """The weights of a, those of b, and b's for a's features, which are 0 where it lacks them."""
         assert self._weights is not None
         of_a, of_b = self._sides(self._weights)
-        return of_a, of_b, np.take_along_axis(np.vstack([of_b, 0 * of_b[:1]]), self.place_in_b, axis=0)
+        zero_at_k = np.vstack([of_b, np.zeros_like(of_b[:1])])
+        return of_a, of_b, np.take_along_axis(zero_at_k, self.place_in_b, axis=0)
 
     @property
     def same_sign(self) -> Bools:
+        """Whether each of a's features is also in b, with a weight of the same sign."""
         of_a, _, in_b = self.weights
         return (self.place_in_b < self.k) & (np.sign(of_a) == np.sign(in_b))
 
@@ -102,12 +120,19 @@ END
 
 
 class Measure(NamedTuple):
-    """One formula, written for each of the two places that score lists. A test holds the two equal."""
+    """One formula, written for each of the two places that score lists. A test holds the two equal.
 
-    sql: str  # a template, on the parts in schema/macros/measures.jinja
+    Attributes:
+        sql: A template, made of the parts in schema/macros/measures.jinja.
+        on_arrays: Gives the score of each pair and row.
+        needs_weights: Whether it reads the weights, and not only the features.
+        is_continuous: Whether any two seeds differ in it, so that no disagreement is too rare to be seen.
+    """
+
+    sql: str
     on_arrays: Callable[[Paired], NDArray[Any]]
     needs_weights: bool = False
-    is_continuous: bool = False  # any two seeds differ in it, so no disagreement is too rare to be seen
+    is_continuous: bool = False
 
 
 # Each is a column of row_agreement and pair_agreement. Columns keep their places, so a new one goes last.

@@ -15,13 +15,39 @@ from limesweep.store.db.connection import lock_topic
 
 
 class SweepDeletedError(LimesweepError):
+    """Another command deleted the sweep that this one was using."""
+
     def __str__(self) -> str:
         return "the sweep was deleted while it was being worked on"
 
 
 @dataclass(frozen=True)
 class StoredSweep:
-    """A row of ls_sweeps."""
+    """A row of ls_sweeps.
+
+    Attributes:
+        id: Its number, which no later sweep gets.
+        name: Its name, which is unique in the database.
+        task: The model's task.
+        seeding: Whether each row starts from the seed.
+        label: The class explained for every row. It is None if that varies, and for a regression.
+        spec: The latest spec, as JSON.
+        data_fingerprint: Tells whether other data is the same.
+        model_fingerprint: Tells whether another model is the same.
+        model_name: What to call the model.
+        model_kind: The form in which the model is stored.
+        model_description: The model's classes and columns, as JSON.
+        model_recipe: How the model was trained, if limesweep trained it.
+        n_rows: The number of explained rows.
+        n_features: The number of features.
+        longest_list: The length of the longest list stored so far.
+        reference_series_id: The series of the current reference, if there is one.
+        revision: Grows with each enqueue that adds jobs.
+        host: The host that created it.
+        versions: That host's library versions, as JSON.
+        created_at: When it was created, in seconds since 1970.
+        in_use_setting_id: The setting that the spec says is in use, if it names one.
+    """
 
     id: int
     name: str
@@ -47,22 +73,25 @@ class StoredSweep:
 
 
 def differs(sweep: StoredSweep, what: str) -> InputError:
+    """The error for a `sweep` that cannot be added to, since it has `what`, such as "other data"."""
     return InputError(
         f"sweep {sweep.name!r} exists with {what}. Use another name, or `limesweep delete` it first"
     )
 
 
 def all_sweeps(connection: sa.Connection) -> list[StoredSweep]:
+    """Every sweep in the database, the oldest first."""
     columns = [t.sweeps.c[field.name] for field in fields(StoredSweep)]
     return [StoredSweep(*row) for row in connection.execute(sa.select(*columns).order_by(t.sweeps.c.id))]
 
 
 def find_sweep(connection: sa.Connection, name: str) -> StoredSweep | None:
+    """The sweep called `name`, or None."""
     return next((sweep for sweep in all_sweeps(connection) if sweep.name == name), None)
 
 
 def choose_sweep(connection: sa.Connection, name: str | None) -> StoredSweep:
-    """The sweep with this name or, given none, the only one."""
+    """The sweep called `name` or, given None, the only one. Otherwise an InputError lists the sweeps."""
     sweeps = all_sweeps(connection)
     matches = [sweep for sweep in sweeps if name in (None, sweep.name)]
     if len(matches) == 1:
@@ -76,6 +105,7 @@ def choose_sweep(connection: sa.Connection, name: str | None) -> StoredSweep:
 
 
 def reread(connection: sa.Connection, sweep: StoredSweep) -> StoredSweep:
+    """`sweep` as it is stored now. Raises SweepDeletedError if it is gone."""
     current = find_sweep(connection, sweep.name)
     if current is None or current.id != sweep.id:
         raise SweepDeletedError
@@ -83,6 +113,7 @@ def reread(connection: sa.Connection, sweep: StoredSweep) -> StoredSweep:
 
 
 def read_blobs(connection: sa.Connection, sweep_id: int, *names: str) -> dict[str, bytes]:
+    """The content of each of the blobs called `names`, of the sweep with `sweep_id`."""
     parts = sa.select(t.blobs.c.content).where(t.blobs.c.sweep_id == sweep_id).order_by(t.blobs.c.part)
     blobs = {name: b"".join(connection.scalars(parts.where(t.blobs.c.name == name))) for name in names}
     if not all(blobs.values()):
@@ -91,58 +122,63 @@ def read_blobs(connection: sa.Connection, sweep_id: int, *names: str) -> dict[st
 
 
 def read_prefixed_blobs(connection: sa.Connection, sweep_id: int, prefix: str) -> dict[str, bytes]:
-    """The blobs whose names start with `prefix`, by their whole names."""
+    """The blobs of the sweep with `sweep_id` whose names start with `prefix`, by their whole names."""
     names = connection.scalars(sa.select(t.blobs.c.name).where(t.blobs.c.sweep_id == sweep_id).distinct())
     return read_blobs(connection, sweep_id, *(name for name in names if name.startswith(prefix)))
 
 
 def read_model(connection: sa.Connection, sweep: StoredSweep) -> StoredModel:
-    return StoredModel(
-        sweep.model_kind, read_blobs(connection, sweep.id, "model")["model"], sweep.model_description
-    )
+    """The model of `sweep` as it is stored. Nothing of it is loaded or run."""
+    content = read_blobs(connection, sweep.id, "model")["model"]
+    return StoredModel(sweep.model_kind, content, sweep.model_description)
 
 
 def read_settings(connection: sa.Connection, sweep_id: int, *, grid_only: bool = False) -> dict[int, Setting]:
+    """The settings of the sweep with `sweep_id`, by id. `grid_only` leaves out those outside its grid."""
     query = sa.select(t.settings).where(t.settings.c.sweep_id == sweep_id).order_by(t.settings.c.id)
-    found = connection.execute(query.where(t.settings.c.in_grid) if grid_only else query)
-    return {row.id: setting_of(row) for row in found}
+    if grid_only:
+        query = query.where(t.settings.c.in_grid)
+    return {row.id: setting_of(row) for row in connection.execute(query)}
 
 
 def setting_of(row: Any) -> Setting:
+    """The setting in `row`, which has the columns of ls_settings."""
     return setting_from_columns(row._mapping)
 
 
 def read_seeds(connection: sa.Connection, sweep_id: int) -> list[int]:
+    """The seeds that the grid gets in the sweep with `sweep_id`, ascending."""
     query = sa.select(t.seeds.c.seed).where(t.seeds.c.sweep_id == sweep_id)
     return list(connection.scalars(query.order_by(t.seeds.c.seed)))
 
 
 def read_predictions(connection: sa.Connection, sweep_id: int) -> dict[int, tuple[str | None, float]]:
-    """The explained class and its output by position, for the rows that the model has predicted."""
+    """The explained class and its output by position, for the predicted rows of the sweep with `sweep_id`."""
     query = sa.select(t.rows.c.position, t.rows.c.label, t.rows.c.prediction)
     found = connection.execute(query.where(t.rows.c.sweep_id == sweep_id, t.rows.c.prediction.is_not(None)))
     return {row.position: (row.label, row.prediction) for row in found}
 
 
 def fill_in_predictions(connection: sa.Connection, sweep_id: int, rows: Iterable[Prediction]) -> None:
-    """For rows on which the model failed when they were enqueued."""
+    """Store predictions for `rows` of the sweep with `sweep_id` on which the model had failed before."""
     for row in rows:
         same_row = (t.rows.c.sweep_id == sweep_id, t.rows.c.position == row.position)
         connection.execute(t.rows.update().where(*same_row).values(row._asdict()))
 
 
 def lock_sweep(connection: sa.Connection, name: str) -> None:
-    """Hold off any other enqueue or delete of this name until the transaction ends."""
+    """Hold off any other enqueue or delete of the sweep called `name` until the transaction ends."""
     lock_topic(connection, f"sweep {name}")
 
 
 def hold_sweep(connection: sa.Connection, sweep: StoredSweep) -> StoredSweep:
-    """Lock a sweep that must still be there, and read it again."""
+    """Lock `sweep`, which must still be there, and read it again."""
     lock_sweep(connection, sweep.name)
     return reread(connection, sweep)
 
 
 def delete_sweep(connection: sa.Connection, sweep: StoredSweep) -> None:
+    """Delete `sweep`, with its data, model, jobs and results."""
     lock_sweep(connection, sweep.name)
     # Every lease and commit holds its run's row, so once these are gone nothing more is written.
     connection.execute(t.runs.delete().where(t.runs.c.sweep_id == sweep.id))

@@ -16,11 +16,19 @@ _HOST = r"(?:[\w.-]+|\[[\w:.]+\])(?::\d+)?"
 
 @dataclass(frozen=True, repr=False)
 class Address:
+    """Where a database is. Its `repr` holds no password.
+
+    Attributes:
+        url: SQLAlchemy's URL for it.
+        path: Its file, or None on Postgres.
+    """
+
     url: sa.URL
-    path: Path | None  # for SQLite
+    path: Path | None
 
     @classmethod
     def parse(cls, given: str | os.PathLike[str] | None) -> "Address":
+        """The address of the path or URL `given`, or else of LIMESWEEP_DB, or else of the default file."""
         text = os.fspath(given or os.environ.get("LIMESWEEP_DB") or DEFAULT_FILE)
         # The text may hold a password, so no message repeats it.
         if "://" not in text:
@@ -58,32 +66,37 @@ class Address:
 
     def scrub(self, text: str) -> str:
         """`text` without any password that this address holds."""
-        secrets = [self.url.password or ""]
+        secrets = [self.url.password]
         for key, values in self.url.normalized_query.items():
-            secrets += values if "password" in key.lower() else ()
-        for secret in filter(None, secrets):
-            text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
+            if "password" in key.lower():
+                secrets += values
+        for secret in secrets:
+            if secret:
+                text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
         return text
 
 
 def file_uri(path: PurePath) -> str:
-    """SQLite takes no host in a URI, so that of a Windows share is written as part of the path."""
+    """SQLite's URI for `path`. It takes no host, so that of a Windows share becomes part of the path."""
     return re.sub("^file://(?!/)", "file:////", path.as_uri())
 
 
 def _parse_url(text: str) -> sa.URL:
-    """SQLAlchemy takes several hosts only as parameters, where libpq has `host1:port1,host2:port2`."""
+    """Parse a URL, also with libpq's `host1:port1,host2:port2`, which SQLAlchemy takes only as parameters."""
     several = re.fullmatch(rf"(\w[\w+]*://(?:[^/@]*@)?)({_HOST}(?:,{_HOST})+)([/?][^@]*)?", text)
     if not several:
         return sa.make_url(text)
-    found = [re.fullmatch(r"\[?(.+?)\]?(?::(\d+))?", host) for host in several[2].split(",")]
-    hosts, ports = zip(*(each.groups("5432") for each in found if each), strict=True)
-    url = sa.make_url(several[1] + (several[3] or ""))
-    return url.update_query_dict({"host": ",".join(hosts), "port": ",".join(ports)})
+    start, servers, end = several.groups("")
+    hosts, ports = [], []
+    for server in servers.split(","):
+        port = re.search(r":(\d+)$", server)
+        hosts.append((server[: port.start()] if port else server).strip("[]"))
+        ports.append(port[1] if port else "5432")
+    return sa.make_url(start + end).update_query_dict({"host": ",".join(hosts), "port": ",".join(ports)})
 
 
 def _splits_a_password(url: sa.URL, text: str) -> bool:
-    """After an unescaped @, the rest of a password would be read, and shown, as the host."""
+    """Whether part of a password was read as another part of the URL, as after an unescaped @."""
     ends_too_soon = url.password is not None and text.count("@") > 1 + (url.username or "").count("@")
     return (
         ends_too_soon or "password=" in f"{url.username}{url.password}" or "@" in f"{url.host}{url.database}"

@@ -1,5 +1,6 @@
 """Running long queries so that Ctrl-C stops them."""
 
+import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
@@ -9,7 +10,10 @@ T = TypeVar("T")
 
 
 class QueryThreads:
-    """Python handles no signal while SQLite computes, so queries run on threads while the caller waits."""
+    """Runs queries on up to `count` threads while the caller waits.
+
+    Python handles no signal on a thread in which SQLite is computing.
+    """
 
     def __init__(self, count: int) -> None:
         self._count = count
@@ -17,7 +21,7 @@ class QueryThreads:
 
     @contextmanager
     def watching(self, driver: Any) -> Iterator[None]:
-        """Mark a driver's connection as one whose query is to be cancelled if `run` is interrupted."""
+        """Mark the connection `driver` as one whose query is to be cancelled if `run` is interrupted."""
         self._busy.add(driver)
         try:
             yield
@@ -25,6 +29,7 @@ class QueryThreads:
             self._busy.discard(driver)
 
     def run(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        """The results of `calls`, in order. An error or Ctrl-C cancels those that have not ended."""
         with ThreadPoolExecutor(self._count, "limesweep-query") as pool:
             futures = []
             try:
@@ -34,7 +39,7 @@ class QueryThreads:
                     # On Windows, a wait without a timeout cannot be interrupted.
                     while wait([future], timeout=0.1).not_done:
                         pass
-                    future.result()
+                    future.result()  # raises at once, and not after the other calls
                 return [future.result() for future in futures]
             except BaseException:
                 pool.shutdown(wait=False, cancel_futures=True)
@@ -47,4 +52,7 @@ class QueryThreads:
     def _cancel_queries(self) -> None:
         for driver in self._busy.copy():
             with suppress(Exception):  # the connection may just have closed
-                (getattr(driver, "interrupt", None) or driver.cancel_safe)()
+                if isinstance(driver, sqlite3.Connection):
+                    driver.interrupt()
+                else:
+                    driver.cancel_safe()

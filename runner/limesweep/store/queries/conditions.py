@@ -36,59 +36,84 @@ _VALUES_SHOWN = 8
 
 
 class Condition(NamedTuple):
+    """A condition, with what meets it.
+
+    Attributes:
+        text: The condition as the user wrote it.
+        of_setting: Whether it is on settings, and not on rows.
+        meeting: The setting ids, or else the rows' positions, that meet it. There is at least one.
+    """
+
     text: str
     of_setting: bool
-    meeting: set[int]  # the setting ids, or else the rows' positions. Never none
+    meeting: set[int]
 
 
 def parse_conditions(text: str, columns: SweepColumns) -> list[Condition]:
-    """One condition, or several joined by `and`. A name or a category may hold that word too."""
+    """The conditions on `columns` in `text`: one, or several joined by `and`.
+
+    A name or a category may hold that word too, so the text is first tried as a whole.
+    """
     try:
         return [_condition(text, columns)]
     except InputError as error:
-        refusals = [error]
+        whole_refusal = error
+    first_refusal = None  # of a part before a joining word, which says more than that of the whole
     for joint in _JOINING.finditer(text):
-        if not _EVERY_OPERATOR.search(first := text[: joint.start()]):
+        first = text[: joint.start()]
+        if not _EVERY_OPERATOR.search(first):
             continue
         try:
             condition = _condition(first, columns)
         except InputError as error:
-            refusals.append(error)
+            first_refusal = first_refusal or error
             continue
         if not joint["and"]:
             raise InputError(f"{text!r}: conditions can only be joined by `and`. To compare groups, use --by")
         return [condition, *parse_conditions(text[joint.end() :], columns)]
-    raise refusals[min(1, len(refusals) - 1)]
+    raise first_refusal or whole_refusal
 
 
 def _condition(text: str, columns: SweepColumns) -> Condition:
-    """Names and values may hold an operator's characters, so the longest name that is a column wins."""
-    splits = [
-        (text[: found.start()], found[1], text[found.end(1) :]) for found in _EVERY_OPERATOR.finditer(text)
-    ]
-    if not splits:
-        raise InputError(f"{text!r} is not COLUMN OP VALUE, as in 'age < 30'. OP is one of = != < <= > >=")
-    name, symbol, given = next((split for split in reversed(splits) if columns.named(split[0])), splits[0])
-    text, refusals = text.strip(), []
+    """Parse one condition. Of several columns with its name, it is on the first for which it holds."""
+    name, symbol, given = _split_at_operator(text, columns)
+    text = text.strip()
+    refusals = []
     for column in columns.named(name) or [columns.find(name)]:
         try:
             holds = _test(column, _OPERATORS[symbol], given.strip())
         except ValueError as error:
             refusals.append(f"{text!r}: {error}")
             continue
-        if meeting := {key for key, cell in column.cells.items() if holds(cell)}:
+        meeting = {key for key, cell in column.cells.items() if holds(cell)}
+        if meeting:
             return Condition(text, column.of_setting, meeting)
         refusals.append(f"no {noun(column.of_setting)} has {text}. {_describe(column, unquoted(given))}")
     raise InputError(refusals[0])
 
 
+def _split_at_operator(text: str, columns: SweepColumns) -> tuple[str, str, str]:
+    """The name, operator and value. Either side may hold an operator too, so the longest known name wins."""
+    splits = [
+        (text[: found.start()], found[1], text[found.end(1) :]) for found in _EVERY_OPERATOR.finditer(text)
+    ]
+    if not splits:
+        raise InputError(f"{text!r} is not COLUMN OP VALUE, as in 'age < 30'. OP is one of = != < <= > >=")
+    for name, symbol, given in reversed(splits):
+        if columns.named(name):
+            return name, symbol, given
+    return splits[0]
+
+
 def noun(of_setting: bool) -> str:
+    """What a message calls the things that a condition chooses: settings if `of_setting`, or else rows."""
     return "setting" if of_setting else "explained row"
 
 
 def _test(column: SliceColumn, compare: Callable[[Any, Any], bool], given: str) -> Callable[[Any], bool]:
-    """As in SQL, a missing cell meets no comparison with a value."""
-    is_ordering, value = compare not in (operator.eq, operator.ne), unquoted(given)
+    """A function that says whether a cell meets a comparison. As in SQL, no missing cell meets a value."""
+    is_ordering = compare not in (operator.eq, operator.ne)
+    value = unquoted(given)
     if not given:
         raise ValueError("the value is left out")
     if given == MISSING and (None in column.cells.values() or MISSING not in column.values):
@@ -107,6 +132,7 @@ def _test(column: SliceColumn, compare: Callable[[Any, Any], bool], given: str) 
 
 
 def _category(column: SliceColumn, value: str, *, must_exist: bool) -> str:
+    """The category of `column` that `value` spells."""
     if value in column.values:
         return value
     meaning = _meaning(value)
@@ -114,7 +140,7 @@ def _category(column: SliceColumn, value: str, *, must_exist: bool) -> str:
     if len(alike) == 1:
         return str(alike[0])
     if must_exist:
-        known = [*column.values, *filter(None, column.other_categories())]
+        known = [*column.values, *(each for each in column.other_categories() if each)]
         if alike or meaning not in map(_meaning, known):
             closest = nearest(value, known, cutoff=0)
             raise ValueError(f"{column.name} has no category {value!r}. The nearest is {closest!r}")
@@ -131,7 +157,7 @@ def _meaning(text: str) -> Any:
 
 
 def _number(column: SliceColumn, value: str) -> float:
-    """A number that is written as a stored one is printed stands for that one."""
+    """The number that `value` means. One that is written as a stored one is printed stands for that one."""
     number = _BOOLEANS.get(value.lower(), as_number(value))
     if isinstance(column.values[0], bool) and number not in (0, 1):
         raise ValueError(f"{column.name} is true or false, not {value!r}")
@@ -139,27 +165,29 @@ def _number(column: SliceColumn, value: str) -> float:
         raise ValueError(f"{column.name} holds numbers, and {value!r} is not one")
     if column.holds_text or number in column.values:
         return number
-    if column.of_setting:
-        printed = [
-            cell for cell in column.values if isinstance(cell, float) and float(f"{cell:.4g}") == number
-        ]
-    else:
-        with np.errstate(over="ignore"):
-            single = np.float32(number)
-        is_its_text = not number.is_integer() and float(str(single)) == number
-        printed = [cell for cell in column.values if cell == float(single)] if is_its_text else []
+    printed = _printed_as(column, number)
     return float(printed[0]) if len(printed) == 1 else number
 
 
+def _printed_as(column: SliceColumn, number: float) -> list[float]:
+    """The values that are shown as `number`: a setting's with four digits, and a row's as a float32."""
+    if column.of_setting:
+        return [cell for cell in column.values if isinstance(cell, float) and float(f"{cell:.4g}") == number]
+    with np.errstate(over="ignore"):
+        single = np.float32(number)
+    if number.is_integer() or float(str(single)) != number:
+        return []
+    return [cell for cell in column.values if cell == float(single)]
+
+
 def _describe(column: SliceColumn, given: str) -> str:
+    """A sentence on the values that `column` has, for a user whose condition nothing meets."""
     values = column.values
     if not values:
         return f"{column.name} is always missing"
     if not column.holds_text and len(values) > _VALUES_SHOWN:
         return f"Its values run from {values[0]:g} to {values[-1]:g}"
-    closest = (
-        f"The nearest is {nearest(given, values, cutoff=0)!r}. "
-        if column.holds_text and given not in values
-        else ""
-    )
-    return f"{closest}Its values are {listed(values, _VALUES_SHOWN)}"
+    all_values = f"Its values are {listed(values, _VALUES_SHOWN)}"
+    if column.holds_text and given not in values:
+        return f"The nearest is {nearest(given, values, cutoff=0)!r}. {all_values}"
+    return all_values

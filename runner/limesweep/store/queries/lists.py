@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import orjson
@@ -21,37 +21,47 @@ T = TypeVar("T")
 NO_FEATURE = -1
 NOT_DONE = -1  # in place of a quality
 _THREADS = 4
-_QUERY_RESULTS, _QUERY_SERIES = 50_000, 2_000  # small settings share a query, up to these sizes
+# Small settings share a query, up to these sizes.
+_QUERY_RESULTS = 50_000
+_QUERY_SERIES = 2_000
 _NO_TOTALS = (0, 0, 0, 0)
 _results = t.results.c
 
 
 @dataclass(frozen=True)
 class Lists:
-    """The first entries of some series' lists for some rows. A series is one setting and seed."""
+    """The first entries of some series' lists for some rows. A series is one setting and seed.
 
-    features: NDArray[np.int16]  # (ranks, series, rows) column numbers, and NO_FEATURE past a list's end
-    quality: NDArray[np.int8]  # (series, rows) a Quality, or NOT_DONE
-    weights: Floats | None = None  # like `features`, and 0 past a list's end
-    settled: Bools | None = None  # likewise: the entry surely outweighs the next. Read with the weights
+    Attributes:
+        features: Column numbers as (ranks, series, rows), and NO_FEATURE past a list's end.
+        quality: A Quality or NOT_DONE, as (series, rows).
+        weights: Like `features`, and 0 past a list's end. None unless they were asked for.
+        settled: Whether each entry surely outweighs the next. It is read with the weights.
+    """
+
+    features: NDArray[np.int16]
+    quality: NDArray[np.int8]
+    weights: Floats | None = None
+    settled: Bools | None = None
 
     @cached_property
     def lengths(self) -> NDArray[np.int16]:
+        """How many entries each list has here, as (series, rows)."""
         return np.sum(self.features != NO_FEATURE, axis=0, dtype=np.int16)
 
     @cached_property
     def usable(self) -> Bools:
-        """Done, and not empty: the order of weights that are all zero means nothing."""
+        """Whether each list is done and not empty. The order of weights that are all zero means nothing."""
         return (self.quality != NOT_DONE) & (self.quality != Quality.EMPTY)
 
     def settled_at(self, k: int) -> Bools:
-        """(series, rows): the last entry of the top k surely outweighs the next candidate."""
+        """Whether the last entry of the top `k` surely outweighs the next candidate, as (series, rows)."""
         assert self.settled is not None
         last = np.clip(self.lengths, 1, k) - 1
         return np.take_along_axis(self.settled, last[None], axis=0)[0]
 
     def part(self, series: Ints | slice = slice(None), rows: Ints | slice = slice(None)) -> "Lists":
-        """Only one of the two may be an array."""
+        """The lists at some places among `series` and `rows`. Only one of the two may be an array."""
         return Lists(
             self.features[:, series, rows],
             self.quality[series, rows],
@@ -60,12 +70,17 @@ class Lists:
         )
 
     def then(self, other: "Lists") -> "Lists":
-        """With the series of `other` after its own, and no weights."""
+        """These lists followed by the series of `other`, without weights."""
         return Lists(np.hstack([self.features, other.features]), np.vstack([self.quality, other.quality]))
 
 
 class Fits(NamedTuple):
-    """How well a setting's local models fit. A method without local models has neither figure."""
+    """How well a setting's local models fit. A method without local models has neither figure.
+
+    Attributes:
+        r2_mean: The mean R² of the fits.
+        neighbour_mass_mean: The mean of the sums of their samples' kernel weights.
+    """
 
     r2_mean: float | None
     neighbour_mass_mean: float | None
@@ -79,32 +94,52 @@ def read_lists(
     *,
     weights: bool = False,
 ) -> Iterator[Lists]:
-    """For each setting's `series` in turn, so that only a few are in memory. `positions` are ascending."""
+    """The lists of each setting in turn, so that only a few settings are in memory.
+
+    Args:
+        database: The database to read.
+        series: For each setting, the ids of its series.
+        positions: The rows' positions, ascending.
+        depth: How many entries of each list to read.
+        weights: Whether to read the weights too, and which entries are settled.
+    """
     return _by_setting(database, series, positions, partial(_lists, depth=depth, with_weights=weights))
 
 
 def read_fits(
     database: Database, series: Sequence[Sequence[int]], positions: Sequence[int], groups: Sequence[Ints] = ()
 ) -> Iterator[list[Fits]]:
-    """For each setting: on all of the rows, and then on each of `groups`, which are places in `positions`."""
-    for totals in _by_setting(database, series, positions, _totals_by_row if groups else _totals_by_series):
-        sums = (
-            np.nansum(part, axis=0).reshape(2, 2) for part in (totals, *(totals[rows] for rows in groups))
-        )
-        yield [Fits(*(total / n if n else None for total, n in each.tolist())) for each in sums]
+    """For each setting in turn, its fits on all of the rows and then on each group.
+
+    Args:
+        database: The database to read.
+        series: For each setting, the ids of its series.
+        positions: The rows' positions, ascending.
+        groups: For each group, the places of its rows in `positions`.
+    """
+    query = _totals_by_row if groups else _totals_by_series
+    for totals in _by_setting(database, series, positions, query):
+        yield [_mean_fits(totals), *(_mean_fits(totals[rows]) for rows in groups)]
+
+
+def _mean_fits(totals: Floats) -> Fits:
+    r2, n_r2, mass, n_mass = np.nansum(totals, axis=0).tolist()
+    return Fits(r2 / n_r2 if n_r2 else None, mass / n_mass if n_mass else None)
 
 
 def read_masses(connection: sa.Connection, series: Sequence[int], positions: Sequence[int]) -> list[float]:
+    """The neighbour mass of each result that has one, for the ids `series` and the ascending `positions`."""
     mass = _results.neighbour_mass
     return list(connection.scalars(sa.select(mass).where(_among([series], positions), mass.is_not(None))))
 
 
 def joined_numbers(number: sa.ColumnElement[int]) -> sa.ColumnElement[str]:
-    """One text for `split_numbers`. Python takes several times as long to fetch as many rows."""
+    """An aggregate of `number` as one text, for `split_numbers`. Rows take several times as long to fetch."""
     return sa.func.aggregate_strings(sa.cast(number, sa.Text), ",")
 
 
 def split_numbers(text: str | None) -> Ints:
+    """The numbers in a `text` that `joined_numbers` gave."""
     return np.fromstring(text or "", np.int64, sep=",")
 
 
@@ -114,6 +149,7 @@ def _by_setting(
     positions: Sequence[int],
     query: Callable[[sa.Connection, Sequence[Sequence[int]], Sequence[int]], list[T]],
 ) -> Iterator[T]:
+    """What `query` gives for each setting. It is called for a few settings at a time, on several threads."""
     threads = QueryThreads(_THREADS)
 
     def read(connection: sa.Connection, part: Sequence[Sequence[int]]) -> list[T]:
@@ -145,51 +181,83 @@ def _lists(
     depth: int,
     with_weights: bool,
 ) -> list[Lists]:
-    def first(text: sa.ColumnElement[str], padding: str) -> sa.ColumnElement[str]:
+    """The lists of each of a few settings, from one query."""
+    query = _lists_query(depth, with_weights, postgres=connection.dialect.name == "postgresql")
+    found = connection.execute(query.where(_among(series, positions))).all()
+    lists = _as_arrays(found, list(chain.from_iterable(series)), positions, depth, with_weights)
+    ends = np.cumsum([len(each) for each in series])
+    return [lists.part(slice(end - len(each), end)) for each, end in zip(series, ends, strict=True)]
+
+
+def _lists_query(depth: int, with_weights: bool, *, postgres: bool) -> sa.Select:
+    """A query for one row a series, in which each column joins all of its results into one text.
+
+    A query's aggregates all see its rows in one order, whichever that is.
+    """
+
+    def joined_starts(text: sa.ColumnElement[str], padding: str) -> sa.ColumnElement[str]:
         return sa.func.aggregate_strings(sa.func.substr(text + padding * depth, 1, depth), "")
 
-    def code_points(texts: Sequence[str]) -> Ints:
-        return np.frombuffer("".join(texts).encode("utf-32-le"), "<i4").reshape(-1, depth).T
-
-    # A query's aggregates all see its rows in one order, whichever that is.
-    columns: list[Any] = [
+    query: sa.Select = sa.select(
         _results.series_id,
-        sa.func.count(),
-        joined_numbers(_results.position * len(Quality) + _results.quality),
-        first(_results.features, chr(t.FIRST_FEATURE_CHARACTER + NO_FEATURE)),
-    ]
+        sa.func.count().label("n_results"),
+        joined_numbers(_results.position * len(Quality) + _results.quality).label("positions_and_qualities"),
+        joined_starts(_results.features, chr(t.FIRST_FEATURE_CHARACTER + NO_FEATURE)).label("top_features"),
+    )
     if with_weights:
-        postgres = connection.dialect.name == "postgresql"
         as_json = sa.func.to_json(_results.weights) if postgres else _results.weights
-        columns.append(sa.func.aggregate_strings(sa.cast(as_json, sa.Text), ","))
-        columns.append(first(sa.func.coalesce(_results.settled, ""), "0"))
-    query = sa.select(*columns).where(_among(series, positions)).group_by(_results.series_id)
-    found = connection.execute(query).all()
+        query = query.add_columns(
+            sa.func.aggregate_strings(sa.cast(as_json, sa.Text), ",").label("all_weights"),
+            joined_starts(sa.func.coalesce(_results.settled, ""), "0").label("top_settled"),
+        )
+    return query.group_by(_results.series_id)
 
-    places = {series_id: place for place, series_id in enumerate(chain.from_iterable(series))}
-    shape = (depth, len(places), len(positions))
-    features, quality = np.full(shape, NO_FEATURE, np.int16), np.full(shape[1:], NOT_DONE, np.int8)
-    weights, settled = (np.zeros(shape), np.zeros(shape, bool)) if with_weights else (None, None)
-    if found:
-        ids, counts, numbers, characters, *texts = zip(*found, strict=True)
-        stored_positions, qualities = np.divmod(split_numbers(",".join(numbers)), len(Quality))
-        down = np.repeat([places[series_id] for series_id in ids], counts)
-        across = np.searchsorted(positions, stored_positions)
-        features[:, down, across] = code_points(characters) - t.FIRST_FEATURE_CHARACTER
-        quality[down, across] = qualities
-        if weights is not None and settled is not None:
-            settled[:, down, across] = code_points(texts[1]) == ord("1")
-            zeros = [0.0] * depth
-            padded = ((each + zeros)[:depth] for text in texts[0] for each in orjson.loads(f"[{text}]"))
-            weights[:, down, across] = np.fromiter(chain.from_iterable(padded), float).reshape(-1, depth).T
-    lists, ends = Lists(features, quality, weights, settled), np.cumsum([len(each) for each in series])
-    return [lists.part(slice(end - len(each), end)) for each, end in zip(series, ends, strict=True)]
+
+def _as_arrays(
+    found: Sequence[sa.Row], series: list[int], positions: Sequence[int], depth: int, with_weights: bool
+) -> Lists:
+    """Take apart the texts that `_lists_query` has found."""
+    shape = (depth, len(series), len(positions))
+    lists = Lists(
+        features=np.full(shape, NO_FEATURE, np.int16),
+        quality=np.full(shape[1:], NOT_DONE, np.int8),
+        weights=np.zeros(shape) if with_weights else None,
+        settled=np.zeros(shape, bool) if with_weights else None,
+    )
+    if not found:
+        return lists
+    numbers = split_numbers(",".join(row.positions_and_qualities for row in found))
+    stored_positions, qualities = np.divmod(numbers, len(Quality))
+    places = {series_id: place for place, series_id in enumerate(series)}
+    in_series = np.repeat([places[row.series_id] for row in found], [row.n_results for row in found])
+    in_rows = np.searchsorted(positions, stored_positions)
+
+    lists.quality[in_series, in_rows] = qualities
+    features = _code_points([row.top_features for row in found], depth)
+    lists.features[:, in_series, in_rows] = features - t.FIRST_FEATURE_CHARACTER
+    if lists.weights is not None and lists.settled is not None:
+        lists.weights[:, in_series, in_rows] = _top_weights([row.all_weights for row in found], depth)
+        settled = _code_points([row.top_settled for row in found], depth)
+        lists.settled[:, in_series, in_rows] = settled == ord("1")
+    return lists
+
+
+def _code_points(texts: list[str], depth: int) -> Ints:
+    """The characters of texts that hold `depth` of them for each result, as (ranks, results)."""
+    return np.frombuffer("".join(texts).encode("utf-32-le"), "<i4").reshape(-1, depth).T
+
+
+def _top_weights(texts: list[str], depth: int) -> Floats:
+    """The first weights of JSON lists that are joined by commas, padded with 0, as (ranks, results)."""
+    zeros = [0.0] * depth
+    padded = ((weights + zeros)[:depth] for text in texts for weights in orjson.loads(f"[{text}]"))
+    return np.fromiter(chain.from_iterable(padded), float).reshape(-1, depth).T
 
 
 def _totals_by_series(
     connection: sa.Connection, series: Sequence[Sequence[int]], positions: Sequence[int]
 ) -> list[Floats]:
-    """The quicker way, since results are stored in this order."""
+    """Each setting's totals, a row for each series. This is quick, since results are stored in that order."""
     found = _fit_totals(connection, series, positions, _results.series_id)
     return [np.array([found.get(series_id, _NO_TOTALS) for series_id in each], float) for each in series]
 
@@ -197,6 +265,7 @@ def _totals_by_series(
 def _totals_by_row(
     connection: sa.Connection, series: Sequence[Sequence[int]], positions: Sequence[int]
 ) -> list[Floats]:
+    """Each setting's totals, a row for each position."""
     settings = (_fit_totals(connection, [each], positions, _results.position) for each in series)
     return [np.array([found.get(at, _NO_TOTALS) for at in positions], float) for found in settings]
 
@@ -207,7 +276,7 @@ def _fit_totals(
     positions: Sequence[int],
     key: sa.ColumnElement[int],
 ) -> dict[int, Sequence[float | None]]:
-    """The sum and the count of each figure of `Fits`."""
+    """The sum and the count of each figure of `Fits`, for each value of `key`."""
     figures = (_results.r2, _results.neighbour_mass)
     totals = [total for figure in figures for total in (sa.func.sum(figure), sa.func.count(figure))]
     query = sa.select(key, *totals).where(_among(series, positions)).group_by(key)

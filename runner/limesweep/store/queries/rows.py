@@ -5,27 +5,46 @@ from collections.abc import Sequence
 from math import hypot, inf, nan, sqrt
 from typing import NamedTuple
 
-import orjson
 import sqlalchemy as sa
 
 from limesweep.errors import InputError
 from limesweep.store import tables as t
+from limesweep.store.queue.results import stored_numbers
 from limesweep.store.sweeps import StoredSweep
 
 _LARGEST_ROW_ID = 2**31 - 1
 
 
 class Row(NamedTuple):
+    """An explained row.
+
+    Attributes:
+        position: Its place in the order in which the sweep explains rows.
+        row_id: Its place among its file's data rows.
+        row_key: The user's own name for it.
+        label: The class that is explained.
+        prediction: The model's output for that class, or None if the model failed on the row.
+        margin: The best probability minus the second best.
+    """
+
     position: int
     row_id: int
     row_key: str | None
-    label: str | None  # the class that is explained
-    prediction: float | None  # None if the model failed on the row
+    label: str | None
+    prediction: float | None
     margin: float | None
 
 
 class FeatureSpread(NamedTuple):
-    """One feature of one row across a setting's seeds, as in the feature_stability view."""
+    """One feature of one row across a setting's seeds, as in the feature_stability view.
+
+    Attributes:
+        feature: Its name.
+        inclusion_rate: The share of the seeds that put it in the top k.
+        weight_mean: Its mean weight in the lists that have it.
+        weight_variance: The variance of those weights, or None if there is only one.
+        sign_agreement: The share of them that have the commonest sign.
+    """
 
     feature: str
     inclusion_rate: float
@@ -35,30 +54,42 @@ class FeatureSpread(NamedTuple):
 
     @property
     def weight_sd(self) -> float | None:
-        return self.weight_variance and sqrt(self.weight_variance)
+        """The standard deviation of its weights, or None if there is only one."""
+        return None if self.weight_variance is None else sqrt(self.weight_variance)
 
 
 class Boundary(NamedTuple):
-    """Where one list's top k ends, as a method that knows its own error saw it."""
+    """Where one list's top k ends, as a method that knows its own error saw it.
 
-    settled: bool  # the last entry of the top k surely outweighs the next candidate
+    Attributes:
+        settled: Whether the last entry of the top k surely outweighs the next candidate.
+        samples_used: How many samples the list took.
+        features: That entry's column number, and the next one's if the list has it.
+        lead: The lead of the one weight over the other, as a share of the largest. NaN without the other.
+        error: The standard error of that lead.
+    """
+
+    settled: bool
     samples_used: int
-    features: tuple[int, ...]  # that entry's column number, and the next one's if the list has it
-    lead: float  # of the one weight over the other, as a share of the largest; NaN without the other
-    error: float  # the standard error of that
+    features: tuple[int, ...]
+    lead: float
+    error: float
 
 
 def read_rows(connection: sa.Connection, sweep: StoredSweep) -> list[Row]:
-    """In order of position."""
+    """The explained rows of `sweep`, in order of position."""
     return [Row(*row) for row in connection.execute(_rows_of(sweep).order_by(t.rows.c.position))]
 
 
 def find_row(connection: sa.Connection, sweep: StoredSweep, name: str) -> Row:
-    """The row with this row_id, else with this row_key."""
+    """The row of `sweep` whose row_id is `name`, or else whose row_key is."""
     rows = t.rows.c
     in_sweep = _rows_of(sweep).order_by(rows.row_id).limit(5)
     is_number = name.isascii() and name.isdigit() and len(name) <= 10 and int(name) <= _LARGEST_ROW_ID
-    for condition in ([rows.row_id == int(name)] if is_number else []) + [rows.row_key == name]:
+    conditions = [rows.row_key == name]
+    if is_number:
+        conditions.insert(0, rows.row_id == int(name))
+    for condition in conditions:
         found = connection.execute(in_sweep.where(condition)).all()
         if len(found) == 1:
             return Row(*found[0])
@@ -75,7 +106,13 @@ def find_row(connection: sa.Connection, sweep: StoredSweep, name: str) -> Row:
 def read_feature_spreads(
     connection: sa.Connection, setting_ids: Sequence[int], row: Row, k: int
 ) -> dict[int, list[FeatureSpread]]:
-    """By setting, with the features that most seeds put in the top k first."""
+    """A row's features by setting id, with those that most seeds put in the top k first.
+
+    Args:
+        setting_ids: The settings to read.
+        row: The row.
+        k: How many of each list's features count as its top.
+    """
     view = sa.table(
         "feature_stability", *map(sa.column, ("setting_id", "k", "row_id", *FeatureSpread._fields))
     ).c
@@ -84,39 +121,47 @@ def read_feature_spreads(
     spreads = defaultdict(list)
     for setting_id, *figures in connection.execute(query):
         spreads[setting_id].append(FeatureSpread(*figures))
-    return {
-        key: sorted(
-            spreads[key], key=lambda each: (-each.inclusion_rate, -abs(each.weight_mean), each.feature)
-        )
-        for key in setting_ids
-    }
+
+    def order(spread: FeatureSpread) -> tuple[float, float, str]:
+        return -spread.inclusion_rate, -abs(spread.weight_mean), spread.feature
+
+    return {setting_id: sorted(spreads[setting_id], key=order) for setting_id in setting_ids}
 
 
 def read_conditions(connection: sa.Connection, setting_id: int, row: Row) -> dict[str, str]:
-    """How a setting's lists word the row's features, as in "age <= 33.00"."""
+    """How the setting with `setting_id` words each feature of `row`, as in "age <= 33.00"."""
     view = sa.table("rankings", *map(sa.column, ("setting_id", "row_id", "feature", "condition"))).c
     query = sa.select(view.feature, view.condition).distinct()
     query = query.where(view.setting_id == setting_id, view.row_id == row.row_id)
-    return {row.feature: row.condition for row in connection.execute(query)}
+    return {entry.feature: entry.condition for entry in connection.execute(query)}
 
 
 def read_boundaries(connection: sa.Connection, series: Sequence[int], row: Row, k: int) -> list[Boundary]:
+    """Where the top k ends, in each of a row's lists that has standard errors.
+
+    Args:
+        series: The ids of the series to read.
+        row: The row.
+        k: How many of each list's features count as its top.
+    """
     results = t.results.c
     query = sa.select(*results["features", "weights", "std_errors", "settled", "samples_used"])
     query = query.where(
         results.series_id.in_(series), results.position == row.position, results.settled != ""
     )
-    boundaries = []
-    for features, *arrays, settled, samples_used in connection.execute(query):
-        weights, errors = (orjson.loads(each) if isinstance(each, str) else each for each in arrays)
-        last, largest = min(k, len(features)) - 1, abs(weights[0]) or 1
-        sides = tuple(ord(character) - t.FIRST_FEATURE_CHARACTER for character in features[last : k + 1])
-        lead = abs(weights[last]) - abs(weights[k]) if len(sides) == 2 else nan
-        error = hypot(*(inf if each is None else each for each in errors[last : k + 1]))  # JSON has no inf
-        boundaries.append(
-            Boundary(settled[last] == "1", samples_used, sides, lead / largest, error / largest)
-        )
-    return boundaries
+    return [_boundary(result, k) for result in connection.execute(query)]
+
+
+def _boundary(result: sa.Row, k: int) -> Boundary:
+    weights = stored_numbers(result.weights)
+    largest = abs(weights[0]) or 1
+    last = min(k, len(result.features)) - 1
+    sides = slice(last, k + 1)  # the last entry of the top k, and the next if there is one
+    features = tuple(ord(character) - t.FIRST_FEATURE_CHARACTER for character in result.features[sides])
+    lead = abs(weights[last]) - abs(weights[k]) if len(features) == 2 else nan
+    errors = [inf if error is None else error for error in stored_numbers(result.std_errors)[sides]]
+    settled = result.settled[last] == "1"
+    return Boundary(settled, result.samples_used, features, lead / largest, hypot(*errors) / largest)
 
 
 def _rows_of(sweep: StoredSweep) -> sa.Select:

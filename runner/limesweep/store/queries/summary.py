@@ -1,10 +1,9 @@
 """What a report says about a sweep besides its results. Nothing here reads them."""
 
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -18,28 +17,54 @@ from limesweep.store.sweeps import StoredSweep, choose_sweep, read_settings
 
 
 class Feature(NamedTuple):
+    """A feature of a stored sweep.
+
+    Attributes:
+        name: Its name.
+        categorical: Whether its values are categories.
+        commonest_share: The share of the training rows that hold its commonest value.
+    """
+
     name: str
     categorical: bool
-    commonest_share: float  # of the training rows that hold its commonest value
+    commonest_share: float
 
 
 class StoredReference(NamedTuple):
+    """The series with which a sweep's seeds are compared.
+
+    Attributes:
+        series_id: Its id.
+        setting: Its setting.
+        seed: Its seed.
+        against: The places in `SweepSummary.seeds` of the seeds that are compared with it.
+    """
+
     series_id: int
     setting: Setting
     seed: int
-    against: list[int]  # the places in `SweepSummary.seeds` of those that are compared with it
+    against: list[int]
 
     def judges(self, setting: Setting) -> bool:
-        """Lists of different directions answer different questions."""
+        """Whether `setting` is compared with it. Lists of different directions answer different questions."""
         return setting.direction == self.setting.direction
 
 
 class Contribution(NamedTuple):
-    """The jobs that one host did with one engine and one set of library versions."""
+    """The jobs that one host did with one engine and one set of library versions.
+
+    Attributes:
+        host: The host's name.
+        engine: The engine that its runs were asked for.
+        versions: The library versions, as JSON.
+        started_at: When its first run started, in seconds since 1970.
+        seen_at: When its last run was last heard of.
+        jobs_done: The number of jobs.
+    """
 
     host: str
     engine: str
-    versions: str  # JSON
+    versions: str
     started_at: float
     seen_at: float
     jobs_done: int
@@ -47,84 +72,137 @@ class Contribution(NamedTuple):
 
 @dataclass(frozen=True)
 class SweepSummary:
-    """A sweep's plan and progress, at one moment."""
+    """A sweep's plan and progress, at one moment.
+
+    Attributes:
+        sweep: The sweep.
+        counts: How many of its jobs are in each state.
+        features: Its features, by column number.
+        seeds: Its grid's seeds, ascending.
+        pairs: The places in `seeds` of those that are compared, as (pairs, 2).
+        settings: Its grid's settings, by id.
+        series: The ids of each setting's series, in the order of `seeds`.
+        unfinished: The ids of the settings with jobs that are not done, their reference's included.
+        reference: Its current reference, if it has one.
+        faithfulness_depths: Each k at which faithfulness was measured.
+    """
 
     sweep: StoredSweep
     counts: Counts
-    features: list[Feature]  # by column number
-    seeds: list[int]  # ascending
-    pairs: Ints  # (pairs, 2) places in `seeds`
-    settings: dict[int, Setting]  # the grid's, by id
-    series: dict[int, list[int]]  # each setting's, in the order of `seeds`
-    unfinished: frozenset[int]  # the settings with jobs that are not done, their reference's included
+    features: list[Feature]
+    seeds: list[int]
+    pairs: Ints
+    settings: dict[int, Setting]
+    series: dict[int, list[int]]
+    unfinished: frozenset[int]
     reference: StoredReference | None
-    faithfulness_depths: list[int]  # each k at which it was measured
+    faithfulness_depths: list[int]
 
     @cached_property
     def n_paired_seeds(self) -> int:
+        """How many seeds are in at least one pair."""
         return int(np.count_nonzero(np.bincount(self.pairs.ravel())))
 
 
 def read_summary(connection: sa.Connection, name: str | None) -> SweepSummary:
+    """The plan and progress of the sweep called `name` or, given None, of the only one."""
     sweep = choose_sweep(connection, name)
+    grid = read_settings(connection, sweep.id, grid_only=True)
+    against_reference = _read_seeds(connection, sweep.id)
+    seeds = list(against_reference)
+    series = _read_series(connection, sweep.id, grid, set(seeds))
+    reference = _read_reference(connection, sweep, against_reference)
 
-    def read(table: sa.Table, *columns: str) -> list[sa.Row]:
-        query = sa.select(*(table.c[column] for column in columns)).where(table.c.sweep_id == sweep.id)
-        return list(connection.execute(query.order_by(table.c[columns[0]])))
-
-    against = {row.seed: row.against_reference for row in read(t.seeds, "seed", "against_reference")}
-    seeds, grid = list(against), read_settings(connection, sweep.id, grid_only=True)
-    sides = sa.select(joined_numbers(t.pairs.c.seed_a), joined_numbers(t.pairs.c.seed_b))
-    pairs = connection.execute(sides.where(t.pairs.c.sweep_id == sweep.id)).one()
-
-    series, reference = defaultdict(list), None
-    for seed, series_id, setting_id in read(t.series, "seed", "id", "setting_id"):
-        if seed in against:
-            series[setting_id].append(series_id)
-        if series_id == sweep.reference_series_id:
-            compared = [place for place, each in enumerate(seeds) if against[each]]
-            setting = read_settings(connection, sweep.id)[setting_id]
-            reference = StoredReference(series_id, setting, seed, compared)
-    queued = set(
-        connection.scalars(sa.select(t.queue.c.series_id).where(t.queue.c.sweep_id == sweep.id).distinct())
-    )
-    depths = sa.select(t.faithfulness.c.k).where(t.faithfulness.c.sweep_id == sweep.id).distinct()
-
-    def is_unfinished(key: int) -> bool:
-        awaits_reference = reference and reference.judges(grid[key]) and reference.series_id in queued
-        return bool(awaits_reference) or not queued.isdisjoint(series[key])
+    queued = set(_distinct(connection, t.queue.c.series_id, sweep.id))
+    unfinished = {key for key in grid if not queued.isdisjoint(series[key])}
+    if reference and reference.series_id in queued:
+        unfinished |= {key for key, setting in grid.items() if reference.judges(setting)}
 
     return SweepSummary(
-        sweep,
-        count_jobs(connection, sweep.id),
-        [Feature(*row[1:]) for row in read(t.features, "feature", *Feature._fields)],
-        seeds,
-        np.searchsorted(seeds, np.column_stack([split_numbers(side) for side in pairs])),
-        grid,
-        {key: series[key] for key in grid},
-        frozenset(key for key in grid if is_unfinished(key)),
-        reference,
-        list(connection.scalars(depths)),
+        sweep=sweep,
+        counts=count_jobs(connection, sweep.id),
+        features=_read_features(connection, sweep.id),
+        seeds=seeds,
+        pairs=np.searchsorted(seeds, _read_pairs(connection, sweep.id)),
+        settings=grid,
+        series=series,
+        unfinished=frozenset(unfinished),
+        reference=reference,
+        faithfulness_depths=_distinct(connection, t.faithfulness.c.k, sweep.id),
     )
+
+
+def _read_features(connection: sa.Connection, sweep_id: int) -> list[Feature]:
+    query = sa.select(*t.features.c[Feature._fields]).where(t.features.c.sweep_id == sweep_id)
+    return [Feature(*row) for row in connection.execute(query.order_by(t.features.c.feature))]
+
+
+def _read_seeds(connection: sa.Connection, sweep_id: int) -> dict[int, bool]:
+    """Whether each seed is compared with the reference, in ascending order."""
+    query = sa.select(t.seeds).where(t.seeds.c.sweep_id == sweep_id).order_by(t.seeds.c.seed)
+    return {row.seed: row.against_reference for row in connection.execute(query)}
+
+
+def _read_pairs(connection: sa.Connection, sweep_id: int) -> Ints:
+    """The two seeds of each pair, as (pairs, 2)."""
+    query = sa.select(joined_numbers(t.pairs.c.seed_a), joined_numbers(t.pairs.c.seed_b))
+    sides = connection.execute(query.where(t.pairs.c.sweep_id == sweep_id)).one()
+    return np.column_stack([split_numbers(side) for side in sides])
+
+
+def _read_series(
+    connection: sa.Connection, sweep_id: int, grid: Collection[int], seeds: Collection[int]
+) -> dict[int, list[int]]:
+    """The ids of the series of each setting in `grid`, in order of seed. References are left out."""
+    query = sa.select(*t.series.c["id", "setting_id", "seed"]).where(t.series.c.sweep_id == sweep_id)
+    series: dict[int, list[int]] = {setting_id: [] for setting_id in grid}
+    for series_id, setting_id, seed in connection.execute(query.order_by(t.series.c.seed)):
+        if setting_id in grid and seed in seeds:
+            series[setting_id].append(series_id)
+    return series
+
+
+def _read_reference(
+    connection: sa.Connection, sweep: StoredSweep, against_reference: dict[int, bool]
+) -> StoredReference | None:
+    if sweep.reference_series_id is None:
+        return None
+    series = connection.execute(sa.select(t.series).where(t.series.c.id == sweep.reference_series_id)).one()
+    setting = read_settings(connection, sweep.id)[series.setting_id]
+    against = [place for place, is_compared in enumerate(against_reference.values()) if is_compared]
+    return StoredReference(series.id, setting, series.seed, against)
+
+
+def _distinct(connection: sa.Connection, column: sa.Column[Any], sweep_id: int) -> list[Any]:
+    """The values that one sweep has in `column`, each once and in order."""
+    query = sa.select(column).where(column.table.c.sweep_id == sweep_id).distinct()
+    return list(connection.scalars(query.order_by(column)))
 
 
 def features_sampled_as_zero(
     connection: sa.Connection, sweep_id: int, discretizers: Collection[str]
 ) -> list[int]:
+    """The column numbers of the features with a bin of one value, which lime draws as 0.
+
+    Args:
+        sweep_id: The sweep's id.
+        discretizers: The discretizers whose bins count.
+    """
     bins = t.bins.c
     flat = (bins.sweep_id == sweep_id, bins.sampled_as_zero, bins.discretizer.in_(discretizers))
     return list(connection.scalars(sa.select(bins.feature).where(*flat).distinct().order_by(bins.feature)))
 
 
 def read_attribute_names(connection: sa.Connection, sweep_id: int) -> list[str]:
-    name = t.attributes.c.attribute
-    query = sa.select(name).where(t.attributes.c.sweep_id == sweep_id).distinct()
-    return list(connection.scalars(query.order_by(name)))
+    """The names of the row attributes of the sweep with `sweep_id`, in order."""
+    return _distinct(connection, t.attributes.c.attribute, sweep_id)
 
 
 def read_contributions(connection: sa.Connection, sweep_id: int) -> list[Contribution]:
+    """Who did the jobs of the sweep with `sweep_id`, the earliest first."""
     runs = t.runs.c
-    alike, started = (runs.host, runs.engine, runs.versions), sa.func.min(runs.started_at)
+    alike = (runs.host, runs.engine, runs.versions)
+    started = sa.func.min(runs.started_at)
     jobs = sa.cast(sa.func.sum(runs.jobs_done), sa.BigInteger)
     query = sa.select(*alike, started, sa.func.max(runs.seen_at), jobs)
     query = query.where(runs.sweep_id == sweep_id, runs.jobs_done > 0).group_by(*alike).order_by(started)

@@ -1,6 +1,7 @@
 """Creating a sweep and adding to it."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -31,7 +32,22 @@ Cell = str | float | None
 
 
 class NewSweep(NamedTuple):
-    """The columns of ls_sweeps that are set once."""
+    """The columns of ls_sweeps that are set once.
+
+    Attributes:
+        name: The sweep's name.
+        task: The model's task.
+        seeding: Whether each row starts from the seed.
+        label: The class explained for every row. It is None if that varies, and for a regression.
+        data_fingerprint: Tells whether other data is the same.
+        model_fingerprint: Tells whether another model is the same.
+        model_name: What to call the model.
+        model_kind: The form in which the model is stored.
+        model_description: The model's classes and columns, as JSON.
+        model_recipe: How the model was trained, if limesweep trained it.
+        host: This host's name.
+        versions: Its library versions, as JSON.
+    """
 
     name: str
     task: Task
@@ -48,6 +64,15 @@ class NewSweep(NamedTuple):
 
 
 class Feature(NamedTuple):
+    """A feature of a new sweep.
+
+    Attributes:
+        feature: Its column number.
+        name: Its name.
+        categorical: Whether its values are categories.
+        commonest_share: The share of the training rows that hold its commonest value.
+    """
+
     feature: int
     name: str
     categorical: bool
@@ -55,13 +80,29 @@ class Feature(NamedTuple):
 
 
 class NewRow(NamedTuple):
+    """A row to explain that the sweep doesn't have yet.
+
+    Attributes:
+        row_id: Its place among its file's data rows.
+        predicted: Its position in the sweep, and what the model says of it.
+        cells: The value of each feature.
+    """
+
     row_id: int
     predicted: Prediction
     cells: Sequence[Cell]
 
 
 class Annotations(NamedTuple):
-    """What is known of rows, though no explanation depends on it. Each sequence follows `row_ids`."""
+    """What is known of rows, though no explanation depends on it.
+
+    Attributes:
+        row_ids: The rows. Every other sequence follows this one.
+        row_keys: The user's own name for each.
+        targets: Its true class or value, as text.
+        target_numbers: Its true value, for a regression.
+        attributes: Columns to slice by that the model never sees, by name.
+    """
 
     row_ids: Sequence[int]
     row_keys: Sequence[str | None]
@@ -72,33 +113,49 @@ class Annotations(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Additions:
-    """All that one enqueue writes. It is prepared first, so that the transaction is short."""
+    """All that one enqueue writes. It is prepared first, so that the transaction is short.
+
+    Attributes:
+        plan: The settings, seeds, pairs and reference.
+        spec: The spec, as JSON.
+        features: The features, which are stored only for a new sweep.
+        blobs: The data, the model and the like, by name. Each replaces a stored one.
+        rows: The new rows.
+        annotations: What is known of new rows and stored ones.
+        bins: The bins of the discretizers that are new.
+    """
 
     plan: Plan
     spec: str
-    features: Sequence[Feature]  # of a new sweep
+    features: Sequence[Feature]
     blobs: Mapping[str, bytes]
     rows: Sequence[NewRow]
-    annotations: Annotations  # of new rows and stored ones
+    annotations: Annotations
     bins: Sequence[Bin]
 
 
 def add_to_sweep(
     connection: sa.Connection, target: NewSweep | StoredSweep, additions: Additions
 ) -> tuple[StoredSweep, int] | None:
-    """The sweep and its number of new jobs, or None if it has been created or changed since it was read."""
+    """Create a sweep or add to one, and queue the jobs that it lacks.
+
+    Args:
+        target: A new sweep, or a stored one as it was when the additions were prepared.
+        additions: What to write.
+
+    Returns:
+        The sweep and its number of new jobs, or None if another command has created or changed it meanwhile.
+    """
     lock_sweep(connection, target.name)
     current = find_sweep(connection, target.name)
-    if isinstance(target, NewSweep) and current is None:
+    if isinstance(target, NewSweep):
+        if current is not None:
+            return None
         sweep_id = _create_sweep(connection, target, additions)
-    elif (
-        isinstance(target, StoredSweep)
-        and current
-        and (current.id, current.revision) == (target.id, target.revision)
-    ):
-        sweep_id = current.id
     else:
-        return None
+        if current is None or (current.id, current.revision) != (target.id, target.revision):
+            return None
+        sweep_id = current.id
     write_blobs(connection, sweep_id, additions.blobs)
     _add_rows(connection, sweep_id, additions.rows, additions.annotations)
     insert_records(connection, t.bins, additions.bins, sweep_id=sweep_id)
@@ -107,6 +164,7 @@ def add_to_sweep(
 
 
 def add_settings(connection: sa.Connection, sweep: StoredSweep, settings: Sequence[Setting]) -> StoredSweep:
+    """Add `settings` to the grid of `sweep`, with jobs for all its seeds and rows, and read it again."""
     sweep = hold_sweep(connection, sweep)
     check_grown_size(connection, sweep.id, settings, (), sweep.n_rows)
     _extend_grid(connection, sweep, settings)
@@ -116,7 +174,14 @@ def add_settings(connection: sa.Connection, sweep: StoredSweep, settings: Sequen
 def check_grown_size(
     connection: sa.Connection, sweep_id: int, settings: Iterable[Setting], seeds: Iterable[int], n_rows: int
 ) -> None:
-    """`settings` and `seeds` join the stored ones. `n_rows` counts all of the rows."""
+    """Raise an InputError if a sweep would grow too large.
+
+    Args:
+        sweep_id: The sweep's id.
+        settings: Settings that would join the stored ones.
+        seeds: Seeds that would join the stored ones.
+        n_rows: The number of rows that it would have in all.
+    """
     grid = read_settings(connection, sweep_id, grid_only=True).values()
     n_settings = len({setting.identity for setting in (*grid, *settings)})
     check_sweep_size(n_settings, len({*read_seeds(connection, sweep_id), *seeds}), n_rows)
@@ -130,11 +195,12 @@ def _create_sweep(connection: sa.Connection, sweep: NewSweep, additions: Additio
     insert_records(connection, t.features, features, sweep_id=sweep_id)
     lock_topic(connection, "ranks")
     highest = connection.scalar(sa.select(sa.func.max(t.ranks.c.rank))) or 0
-    insert_many(connection, t.ranks, ["rank"], zip(range(highest + 1, len(features) + 1)))
+    insert_many(connection, t.ranks, ["rank"], ([rank] for rank in range(highest + 1, len(features) + 1)))
     return int(sweep_id)
 
 
 def write_blobs(connection: sa.Connection, sweep_id: int, blobs: Mapping[str, bytes]) -> None:
+    """Store `blobs` by name for the sweep with `sweep_id`, in place of any with the same names."""
     connection.execute(t.blobs.delete().where(t.blobs.c.sweep_id == sweep_id, t.blobs.c.name.in_(blobs)))
     for name, content in blobs.items():
         for part, start in enumerate(range(0, len(content), _PART_BYTES)):
@@ -145,28 +211,51 @@ def write_blobs(connection: sa.Connection, sweep_id: int, blobs: Mapping[str, by
 
 
 def _add_rows(connection: sa.Connection, sweep_id: int, rows: Sequence[NewRow], notes: Annotations) -> None:
-    """Stored rows get the annotations too. Keys, targets or attributes that are not given are kept."""
+    """Insert new rows, and annotate stored ones too. Keys, targets or attributes not given are kept."""
     given: dict[str, Sequence[Any]] = {}
     if any(key is not None for key in notes.row_keys):
         given["row_key"] = notes.row_keys
     if any(target is not None for target in notes.targets):
         given |= {"target": notes.targets, "target_number": notes.target_numbers}
     noted = {row_id: tuple(values) for row_id, *values in zip(notes.row_ids, *given.values(), strict=True)}
-    columns, unknown = t.rows.c, (None,) * len(given)
 
-    stored = connection.execute(
-        sa.select(*columns["row_id", "position", *given]).where(columns.sweep_id == sweep_id)
-    ).all()
-    if corrections := [
-        {"at": row.position, **dict(zip(given, noted[row.row_id], strict=True))}
-        for row in stored
-        if noted.get(row.row_id, row[2:]) != row[2:]
-    ]:
+    positions = _annotate_stored_rows(connection, sweep_id, list(given), noted)
+    _insert_rows(connection, sweep_id, rows, list(given), noted)
+    positions |= {row.row_id: row.predicted.position for row in rows}
+    for name, column in notes.attributes.items():
+        values = {positions[row_id]: cell for row_id, cell in zip(notes.row_ids, column, strict=True)}
+        _set_attribute(connection, sweep_id, name, values)
+
+
+def _annotate_stored_rows(
+    connection: sa.Connection, sweep_id: int, names: list[str], noted: dict[int, tuple[Any, ...]]
+) -> dict[int, int]:
+    """Set the columns `names` to the values `noted` by row id. Returns every stored row's position by id."""
+    columns = t.rows.c
+    query = sa.select(*columns["row_id", "position", *names]).where(columns.sweep_id == sweep_id)
+    positions = {}
+    corrections = []
+    for row_id, position, *stored in connection.execute(query):
+        positions[row_id] = position
+        if row_id in noted and noted[row_id] != tuple(stored):
+            corrections.append({"at": position, **dict(zip(names, noted[row_id], strict=True))})
+    if corrections:
         same_row = (columns.sweep_id == sweep_id, columns.position == sa.bindparam("at"))
         connection.execute(t.rows.update().where(*same_row), corrections)
+    return positions
 
+
+def _insert_rows(
+    connection: sa.Connection,
+    sweep_id: int,
+    rows: Sequence[NewRow],
+    names: list[str],
+    noted: dict[int, tuple[Any, ...]],
+) -> None:
+    """Insert rows and their cells, with the values `noted` by row id in the columns `names`."""
+    unknown = (None,) * len(names)
     new = ((sweep_id, row.row_id, *row.predicted, *noted.get(row.row_id, unknown)) for row in rows)
-    insert_many(connection, t.rows, ["sweep_id", "row_id", *Prediction._fields, *given], new)
+    insert_many(connection, t.rows, ["sweep_id", "row_id", *Prediction._fields, *names], new)
     cells = (
         (sweep_id, row.predicted.position, feature, *_text_and_number(cell))
         for row in rows
@@ -174,13 +263,6 @@ def _add_rows(connection: sa.Connection, sweep_id: int, rows: Sequence[NewRow], 
     )
     insert_many(connection, t.cells, t.cells.columns.keys(), cells)
     _update_sweep(connection, sweep_id, n_rows=t.sweeps.c.n_rows + len(rows))
-
-    position_of = {row.row_id: row.position for row in stored} | {
-        row.row_id: row.predicted.position for row in rows
-    }
-    for name, column in notes.attributes.items():
-        values = {position_of[row_id]: cell for row_id, cell in zip(notes.row_ids, column, strict=True)}
-        _set_attribute(connection, sweep_id, name, values)
 
 
 def _set_attribute(connection: sa.Connection, sweep_id: int, name: str, values: dict[int, Cell]) -> None:
@@ -197,7 +279,9 @@ def _set_attribute(connection: sa.Connection, sweep_id: int, name: str, values: 
 def _text_and_number(cell: Cell) -> tuple[str | None, float | None]:
     if isinstance(cell, str):
         return cell, None
-    return None, None if cell is None or cell != cell else float(cell)
+    if cell is None or math.isnan(cell):
+        return None, None
+    return None, float(cell)
 
 
 def _add_plan(connection: sa.Connection, sweep: StoredSweep, plan: Plan, spec: str) -> int:
@@ -211,13 +295,16 @@ def _add_plan(connection: sa.Connection, sweep: StoredSweep, plan: Plan, spec: s
         connection.execute(table.delete().where(table.c.sweep_id == sweep.id))
         insert_many(connection, table, table.columns.keys(), rows)
 
-    new_jobs, reference_series_id = _extend_grid(connection, sweep, plan.settings), None
+    new_jobs = _extend_grid(connection, sweep, plan.settings)
+    reference_series_id = None
     if plan.reference:
         [setting_id] = _setting_ids(connection, sweep.id, [plan.reference.setting])
         new_jobs += _fill_series(connection, sweep, [(setting_id, plan.reference.seed)])
         its_series = (t.series.c.setting_id == setting_id, t.series.c.seed == plan.reference.seed)
         reference_series_id = connection.scalar(sa.select(t.series.c.id).where(*its_series))
-    [in_use] = _setting_ids(connection, sweep.id, [plan.in_use]) if plan.in_use else [None]
+    in_use = None
+    if plan.in_use:
+        [in_use] = _setting_ids(connection, sweep.id, [plan.in_use])
     _update_sweep(
         connection, sweep.id, spec=spec, reference_series_id=reference_series_id, in_use_setting_id=in_use
     )
@@ -235,14 +322,16 @@ def _extend_grid(connection: sa.Connection, sweep: StoredSweep, settings: Sequen
 
 
 def _setting_ids(connection: sa.Connection, sweep_id: int, settings: Sequence[Setting]) -> list[int]:
+    """The id of each setting. One that is new is stored, outside the grid."""
+
     def stored() -> dict[Setting, int]:
         return {setting.identity: key for key, setting in read_settings(connection, sweep_id).items()}
 
     known = stored()
     new = {
-        s.identity: (sweep_id, False, *setting_to_columns(s).values())
-        for s in settings
-        if s.identity not in known
+        setting.identity: (sweep_id, False, *setting_to_columns(setting).values())
+        for setting in settings
+        if setting.identity not in known
     }
     insert_many(connection, t.settings, ["sweep_id", "in_grid", *STORED_KEYS], new.values())
     known = stored()
@@ -250,43 +339,47 @@ def _setting_ids(connection: sa.Connection, sweep_id: int, settings: Sequence[Se
 
 
 def _fill_series(connection: sa.Connection, sweep: StoredSweep, wanted: list[tuple[int, int]]) -> int:
-    """Queue the rows that each (setting id, seed) doesn't have yet."""
+    """Queue the rows that each (setting id, seed) doesn't have yet. Returns the number of new jobs."""
     settings = read_settings(connection, sweep.id)
-    shared = {key: shared_by(setting) for key, setting in settings.items()}
-    all_series = sa.select(t.series).where(t.series.c.sweep_id == sweep.id).order_by(t.series.c.id)
-    existing = {(row.setting_id, row.seed): row.stream_id for row in connection.execute(all_series)}
-    streams: dict[tuple[Hashable, int], int] = {
-        (shared[key], seed): stream for (key, seed), stream in existing.items()
-    }
-
-    if unseen := list(
-        dict.fromkeys((shared[key], seed) for key, seed in wanted if (shared[key], seed) not in streams)
-    ):
-        created = connection.scalars(
-            t.streams.insert().returning(t.streams.c.id), [{"sweep_id": sweep.id}] * len(unseen)
-        )
-        streams.update(zip(unseen, sorted(created), strict=True))
-    new_series = (
-        (key, seed, streams[shared[key], seed]) for key, seed in wanted if (key, seed) not in existing
-    )
-    columns = ["sweep_id", "n_rows", "setting_id", "seed", "stream_id"]
-    insert_many(connection, t.series, columns, ((sweep.id, 0, *series) for series in new_series))
+    _create_series(connection, sweep.id, settings, wanted)
 
     chosen = set(wanted)
-    behind = connection.execute(all_series.where(t.series.c.n_rows < sweep.n_rows))
-    short = [row for row in behind if (row.setting_id, row.seed) in chosen]
-    if short:
-        ranges = (
-            JobRange(sweep.id, row.stream_id, row.id, 0, 0).part(
-                sweep, settings[row.setting_id], row.n_rows, sweep.n_rows
-            )
-            for row in short
-        )
-        insert_records(connection, t.queue, ranges)
-        filled = t.series.update().where(t.series.c.id == sa.bindparam("filled")).values(n_rows=sweep.n_rows)
-        connection.execute(filled, [{"filled": row.id} for row in short])
-        _update_sweep(connection, sweep.id, revision=t.sweeps.c.revision + 1)
-    return sum(sweep.n_rows - row.n_rows for row in short)
+    behind = connection.execute(_series_of(sweep.id).where(t.series.c.n_rows < sweep.n_rows))
+    short = [series for series in behind if (series.setting_id, series.seed) in chosen]
+    if not short:
+        return 0
+    ranges = []
+    for series in short:
+        jobs = JobRange(sweep.id, series.stream_id, series.id, series.n_rows, sweep.n_rows)
+        ranges.append(jobs.part(sweep, settings[series.setting_id], jobs.start, jobs.stop))
+    insert_records(connection, t.queue, ranges)
+    filled = t.series.update().where(t.series.c.id == sa.bindparam("filled")).values(n_rows=sweep.n_rows)
+    connection.execute(filled, [{"filled": series.id} for series in short])
+    _update_sweep(connection, sweep.id, revision=t.sweeps.c.revision + 1)
+    return sum(jobs.stop - jobs.start for jobs in ranges)
+
+
+def _create_series(
+    connection: sa.Connection, sweep_id: int, settings: dict[int, Setting], wanted: list[tuple[int, int]]
+) -> None:
+    """Give each new (setting id, seed) a series without rows, on the stream whose samples it can share."""
+    shared = {key: shared_by(setting) for key, setting in settings.items()}
+    stored = {(row.setting_id, row.seed): row.stream_id for row in connection.execute(_series_of(sweep_id))}
+    streams = {(shared[key], seed): stream_id for (key, seed), stream_id in stored.items()}
+    new = [(key, seed) for key, seed in wanted if (key, seed) not in stored]
+
+    needed = dict.fromkeys((shared[key], seed) for key, seed in new)
+    missing = [stream for stream in needed if stream not in streams]
+    if missing:
+        creation = t.streams.insert().returning(t.streams.c.id)
+        ids = connection.scalars(creation, [{"sweep_id": sweep_id}] * len(missing))
+        streams.update(zip(missing, sorted(ids), strict=True))
+    rows = ((sweep_id, key, seed, streams[shared[key], seed], 0) for key, seed in new)
+    insert_many(connection, t.series, ["sweep_id", "setting_id", "seed", "stream_id", "n_rows"], rows)
+
+
+def _series_of(sweep_id: int) -> sa.Select:
+    return sa.select(t.series).where(t.series.c.sweep_id == sweep_id).order_by(t.series.c.id)
 
 
 def _update_sweep(connection: sa.Connection, sweep_id: int, **values: Any) -> None:

@@ -4,9 +4,8 @@ A lease's token is a run and one of its workers. A worker holds one batch at a t
 jobs back clears the token, so a late commit finds nothing of its own and writes nothing.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -25,12 +24,15 @@ from limesweep.store.sweeps import StoredSweep, setting_of
 MAX_ATTEMPTS = 3
 MOST_SETTINGS = 256  # in one batch
 # Crash scores from which jobs are run a row at a time, and from which a death counts as a failed attempt.
-ISOLATE_AT, CHARGE_AT = CrashScore.CRASHED, 2 * CrashScore.CRASHED
+ISOLATE_AT = CrashScore.CRASHED
+CHARGE_AT = 2 * CrashScore.CRASHED
 _LAST = 2**40  # a turn after every first attempt
 _LATER = 2**32  # a turn after every stream that has not failed
 
 # Statements are built once, since that costs more than running them.
-queue, _other, _saved = t.queue.c, t.queue.alias().c, t.checkpoints.c
+queue = t.queue.c
+_other = t.queue.alias().c
+_saved = t.checkpoints.c
 _FIRST_PENDING = (
     sa.select(queue.stream_id, queue.start)
     .join(t.streams, t.streams.c.id == queue.stream_id)
@@ -74,12 +76,32 @@ _CHECKPOINT = (
 
 
 class Token(NamedTuple):
+    """Who holds a lease.
+
+    Attributes:
+        run_id: The id of the run.
+        worker: The number of one of its workers.
+    """
+
     run_id: int
     worker: int
 
 
 class JobRange(NamedTuple):
-    """Consecutive jobs of one series, as a row of ls_queue."""
+    """Consecutive jobs of one series, as a row of ls_queue.
+
+    Attributes:
+        sweep_id: The id of their sweep.
+        stream_id: The id of their stream.
+        series_id: The id of their series.
+        start: The position of the first.
+        stop: The position after the last.
+        turn: Their place in the queue, where the lowest is first.
+        state: "pending", "running" or "failed".
+        attempts: How often they have failed.
+        crash_score: The sum of the scores of the workers that died on them.
+        error: Why they last failed.
+    """
 
     sweep_id: int
     stream_id: int
@@ -93,6 +115,14 @@ class JobRange(NamedTuple):
     error: str | None = None
 
     def part(self, sweep: StoredSweep, setting: Setting, start: int, stop: int) -> "JobRange":
+        """A range like this one for other positions, with its own turn.
+
+        Args:
+            sweep: The jobs' sweep.
+            setting: Their setting.
+            start: The first position.
+            stop: The position after the last.
+        """
         # Sequential streams take turns, so that each batch finds the checkpoint of the one before it.
         # Otherwise a stream goes on to its end, while workers still have its predictions.
         turn = max(self.turn, start if _is_sequential(sweep, setting) else self.stream_id)
@@ -101,7 +131,15 @@ class JobRange(NamedTuple):
 
 @dataclass(frozen=True)
 class Lease:
-    """A batch that one worker holds until it is finished or taken back."""
+    """A batch that one worker holds until it is finished or taken back.
+
+    Attributes:
+        token: Who holds it.
+        stream_id: The id of the batch's stream.
+        batch: The jobs to compute.
+        ranges: For each setting, the range that its jobs were cut from.
+        queue_ids: The ids of the leased rows of ls_queue.
+    """
 
     token: Token
     stream_id: int
@@ -132,7 +170,14 @@ def claim(
     shape: BatchShape,
     previous: Lease | None = None,
 ) -> Lease | None:
-    """The next batch for a worker, whose last one was `previous`."""
+    """Lease the next batch to a worker. Returns None if no job can be had at this moment.
+
+    Args:
+        sweep: The sweep to work on.
+        token: The run and the worker.
+        shape: Chooses the size of the batch.
+        previous: The worker's last lease, on whose stream it stays if it can.
+    """
     hold_run(connection, token.run_id)
     holding = {"run": token.run_id, "number": token.worker}
     connection.execute(_RELEASE, {"sweep": sweep.id, **holding})  # from a claim whose reply was lost
@@ -160,7 +205,7 @@ def claim(
 
 
 def _lock_stream(connection: sa.Connection, sweep: StoredSweep, previous: Lease | None) -> Any:
-    """The stream and the start of the next batch. The lock keeps two claims from sharing out its settings.
+    """Lock the next batch's stream, so that two claims don't share out its settings. Gives its id and start.
 
     Each worker on a stream repeats the work that its rows share. So a worker stays on its stream, or else
     takes one that nobody is on, and joins another worker only when nothing else is left.
@@ -169,13 +214,22 @@ def _lock_stream(connection: sa.Connection, sweep: StoredSweep, previous: Lease 
     if previous and not _is_sequential(sweep, previous.batch.settings[0]):
         choices.insert(0, _ON_THE_SAME_STREAM)
     parameters = {"sweep": sweep.id, "stream": previous.stream_id if previous else None}
-    return next(filter(None, (connection.execute(choice, parameters).first() for choice in choices)), None)
+    for choice in choices:
+        if first := connection.execute(choice, parameters).first():
+            return first
+    return None
 
 
 def done_job(
     connection: sa.Connection, series: Series, setting: Setting, index: int
 ) -> tuple[Batch, Explanations]:
-    """A batch of just the index-th done job of `series`, and the explanation that is stored for it."""
+    """A batch of one job that is done, and the explanation that is stored for it.
+
+    Args:
+        series: The job's series.
+        setting: The setting of that series.
+        index: Which of its done jobs, counted in order of position.
+    """
     stored = read_result(connection, series.id, index)
     position = int(stored.positions[0])
     checkpoint = _nearest_checkpoint(connection, series.stream_id, position)
@@ -187,26 +241,34 @@ def _nearest_checkpoint(connection: sa.Connection, stream_id: int, position: int
     return Checkpoint(*row) if row else None
 
 
+def _save_checkpoint(connection: sa.Connection, stream_id: int, checkpoint: Checkpoint) -> None:
+    dialect = postgresql if connection.dialect.name == "postgresql" else sqlite
+    saving = dialect.insert(t.checkpoints).values(stream_id=stream_id, **checkpoint._asdict())
+    connection.execute(saving.on_conflict_do_nothing())
+
+
 def finish(
     connection: sa.Connection, sweep: StoredSweep, lease: Lease, outcomes: dict[tuple[Setting, ...], Outcome]
 ) -> None:
-    """Store a batch's results and requeue its failures, unless the lease has been taken away."""
+    """Store a batch's results and requeue its failures, unless the lease has been taken away.
+
+    Args:
+        sweep: The batch's sweep.
+        lease: The batch's lease.
+        outcomes: What each engine computed, by the settings that it was given.
+    """
     if not _take_out(connection, lease):
         return
     done = 0
     for settings, outcome in outcomes.items():
         ranges = [lease.ranges[setting] for setting in settings]
         done += write_results(connection, [(jobs.series_id, jobs.attempts + 1) for jobs in ranges], outcome)
-        failures = (
-            failure
-            for jobs, errors in zip(ranges, outcome.errors, strict=True)
-            for failure in _failed(jobs, errors)
-        )
+        failures = []
+        for jobs, errors in zip(ranges, outcome.errors, strict=True):
+            failures += _failed(jobs, errors)
         insert_records(connection, t.queue, failures)
         if outcome.checkpoint:
-            insert = (postgresql if connection.dialect.name == "postgresql" else sqlite).insert(t.checkpoints)
-            saving = insert.values(stream_id=lease.stream_id, **outcome.checkpoint._asdict())
-            connection.execute(saving.on_conflict_do_nothing())
+            _save_checkpoint(connection, lease.stream_id, outcome.checkpoint)
     longest = max(lists.features.shape[1] for outcome in outcomes.values() for lists in outcome.explanations)
     if longest > sweep.longest_list:
         connection.execute(_LENGTHEN, {"sweep": sweep.id, "longest": longest})
@@ -216,27 +278,34 @@ def finish(
 def crashed(
     connection: sa.Connection, sweep: StoredSweep, lease: Lease, error: str, score: CrashScore
 ) -> bool:
-    """Requeue a batch whose process died. Returns whether that counted as a failed attempt."""
+    """Requeue a batch whose process died. Returns whether that counted as a failed attempt.
+
+    Args:
+        sweep: The batch's sweep.
+        lease: The batch's lease.
+        error: How the process ended.
+        score: How much that counts against the jobs.
+    """
     positions = lease.batch.positions
     charged = len(positions) == 1 and any(jobs.crash_score >= CHARGE_AT for jobs in lease.ranges.values())
     if _take_out(connection, lease):
         for setting, jobs in lease.ranges.items():
-            [again] = (
-                _failed(jobs, {positions.start: error})
-                if charged
-                else [jobs.part(sweep, setting, positions.start, positions.stop)]
-            )
+            if charged:
+                [again] = _failed(jobs, {positions.start: error})
+            else:
+                again = jobs.part(sweep, setting, positions.start, positions.stop)
             insert_records(connection, t.queue, [again._replace(crash_score=jobs.crash_score + score)])
     return charged
 
 
 def postpone(connection: sa.Connection, lease: Lease) -> None:
-    """Put the rest of a failing stream behind the others, to learn whether they fail too."""
+    """Put the rest of the failing stream of `lease` behind the others, to learn whether they fail too."""
     waiting = t.queue.update().where(queue.stream_id == lease.stream_id, queue.state == "pending")
     connection.execute(waiting.values(turn=queue.turn + _LATER))
 
 
 def retry_failed(connection: sa.Connection, sweep_id: int) -> int:
+    """Make the failed jobs of the sweep with `sweep_id` pending again, and return their number."""
     failed = t.queue.update().where(queue.sweep_id == sweep_id, queue.state == "failed")
     reset = failed.values(state="pending", turn=0, attempts=0, crash_score=0, error=None)
     return sum(connection.scalars(reset.returning(queue.stop - queue.start)))
@@ -256,19 +325,17 @@ def _take_out(connection: sa.Connection, lease: Lease) -> bool:
     return True
 
 
-def _failed(jobs: JobRange, errors: dict[int, str]) -> Iterator[JobRange]:
+def _failed(jobs: JobRange, errors: dict[int, str]) -> list[JobRange]:
     """One range for each stretch of consecutive rows with the same error."""
+    if not errors:
+        return []
     attempts = jobs.attempts + 1
     state = "failed" if attempts >= MAX_ATTEMPTS else "pending"
-    for (_, error), stretch in groupby(
-        enumerate(sorted(errors)), lambda item: (item[1] - item[0], errors[item[1]])
-    ):
-        positions = [position for _, position in stretch]
-        yield jobs._replace(
-            start=positions[0],
-            stop=positions[-1] + 1,
-            state=state,
-            turn=attempts * _LAST,
-            attempts=attempts,
-            error=error,
-        )
+    failed = jobs._replace(state=state, turn=attempts * _LAST, attempts=attempts)
+    ranges: list[JobRange] = []
+    for position, error in sorted(errors.items()):
+        if ranges and ranges[-1].stop == position and ranges[-1].error == error:
+            ranges[-1] = ranges[-1]._replace(stop=position + 1)
+        else:
+            ranges.append(failed._replace(start=position, stop=position + 1, error=error))
+    return ranges

@@ -14,29 +14,36 @@ from limesweep.store.db.bulk import insert_columns
 
 
 def write_results(connection: sa.Connection, series: list[tuple[int, int]], outcome: Outcome) -> int:
-    """`series` has the id and the attempts for each of the outcome's settings. Returns the rows written."""
+    """Store explanations, and return their number.
+
+    Args:
+        series: The series id and the number of attempts, for each of the outcome's settings.
+        outcome: What a worker computed.
+    """
     postgres = connection.dialect.name == "postgresql"
-    alike: dict[tuple[str, ...], dict[str, list[Any]]] = {}  # by the columns that they have
+    by_stock_lime = int(outcome.engine == ORACLE_ENGINE)
+    # Explanations that have the same columns are inserted together.
+    alike: dict[tuple[str, ...], dict[str, list[Any]]] = {}
     for (series_id, attempts), lists in zip(series, outcome.explanations, strict=True):
-        if n_rows := len(lists.positions):
-            constants = {
-                "series_id": series_id,
-                "attempts": attempts,
-                "by_stock_lime": int(outcome.engine == ORACLE_ENGINE),
-            }
-            columns = {name: [value] * n_rows for name, value in constants.items()} | _columns(
-                lists, postgres
-            )
-            gathered = alike.setdefault(tuple(columns), defaultdict(list))
-            for name, values in columns.items():
-                gathered[name] += values
+        n_rows = len(lists.positions)
+        if not n_rows:
+            continue
+        columns = {
+            "series_id": [series_id] * n_rows,
+            "attempts": [attempts] * n_rows,
+            "by_stock_lime": [by_stock_lime] * n_rows,
+            **_columns(lists, postgres),
+        }
+        gathered = alike.setdefault(tuple(columns), defaultdict(list))
+        for name, values in columns.items():
+            gathered[name] += values
     for gathered in alike.values():
         insert_columns(connection, t.results, gathered)
     return sum(len(lists.positions) for lists in outcome.explanations)
 
 
 def _columns(lists: Explanations, postgres: bool) -> dict[str, list[Any]]:
-    """Without those that only other methods have."""
+    """The columns of ls_results for one series' lists, without those that only other methods have."""
     used = np.arange(lists.features.shape[1]) < lists.lengths[:, None]
     columns: dict[str, list[Any]] = {
         "position": lists.positions.tolist(),
@@ -57,6 +64,7 @@ def _columns(lists: Explanations, postgres: bool) -> dict[str, list[Any]]:
 
 
 def _texts(code_points: Ints, used: Bools) -> list[str]:
+    """A text for each row, made of its code points that are `used`."""
     if not used.size:
         return [""] * len(used)
     # numpy reads code points as text, and drops the zeros at the end of a shorter list.
@@ -65,25 +73,34 @@ def _texts(code_points: Ints, used: Bools) -> list[str]:
 
 
 def _arrays(numbers: Floats, used: Bools, postgres: bool) -> list[str]:
+    """Each row's numbers that are `used`, written as a Postgres array or as JSON."""
     rows: Any = np.ascontiguousarray(numbers, float)
     if not used.all():
         rows = [row[:length] for row, length in zip(rows, used.sum(axis=1), strict=True)]
     # orjson writes the shortest text that reads back as the same double, far faster than repr.
     text = np.frombuffer(orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY), np.uint8)[1:].copy()
+    # That is `[1,2],[3,4]]`. It is cut between the rows as bytes, which is quicker than as text.
     ends = np.flatnonzero(text[:-1] == ord("]"))
     text[ends + 1] = ord(" ")
     if postgres:
-        text[ends], text[0], text[ends[:-1] + 2] = ord("}"), ord("{"), ord("{")
+        starts = np.append(0, ends[:-1] + 2)
+        text[starts] = ord("{")
+        text[ends] = ord("}")
     return str(text[:-1].data, "ascii").split(" ")
 
 
+def stored_numbers(stored: str | list[float]) -> list[Any]:
+    """The weights or standard errors in `stored`, which SQLite gives as JSON. There, infinity is None."""
+    return list(orjson.loads(stored)) if isinstance(stored, str) else stored
+
+
 def read_result(connection: sa.Connection, series_id: int, index: int) -> Explanations:
-    """The index-th stored explanation of a series."""
+    """The stored explanation number `index`, in order of position, of the series with `series_id`."""
     query = sa.select(t.results).where(t.results.c.series_id == series_id).order_by(t.results.c.position)
     row = connection.execute(query.offset(index).limit(1)).one()
 
     def numbers(stored: str | list[float]) -> Floats:
-        return np.array([orjson.loads(stored) if isinstance(stored, str) else stored], float)
+        return np.array([stored_numbers(stored)], float)
 
     return Explanations(
         positions=np.array([row.position]),

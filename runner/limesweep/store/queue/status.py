@@ -16,6 +16,15 @@ _open_jobs = sa.cast(sa.func.sum(_open.stop - _open.start), sa.BigInteger)
 
 @dataclass(frozen=True)
 class Counts:
+    """How many of a sweep's jobs are in each state.
+
+    Attributes:
+        pending: Those that wait for a worker.
+        running: Those under a lease that has not run out.
+        done: Those with a result.
+        failed: Those that have used up their attempts.
+    """
+
     pending: int = 0
     running: int = 0
     done: int = 0
@@ -23,15 +32,26 @@ class Counts:
 
     @property
     def left(self) -> int:
+        """The number of jobs that are still to be finished."""
         return self.pending + self.running
 
     @property
     def total(self) -> int:
+        """The number of jobs in any state."""
         return self.left + self.done + self.failed
 
 
 class Series(NamedTuple):
-    """One setting and seed, with a job for each of `n_rows` rows."""
+    """One setting and seed, with a job for each row.
+
+    Attributes:
+        id: Its number in the database.
+        setting_id: The id of its setting.
+        seed: Its seed.
+        stream_id: The stream whose samples it shares.
+        n_rows: The number of its jobs.
+        done: How many of them have a result.
+    """
 
     id: int
     setting_id: int
@@ -42,6 +62,7 @@ class Series(NamedTuple):
 
 
 def count_jobs(connection: sa.Connection, sweep_id: int) -> Counts:
+    """How many jobs of the sweep with `sweep_id` are in each state."""
     total = connection.scalar(
         sa.select(sa.func.sum(t.series.c.n_rows)).where(t.series.c.sweep_id == sweep_id)
     )
@@ -51,7 +72,7 @@ def count_jobs(connection: sa.Connection, sweep_id: int) -> Counts:
 
 
 def jobs_per_second(connection: sa.Connection, sweep_id: int) -> float | None:
-    """Of the runs that are at it now."""
+    """The joint rate of the live runs of the sweep with `sweep_id`, or None if they have done nothing."""
     runs = t.runs.c
     live = (
         runs.sweep_id == sweep_id,
@@ -63,12 +84,13 @@ def jobs_per_second(connection: sa.Connection, sweep_id: int) -> float | None:
 
 
 def commonest_error(connection: sa.Connection, sweep_id: int) -> str | None:
+    """The error with which most jobs of the sweep with `sweep_id` have failed, or None if none has."""
     failed = sa.select(_open.error).where(_open.sweep_id == sweep_id, _open.state == "failed")
     return connection.scalar(failed.group_by(_open.error).order_by(_open_jobs.desc()).limit(1))
 
 
 def series_progress(connection: sa.Connection, sweep_id: int) -> list[Series]:
-    """Each series of a sweep, in order of setting."""
+    """Each series of the sweep with `sweep_id`, in order of setting and seed."""
     undone = sa.select(_open_jobs).where(_open.series_id == t.series.c.id).scalar_subquery()
     query = sa.select(*t.series.c[Series._fields[:-1]], t.series.c.n_rows - sa.func.coalesce(undone, 0))
     in_order = query.where(t.series.c.sweep_id == sweep_id).order_by(t.series.c.setting_id, t.series.c.seed)
