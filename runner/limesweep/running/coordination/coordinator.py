@@ -24,7 +24,7 @@ from limesweep.running.provenance import library_versions
 from limesweep.running.screening import despite_deaths
 from limesweep.running.workers.liveness import is_running, lease_seconds, this_machine
 from limesweep.running.workers.pool import Worker, WorkerDiedError
-from limesweep.settings import EngineName, Setting
+from limesweep.settings import ORACLE_ENGINE, EngineName, Setting
 from limesweep.store.db.connection import Database
 from limesweep.store.queue import leases, runs
 from limesweep.store.queue.status import Counts, count_jobs
@@ -39,7 +39,15 @@ class SweepGrewError(Exception):
 
 
 class Coordinator:
-    """One run: leases batches, hands them to workers and commits their results, until no job is left."""
+    """One run: leases batches, hands them to workers and commits their results, until no job is left.
+
+    Args:
+        database: The database that holds the sweep.
+        sweep: The sweep to work on.
+        problem: What the workers are given to compute its jobs.
+        engine: The engine that the user asked for, which is recorded with the run.
+        engines: The engine that computes each setting.
+    """
 
     def __init__(
         self,
@@ -49,30 +57,25 @@ class Coordinator:
         engine: EngineName,
         engines: dict[Setting, EngineName],
     ) -> None:
-        self.database, self.sweep, self.problem = database, sweep, problem
-        self.engine, self.engines = engine, engines
-        self.sizer = BatchSizer(sweep.n_features, settings_share_work="lime" not in engines.values())
+        self.database = database
+        self.sweep = sweep
+        self.problem = problem
+        self.engine = engine
+        self.engines = engines
+        self.sizer = BatchSizer(sweep.n_features, settings_share_work=ORACLE_ENGINE not in engines.values())
         self.run_id = 0
-        self.ending, self.worker_is_idle, self.jobs_are_pending = (threading.Event() for _ in range(3))
+        self.ending = threading.Event()
+        self.worker_is_idle = threading.Event()
+        self.jobs_are_pending = threading.Event()
         self.faults: list[BaseException] = []
         self.failures = FailureStreak(database, sweep, problem)
 
     def work(self, workers: Sequence[Worker], show: Show) -> Counts:
-        """Until no job is pending or running, here or anywhere else."""
-        self.run_id = self.database.write(
-            runs.register,
-            lease_seconds(),
-            sweep_id=self.sweep.id,
-            host=socket.gethostname(),
-            machine=this_machine(),
-            pid=os.getpid(),
-            process_started=psutil.Process().create_time(),
-            engine=self.engine,
-            versions=library_versions(),
-        )
+        """Keep `workers` busy until no job is left, here or elsewhere, and give `show` the progress."""
+        self.run_id = self._register()
         threads = [
-            threading.Thread(target=self._run_worker, args=numbered, daemon=True)
-            for numbered in enumerate(workers)
+            threading.Thread(target=self._run_worker, args=(number, worker), daemon=True)
+            for number, worker in enumerate(workers)
         ]
         try:
             for thread in threads:
@@ -90,7 +93,21 @@ class Coordinator:
             leaving.start()
             leaving.join(1.0)
 
+    def _register(self) -> int:
+        return self.database.write(
+            runs.register,
+            lease_seconds(),
+            sweep_id=self.sweep.id,
+            host=socket.gethostname(),
+            machine=this_machine(),
+            pid=os.getpid(),
+            process_started=psutil.Process().create_time(),
+            engine=self.engine,
+            versions=library_versions(),
+        )
+
     def _watch(self, show: Show) -> Counts:
+        """Send heartbeats, take back abandoned jobs and show progress, until no job is left."""
         next_heartbeat = 0.0
         while True:
             self.worker_is_idle.clear()
@@ -114,30 +131,34 @@ class Coordinator:
         for run in self.database.read(runs.busy_runs, self.sweep.id):
             if run.id == self.run_id:
                 continue
-            if run.expired or (
-                run.machine == this_machine() and not is_running(run.pid, run.process_started)
-            ):
+            is_dead = run.machine == this_machine() and not is_running(run.pid, run.process_started)
+            if run.expired or is_dead:
                 self.database.write(runs.reclaim, self.sweep.id, run.id)
 
     def _run_worker(self, number: int, worker: Worker) -> None:
-        token, lease = leases.Token(self.run_id, number), None
+        token = leases.Token(self.run_id, number)
+        lease = None
         try:
             self._get_ready(worker)
             while not self.ending.is_set():
-                if lease := self.database.write(leases.claim, self.sweep, token, self.sizer.shape, lease):
+                lease = self.database.write(leases.claim, self.sweep, token, self.sizer.shape, lease)
+                if lease:
                     self._complete(lease, worker)
-                    continue
-                self.jobs_are_pending.clear()
-                self.worker_is_idle.set()
-                self.ending.wait(0.02)  # pending jobs may be locked by another claim
-                while not self.jobs_are_pending.wait(_TICK_SECONDS) and not self.ending.is_set():
-                    pass
+                else:
+                    self._wait_for_jobs()
         except BaseException as fault:
             self.faults.append(fault)
             self.worker_is_idle.set()
 
+    def _wait_for_jobs(self) -> None:
+        self.jobs_are_pending.clear()
+        self.worker_is_idle.set()
+        self.ending.wait(0.02)  # pending jobs may be locked by another claim
+        while not self.jobs_are_pending.wait(_TICK_SECONDS) and not self.ending.is_set():
+            pass
+
     def _get_ready(self, worker: Worker) -> None:
-        """Before any claim, so that a worker that dies as it starts counts against no job."""
+        """Prepare a worker before any claim, so that a death as it starts counts against no job."""
         parts = {engine_part(setting, engine) for setting, engine in self.engines.items()}
         try:
             despite_deaths(worker.call, self.problem, "get_ready", parts)
@@ -155,22 +176,23 @@ class Coordinator:
             self._get_ready(worker)
             return
         self.database.write(leases.finish, self.sweep, lease, outcomes)
-        results = outcomes.values()
-        if any(len(lists.positions) for outcome in results for lists in outcome.explanations):
+        self._learn_from(list(outcomes.values()), lease, worker)
+
+    def _learn_from(self, outcomes: list[Outcome], lease: leases.Lease, worker: Worker) -> None:
+        """Size the next batches, and note one that failed whole, unless its rows were known to fail."""
+        batch = lease.batch
+        seconds = sum(outcome.seconds for outcome in outcomes)
+        if any(len(lists.positions) for outcome in outcomes for lists in outcome.explanations):
             self.failures.end()
-            self.sizer.learn(
-                lease.batch,
-                sum(each.seconds for each in results),
-                sum(each.shared_seconds for each in results),
-            )
-        elif any(position not in self.problem.rows.errors for position in lease.batch.positions):
-            self.sizer.learn(lease.batch, sum(each.seconds for each in results), 0.0)
-            self._note_failure(lease, worker, next(iter(results)).errors[0][lease.batch.positions[-1]])
+            self.sizer.learn(batch, seconds, sum(outcome.shared_seconds for outcome in outcomes))
+        elif any(position not in self.problem.rows.errors for position in batch.positions):
+            self.sizer.learn(batch, seconds, 0.0)
+            self._note_failure(lease, worker, outcomes[0].errors[0][batch.positions[-1]])
 
     def _explain(self, batch: Batch, worker: Worker) -> dict[tuple[Setting, ...], Outcome]:
-        if batch.positions.stop > len(self.problem.dataset.rows) or not self.engines.keys() >= set(
-            batch.settings
-        ):
+        """Compute a batch, with one call for each engine that its settings need."""
+        has_new_rows = batch.positions.stop > len(self.problem.dataset.rows)
+        if has_new_rows or any(setting not in self.engines for setting in batch.settings):
             raise SweepGrewError
         outcomes = {}
         for engine in dict.fromkeys(self.engines[setting] for setting in batch.settings):

@@ -1,13 +1,13 @@
 """Stopping early when everything fails alike, rather than trying every job three times."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from limesweep.errors import JobsFailedError
 from limesweep.problem.problem import Problem
-from limesweep.records import Batch, Outcome
+from limesweep.records import Batch
 from limesweep.running.screening import despite_deaths
 from limesweep.running.workers.pool import Worker, WorkerDiedError
+from limesweep.settings import ORACLE_ENGINE
 from limesweep.store.db.connection import Database
 from limesweep.store.queue.leases import MAX_ATTEMPTS, done_job
 from limesweep.store.queue.status import series_progress
@@ -17,21 +17,36 @@ _HOPELESS_BATCHES = 20
 
 
 class FailureStreak:
-    """The batches that have failed since one last worked."""
+    """The batches that have failed since one last worked.
+
+    Args:
+        database: The database that holds the sweep.
+        sweep: The sweep that is being worked on.
+        problem: What the workers are given to compute its jobs.
+    """
 
     def __init__(self, database: Database, sweep: StoredSweep, problem: Problem) -> None:
-        self._database, self._sweep, self._problem = database, sweep, problem
+        self._database = database
+        self._sweep = sweep
+        self._problem = problem
         self._kinds: Counter[str] = Counter()
 
     def end(self) -> None:
+        """Forget the failures so far, as when a batch has worked."""
         self._kinds.clear()
 
     def add(self, error: str, worker: Worker) -> None:
+        """Count a batch that failed with `error`. Raises JobsFailedError if going on is hopeless.
+
+        To find that out, `worker` may be asked to repeat a job.
+        """
         kind = error.split(":")[0]
         self._kinds[kind] += 1
-        if self._kinds[kind] < _HOPELESS_BATCHES:
-            return
-        self.end()
+        if self._kinds[kind] >= _HOPELESS_BATCHES:
+            self.end()
+            self._stop_if_hopeless(error, worker)
+
+    def _stop_if_hopeless(self, error: str, worker: Worker) -> None:
         done = [each for each in self._database.read(series_progress, self._sweep.id) if each.done]
         if not done:
             raise JobsFailedError(f"stopped early, because every job so far has failed: {error}")
@@ -47,12 +62,12 @@ class FailureStreak:
                 return
 
     def _fails(self, batch: Batch, worker: Worker) -> bool:
-        """By stock lime, since the fast engine may answer from predictions that it has kept."""
-        try:
-            outcomes: Iterator[Outcome] = (
-                despite_deaths(worker.call, self._problem, "explain", batch, "lime")
-                for _ in range(MAX_ATTEMPTS)
-            )
-            return all(outcome.errors[0] for outcome in outcomes)
-        except WorkerDiedError:
-            return True
+        """Whether every attempt fails. It asks the oracle, as the fast engine keeps predictions."""
+        for _ in range(MAX_ATTEMPTS):
+            try:
+                outcome = despite_deaths(worker.call, self._problem, "explain", batch, ORACLE_ENGINE)
+            except WorkerDiedError:
+                return True
+            if not outcome.errors[0]:
+                return False
+        return True

@@ -49,7 +49,7 @@ def _shipment_name(key: str, part: str) -> str:
 
 def _shipped_part(key: str, part: str) -> bytes | None:
     shipment = distributed.get_worker().plugins.get(_shipment_name(key, part))
-    return shipment and bytes(shipment.packed)
+    return None if shipment is None else bytes(shipment.packed)
 
 
 def _this_process() -> tuple[str, int]:
@@ -63,7 +63,7 @@ def _answer(request: bytes, caller: tuple[str, int], log_level: int) -> bytes:
 
 
 class Cluster:
-    """Serves as any number of workers at once."""
+    """The Dask cluster at the address `scheduler`. It serves as any number of workers at once."""
 
     def __init__(self, scheduler: str) -> None:
         try:
@@ -80,7 +80,10 @@ class Cluster:
         return max(threads, 2)
 
     def call(self, parts: Parts, method: str, *arguments: Any) -> Any:
-        """On a thread of its own, since what a client is asked as it loses its scheduler may never return."""
+        """Call `method` of `parts` with `arguments` on one of the cluster's workers.
+
+        It asks from a thread of its own, since a client that is losing its scheduler may never answer.
+        """
         reply: Future[Any] = Future()
 
         def ask() -> None:
@@ -107,6 +110,7 @@ class Cluster:
                 self._ship(parts, str(missing))
 
     def close(self) -> None:
+        """Remove what was sent to the cluster's workers, and disconnect. The cluster goes on running."""
         with suppress(Exception):  # the scheduler may be gone
             while self._shipped and self._client.status == "running":
                 self._client.unregister_worker_plugin(self._shipped.pop())
@@ -119,7 +123,8 @@ class Cluster:
         return self._client.status == "running" or not record.exc_info
 
     def _ship(self, parts: Parts, part: str) -> None:
+        name = _shipment_name(parts.key, part)
         with self._shipping, _translating_errors():
-            if (name := _shipment_name(parts.key, part)) not in self._shipped:
+            if name not in self._shipped:
                 self._client.register_plugin(_Shipment(parts.pack(part, remote=True)), name=name)
                 self._shipped.add(name)

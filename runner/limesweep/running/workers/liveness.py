@@ -11,6 +11,7 @@ from limesweep.errors import InputError
 
 
 def lease_seconds() -> float:
+    """How long a run keeps its jobs without a heartbeat. LIMESWEEP_LEASE_SECONDS can change that."""
     text = os.environ.get("LIMESWEEP_LEASE_SECONDS", "30")
     with suppress(ValueError):
         if 1 <= float(text) <= 86400:
@@ -19,7 +20,7 @@ def lease_seconds() -> float:
 
 
 def this_machine() -> str:
-    """Equal for processes that see each other's ids. Containers may share a host name and not do so."""
+    """A text that is equal for processes that see each other's ids, as containers of one name may not."""
     marks = [socket.gethostname()]
     with suppress(OSError):
         marks += [
@@ -30,6 +31,7 @@ def this_machine() -> str:
 
 
 def is_running(pid: int, started: float) -> bool:
+    """Whether the process with the id `pid`, which began at the time `started`, is still alive."""
     try:
         process = psutil.Process(pid)
         # The id may have been given to another process since.

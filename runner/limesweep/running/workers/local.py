@@ -22,8 +22,12 @@ from limesweep.running.workers.liveness import lease_seconds
 from limesweep.running.workers.protocol import Parts, WorkerDiedError
 from limesweep.settings import EngineName
 
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")} | {
-    "VECLIB_MAXIMUM_THREADS": "1"
+_ONE_THREAD = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "NUMBA_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
 }
 # glibc would hand each sample array back to the system, and fault its pages in again for the next row.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
@@ -45,6 +49,7 @@ class LocalWorker:
         self._calling = threading.Lock()
 
     def start(self, *, warm: EngineName | None = None) -> "_Process":
+        """Start the process unless it is running. It loads the engine `warm` without waiting for a call."""
         with self._changing:
             if self._closed:
                 raise WorkerDiedError("the worker was stopped")
@@ -54,6 +59,7 @@ class LocalWorker:
             return self._process
 
     def call(self, parts: Parts, method: str, *arguments: Any) -> Any:
+        """Call `method` of `parts` with `arguments` in the process, and send it any part that it lacks."""
         sent: dict[str, bytes] = {}
         while True:
             try:
@@ -63,6 +69,7 @@ class LocalWorker:
             sent = {name: parts.pack(name, remote=False)}
 
     def close(self) -> None:
+        """End the process for good, even in the middle of another thread's call."""
         self._closed = True
         self._stop()
 
@@ -106,7 +113,7 @@ class _Process:
         self._watcher.start()
 
     def stop(self) -> str:
-        """Says how the process ended."""
+        """End the process, and return the name of the signal or the status with which it ended."""
         self._stopping.set()
         self._watcher.join()
         status = self._process.exitcode
@@ -131,7 +138,10 @@ class _Process:
                 near_end.shutdown(socket.SHUT_RDWR)
 
     def _watch(self, worker: psutil.Process, lease: float) -> None:
-        """Kill it once it is stopped, dead, or frozen for a lease, which heartbeats would renew for good."""
+        """Kill the process once it is told to stop, or is dead, or has been frozen for a whole lease.
+
+        The run's heartbeats would otherwise keep a frozen worker's jobs leased for good.
+        """
         frozen = 0.0
         while frozen <= lease and not self._stopping.wait(_TICK_SECONDS):
             if (status := worker.status()) == psutil.STATUS_ZOMBIE:
@@ -144,11 +154,13 @@ class _Process:
 
 @contextmanager
 def _starting() -> Iterator[None]:
-    """The conditions under which this thread starts a process."""
+    """Set up this thread and the environment for starting a process, and restore the environment after."""
     with _STARTING:
         # A pool's daemonic process may have no children, lest they outlive it. Ours never do.
-        is_daemon, current_process().daemon = current_process().daemon, False
+        is_daemon = current_process().daemon
+        current_process().daemon = False
         # Python would look for its standard modules in the working folder first.
+        # Any value will do. This one shows that it is ours to remove, also where a parent has set it.
         is_ours = os.environ.setdefault("PYTHONSAFEPATH", "limesweep") == "limesweep"
         try:
             if os.name == "posix":

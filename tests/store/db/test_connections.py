@@ -11,7 +11,7 @@ from commands import counts, invoke, query, race
 from limesweep.errors import InputError
 from limesweep.store.db.address import Address, file_uri
 from limesweep.store.db.migrate import open_database
-from store.test_migrations import FROZEN, execute, names_in
+from store.db.test_migrations import FROZEN, execute, names_in
 
 
 def test_sqlite_commits_reach_the_disk(tmp_path):

@@ -19,7 +19,7 @@ from store import recomputed_views
 from store.made_up_sweeps import SWEEPS, filled_database
 from store.recomputed_views import assert_same_rows
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 PUBLIC_VIEWS = [name for name in view_names() if not name.startswith("ls_")]
 RECIPES = dict(
     re.findall(

@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from commands import counts, invoke, query, rankings
 from limesweep.errors import InputError, LimesweepWarning
 from limesweep.store.db import migrate, views
-from store.test_migrations import FROZEN, assert_matches_the_tables, execute
+from store.db.test_migrations import FROZEN, assert_matches_the_tables, execute
 
 pytestmark = pytest.mark.usefixtures("reused_workers")
 

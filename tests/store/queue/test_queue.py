@@ -21,7 +21,7 @@ from limesweep.store.queue.enqueue import Additions, Annotations, add_to_sweep
 from limesweep.store.queue.results import read_result
 from limesweep.store.sweeps import choose_sweep, delete_sweep, read_prefixed_blobs, read_settings
 
-SPEC = Path(__file__).parents[1] / "frozen" / "frozen.toml"  # 2 settings × 2 seeds × 4 rows
+SPEC = Path(__file__).parents[2] / "frozen" / "frozen.toml"  # 2 settings × 2 seeds × 4 rows
 
 
 class Run:

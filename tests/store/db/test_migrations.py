@@ -13,7 +13,7 @@ from limesweep.store.db import migrate, views
 from limesweep.store.db.address import Address
 from limesweep.store.db.connection import Database
 
-FROZEN = Path(__file__).parents[1] / "frozen"
+FROZEN = Path(__file__).parents[2] / "frozen"
 
 
 def execute(db, *statements):
