@@ -69,7 +69,7 @@ def _has_two_spellings(model: Model, column: Column) -> bool:
         return True
     # Only the user's own code can need the text "7" where the file has 7.
     has_codes_from_file = bool(column.categories) and column.format is not None and not column.holds_text
-    return has_codes_from_file and model.may_crash
+    return has_codes_from_file and model.description.runs_own_code
 
 
 def _with_spelling(model: Model, column: Column, *, as_written: bool) -> Model:
@@ -87,7 +87,7 @@ class _Trial:
     def __init__(self, model: Model, screen: ProbeScreen | None) -> None:
         assert model.probes is not None
         self.model = model
-        self._screen = screen if model.may_crash else None
+        self._screen = screen
         outputs = probe_outputs(partial(_outputs, model), model.probes)
         answered = np.isfinite(outputs).all(axis=1)
         self._samples, self._usual = model.probes[answered], outputs[answered]
