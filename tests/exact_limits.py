@@ -172,12 +172,12 @@ class Case:
         labels = np.full(len(values), self.label)
         return Rows("per_row", values, labels, self.predict(values)[:, self.label], {})
 
-    def outcome(self, setting, values, seed=1, engine=None):
-        engine = engine or Converged().prepare(self.statistics, [setting])
-        return engine.explain(Batch((setting,), seed, range(len(values))), self.rows(values), self.predict)
+    def outcome(self, setting, values, seed=1, prepared=None):
+        prepared = prepared or Converged().prepare(self, [setting])
+        return prepared.explain(Batch((setting,), seed, range(len(values))), self.rows(values), self.predict)
 
-    def explain(self, setting, values, seed=1, engine=None):
-        outcome = self.outcome(setting, values, seed, engine)
+    def explain(self, setting, values, seed=1, prepared=None):
+        outcome = self.outcome(setting, values, seed, prepared)
         assert outcome.errors == [{}]
         return outcome.explanations[0]
 

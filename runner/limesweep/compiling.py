@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """numba's `njit(cache=True, **options)`, which also works where no folder can hold the cache."""
+    """numba's `njit` with these `options` and a cache, which also works where no folder can hold that."""
 
     def compiled(function: Callable[..., Any]) -> Any:
         if not _would_cache_in_working_folder():
@@ -34,7 +34,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 @cache
 def _source_digest(name: str) -> str:
-    """Of a module and, in turn, of those that it imports kernels or constants from."""
+    """A digest of the module `name` and, in turn, of those that it imports kernels or constants from."""
     module = sys.modules[name]
     source = Path(inspect.getfile(module)).read_bytes()
     origins = {each.decode() for each in re.findall(rb"(?m)^from ([\w.]+) import", source)}

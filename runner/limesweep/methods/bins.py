@@ -14,25 +14,32 @@ _STD_FLOOR = 1e-11  # lime adds it to each bin's
 
 
 def missing_condition(name: str) -> str:
+    """The condition of a row in which the feature `name` is missing."""
     return f"{name} is missing"
 
 
 @dataclass(frozen=True)
 class FeatureBins:
-    """Bin `b` holds the values with `ends[b] < value <= ends[b + 1]`; the first holds its lower end too."""
+    """Bin `b` holds the values with `ends[b] < value <= ends[b + 1]`; the first holds its lower end too.
 
-    ends: Floats  # (bins + 1,) from the least training value to the greatest
-    counts: Ints  # (bins + 1,) of training rows. The last is of those where the value is missing
+    Attributes:
+        ends: (bins + 1,) From the least training value to the greatest.
+        counts: (bins + 1,) The training rows in each bin, and then those where the value is missing.
+    """
+
+    ends: Floats
+    counts: Ints
 
     def conditions(self, name: str) -> list[str]:
-        """As lime words them, and then the one for missing cells."""
+        """Each bin's condition for the feature `name`, as lime words it, and then that of missing cells."""
         cuts = [f"{cut:.2f}" for cut in self.ends[1:-1]]
         between = [f"{low} < {name} <= {high}" for low, high in pairwise(cuts)]
         return [f"{name} <= {cuts[0]}", *between, f"{name} > {cuts[-1]}", missing_condition(name)]
 
     def means_and_stds(self, column: Floats) -> Floats:
-        """(2, bins + 1) of the training values. NaN for an empty bin, and for that of missing cells."""
-        numbers = np.isnan(column) * np.uint8(len(self.ends) - 1)
+        """Each bin's two statistics of the training `column`, as (2, bins + 1). NaN if it has no value."""
+        numbers = np.zeros(len(column), np.uint8)  # numpy sorts bytes fastest
+        numbers[np.isnan(column)] = len(self.ends) - 1
         for cut in self.ends[1:-1]:
             numbers += column > cut
         # Each bin's values keep their order, which decides how their sums round.
@@ -44,6 +51,13 @@ class FeatureBins:
 
 
 def fit_bins(discretizer: Discretizer, column: Floats, classes: Ints | None) -> FeatureBins:
+    """The bins of one numeric feature.
+
+    Args:
+        discretizer: How to cut it. Not "none".
+        column: Its training values, with NaN where one is missing.
+        classes: The training rows' classes, which only "entropy" needs.
+    """
     present = ~np.isnan(column)
     values = column if present.all() else column[present]
     if discretizer == "entropy":

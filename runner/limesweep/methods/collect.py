@@ -21,11 +21,28 @@ from limesweep.records import (
 from limesweep.settings import Direction, EngineName, Setting
 
 NEGLIGIBLE = 1e-12  # of the largest model output: a weight no larger than this is rounding
-_MASS = DIAGNOSTICS.index("neighbour_mass")
+
+# The columns of `diagnostics`, for kernels, which cannot look up a name.
+INTERCEPT = DIAGNOSTICS.index("intercept")
+R2 = DIAGNOSTICS.index("r2")
+LOCAL_PREDICTION = DIAGNOSTICS.index("local_prediction")
+NEIGHBOUR_MASS = DIAGNOSTICS.index("neighbour_mass")
+EFFECTIVE_SAMPLES = DIAGNOSTICS.index("effective_samples")
 
 
 class Slots(NamedTuple):
-    """Arrays to fill, each with one entry for a row. The last three are kept only `with_errors`."""
+    """The arrays that a method fills. The last three are kept only by a collector `with_errors`.
+
+    Attributes:
+        lengths: (rows,) The number of entries in each list.
+        features: (rows, longest) Their features, by rank.
+        weights: (rows, longest) Their weights.
+        diagnostics: (rows, DIAGNOSTICS) The figures of the local fit.
+        largest_outputs: (rows,) The size of the largest output, which tells a weight from rounding.
+        std_errors: (rows, longest) The weights' standard errors.
+        settled: (rows, longest) Whether the entry surely outweighs the next.
+        samples_used: (rows,) How many samples each list took.
+    """
 
     lengths: Ints
     features: Ints
@@ -38,7 +55,15 @@ class Slots(NamedTuple):
 
 
 class Collector:
-    """Takes the whole lists of one setting, and keeps the entries of its direction."""
+    """Takes the whole lists of one setting, and keeps the entries of its direction.
+
+    Args:
+        setting: Decides the lists' length and direction.
+        n_features: The number of features in a row.
+        positions: The rows whose lists are collected.
+        diagnostics: The names of those that the method gives.
+        with_errors: Whether the method gives standard errors.
+    """
 
     def __init__(
         self,
@@ -46,7 +71,7 @@ class Collector:
         n_features: int,
         positions: range,
         *,
-        diagnostics: Sequence[str] = DIAGNOSTICS,  # those that the method has
+        diagnostics: Sequence[str] = DIAGNOSTICS,
         with_errors: bool = False,
     ) -> None:
         self.positions, self._direction, self._with_errors = positions, setting.direction, with_errors
@@ -65,11 +90,12 @@ class Collector:
         )
 
     def slots(self, positions: range) -> Slots:
+        """Views of the arrays for the rows at `positions`, for the method to fill."""
         block = slice(positions.start - self.positions.start, positions.stop - self.positions.start)
         return Slots._make([array[block] for array in self._slots])
 
     def finish(self, errors: dict[int, str]) -> tuple[Explanations, dict[int, str]]:
-        """The explanations of the rows that have no error, and all errors."""
+        """The explanations of the rows that did not fail, and `errors` with those of unfitted rows added."""
         filled, positions = self._slots, np.arange(self.positions.start, self.positions.stop)
         kept = np.isfinite(filled.weights).all(axis=1) & (filled.lengths > 0)
         kept &= np.isfinite(filled.diagnostics[:, self._measured]).all(axis=1)
@@ -86,22 +112,34 @@ class Collector:
             filled.weights[used],
             filled.diagnostics,
             grade(filled.weights[:, 0], filled.diagnostics, filled.largest_outputs),
-            filled.std_errors[used] if self._with_errors else None,
-            filled.settled[used] if self._with_errors else None,
-            filled.samples_used if self._with_errors else None,
         )
-        return directed(lists, self._direction), errors
+        if self._with_errors:
+            lists = replace(
+                lists,
+                std_errors=filled.std_errors[used],
+                settled=filled.settled[used],
+                samples_used=filled.samples_used,
+            )
+        return _directed(lists, self._direction), errors
 
 
 def grade(first_weights: Floats, diagnostics: Floats, largest_outputs: Floats) -> Ints:
-    """Each explanation's Quality."""
+    """Each explanation's Quality.
+
+    Args:
+        first_weights: (rows,) The weight of each list's first entry.
+        diagnostics: (rows, DIAGNOSTICS) The figures of the local fit.
+        largest_outputs: (rows,) The size of the model's largest output.
+    """
     empty = np.abs(first_weights) <= NEGLIGIBLE * largest_outputs
-    starved = diagnostics[:, _MASS] < 1
-    return np.where(empty, Quality.EMPTY.value, starved * Quality.STARVED.value)
+    quality = np.full(len(empty), Quality.OK.value)
+    quality[diagnostics[:, NEIGHBOUR_MASS] < 1] = Quality.STARVED.value
+    quality[empty] = Quality.EMPTY.value
+    return quality
 
 
-def directed(lists: Explanations, direction: Direction) -> Explanations:
-    """Only the entries of that sign, moved to the front."""
+def _directed(lists: Explanations, direction: Direction) -> Explanations:
+    """The lists with only the entries of that direction, moved to the front."""
     if direction == "any":
         return lists
     wanted = lists.weights > 0 if direction == "positive" else lists.weights < 0
@@ -110,22 +148,32 @@ def directed(lists: Explanations, direction: Direction) -> Explanations:
     order = np.argsort(~wanted, axis=1, kind="stable")[:, : lengths.max(initial=0)]
     rows = np.arange(len(order))[:, None]
     kept = wanted[rows, order]
-    entries = {
-        name: array[rows, order] * kept
-        for name in ("features", "weights", "std_errors", "settled")
-        if (array := getattr(lists, name)) is not None
-    }
+    entries = {}
+    for name in ("features", "weights", "std_errors", "settled"):
+        array = getattr(lists, name)
+        if array is not None:
+            entries[name] = array[rows, order] * kept  # zero or False past a list's end
     return replace(lists, lengths=lengths, **entries)
 
 
 def outcome_of(
     engine: EngineName,
     collectors: list[Collector],
-    errors: dict[int, str] | list[dict[int, str]],  # of all settings alike, or of each
+    errors: dict[int, str] | list[dict[int, str]],
     checkpoint: Checkpoint | None,
-    started: float,  # the batch's start by `time.perf_counter`
+    started: float,
     shared_seconds: float = 0.0,
 ) -> Outcome:
+    """Finish a batch.
+
+    Args:
+        engine: The engine that computed it.
+        collectors: The filled collector of each of its settings.
+        errors: Why rows failed, by position: for all settings alike, or for each.
+        checkpoint: The random state after its last row, under sequential seeding.
+        started: Its start, by `time.perf_counter`.
+        shared_seconds: The part of its time that did not depend on the number of rows.
+    """
     each = [errors] * len(collectors) if isinstance(errors, dict) else errors
     lists, failures = zip(*map(Collector.finish, collectors, each), strict=True)
     seconds = time.perf_counter() - started
@@ -133,6 +181,7 @@ def outcome_of(
 
 
 def finite_outputs(predict: Predict, samples: Floats) -> Floats:
+    """The outputs of `predict` for `samples`. Raises a ValueError if any is NaN or infinite."""
     outputs = predict(samples)
     if not np.isfinite(outputs).all():
         raise ValueError("the model returned NaN or infinity")

@@ -84,11 +84,15 @@ _CENTRE_REACH = 0.425  # on either side of a half
 
 @kernel(nogil=True, error_model="numpy", fastmath={"contract"})
 def normal_quantiles(shares: Floats) -> Floats:
-    """All are first treated as central, in a loop that vectorises. The few in the tails are then redone."""
+    """The standard normal values below which these `shares` of the mass lie.
+
+    All are first treated as central, in a loop that vectorises. The few in the tails are then redone.
+    """
     quantiles = np.empty(len(shares))
     for i in range(len(shares)):
         offset = shares[i] - 0.5
         quantiles[i] = offset * _evaluate(_CENTRE, _CENTRE_REACH**2 - offset * offset)
+    # Listed without a branch, which would often be mispredicted.
     in_tails, count = np.empty(len(shares) + 1, np.uint64), np.uint64(0)
     for i in range(len(shares)):
         in_tails[count] = i

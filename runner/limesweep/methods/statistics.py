@@ -16,33 +16,47 @@ from limesweep.settings import Discretizer, Task
 
 @dataclass
 class LimeStatistics:
-    """The training data, and what lime learns from it under each discretizer. No row to explain is needed."""
+    """The training data, and what lime learns from it under each discretizer. No row to explain is needed.
+
+    Attributes:
+        task: The model's task.
+        names: The features' names.
+        categorical: The numbers of the features that are categories.
+        train: (rows, features) The encoded training data.
+        classes: (rows,) Its classes, for the entropy discretizer.
+    """
 
     task: Task
     names: list[str]
     categorical: list[int]
     train: Floats
-    classes: Ints | None  # of the training rows, for the entropy discretizer
+    classes: Ints | None
     _bins: dict[Discretizer, dict[int, FeatureBins]] = field(default_factory=dict)
     _distributions: dict[Discretizer, SamplingDistribution] = field(default_factory=dict)
 
     @property
     def numeric(self) -> list[int]:
+        """The numbers of the features that are no categories."""
         return sorted(set(range(len(self.names))) - set(self.categorical))
 
     def distribution(self, discretizer: Discretizer) -> SamplingDistribution:
+        """What lime draws from under `discretizer`. It is computed once."""
         if discretizer not in self._distributions:
             self._distributions[discretizer] = self._new_distribution(discretizer)
         return self._distributions[discretizer]
 
     def bins(self, discretizer: Discretizer) -> Iterator[Bin]:
-        """Every numeric feature's bins, with the one for missing cells last."""
+        """Every numeric feature's bins under `discretizer`, with the one for missing cells last."""
         for feature, bins in self._bins_by_feature(discretizer).items():
-            cuts, lows, highs = bins.ends[1:-1].tolist(), bins.ends[:-1], bins.ends[1:]
-            as_zero = (lows == highs) & (lows != 0) & (bins.counts[:-1] > 0)
-            described = [None, *cuts, None], [*cuts, None, None], bins.conditions(self.names[feature])
-            for number, fields in enumerate(zip(*described, [*as_zero.tolist(), False], strict=True)):
-                yield Bin(discretizer, feature, number, *fields)
+            *conditions, when_missing = bins.conditions(self.names[feature])
+            ends = bins.ends.tolist()
+            open_ends = [None, *ends[1:-1], None]
+            for number, condition in enumerate(conditions):
+                has_one_value = ends[number] == ends[number + 1] and bool(bins.counts[number])
+                as_zero = has_one_value and ends[number] != 0
+                low, high = open_ends[number], open_ends[number + 1]
+                yield Bin(discretizer, feature, number, low, high, condition, as_zero)
+            yield Bin(discretizer, feature, len(conditions), None, None, when_missing, False)
 
     def _column(self, feature: int) -> Floats:
         return np.ascontiguousarray(self.train[:, feature])
@@ -69,7 +83,9 @@ class LimeStatistics:
             for feature in range(n_features)
         ]
         share, code, value, mended, spread, below, within = np.ascontiguousarray(np.hstack(levels))
-        counts = np.array([len(binned[f].ends) - 1 if f in binned else 0 for f in range(n_features)])
+        counts = np.zeros(n_features, np.int64)
+        for feature, bins in binned.items():
+            counts[feature] = len(bins.ends) - 1
         tops = np.full((n_features, max(counts.max() - 1, 0)), np.inf)
         for feature, bins in binned.items():
             tops[feature, : counts[feature] - 1] = bins.ends[1:-1]

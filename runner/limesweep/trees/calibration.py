@@ -12,7 +12,7 @@ Curve = Callable[[Reals], Reals]
 
 
 def calibrator(fold: Calibrated) -> Curve:
-    """A function from the outputs of `fold.part` to the fold's probabilities."""
+    """A function from the outputs of the part of `fold` to that fold's probabilities."""
     if fold.method == "temperature":
         return partial(_by_temperature, fold)
     if fold.method == "isotonic":

@@ -32,63 +32,105 @@ class Bins(NamedTuple):
 
     Only the features that some tree reads have a slot. Bins are numbered across all slots: slot s
     owns `starts[s]:starts[s + 1]`, in rising order, and the last of those is for NaN.
+
+    Attributes:
+        features: (slots,) The column of the samples.
+        starts: (slots + 1,) Each slot's first bin.
+        tops: (bins,) The largest value in the bin. Each slot ends with inf and NaN.
     """
 
-    features: Ints  # (slots,) column of the samples
-    starts: Ints  # (slots + 1,)
-    tops: Floats  # (bins,) the largest value in the bin; each slot ends with inf, NaN
+    features: Ints
+    starts: Ints
+    tops: Floats
 
 
 class Nodes(NamedTuple):
-    """The nodes of all trees. A split sends either a range of bins to the right, or a set to the left."""
+    """The nodes of all trees. A split sends either a range of bins to the right, or a set to the left.
 
-    left: Indices  # (nodes,) NONE at a leaf
-    right: Indices  # (nodes,)
-    slot: Indices  # (nodes,)
-    start: Indices  # (nodes,) the bins `start:stop` go right; NONE where the split is a set
-    stop: Indices  # (nodes,)
-    set_offset: Ints  # (nodes,) in a set, bin b goes left if `sets[set_offset + b]`
+    Attributes:
+        left: (nodes,) The left child, or NONE at a leaf.
+        right: (nodes,) The right child.
+        slot: (nodes,) The slot of the feature that is split.
+        start: (nodes,) The first bin that goes right, or NONE where the split is a set.
+        stop: (nodes,) The bin after the last that goes right.
+        set_offset: (nodes,) In a set, bin b goes left if `sets[set_offset + b]`.
+        sets: The members of all sets.
+    """
+
+    left: Indices
+    right: Indices
+    slot: Indices
+    start: Indices
+    stop: Indices
+    set_offset: Ints
     sets: Bools
 
 
 class Leaves(NamedTuple):
-    """Outputs are `link(scale * (base + the leaves reached, added in tree order) / divisor)`."""
+    """Outputs are `link(scale * (base + the leaves reached, added in tree order) / divisor)`.
 
-    values: Reals  # (nodes, width) what a leaf adds to `width` consecutive sums
-    first_sums: Ints  # (trees,) the first of those sums
-    base: Reals  # (sums,)
+    Attributes:
+        values: (nodes, width) What a leaf adds to `width` consecutive sums.
+        first_sums: (trees,) The first of those sums.
+        base: (sums,) What each sum starts from.
+        divisor: Divides each sum.
+        scale: Multiplies each sum.
+        link: Turns the sums into outputs.
+        binary: Whether the one output p is returned as [1 - p, p].
+    """
+
+    values: Reals
+    first_sums: Ints
+    base: Reals
     divisor: float
     scale: float
     link: Link
-    binary: bool = False  # the one output p is returned as [1 - p, p]
+    binary: bool = False
 
 
 class Trees(NamedTuple):
-    """The trees of one estimator, with splits on the encoded features."""
+    """The trees of one estimator, with splits on the encoded features.
+
+    Attributes:
+        bins: The intervals into which the splits cut the features.
+        nodes: The splits.
+        roots: (trees + 1,) Tree t is the nodes `roots[t]:roots[t + 1]`, its root first.
+        leaves: The leaves' values, and what makes outputs of them.
+    """
 
     bins: Bins
     nodes: Nodes
-    roots: Ints  # (trees + 1,) tree t is the nodes `roots[t]:roots[t + 1]`, its root first
+    roots: Ints
     leaves: Leaves
 
 
 class Average(NamedTuple):
-    """The mean of the outputs of several parts."""
+    """The mean of the outputs of several parts.
+
+    Attributes:
+        parts: The parts to average.
+        weights: Their weights, or None if they are equal.
+    """
 
     parts: tuple["Part", ...]
     weights: tuple[float, ...] | None = None
 
 
 class Calibrated(NamedTuple):
-    """One fold of scikit-learn's CalibratedClassifierCV."""
+    """One fold of scikit-learn's CalibratedClassifierCV.
+
+    Attributes:
+        part: The classifier that is calibrated.
+        method: The kind of curve.
+        parameters: For each calibrated class a sigmoid's slope and offset, or the x and y of an isotonic
+            curve's corners. For temperature, its inverse alone.
+        takes: What is calibrated. scikit-learn 1.10 takes the logits of the part's probabilities. Earlier
+            versions take the part's margins if it has any, and else its probabilities as they are.
+    """
 
     part: "Part"
     method: Literal["sigmoid", "isotonic", "temperature"]
-    # For each calibrated class a sigmoid's slope and offset, or the x and y of an isotonic curve's
-    # corners. For temperature, its inverse alone.
     parameters: tuple[tuple[Reals, ...], ...]
-    # What is calibrated. scikit-learn 1.10 takes the logits of the part's probabilities. Earlier versions
-    # take the part's margins if it has any, and else its probabilities as they are.
     takes: Literal["logits", "margins", "probabilities"]
 
 
@@ -97,8 +139,14 @@ Part = Trees | Average | Calibrated
 
 @dataclass(frozen=True)
 class Forest:
-    """A whole model as the tree kernel scores it: from encoded samples to outputs."""
+    """A whole model as the tree kernel scores it: from encoded samples to outputs.
+
+    Attributes:
+        root: The outermost part.
+        feature_count: The number of features in a sample.
+        never_missing: The features in which the model refuses NaN.
+    """
 
     root: Part
     feature_count: int
-    never_missing: list[int]  # the features in which the model refuses NaN
+    never_missing: list[int]

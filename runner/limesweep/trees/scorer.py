@@ -1,5 +1,6 @@
 """Score encoded samples with a Forest."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -19,7 +20,11 @@ _CHUNK_CELLS = 1 << 23
 
 
 class TreeScorer:
-    """A Predict that threads may share. A row's result does not depend on the other rows of the call."""
+    """A Predict that threads may share. A row's result does not depend on the other rows of the call.
+
+    Args:
+        forest: The model to score.
+    """
 
     def __init__(self, forest: Forest) -> None:
         self._forest = forest
@@ -47,7 +52,9 @@ def _scorer_of(part: Part) -> Callable[[Floats], Reals]:
         return partial(_score_trees, part, build_search_trees(part.bins), build_tables(part))
     if isinstance(part, Average):
         scorers = [_scorer_of(each) for each in part.parts]
-        return lambda by_feature: np.average([score(by_feature) for score in scorers], 0, part.weights)
+        return lambda by_feature: np.average(
+            [score(by_feature) for score in scorers], axis=0, weights=part.weights
+        )
     from limesweep.trees.calibration import calibrator  # it loads scipy
 
     score, calibrate = _scorer_of(part.part), calibrator(part)
@@ -57,7 +64,7 @@ def _scorer_of(part: Part) -> Callable[[Floats], Reals]:
 def _score_trees(trees: Trees, search: SearchTrees, tables: MaskTables | None, by_feature: Floats) -> Reals:
     bins, nodes, roots, leaves = trees
     count = by_feature.shape[1]
-    padded = count + -count % ROW_GROUP
+    padded = math.ceil(count / ROW_GROUP) * ROW_GROUP
     found = np.empty((len(bins.features), padded), np.uint32)
     find_bins(by_feature, bins, search, found)
     sums = np.repeat(leaves.base[:, None], padded, axis=1)

@@ -31,7 +31,7 @@ class Converged(Method[ConvergedSetting]):
         return setting.discretizer, setting.max_samples
 
     def prepare(self, given: ModelAndData, settings: Sequence[ConvergedSetting]) -> PreparedMethod:
-        from limesweep.methods.converged.engine import PreparedConverged
+        from limesweep.methods.converged.prepared import PreparedConverged
 
         discretizers = {setting.discretizer for setting in settings}
         return PreparedConverged({name: given.statistics.distribution(name) for name in discretizers})

@@ -16,7 +16,18 @@ _EVEN = even_dimensions(1024)  # a feature seldom gets more
 
 
 class Pairs:
-    """One row's pairs. Each feature gets more only for as long as it is in doubt."""
+    """One row's pairs. Each feature gets more only for as long as it is in doubt.
+
+    Args:
+        marginals: Lime's distribution, from which a feature's other side is drawn.
+        tilted: The row's tilted distribution, from which the samples are drawn.
+        directions: Sobol's direction numbers, for one dimension more than there are features.
+        seed: Decides the samples.
+        features: The indicators to measure.
+        levels: (all features,) The row's own levels.
+        row: (all features,) The row's values.
+        label: The output of the model that is explained.
+    """
 
     def __init__(
         self,
@@ -37,13 +48,19 @@ class Pairs:
         self._differences, self._masses = np.zeros((2, len(features), SCRAMBLES))
 
     def estimates(self) -> Floats:
-        """Each scramble's, as (features, scrambles). Linearised, so their mean is the pooled ratio."""
+        """Each scramble's weights, as (features, scrambles), whose mean is the ratio of the pooled sums."""
         mass = self._masses.mean(axis=1, keepdims=True)
         pooled = self._differences.mean(axis=1, keepdims=True) / mass
         return pooled + (self._differences - pooled * self._masses) / mass
 
     def grow(self, in_doubt: Bools, budget: int, predict: Predict) -> bool:
-        """Doubles the pairs of the features in doubt that have the fewest. False if `budget` is too small."""
+        """Double the pairs of those features in doubt that have the fewest, or return False.
+
+        Args:
+            in_doubt: For each of its `features`, whether that needs more pairs.
+            budget: The most samples to add. With too few, nothing is added.
+            predict: The model.
+        """
         start = int(self._points[in_doubt].min())
         chosen = np.flatnonzero(in_doubt & (self._points == start))
         calls = SCRAMBLES * (1 + len(chosen))
@@ -58,6 +75,7 @@ class Pairs:
         return True
 
     def _add(self, chosen: Ints, start: int, count: int, predict: Predict) -> None:
+        """Score `count` more points for each chosen feature. Dimension 0 draws the other sides."""
         purpose = Purpose.PAIRS.value
         uniforms = sobol_points(self._directions, _EVEN, self._seed, purpose, SCRAMBLES, start, count)
         draws = draw(self._tilted, self._drawn_shares, uniforms, np.arange(1, len(uniforms)))
@@ -69,11 +87,11 @@ class Pairs:
             for copy, feature in enumerate(self.features[block]):
                 level = self._levels[feature]
                 like = draws.levels[self._marginals.slot[feature]] == level
-                values[feature, copy * size : (copy + 1) * size] = (
-                    self._row[feature]
-                    if level == UNSEEN
-                    else draw_other_side(self._marginals, feature, level, like, uniforms[0])
-                )
+                other_side = values[feature, copy * size : (copy + 1) * size]
+                if level == UNSEEN:
+                    other_side[:] = self._row[feature]
+                else:
+                    other_side[:] = draw_other_side(self._marginals, feature, level, like, uniforms[0])
                 signs[copy] = np.where(like, -draws.ratios, draws.ratios)
             differences = (score(predict, values)[self._label].reshape(-1, size) - as_drawn) * signs
             self._differences[block] += differences.reshape(-1, SCRAMBLES, count).sum(axis=2)

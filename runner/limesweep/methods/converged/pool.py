@@ -17,25 +17,43 @@ from limesweep.records import Floats, Predict
 
 Singles = NDArray[np.float32]
 
-MOMENTS = 2  # after the levels or features: the residual, and the output's squared distance from the centre
+# Sums by level or by feature end with those of the residual, and of the output's squared distance from the
+# centre. These two are counted from the end.
+MOMENTS = 2
+RESIDUAL, SQUARE = -2, -1
 _KEPT_BYTES = 200 * 2**20
 
 
 class Schedule(NamedTuple):
-    """How a pool grows. Sizes are in points for each scramble."""
+    """How a pool grows.
+
+    Attributes:
+        pilot: The number of samples that fit the additive model.
+        sizes: The points of each scramble, after each stage.
+        first_look: The first stage at which a row may stop.
+    """
 
     pilot: int
-    sizes: list[int]  # after each stage
-    first_look: int  # the first stage at which a row may stop
+    sizes: list[int]
+    first_look: int
 
     def samples(self, stage: int) -> int:
+        """The size of the pool after `stage`, with its pilot."""
         return self.pilot + SCRAMBLES * self.sizes[stage]
 
 
 def schedule_of(max_samples: int, pilot: int, smallest: int, first_look: int, growth: int) -> Schedule:
-    """The first look takes at most half of `max_samples`, which leaves room for pairs."""
-    pilot = power_of_two(min(pilot, max_samples // (SCRAMBLES + 1)))
-    first_look = power_of_two(min(first_look, (max_samples // 2 - pilot) // SCRAMBLES))
+    """Plan a pool. The first look takes at most half of its samples, which leaves room for pairs.
+
+    Args:
+        max_samples: The most that the pool may hold.
+        pilot: The wanted size of the pilot.
+        smallest: The fewest points for each scramble in a stage before the first look.
+        first_look: The wanted points for each scramble at the first look.
+        growth: The factor from one stage's size to the next.
+    """
+    pilot = _power_of_two(min(pilot, max_samples // (SCRAMBLES + 1)))
+    first_look = _power_of_two(min(first_look, (max_samples // 2 - pilot) // SCRAMBLES))
     most = (max_samples - pilot) // SCRAMBLES
     sizes = [first_look]
     while sizes[0] // growth >= smallest:
@@ -45,20 +63,29 @@ def schedule_of(max_samples: int, pilot: int, smallest: int, first_look: int, gr
     return Schedule(pilot, sizes, sizes.index(first_look))
 
 
-def power_of_two(most: int) -> int:
+def _power_of_two(most: int) -> int:
+    """The largest power of two up to `most`, and at least 1."""
     return 1 << max(most.bit_length() - 1, 0)
 
 
 class Stage(NamedTuple):
-    """The samples that one stage added, kept so that rows can weigh them."""
+    """The samples that one stage added, kept so that rows can weigh them.
 
-    levels: Levels  # (indicators, scrambles, points)
-    deviates: Singles  # (other features, scrambles, points)
-    moments: Singles  # (outputs, MOMENTS, scrambles, points)
-    units: Floats  # (outputs,) of the moments, which keeps them within single precision's range
+    Attributes:
+        levels: (indicators, scrambles, points) The level that was drawn.
+        deviates: (other features, scrambles, points) The standard normal that was drawn.
+        moments: (outputs, MOMENTS, scrambles, points) Each sample's, in `units` and their squares.
+        units: (outputs,) They keep the moments within the range of single precision.
+    """
+
+    levels: Levels
+    deviates: Singles
+    moments: Singles
+    units: Floats
 
     @classmethod
     def like(cls, draws: Draws, n_outputs: int, points: int) -> Self:
+        """An empty stage for `points` in each scramble, with the features of `draws` and `n_outputs`."""
         return cls(
             np.empty((len(draws.levels), SCRAMBLES, points), draws.levels.dtype),
             np.empty((len(draws.deviates), SCRAMBLES, points), np.float32),
@@ -67,19 +94,40 @@ class Stage(NamedTuple):
         )
 
     def write(self, start: int, draws: Draws, moments: Floats, largest_outputs: Floats) -> None:
-        powers = np.array([1, 2])[:, None]
+        """Keep a block of samples.
+
+        Args:
+            start: Its first point, counted from the stage's first.
+            draws: The samples, one scramble after another.
+            moments: (outputs, MOMENTS, samples) Their moments.
+            largest_outputs: (outputs,) The largest so far. Far larger ones than before change the units.
+        """
+        powers = np.array([1, 2])[:, None]  # of the unit, for each moment
         for output in np.flatnonzero(largest_outputs > self.units * 1e6):
             shrink = self.units[output] / largest_outputs[output]
             self.moments[output, ..., :start] *= shrink ** powers[..., None]
             self.units[output] = largest_outputs[output]
-        parts = draws.levels, draws.deviates, moments / self.units[:, None, None] ** powers
+        in_units = moments / self.units[:, None, None] ** powers
         count = len(draws.ratios) // SCRAMBLES
-        for whole, part in zip(self[:3], parts, strict=True):
+        for whole, part in (
+            (self.levels, draws.levels),
+            (self.deviates, draws.deviates),
+            (self.moments, in_units),
+        ):
             whole[..., start : start + count] = part.reshape(*whole.shape[:-1], count)
 
 
 class Pool:
-    """With a `label` it serves one row, and keeps only sums. Without, any number of threads may share it."""
+    """Samples that the model has scored. Making one scores its pilot.
+
+    Args:
+        marginals: The distribution to draw from.
+        directions: Sobol's direction numbers, for at least as many dimensions as there are features.
+        seed: Decides the samples.
+        schedule: The sizes of the pilot and the stages.
+        predict: The model.
+        label: With this output, the pool serves one row and keeps only sums. Without, threads may share it.
+    """
 
     def __init__(
         self,
@@ -96,7 +144,7 @@ class Pool:
         self._outputs = slice(None) if label is None else slice(label, label + 1)
         self._lock = threading.Lock()
         self._dimensions = np.arange(len(marginals.indicator))
-        self._run_pilot(predict)
+        self._fit_additive_model(*self._pilot_sums(predict))
         n_outputs, n_levels = self.effects.shape
         self.means = np.zeros((len(schedule.sizes), n_outputs, SCRAMBLES, n_levels + MOMENTS))
         self.largest_outputs: list[Floats] = []  # for each stage so far
@@ -107,6 +155,7 @@ class Pool:
         self.share_kept = schedule.sizes[self.stages_kept - 1] / schedule.sizes[-1]
 
     def grow(self, stage: int, predict: Predict) -> None:
+        """Add the stages up to `stage` that are still missing, scoring their samples with `predict`."""
         if stage < len(self.largest_outputs):
             return
         with self._lock:
@@ -114,11 +163,16 @@ class Pool:
                 self._add_stage(len(self.largest_outputs), predict)
 
     def _add_stage(self, number: int, predict: Predict) -> None:
-        """A model that fails midway leaves the pool as it was."""
-        first, stop = [0, *self.schedule.sizes][number : number + 2]
+        """Draw, score and sum one stage. A model that fails midway leaves the pool as it was."""
         sums = self.means[number]  # in place, since with many levels and outputs it is large
-        np.multiply(self.means[number - 1] if number else 0.0, first, out=sums)
-        largest, stage = self.largest_outputs[-1] if number else np.abs(self.centres), None
+        if number == 0:
+            first, largest = 0, np.abs(self.centres)
+            sums[:] = 0.0
+        else:
+            first, largest = self.schedule.sizes[number - 1], self.largest_outputs[-1]
+            np.multiply(self.means[number - 1], first, out=sums)
+        stop = self.schedule.sizes[number]
+        stage = None
         step = self.marginals.block_size(SCRAMBLES + 1)
         for start in range(first, stop, step):
             count = min(step, stop - start)
@@ -129,7 +183,8 @@ class Pool:
                 stage = stage or Stage.like(draws, len(outputs), stop - first)
                 stage.write(start - first, draws, moments, largest)
         sums /= stop
-        self.stages[number:] = [stage] if stage else []
+        if stage:
+            self.stages[number:] = [stage]  # in place of any that an interrupted call left
         self.largest_outputs.append(largest)  # last, since this marks the stage as done
 
     def _scored(
@@ -140,8 +195,8 @@ class Pool:
         draws = draw(self.marginals, self.drawn_shares, uniforms, self._dimensions)
         return draws, score(predict, draws.values)[self._outputs]
 
-    def _run_pilot(self, predict: Predict) -> None:
-        """Fits `centres` and `effects`, and gives strong features the first dimensions, the most even."""
+    def _pilot_sums(self, predict: Predict) -> tuple[Floats, Floats, Floats]:
+        """Each output's rough centre, the pilot's sums about it by level, and the count of each level."""
         marginals, size, step = self.marginals, self.schedule.pilot, self.marginals.block_size(1)
         for start in range(0, size, step):
             draws, outputs = self._scored(predict, Purpose.PILOT, 1, start, min(step, size - start))
@@ -149,19 +204,28 @@ class Pool:
             if start == 0:
                 centres = np.append(outputs[:-1].mean(axis=1), 0.0)
                 sums = np.zeros((len(outputs), 1, len(marginals.share) + MOMENTS))
-                none = np.zeros((len(outputs), len(marginals.share)))
+                no_effects = np.zeros((len(outputs), len(marginals.share)))
             draws.ratios[:] = 1
-            _add_residuals(marginals, draws, outputs, centres, none, sums)
-        totals, is_level = sums[:-1, 0, :-MOMENTS], marginals.each_level(marginals.indicator)
-        counts = np.where(is_level, sums[-1, 0, :-MOMENTS], size)
-        offsets, variances = sums[:-1, 0, -2:-1] / size, sums[:-1, 0, -1:] / size
-        effects = (totals - offsets * counts * is_level) / np.maximum(counts, 1)
+            _add_residuals(marginals, draws, outputs, centres, no_effects, sums)
+        of_outputs, of_ones = sums[:-1, 0], sums[-1, 0]
+        return centres[:-1], of_outputs, of_ones[:-MOMENTS]
+
+    def _fit_additive_model(self, centres: Floats, sums: Floats, level_counts: Floats) -> None:
+        """Set `centres` and `effects`, and give strong features the first dimensions, the most even."""
+        marginals, size = self.marginals, self.schedule.pilot
+        is_level = marginals.each_level(marginals.indicator)  # and not a number's slope
+        counts = np.where(is_level, level_counts, size)
+        offsets, variances = sums[:, [RESIDUAL]] / size, sums[:, [SQUARE]] / size
+        effects = (sums[:, :-MOMENTS] - np.where(is_level, offsets * counts, 0.0)) / np.maximum(counts, 1)
+
         explained = marginals.total(effects**2 * counts)
         by_chance = variances * np.maximum(np.diff(marginals.first_level) - 1, 1)
-        effects *= marginals.each_level(explained > 2 * by_chance + 6 * variances)
-        averages = marginals.total(effects * marginals.share * is_level)
-        self.effects = effects - marginals.each_level(averages)  # (outputs, levels) a number's is its slope
-        self.centres = centres[:-1] + offsets[:, 0] + averages.sum(axis=1)
+        is_real = explained > 2 * by_chance + 6 * variances
+        effects = np.where(marginals.each_level(is_real), effects, 0.0)
+
+        averages = marginals.total(np.where(is_level, effects * marginals.share, 0.0))
+        self.effects = effects - marginals.each_level(averages)  # (outputs, levels)
+        self.centres = centres + offsets[:, 0] + averages.sum(axis=1)
         strengths = np.maximum(explained - by_chance, explained / 100).sum(axis=0)
         self._dimensions = np.argsort(np.argsort(-strengths, kind="stable"))
 
@@ -176,7 +240,8 @@ def _add_residuals(
     for output in range(len(outputs)):
         for scramble, total in enumerate(sums[output]):
             own = slice(scramble * count, (scramble + 1) * count)
-            residuals, squares, ratios = moments[output, 0, own], moments[output, 1, own], draws.ratios[own]
+            residuals, squares = moments[output, RESIDUAL, own], moments[output, SQUARE, own]
+            ratios = draws.ratios[own]
             given, centre = outputs[output, own], centres[output]
             for i in range(count):
                 residuals[i] = given[i] - centre
@@ -195,8 +260,8 @@ def _add_residuals(
                         residuals[i] -= slope * deviates[i]
             for i in range(count):
                 residuals[i] *= ratios[i]
-            total[-2] += residuals.sum()
-            total[-1] += squares.sum()
+            total[RESIDUAL] += residuals.sum()
+            total[SQUARE] += squares.sum()
             for feature, slot in enumerate(marginals.slot):
                 by_level = total[marginals.first_level[feature] :]
                 if marginals.indicator[feature]:

@@ -10,6 +10,7 @@ from limesweep.compiling import kernel
 from limesweep.errors import describe
 from limesweep.methods.collect import finite_outputs
 from limesweep.methods.distribution import SamplingDistribution
+from limesweep.methods.levels import find_levels
 from limesweep.methods.normal import normal_quantiles
 from limesweep.records import Bools, Floats, Ints, Predict
 
@@ -18,7 +19,6 @@ Levels = NDArray[np.unsignedinteger]  # each counted from its feature's first
 _RARE_SHARE = 1 / 16  # a level below this is drawn more often than its share
 _MOST_ADDED = 0.2  # to the shares of one feature's rare levels
 _MOST_ADDED_IN_ALL = 0.1  # more would add more noise to the other levels than it takes from the rare ones
-_FEW_LEVELS = 16
 _BLOCK_SAMPLES = 2**14
 _BLOCK_VALUES = 2**21
 
@@ -31,11 +31,22 @@ class Marginals(NamedTuple):
     """Each feature's distribution, as levels that are single values or truncated normals.
 
     A feature that is no indicator has one level, which is a whole normal distribution.
+
+    Attributes:
+        indicator: (features,) Whether the surrogate sees the feature only as like the row or not.
+        slot: (features,) Its place among the indicators, or else among the others.
+        first_level: (features + 1,) Where its levels start in the arrays that follow.
+        code: (levels,) The category, or the number of the bin.
+        share: (levels,) The level's probability.
+        value: (levels,) What the model gets or, where `spread` is above 0, the normal's mean.
+        spread: (levels,) The normal's standard deviation.
+        mass_below: (levels,) The normal's mass below the bin.
+        mass_within: (levels,) Its mass within the bin.
     """
 
-    indicator: Bools  # (features,)
-    slot: Ints  # (features,) its place among the indicators, or else among the others
-    first_level: Ints  # (features + 1,) into the other arrays
+    indicator: Bools
+    slot: Ints
+    first_level: Ints
     code: Floats
     share: Floats
     value: Floats
@@ -45,6 +56,7 @@ class Marginals(NamedTuple):
 
     @classmethod
     def of(cls, source: SamplingDistribution) -> Self:
+        """The marginals of lime's distribution `source`, in which a bin of one value gives that value."""
         share = np.diff(source.cumulative_share, prepend=0.0)
         starts = source.first_level[:-1]
         share[starts[source.indicator]] = source.cumulative_share[starts[source.indicator]]
@@ -66,10 +78,11 @@ class Marginals(NamedTuple):
         )
 
     def total(self, by_level: Floats) -> Floats:
-        """The sum for each feature, along the last axis."""
+        """Each feature's sum of `by_level`, along the last axis."""
         return np.add.reduceat(by_level, self.first_level[:-1], axis=-1)
 
     def each_level(self, by_feature: Floats | Bools) -> Floats:
+        """Each item of `by_feature` repeated for that feature's levels, along the last axis."""
         return np.repeat(by_feature, np.diff(self.first_level), axis=-1)
 
     def drawn_shares(self) -> Floats:
@@ -80,22 +93,42 @@ class Marginals(NamedTuple):
         return (self.share + added) / self.each_level(1 + self.total(added))
 
     def empty_levels(self, *shape: int) -> Levels:
+        """An empty array of this `shape`, in the smallest type that is used for levels."""
         return np.empty(shape, np.uint16 if len(self.share) < 2**16 else np.uint32)
 
     def block_size(self, calls_per_point: int) -> int:
-        """Points to draw at once. It depends on no row, so that the model always gets the same blocks."""
+        """How many points to draw at once, if each makes `calls_per_point` samples for the model.
+
+        It depends on no row, so that the model always gets the same blocks.
+        """
         return max(1, min(_BLOCK_SAMPLES, _BLOCK_VALUES // len(self.indicator)) // calls_per_point)
 
 
 class Draws(NamedTuple):
-    values: Floats  # (features, samples) for the model
-    levels: Levels  # (indicators, samples)
-    deviates: Floats  # (other features, samples) standard normal
-    ratios: Floats  # (samples,) the weights that undo drawing rare levels more often
+    """A block of samples.
+
+    Attributes:
+        values: (features, samples) What the model gets.
+        levels: (indicators, samples) The level that was drawn.
+        deviates: (other features, samples) The standard normal that was drawn.
+        ratios: (samples,) The weights that undo drawing rare levels more often.
+    """
+
+    values: Floats
+    levels: Levels
+    deviates: Floats
+    ratios: Floats
 
 
 def draw(marginals: Marginals, drawn_shares: Floats, uniforms: Floats, dimensions: Ints) -> Draws:
-    """Feature j takes its numbers from `uniforms[dimensions[j]]`."""
+    """Turn uniform numbers into samples.
+
+    Args:
+        marginals: The distribution.
+        drawn_shares: (levels,) How often to draw each level.
+        uniforms: (dimensions, samples) Numbers between 0 and 1.
+        dimensions: (features,) The line of `uniforms` that each feature takes.
+    """
     n_features, n_indicators, count = len(dimensions), marginals.indicator.sum(), uniforms.shape[1]
     draws = Draws(
         np.empty((n_features, count)),
@@ -108,7 +141,7 @@ def draw(marginals: Marginals, drawn_shares: Floats, uniforms: Floats, dimension
 
 
 def score(predict: Predict, values: Floats) -> Floats:
-    """The model's outputs as (outputs, samples)."""
+    """The outputs of `predict` as (outputs, samples), for `values` as (features, samples), or a RowError."""
     try:
         return np.ascontiguousarray(finite_outputs(predict, values.T).T, np.float64)
     except Exception as error:
@@ -138,12 +171,21 @@ def _draw(
 
 
 def draw_other_side(marginals: Marginals, feature: int, level: int, like: Bools, uniforms: Floats) -> Floats:
-    """Values of one feature: from its other levels where a sample is `like` this one, else from this one."""
+    """For each sample, a value of one feature from the side on which that sample is not.
+
+    Args:
+        marginals: The distribution.
+        feature: The indicator to draw.
+        level: The row's own level, which is one side. All others are the other side.
+        like: (samples,) Whether the sample has the row's level.
+        uniforms: (samples,) Numbers between 0 and 1.
+    """
     first, stop = marginals.first_level[feature : feature + 2]
     shares = marginals.share[first:stop]
     before, own = shares[:level].sum(), shares[level]
     unlike = uniforms * (1 - own)
-    positions = np.where(like, unlike + own * (unlike >= before), before + uniforms * own)
+    past_own = np.where(unlike >= before, unlike + own, unlike)
+    positions = np.where(like, past_own, before + uniforms * own)
     values = np.empty(len(uniforms))
     _place(marginals, first, shares, positions, marginals.empty_levels(len(uniforms)), values)
     return values
@@ -155,14 +197,7 @@ def _place(
 ) -> None:
     """A uniform number picks the level, and its place in that level's stretch picks the value."""
     tops = np.cumsum(shares)
-    if len(shares) <= _FEW_LEVELS:  # counting vectorises, which beats a search
-        levels[:] = 0
-        for top in tops[:-1]:
-            for i in range(len(levels)):
-                levels[i] += top <= uniforms[i]
-    else:
-        for i in range(len(levels)):
-            levels[i] = np.searchsorted(tops[:-1], uniforms[i], side="right")
+    find_levels(tops[:-1], uniforms, 0, levels)
     own = slice(first, first + len(shares))
     centres, spreads = marginals.value[own], marginals.spread[own]
     if not spreads.any():

@@ -12,15 +12,16 @@ from numba import njit, uint32, uint64
 from numpy.typing import NDArray
 
 from limesweep.compiling import kernel
+from limesweep.methods.ranking import REPLICATES
 from limesweep.records import Floats
 
 Directions = NDArray[np.uint32]  # (dimensions, 32) Sobol's direction numbers, with their bits reversed
 
-SCRAMBLES = 15  # independent estimates, whose spread gives the standard errors. A sixteenth is the pilot
+SCRAMBLES = REPLICATES  # each gives one independent estimate. A sixteenth is the pilot
 
 
 class Purpose(IntEnum):
-    """Each has scrambles of its own."""
+    """What points are drawn for. Each purpose has scrambles of its own."""
 
     PILOT = 0
     POOL = 1
@@ -28,6 +29,7 @@ class Purpose(IntEnum):
 
 
 def direction_numbers(dimensions: int) -> Directions:
+    """Sobol's direction numbers for this many `dimensions`, with their bits reversed."""
     from scipy.stats import qmc  # slow to import, so workers are sent the numbers
 
     numbers = qmc.Sobol(dimensions, scramble=False, bits=32)._sv.astype(">u4")
@@ -36,7 +38,7 @@ def direction_numbers(dimensions: int) -> Directions:
 
 
 def even_dimensions(points: int) -> int:
-    """How many dimensions this many points can fill. In further ones, some features would move together."""
+    """How many dimensions this many `points` can fill. In further ones, features would move together."""
     return math.isqrt(points)
 
 
@@ -44,9 +46,16 @@ def even_dimensions(points: int) -> int:
 def sobol_points(
     directions: Directions, even: int, seed: int, purpose: int, scrambles: int, start: int, count: int
 ) -> Floats:
-    """Points `start` to `start + count` of each scramble, as (dimensions, scrambles * count).
+    """Some consecutive points of each scramble, as (dimensions, scrambles * count).
 
-    Only the first `even` dimensions are Sobol's. The others hold independent numbers.
+    Args:
+        directions: The direction numbers of each dimension.
+        even: How many of the first dimensions are Sobol's. The others hold independent numbers.
+        seed: Decides the scrambles.
+        purpose: The value of a Purpose, which decides them too.
+        scrambles: How many there are.
+        start: The number of the first point.
+        count: The number of points.
     """
     uniforms = np.empty((len(directions), scrambles * count))
     changed_bit = np.zeros(count, np.uint8)  # between one point's Gray code and the next

@@ -18,32 +18,57 @@ _SHARPEST = 100.0  # any sharper kernel has the same limit, to the last bit, and
 
 
 class Tilts(NamedTuple):
-    """The tilted distributions of some rows. All but the last two are (rows, features)."""
+    """The tilted distributions of some rows.
 
-    levels: Ints  # the row's own, counted from the feature's first. 0 for a number
-    inputs: Floats  # what the surrogate sees of the row: 1 for an indicator, else the standardised value
-    means: Floats  # of the surrogate's inputs
+    Attributes:
+        levels: (rows, features) The row's own, counted from the feature's first. It is 0 for a number.
+        inputs: (rows, features) What the surrogate sees of the row: 1, or a number's standardised value.
+        means: (rows, features) The means of the surrogate's inputs.
+        variances: (rows, features) Their variances.
+        log_masses: (rows,) The log of the kernel's mean, without its factor that is alike for all samples.
+        inflations: (rows,) How many samples from lime's distribution one from the tilted is worth.
+    """
+
+    levels: Ints
+    inputs: Floats
+    means: Floats
     variances: Floats
-    log_masses: Floats  # (rows,) of the kernel, without its factor that is alike for all samples
-    inflations: Floats  # (rows,) samples from lime's distribution that one from the tilted is worth
+    log_masses: Floats
+    inflations: Floats
 
     def take(self, rows: Ints | Bools) -> Self:
+        """The tilts of `rows` alone, which are numbers or a mask."""
         return self._replace(**{name: array[rows] for name, array in self._asdict().items()})
 
 
 def sharpness_of(width: float) -> float:
-    """A sample's weight is exp(-sharpness * distance²)."""
+    """The s for which a kernel of this `width` weighs a sample by exp(-s × distance²)."""
     return 0.5 / min(max(width, 1e-100), 1e100) ** 2
 
 
 def tilt(marginals: Marginals, codes: Floats, sharpness: float, around_row: bool) -> Tilts:
-    tilts = Tilts(np.zeros(codes.shape, np.int64), *np.ones((3, *codes.shape)), *np.zeros((2, len(codes))))
+    """The distributions that the kernel makes around some rows.
+
+    Args:
+        marginals: Lime's distribution.
+        codes: (rows, features) The rows, from `SamplingDistribution.codes`.
+        sharpness: The kernel's, from `sharpness_of`.
+        around_row: Whether numbers are drawn around the row, and not around their mean.
+    """
+    tilts = Tilts(
+        levels=np.zeros(codes.shape, np.int64),
+        inputs=np.ones(codes.shape),
+        means=np.empty(codes.shape),
+        variances=np.empty(codes.shape),
+        log_masses=np.empty(len(codes)),
+        inflations=np.empty(len(codes)),
+    )
     _tilt(marginals, np.ascontiguousarray(codes), sharpness, around_row, tilts)
     return tilts
 
 
 def tilted_marginals(marginals: Marginals, row: Tilts, sharpness: float) -> Marginals:
-    """The distribution of the one row in `row`."""
+    """Lime's `marginals` under a kernel of this `sharpness` around the one row in `row`."""
     numbers, firsts, seen = ~marginals.indicator, marginals.first_level[:-1], row.levels[0] != UNSEEN
     share, value, spread = marginals.share.copy(), marginals.value.copy(), marginals.spread.copy()
     share[(firsts + row.levels[0])[seen]] *= math.exp(min(sharpness, _SHARPEST))

@@ -11,7 +11,7 @@ import numpy as np
 from numba import float32, njit
 
 from limesweep.compiling import kernel
-from limesweep.methods.converged.pool import MOMENTS, Pool, Singles, Stage
+from limesweep.methods.converged.pool import MOMENTS, RESIDUAL, SQUARE, Pool, Singles, Stage
 from limesweep.methods.converged.sampling import Marginals
 from limesweep.methods.converged.sobol import SCRAMBLES
 from limesweep.methods.converged.tilt import UNSEEN, Tilts
@@ -25,37 +25,49 @@ _TAYLOR = tuple(np.float32(1 / math.factorial(power)) for power in range(7, -1, 
 
 
 class Weighing:
-    """Some rows' progress through a pool."""
+    """Some rows' progress through a pool.
+
+    `estimate` fills `weights`, as (rows, features, scrambles), and `output_means` and `output_variances`.
+
+    Args:
+        pool: The samples, which may be shared or the only row's own.
+        tilts: The rows' tilted distributions.
+        labels: (rows,) The output of the model that is explained.
+        sharpness: The kernel's, from `sharpness_of`.
+    """
 
     def __init__(self, pool: Pool, tilts: Tilts, labels: Ints, sharpness: float) -> None:
-        self._pool, self._tilts, self._sharpness = pool, tilts, sharpness
+        self.pool, self._tilts, self._sharpness = pool, tilts, sharpness
         self._outputs = labels if pool.shared else np.zeros_like(labels)  # as the pool numbers them
-        shape = (len(labels), tilts.levels.shape[1] + MOMENTS, SCRAMBLES)
-        self.estimates = np.empty(shape)  # each scramble's weights, then the output's mean and variance
-        self._sums = np.zeros(shape)
+        n_rows, n_features = tilts.levels.shape
+        self.weights = np.empty((n_rows, n_features, SCRAMBLES))
+        self.output_means, self.output_variances = np.empty(n_rows), np.empty(n_rows)
+        self._sums = np.zeros((n_rows, n_features + MOMENTS, SCRAMBLES))
         self._weighed = np.zeros(len(labels), np.int64)  # stages
         self._sizes = np.array(pool.schedule.sizes)
         self.stage, self._margin = pool.schedule.first_look, _MARGIN
 
     @property
     def samples(self) -> int:
-        return self._pool.schedule.samples(self.stage)
+        """The size of the pool at the present stage."""
+        return self.pool.schedule.samples(self.stage)
 
     def move_on(self, most_samples: int) -> bool:
-        """Whether there is a better estimate to be had. The next call of `estimate` then makes it."""
-        if self.stage + 1 < len(self._sizes) and self._pool.schedule.samples(self.stage + 1) <= most_samples:
+        """Whether a better estimate is to be had within `most_samples`. If so, `estimate` makes it next."""
+        if self.stage + 1 < len(self._sizes) and self.pool.schedule.samples(self.stage + 1) <= most_samples:
             self.stage += 1
-        elif self._pool.shared and self._margin < _LAST_MARGIN:
+        elif self.pool.shared and self._margin < _LAST_MARGIN:
             self._margin = _LAST_MARGIN
         else:
             return False
         return True
 
     def estimate(self, rows: Ints) -> Floats:
-        """Fills these rows' `estimates` from the pool after `stage`, and returns the largest outputs."""
-        pool, tilts, stage = self._pool, self._tilts, self.stage
-        stages, points = min(stage + 1, pool.stages_kept), self._margin * pool.schedule.sizes[stage]
-        while len(due := _due(rows, tilts.inflations, self._weighed, self._sizes[:stages], points)):
+        """Estimate `rows`, which are numbers among its own, at `stage`. Returns their largest outputs."""
+        pool, tilts, stage = self.pool, self._tilts, self.stage
+        kept_sizes = self._sizes[: min(stage + 1, pool.stages_kept)]
+        points = self._margin * pool.schedule.sizes[stage]
+        while len(due := _due(rows, tilts.inflations, self._weighed, kept_sizes, points)):
             kept = pool.stages[self._weighed[due[0]]]
             _weigh(kept, pool.marginals.indicator, tilts, self._outputs, self._sharpness, due, self._sums)
             self._weighed[due] += 1
@@ -70,7 +82,9 @@ class Weighing:
             self._weighed,
             self._sums,
             rows,
-            self.estimates,
+            self.weights,
+            self.output_means,
+            self.output_variances,
         )
         return pool.largest_outputs[stage][self._outputs[rows]]
 
@@ -117,10 +131,10 @@ def _weigh(
                         weights[i] += sharp * deviates[i] * (twice - deviates[i])
                 for i in range(count):
                     weights[i] = _exp(weights[i])
-                residuals = stage.moments[outputs[row], 0, scramble, tile]
-                squares, unit = stage.moments[outputs[row], 1, scramble, tile], stage.units[outputs[row]]
-                sums[row, -2, scramble] += unit * _dot(weights, residuals)
-                sums[row, -1, scramble] += unit**2 * _dot(weights, squares)
+                residuals = stage.moments[outputs[row], RESIDUAL, scramble, tile]
+                squares, unit = stage.moments[outputs[row], SQUARE, scramble, tile], stage.units[outputs[row]]
+                sums[row, RESIDUAL, scramble] += unit * _dot(weights, residuals)
+                sums[row, SQUARE, scramble] += unit**2 * _dot(weights, squares)
                 for i in range(count):
                     weights[i] *= residuals[i]
                 for slot, feature in enumerate(indicators):
@@ -144,7 +158,7 @@ def _dot(left: Singles, right: Singles) -> float:
 
 @njit(inline="always")
 def _exp(x: float) -> float:
-    """Unlike the library's, this vectorises: a Taylor series for a 32nd of x, squared five times."""
+    """exp(x) in single precision, which vectorises: a Taylor series for a 32nd of x, squared five times."""
     x, power = max(x, float32(-32)) * float32(1 / 32), float32(0)
     for term in range(len(_TAYLOR)):
         power = power * x + _TAYLOR[term]
@@ -165,16 +179,20 @@ def _combine(
     weighed: Ints,
     sums: Floats,
     rows: Ints,
-    estimates: Floats,
+    weights: Floats,
+    output_means: Floats,
+    output_variances: Floats,
 ) -> None:
     """The additive model's part, plus all stages unweighted, plus what weighing changed in the first ones.
 
     A row that weighed nothing has a pool of its own, drawn from its tilted distribution.
     """
+    nothing, moments = np.zeros(means.shape[2:]), np.empty((MOMENTS, SCRAMBLES))
     for row in rows:
         output, shared = outputs[row], weighed[row] > 0
-        whole, early = means[-1, output], means[max(weighed[row] - 1, 0), output]
-        scale, into, weighted = shared / sizes[max(weighed[row] - 1, 0)], estimates[row], sums[row]
+        whole, weighted, into = means[-1, output], sums[row], weights[row]
+        early = means[weighed[row] - 1, output] if shared else nothing  # the weighed stages, unweighted
+        scale = 1 / sizes[weighed[row] - 1] if shared else 0.0
         shift = 0.0  # of the additive model's mean, by the kernel
         for feature, level in enumerate(tilts.levels[row]):
             level_at = marginals.first_level[feature] + level
@@ -184,22 +202,25 @@ def _combine(
                 if not 0 < share < 1:
                     into[feature] = 0.0
                     continue
-                exact, spread = effects[output, level_at] / (1 - share), share * (1 - share)
-                shift += exact * (mean - share) * shared
+                spread = share * (1 - share)
+                exact = effects[output, level_at] / (1 - share)
             else:
-                share, spread = 0.0, 1.0 if shared else np.sqrt(variance)
+                share = 0.0
+                spread = 1.0 if shared else np.sqrt(variance)
                 exact = effects[output, level_at] / spread
-                shift += exact * mean * shared
+            if shared:
+                shift += exact * (mean - share)
             for scramble in range(SCRAMBLES):
-                own = whole[scramble, level_at] - shared * early[scramble, level_at]
-                every = whole[scramble, -2] - shared * early[scramble, -2]
+                own = whole[scramble, level_at] - early[scramble, level_at]
+                every = whole[scramble, RESIDUAL] - early[scramble, RESIDUAL]
                 into[feature, scramble] = exact + (own - share * every) / spread
                 if shared:
-                    covariance = scale * (weighted[feature, scramble] - mean * weighted[-2, scramble])
+                    covariance = scale * (weighted[feature, scramble] - mean * weighted[RESIDUAL, scramble])
                     into[feature, scramble] += covariance / variance
         for scramble in range(SCRAMBLES):
-            for moment in (-2, -1):
-                unweighted = whole[scramble, moment] - shared * early[scramble, moment]
-                into[moment, scramble] = unweighted + scale * weighted[moment, scramble]
-        offset = shift + into[-2].mean()
-        into[-2], into[-1] = centres[output] + offset, into[-1].mean() - offset**2
+            for moment in (RESIDUAL, SQUARE):
+                unweighted = whole[scramble, moment] - early[scramble, moment]
+                moments[moment, scramble] = unweighted + scale * weighted[moment, scramble]
+        offset = shift + moments[RESIDUAL].mean()
+        output_means[row] = centres[output] + offset
+        output_variances[row] = moments[SQUARE].mean() - offset**2

@@ -33,15 +33,15 @@ class Lime(Method[LimeSetting]):
         return setting.draw
 
     def prepare(self, given: ModelAndData, settings: Sequence[LimeSetting]) -> PreparedMethod:
-        from limesweep.methods.lime.fast import FastEngine
+        from limesweep.methods.lime.prepared import PreparedLime
 
         discretizers = {setting.discretizer for setting in settings}
-        return FastEngine({name: given.statistics.distribution(name) for name in discretizers})
+        return PreparedLime({name: given.statistics.distribution(name) for name in discretizers})
 
     def prepare_oracle(self, given: ModelAndData) -> Oracle:
-        from limesweep.methods.lime.oracle import StockEngine  # nothing else imports lime
+        from limesweep.methods.lime.oracle import StockOracle  # nothing else imports lime
 
-        return StockEngine(given.statistics)
+        return StockOracle(given.statistics)
 
     def oracle_snippet(self, setting: LimeSetting, sweep: "SweepFacts") -> str | None:
         from limesweep.methods.lime.snippet import stock_snippet

@@ -14,7 +14,6 @@ from limesweep.methods.statistics import LimeStatistics
 from limesweep.records import Floats, Ints
 from limesweep.settings import Discretizer
 
-_STATISTICS = ("means", "stds", "mins", "maxs")
 _DISCRETIZERS = {
     "quartile": discretize.QuartileDiscretizer,
     "decile": discretize.DecileDiscretizer,
@@ -23,26 +22,39 @@ _DISCRETIZERS = {
 
 
 class StockExplainers:
-    """Fits one explainer for each discretizer, when it is first needed, and hands out copies."""
+    """Fits one explainer for each discretizer, when it is first needed, and hands out copies.
+
+    Args:
+        statistics: Holds the training data, which is all that is read from it.
+    """
 
     def __init__(self, statistics: LimeStatistics) -> None:
         self.statistics = statistics
         self._fitted: dict[tuple[Discretizer, bool], LimeTabularExplainer] = {}
 
     def explainer(self, setting: LimeSetting, *, row_has_gaps: bool) -> LimeTabularExplainer:
-        """An explainer with this setting and a random state of its own. The slow fitting is shared."""
+        """An explainer with a random state of its own. The slow fitting is shared.
+
+        Args:
+            setting: The options that it takes.
+            row_has_gaps: Whether a row to explain may have a missing cell, which needs a bin.
+        """
         explainer = copy.copy(self._fit(setting.discretizer, row_has_gaps))
         explainer.feature_selection = setting.feature_selection
         explainer.sample_around_instance = setting.sample_around_instance
         explainer.base, explainer.discretizer = copy.copy(explainer.base), copy.copy(explainer.discretizer)
         explainer.base.kernel_fn = partial(explainer.base.kernel_fn, kernel_width=setting.kernel_width)
         random_state = np.random.RandomState()
-        for part in filter(None, (explainer, explainer.base, explainer.discretizer)):
-            part.random_state = random_state
+        explainer.random_state = explainer.base.random_state = random_state
+        if explainer.discretizer is not None:
+            explainer.discretizer.random_state = random_state
         return explainer
 
     def first_state(self, discretizer: Discretizer, seed: int) -> Any:
-        """The random state of a new explainer. Only the entropy discretizer draws from it while fitting."""
+        """The random state of a new explainer with this `discretizer` and `seed`.
+
+        Only the entropy discretizer draws from it while fitting.
+        """
         data, random_state = self.statistics, np.random.RandomState(seed)
         if discretizer == "entropy":
             # How much it draws depends on the columns alone, so two rows tell.
@@ -84,7 +96,16 @@ class StockExplainers:
 
 
 class MissingAwareDiscretizer(discretize.BaseDiscretizer):
-    """Lime's own bins for the values that are present, and one more bin, drawn as NaN, for the rest."""
+    """Lime's own bins for the values that are present, and one more bin, drawn as NaN, for the rest.
+
+    Args:
+        kind: Lime's discretizer for the values that are present.
+        train: (rows, features) The training data.
+        numeric: The numbers of the features to cut into bins.
+        names: All features' names.
+        classes: (rows,) The training rows' classes, for the entropy discretizer.
+        random_state: The stream from which it draws.
+    """
 
     def __init__(
         self,
@@ -96,19 +117,21 @@ class MissingAwareDiscretizer(discretize.BaseDiscretizer):
         random_state: np.random.RandomState,
     ) -> None:
         self.random_state = random_state
-        self.__dict__.update({name: {} for name in ("names", "lambdas", *_STATISTICS)})
+        self.names, self.lambdas = {}, {}
+        self.means, self.stds, self.mins, self.maxs = {}, {}, {}, {}
         for feature in numeric:
             present = ~np.isnan(train[:, feature])
             labels = None if classes is None else classes[present]
             column = kind(train[present, feature, None], [], [names[feature]], labels, random_state)
-            for statistic in _STATISTICS:
-                getattr(self, statistic)[feature] = getattr(column, statistic)[0]
+            self.means[feature], self.stds[feature] = column.means[0], column.stds[0]
+            self.mins[feature], self.maxs[feature] = column.mins[0], column.maxs[0]
             self.names[feature] = [*column.names[0], missing_condition(names[feature])]
             self.lambdas[feature] = lambda values, column=column: np.where(
                 np.isnan(values), len(column.means[0]), column.lambdas[0](values)
             )
 
     def get_undiscretize_values(self, feature: int, values: Ints) -> Floats:
+        """Draw a value of `feature` from each of the bins in `values`."""
         drawn = np.full(len(values), np.nan)
         present = values < len(self.means[feature])
         drawn[present] = super().get_undiscretize_values(feature, values[present])

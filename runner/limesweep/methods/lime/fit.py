@@ -2,52 +2,32 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import get_args
 
 import numpy as np
 
-from limesweep.errors import describe
-from limesweep.methods.collect import Collector, finite_outputs
+from limesweep.methods.collect import Collector
 from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.kernel_setting import Metric
 from limesweep.methods.lime.kernels import lasso, mismatches, moments, ridge
-from limesweep.methods.lime.sample import Samples
+from limesweep.methods.lime.sample import Neighbourhood
 from limesweep.methods.lime.setting import LimeSetting
 from limesweep.methods.protocol import Rows
-from limesweep.records import Floats, Ints, Predict
+from limesweep.records import Floats, Ints
 
 _CACHED_VALUES = 2**18  # of the Gram matrices of the rows that are fitted together
 _MOST_VALUES = 2**23  # of one row's, for the widths that share a pass over the samples
 
 
-@dataclass(frozen=True)
-class Neighbourhood:
-    codes: Floats  # (features, samples)
-    outputs: Floats  # (classes, samples)
-    largest_outputs: Floats  # (classes,)
-
-    @cached_property
-    def digits(self) -> mismatches.Words:
-        """The codes in binary, where every feature is an indicator."""
-        return mismatches.pack_codes(self.codes, int(self.codes.max(initial=0)).bit_length())
-
-
-def scored(
-    predict: Predict, samples: Samples, positions: range, errors: dict[int, str]
-) -> Neighbourhood | None:
-    """None if the model fails, which then goes into `errors` for every row that needs these samples."""
-    try:
-        outputs = np.ascontiguousarray(finite_outputs(predict, samples.values.T).T)
-    except Exception as error:
-        errors.update(dict.fromkeys(positions, describe(error)))
-        return None
-    return Neighbourhood(samples.codes, outputs, np.abs(outputs).max(axis=1))
-
-
 class Fitter:
-    """Computes one Gram matrix for all the settings that have the same metric and width."""
+    """Computes one Gram matrix for all the settings that have the same metric and width.
+
+    Args:
+        settings: Settings that share their samples.
+        distribution: What the samples are drawn from.
+        rows: The rows to explain.
+        collectors: Get the lists, one for each setting.
+    """
 
     def __init__(
         self,
@@ -59,11 +39,14 @@ class Fitter:
         self.settings, self.collectors = settings, collectors
         self.distribution, self.rows = distribution, rows
         self.gram_values = (len(distribution.indicator) + 1) ** 2
+        # The settings' numbers, by the number of their metric and then by their width.
         self.kernels: dict[int, dict[float, list[int]]] = defaultdict(lambda: defaultdict(list))
         for number, setting in enumerate(settings):
-            self.kernels[get_args(Metric).index(setting.distance_metric)][setting.kernel_width].append(number)
+            metric = get_args(Metric).index(setting.distance_metric)
+            self.kernels[metric][setting.kernel_width].append(number)
 
     def fit(self, neighbourhood: Neighbourhood, positions: range) -> None:
+        """Fit each setting to `neighbourhood` for the rows at `positions`, in blocks that stay in cache."""
         widths_at_once = max(1, _MOST_VALUES // self.gram_values)
         for metric, by_width in self.kernels.items():
             for first in range(0, len(by_width), widths_at_once):
@@ -80,11 +63,8 @@ class Fitter:
         widths: list[float],
     ) -> None:
         block = slice(positions.start, positions.stop)
-        codes, outputs, labels = (
-            self.distribution.codes(self.rows.values[block]),
-            self.rows.outputs[block],
-            self.rows.labels[block],
-        )
+        codes = self.distribution.codes(self.rows.values[block])
+        outputs, labels = self.rows.outputs[block], self.rows.labels[block]
         indicator, all_widths = self.distribution.indicator, np.array(widths)
         points = np.where(indicator, 1.0, codes)
         origins = np.where(indicator | self.settings[0].around_row, points, 0.0)
@@ -111,6 +91,7 @@ class Fitter:
 
 
 def _select(setting: LimeSetting, scatter: Floats, points: Floats, chosen: Ints, lengths: Ints) -> None:
+    """Fill `chosen` and `lengths` by the setting's feature selection."""
     lengths[:] = chosen.shape[1]
     if setting.selection == "lasso_path":
         lasso.select_on_lasso_path(scatter, setting.num_samples, setting.num_features, chosen, lengths)

@@ -16,14 +16,14 @@ from limesweep.methods.statistics import LimeStatistics
 from limesweep.records import Batch, Explanations, Outcome, Predict
 
 
-class StockEngine:
+class StockOracle:
     """Explains by calling lime itself. It is the oracle for the fast engine, and can stand in for it."""
 
     def __init__(self, statistics: LimeStatistics) -> None:
         self.explainers = StockExplainers(statistics)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return StockEngine, (self.explainers.statistics,)  # lime's explainers cannot be pickled
+        return StockOracle, (self.explainers.statistics,)  # lime's explainers cannot be pickled
 
     def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome:
         started = time.perf_counter()

@@ -15,7 +15,14 @@ _JITTERS = 12
 
 
 def is_tie(setting: LimeSetting, features: list[int], stock: StockExplanation, noise: float) -> bool:
-    """`noise` is the rounding error of the model's outputs."""
+    """Whether stock lime could as well have selected these features.
+
+    Args:
+        setting: Decides how features are selected.
+        features: Our own selection.
+        stock: Stock lime's explanation of the same row.
+        noise: The rounding error of the model's outputs.
+    """
     if len(set(features)) != len(features) or setting.selection == "none":
         return False
     if setting.selection == "lasso_path":
@@ -32,6 +39,7 @@ def is_tie(setting: LimeSetting, features: list[int], stock: StockExplanation, n
 
 
 def refit(stock: StockExplanation, features: list[int], alpha: float) -> Ridge:
+    """Fit `features` to the neighbourhood of `stock`, with the penalty `alpha`."""
     with quietly():
         return Ridge(alpha=alpha).fit(stock.design[:, features], stock.outputs, stock.kernel_weights)
 

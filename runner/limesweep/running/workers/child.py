@@ -50,7 +50,7 @@ def _warm_up(engine: EngineName) -> None:
         if engine == "lime":
             import_module("limesweep.methods.lime.oracle")
         else:
-            from limesweep.methods.lime.fast import load_kernels
+            from limesweep.methods.lime.prepared import load_kernels
 
             load_kernels()
     gc.freeze()

@@ -16,13 +16,18 @@ class SearchTrees(NamedTuple):
 
     A step is then plain arithmetic. Halving a sorted array is a choice between two places, which
     LLVM compiles for many processors to a branch that is mispredicted half the time.
+
+    Attributes:
+        starts: (slots + 1,) Where each tree starts in `pivots`. Its length is a power of two.
+        pivots: The nodes of all trees, end to end.
     """
 
-    starts: Ints  # (slots + 1,) into `pivots`; each tree's length is a power of two
+    starts: Ints
     pivots: Floats
 
 
 def build_search_trees(bins: Bins) -> SearchTrees:
+    """Arrange the tops of `bins` for `find_bins`."""
     trees = [np.empty(0)]
     for start, stop in zip(bins.starts[:-1].tolist(), bins.starts[1:].tolist(), strict=True):
         tops = bins.tops[start : stop - 1]
@@ -41,7 +46,14 @@ def _sorted_places(depth: int) -> Ints:
 
 @kernel(nogil=True)
 def find_bins(by_feature: Floats, bins: Bins, search: SearchTrees, found: np.ndarray) -> None:
-    """Fill `found` (slots, rows or more) from `by_feature` (features, rows). Spare rows get a valid bin."""
+    """Find the bin of each value that some tree reads.
+
+    Args:
+        by_feature: (features, rows) The samples.
+        bins: The bins to look in.
+        search: Their tops, from `build_search_trees`.
+        found: (slots, rows or more) Gets the bins. Spare rows get a valid one.
+    """
     count = by_feature.shape[1]
     for slot in range(len(bins.features)):
         values, places = by_feature[bins.features[slot]], found[slot]

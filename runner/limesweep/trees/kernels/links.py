@@ -10,7 +10,15 @@ from limesweep.trees.forest import Link, Reals
 
 @kernel(nogil=True, error_model="numpy")
 def apply_link(sums: Reals, link: int, scale: float, divisor: float, outputs: Reals) -> None:
-    """Fill `outputs` (rows, sums), or (rows, 2) with [1 - p, p], from `sums` (sums, rows or more)."""
+    """Compute `link(scale * sums / divisor)`.
+
+    Args:
+        sums: (sums, rows or more) The sums of leaves. They are overwritten.
+        link: The value of a Link.
+        scale: Multiplies each sum.
+        divisor: Then divides it.
+        outputs: (rows, sums) Gets the result. With two columns for one sum, it gets [1 - p, p].
+    """
     real = sums.dtype.type
     one = real(1)
     rows, width = outputs.shape

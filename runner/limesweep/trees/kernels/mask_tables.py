@@ -1,18 +1,21 @@
 """Build the tables that the mask kernel reads."""
 
+import math
+
 import numpy as np
 
 from limesweep.compiling import kernel
 from limesweep.records import Bools, Ints
 from limesweep.trees.forest import NONE, Nodes, Trees
 from limesweep.trees.kernels.masks import LINE_BYTES, MaskTables
+from limesweep.vectors import LANES
 
 _MAX_TABLE_BYTES = 64 << 20
 _MASK_BITS = (16, 32, 64)
 
 
 def build_tables(trees: Trees) -> MaskTables | None:
-    """None if the trees are too large for masks, or the tables for memory."""
+    """The mask kernel's tables for `trees`, or None if they are too large for masks or for memory."""
     nodes, bin_starts = trees.nodes, trees.bins.starts
     sizes = np.diff(trees.roots)
     bits = next((bits for bits in _MASK_BITS if sizes.max() < 2 * bits), None)
@@ -49,7 +52,7 @@ def build_tables(trees: Trees) -> MaskTables | None:
     _rule_out(nodes, splits, block, lane, left_leaves, bin_starts, line_of, line_bins, lines)
     slot_starts = np.append(0, np.cumsum(reads.sum(axis=1)))
     return MaskTables(
-        lines, line_of * np.uint32(lanes), slot_starts, np.nonzero(reads)[1].copy(), leaves, sum_of
+        lines, line_of * np.uint32(LANES), slot_starts, np.nonzero(reads)[1].copy(), leaves, sum_of
     )
 
 
@@ -61,7 +64,7 @@ def _arrange(tree_sums: Ints, lanes: int) -> tuple[Ints, Ints, Ints]:
         trees = np.flatnonzero(tree_sums == index)
         blocks, lane_of[trees] = np.divmod(np.arange(len(trees)), lanes)
         block_of[trees] = len(sum_of) + blocks
-        sum_of += [index] * -(-len(trees) // lanes)
+        sum_of += [index] * math.ceil(len(trees) / lanes)
     return block_of, lane_of, np.array(sum_of, np.int64)
 
 
@@ -71,10 +74,11 @@ def _first_leaves(left: np.ndarray, right: np.ndarray, roots: Ints) -> Ints:
     NONE for the nodes that XGBoost's pruning has cut off.
     """
     levels = []
-    level = roots
-    while len(level := level[left[level] != NONE]):
+    level = roots[left[roots] != NONE]  # the splits at one depth
+    while len(level):
         levels.append(level)
-        level = np.append(left[level], right[level])
+        children = np.append(left[level], right[level])
+        level = children[left[children] != NONE]
     leaf_count, first_leaf = np.ones(len(left), np.int64), np.full(len(left), NONE)
     first_leaf[roots] = 0
     for level in reversed(levels):

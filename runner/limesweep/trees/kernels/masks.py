@@ -5,119 +5,94 @@ split at which it goes right; the lowest bit that survives all features is the l
 block of trees fill one line of LINE_BYTES, so one vector AND serves them all.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import njit, uint64
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from limesweep.compiling import kernel
 from limesweep.records import Ints
 from limesweep.trees.forest import Reals
+from limesweep.vectors import LANES, load, repeat, store
 
-LINE_BYTES = 64
+LINE_BYTES = 8 * LANES  # one vector of words
 ROW_GROUP = 8  # rows in flight at once, to hide the latency of loads and additions
-
-Generated = tuple[Any, Callable[..., Any]]  # an intrinsic's signature and code generator
 
 
 class MaskTables(NamedTuple):
-    """Trees in blocks of `lanes`, as many as have room in a line."""
+    """Trees in blocks of `lanes`, as many as have room in a line.
 
-    lines: np.ndarray  # (lines, lanes) unsigned masks, aligned to LINE_BYTES
-    line_of: np.ndarray  # (blocks, bins) uint32: where a bin's line starts in `lines`, in masks
-    slot_starts: Ints  # (blocks + 1,) block b reads `slots[slot_starts[b]:slot_starts[b + 1]]`
+    Attributes:
+        lines: (lines, lanes) Unsigned masks, aligned to LINE_BYTES.
+        line_of: (blocks, bins) Where a bin's line starts in `lines`, in words of 64 bits.
+        slot_starts: (blocks + 1,) Block b reads `slots[slot_starts[b]:slot_starts[b + 1]]`.
+        slots: The slots of all blocks, end to end.
+        leaves: (blocks, lanes, bits in a mask) The leaves' values.
+        sum_of: (blocks,) The sum to which a block's trees add.
+    """
+
+    lines: np.ndarray
+    line_of: np.ndarray
+    slot_starts: Ints
     slots: Ints
-    leaves: Reals  # (blocks, lanes, bits in a mask)
-    sum_of: Ints  # (blocks,) the sum to which a block's trees add
+    leaves: Reals
+    sum_of: Ints
 
 
 @kernel(nogil=True)
 def add_by_masks(found: np.ndarray, tables: MaskTables, sums: Reals) -> None:
-    """Add each row's leaves to `sums` (sums, rows), given `found` bins (slots, rows).
+    """Add the leaves that each row reaches to its sums.
 
-    The number of rows is a multiple of ROW_GROUP.
+    Args:
+        found: (slots, rows) The rows' bins. The number of rows is a multiple of ROW_GROUP.
+        tables: The trees.
+        sums: (sums, rows) Is added to.
     """
-    rows = found.shape[1]
-    lines = tables.lines
-    reachable = np.empty((ROW_GROUP, lines.shape[1]), lines.dtype)
+    lines = tables.lines.view(np.uint64).reshape(1, -1)
+    words = np.empty((ROW_GROUP, LANES), np.uint64)
+    reachable = words.view(tables.lines.dtype)
     for block in range(len(tables.sum_of)):
-        slot_offsets = tables.slots[tables.slot_starts[block] : tables.slot_starts[block + 1]] * rows
+        slots = tables.slots[tables.slot_starts[block] : tables.slot_starts[block + 1]]
         line_of, leaves, totals = tables.line_of[block], tables.leaves[block], sums[tables.sum_of[block]]
-        for row in range(0, rows, ROW_GROUP):
-            _intersect(lines, line_of, found, slot_offsets, row, reachable)
-            _add_leaves(reachable, leaves, totals, row)
+        for row in range(0, found.shape[1], ROW_GROUP):
+            _intersect(lines, line_of, found, slots, uint64(row), words)
+            _add_leaves(reachable, leaves, totals, uint64(row))
 
 
-def _arrays(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    return [
-        context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
-        for kind, value in zip(signature.args, arguments, strict=True)
-    ]
-
-
-def _at(builder: Any, pointer: Any, offset: Any) -> Any:
-    """`pointer + offset`, for an unsigned or Python offset."""
-    wide = ir.IntType(64)
-    return builder.gep(pointer, [wide(offset) if isinstance(offset, int) else builder.zext(offset, wide)])
-
-
-@intrinsic
+@njit(inline="always")
 def _intersect(
-    _: Any, lines: Any, line_of: Any, found: Any, slot_offsets: Any, row: Any, reachable: Any
-) -> Generated:
-    """`reachable[r] = AND of lines.flat[line_of[found.flat[offset + row + r]]:] over slot_offsets`.
-
-    numba has no vector type. LLVM's keeps the lines in whatever registers the processor has.
-    """
-    line = ir.VectorType(ir.IntType(64), LINE_BYTES // 8)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        lines, line_of, found, slot_offsets, row, reachable = _arrays(context, builder, signature, arguments)
-        masks = [cgutils.alloca_once_value(builder, line([-1] * line.count)) for _ in range(ROW_GROUP)]
-        first = _at(builder, found.data, row)
-        with cgutils.for_range(builder, slot_offsets.nitems) as loop:
-            bins = _at(builder, first, builder.load(_at(builder, slot_offsets.data, loop.index)))
-            for place, mask in enumerate(masks):
-                start = builder.load(_at(builder, line_of.data, builder.load(_at(builder, bins, place))))
-                allowed = builder.load(
-                    builder.bitcast(_at(builder, lines.data, start), line.as_pointer()), align=8
-                )
-                builder.store(builder.and_(builder.load(mask), allowed), mask)
-        results = builder.bitcast(reachable.data, line.as_pointer())
-        for place, mask in enumerate(masks):
-            builder.store(builder.load(mask), _at(builder, results, place), align=8)
-
-    return types.void(lines, line_of, found, slot_offsets, row, reachable), generate
+    lines: np.ndarray, line_of: np.ndarray, found: np.ndarray, slots: Ints, row: int, words: np.ndarray
+) -> None:
+    """Fill `words` with the AND of each row's lines, for a group of rows. Named masks stay in registers."""
+    m0 = m1 = m2 = m3 = m4 = m5 = m6 = m7 = repeat(~uint64(0))
+    for i in range(len(slots)):
+        slot = uint64(slots[i])
+        m0 = m0 & load(lines, 0, line_of[found[slot, row]])
+        m1 = m1 & load(lines, 0, line_of[found[slot, row + uint64(1)]])
+        m2 = m2 & load(lines, 0, line_of[found[slot, row + uint64(2)]])
+        m3 = m3 & load(lines, 0, line_of[found[slot, row + uint64(3)]])
+        m4 = m4 & load(lines, 0, line_of[found[slot, row + uint64(4)]])
+        m5 = m5 & load(lines, 0, line_of[found[slot, row + uint64(5)]])
+        m6 = m6 & load(lines, 0, line_of[found[slot, row + uint64(6)]])
+        m7 = m7 & load(lines, 0, line_of[found[slot, row + uint64(7)]])
+    for place, mask in enumerate((m0, m1, m2, m3, m4, m5, m6, m7)):
+        store(words, place, 0, mask)
 
 
-@intrinsic
-def _add_leaves(_: Any, reachable: Any, leaves: Any, totals: Any, row: Any) -> Generated:
-    """`totals[row + r] += leaves[lane, lowest bit of reachable[r, lane]]`, lane after lane.
-
-    That is the libraries' order of addition. Written here because the number of lanes is then a constant.
-    """
-    bits = reachable.dtype.bitwidth
-    lanes = LINE_BYTES * 8 // bits
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        reachable, leaves, totals, row = _arrays(context, builder, signature, arguments)
-        targets = [_at(builder, _at(builder, totals.data, row), place) for place in range(ROW_GROUP)]
-        running = [cgutils.alloca_once_value(builder, builder.load(target)) for target in targets]
-        wide = ir.IntType(64)
-        with cgutils.for_range(builder, wide(lanes)) as loop:
-            masks = _at(builder, reachable.data, loop.index)
-            values = _at(builder, leaves.data, builder.mul(loop.index, wide(bits)))
-            for place, total in enumerate(running):
-                # A tree's last leaf is never ruled out, so no mask is 0.
-                leaf = builder.cttz(builder.load(_at(builder, masks, place * lanes)), cgutils.true_bit)
-                builder.store(
-                    builder.fadd(builder.load(total), builder.load(_at(builder, values, leaf))), total
-                )
-        for total, target in zip(running, targets, strict=True):
-            builder.store(builder.load(total), target)
-
-    return types.void(reachable, leaves, totals, row), generate
+@njit(inline="always")
+def _add_leaves(reachable: np.ndarray, leaves: Reals, totals: Reals, row: int) -> None:
+    """Add each tree's lowest reachable leaf, tree after tree, which is the libraries' order of addition."""
+    t0, t1, t2, t3, t4, t5, t6, t7 = to_fixed_tuple(totals[row:], ROW_GROUP)
+    for lane in range(LINE_BYTES * 8 // np.iinfo(reachable.dtype).bits):
+        t0 += leaves[lane, trailing_zeros(reachable[0, lane])]
+        t1 += leaves[lane, trailing_zeros(reachable[1, lane])]
+        t2 += leaves[lane, trailing_zeros(reachable[2, lane])]
+        t3 += leaves[lane, trailing_zeros(reachable[3, lane])]
+        t4 += leaves[lane, trailing_zeros(reachable[4, lane])]
+        t5 += leaves[lane, trailing_zeros(reachable[5, lane])]
+        t6 += leaves[lane, trailing_zeros(reachable[6, lane])]
+        t7 += leaves[lane, trailing_zeros(reachable[7, lane])]
+    for place, total in enumerate((t0, t1, t2, t3, t4, t5, t6, t7)):
+        totals[row + uint64(place)] = total

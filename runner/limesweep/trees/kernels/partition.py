@@ -21,11 +21,20 @@ def add_by_partition(
     first_sums: Ints,
     sums: Reals,
 ) -> None:
-    """Add each row's leaves to `sums` (sums, rows), given `found` bins (slots, rows)."""
+    """Add the leaves that each row reaches to its sums.
+
+    Args:
+        found: (slots, rows) The rows' bins.
+        nodes: The nodes of all trees.
+        roots: (trees + 1,) Each tree's first node.
+        values: (nodes, width) What a leaf adds to `width` consecutive sums.
+        first_sums: (trees,) The first of those sums.
+        sums: (sums, rows) Is added to.
+    """
     count, one = found.shape[1], uint64(1)
     # A split reads its rows from one half of `lists` and writes them to the same places in the other.
     lists = np.empty(2 * count, np.uint32)
-    # Waiting lists are disjoint and not empty, so there are at most `count`.
+    # A stack of (node, start, stop). Waiting lists are disjoint and not empty, so there are at most `count`.
     waiting = np.empty((count + 1, 3), np.int64)
     for tree in range(len(first_sums)):
         for row in range(count):
@@ -63,6 +72,7 @@ def add_by_partition(
                     lists[low] = lists[high] = listed
                     low, high = low + one - right, high - right
 
+            # Both sides are written, and an empty one is overwritten. That saves two branches.
             start, middle, stop = start + shift, np.int64(low), stop + shift
             waiting[depth, 0], waiting[depth, 1], waiting[depth, 2] = nodes.right[node], middle, stop
             depth += middle < stop

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from limesweep.compiling import kernel
-from limesweep.methods.lime.kernels.vectors import LANES, aligned_zeros, load, multiply_add, repeat, store
 from limesweep.records import Floats, Ints
+from limesweep.vectors import LANES, aligned_zeros, load, multiply_add, repeat, store
 
 _MOST_STEPS = 500
 _LEAST_PENALTY = float(np.finfo(np.float32).eps)  # the path ends at this covariance for each sample
@@ -21,9 +21,16 @@ _DECIMALS = 1e15  # to which a covariance's rate of change is rounded
 
 @kernel(nogil=True, error_model="numpy")
 def select_on_lasso_path(scatter: Floats, n_samples: int, wanted: int, chosen: Ints, lengths: Ints) -> None:
-    """The last knot with at most `wanted` features; all features if the path never starts.
+    """Choose the features of the last knot that has few enough, or all if the path never starts.
 
     A feature may leave the path again, so it has to be followed to its end.
+
+    Args:
+        scatter: (rows, size + 2, size) One width's sums, as `moments.centre` leaves them.
+        n_samples: The size of the neighbourhood, which decides where the path ends.
+        wanted: The most features to choose.
+        chosen: (rows, features) Gets the features.
+        lengths: (rows,) Gets their number.
     """
     n_features, size = chosen.shape[1], scatter.shape[2]
     basis, rates = aligned_zeros(min(n_features, _MOST_STEPS) + 1, 2 * size), aligned_zeros(1, 2 * size)
@@ -112,7 +119,7 @@ def _orthogonalise(gram: Floats, feature: int, place: int, basis: Floats) -> flo
     pivot = math.sqrt(abs(variance))
     for other in range(size):
         basis[place, other] = gram[min(feature, other), max(feature, other)]
-        basis[place, size + other] = other == feature
+        basis[place, size + other] = 1.0 if other == feature else 0.0
     for left in range(0, 2 * size, LANES):
         rest = load(basis, place, left)
         for earlier in range(place):
@@ -151,11 +158,9 @@ def _drop(
     rates[:] = 0.0
     for place in range(n_active):
         if place >= leaving:
-            order[place], signs[place], weights[place] = (
-                order[place + 1],
-                signs[place + 1],
-                weights[place + 1],
-            )
+            order[place] = order[place + 1]
+            signs[place] = signs[place + 1]
+            weights[place] = weights[place + 1]
             _orthogonalise(gram, order[place], place, basis)
         norm += _turn(basis, place, order[place], signs[place], rates)
         covariances[n_active] -= weights[place] * gram[min(feature, order[place]), max(feature, order[place])]

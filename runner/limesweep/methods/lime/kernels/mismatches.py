@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from limesweep.compiling import kernel
-from limesweep.methods.lime.kernels.vectors import (
+from limesweep.methods.lime.kernels.moments import MASS, MASSES, SQUARES
+from limesweep.records import Floats, Ints
+from limesweep.vectors import (
     LANES,
     aligned_zeros,
     as_floats,
@@ -23,7 +25,6 @@ from limesweep.methods.lime.kernels.vectors import (
     total,
     where,
 )
-from limesweep.records import Floats, Ints
 
 Words = NDArray[np.uint64]
 
@@ -33,7 +34,12 @@ _u = np.uint64  # an unsigned index is not tested for counting from the end
 
 @kernel(nogil=True)
 def pack_codes(codes: Floats, n_digits: int) -> Words:
-    """(features, samples) as (words × binary digits, samples), where a word has a bit for each feature."""
+    """The samples as (words × binary digits, samples), where a word has a bit for each feature.
+
+    Args:
+        codes: (features, samples) Whole numbers.
+        n_digits: The binary digits of the largest.
+    """
     n_features, n_samples = codes.shape
     digits = np.zeros(((n_features + _BITS - 1) // _BITS * n_digits, padded(n_samples)), np.uint64)
     for feature in range(n_features):
@@ -46,24 +52,32 @@ def pack_codes(codes: Floats, n_digits: int) -> Words:
 
 @kernel(nogil=True, error_model="numpy")
 def counted_sums(
-    digits: Words,  # from `pack_codes`
-    outputs: Floats,  # (classes, samples)
-    row_codes: Floats,  # (rows, features)
-    row_outputs: Floats,  # (rows,)
-    labels: Ints,  # (rows,)
-    weights: Floats,  # (widths, features + 1) by the count of mismatches
+    digits: Words,
+    outputs: Floats,
+    row_codes: Floats,
+    row_outputs: Floats,
+    labels: Ints,
+    weights: Floats,
 ) -> Floats:
-    """What `moments.weighted_sums` gives."""
-    (n_rows, n_features), n_samples, n_widths = row_codes.shape, outputs.shape[1], len(weights)
+    """The sums that `moments.weighted_sums` gives, in the same layout.
+
+    Args:
+        digits: The neighbours, from `pack_codes`.
+        outputs: (classes, samples) The model's outputs for them.
+        row_codes: (rows, features) The rows.
+        row_outputs: (rows,) The rows' own outputs.
+        labels: (rows,) The class that is explained.
+        weights: (widths, features + 1) A sample's weight, by its count of mismatches.
+    """
+    n_rows, n_features = row_codes.shape
+    n_samples, n_widths = outputs.shape[1], len(weights)
     n_words, size = (n_features + _BITS - 1) // _BITS, padded(n_features + 1)
     sums = aligned_zeros(n_widths * n_rows * (size + 2), size).reshape(n_widths, n_rows, size + 2, size)
     most_groups = min(n_features + 1, n_samples)
     most_blocks = n_samples // _BITS + most_groups
     # By sample: its mismatches, and then their count; and its place in the blocks.
-    masks, places = (
-        aligned_zeros(n_words + 1, digits.shape[1]).view(np.uint64),
-        np.empty(n_samples, np.uint32),
-    )
+    masks = aligned_zeros(n_words + 1, digits.shape[1]).view(np.uint64)
+    places = np.empty(n_samples, np.uint32)
     # By place: the mismatches again, and how far the output is from the row's.
     placed = aligned_zeros(n_words, most_blocks * _BITS).view(np.uint64)
     changes = aligned_zeros(1, most_blocks * _BITS)
@@ -112,6 +126,7 @@ def counted_sums(
 
 @kernel()
 def _mark_mismatches(digits: Words, codes: Floats, masks: Words) -> None:
+    """Fill `masks` with a bit for each feature unlike the row's, and its last line with their count."""
     n_words = len(masks) - 1
     n_digits = len(digits) // n_words
     own = np.zeros(n_digits, np.uint64)
@@ -128,7 +143,8 @@ def _mark_mismatches(digits: Words, codes: Floats, masks: Words) -> None:
             for digit in range(n_digits):
                 mask = mask | (load(digits, word * n_digits + digit, i) ^ repeat(own[digit]))
             store(masks, word, i, mask)
-            store(masks, n_words, i, count_bits(mask) + (load(masks, n_words, i) if word else repeat(_u(0))))
+            earlier = load(masks, n_words, i) if word else repeat(_u(0))
+            store(masks, n_words, i, earlier + count_bits(mask))
 
 
 @kernel()
@@ -192,6 +208,7 @@ def _sum_singles(bits: Words, start: int, stop: int, lanes: Floats, singles: Flo
 
 @kernel()
 def _weigh_singles(singles: Floats, members: Floats, weights: Floats, n_features: int, sums: Floats) -> None:
+    """Write all sums but those of two features, from the groups' sums and weights."""
     size = sums.shape[1]
     for left in range(0, size, LANES):
         alone = with_output = repeat(0.0)
@@ -205,7 +222,7 @@ def _weigh_singles(singles: Floats, members: Floats, weights: Floats, n_features
     mass = squares = 0.0
     for group, weight in enumerate(weights):
         mass, squares = mass + members[group] * weight, squares + members[group] * weight * weight
-    sums[size + 1, 0], sums[size + 1, 1] = mass, squares
+    sums[MASSES, MASS], sums[MASSES, SQUARES] = mass, squares
 
 
 @kernel()
@@ -229,6 +246,7 @@ def _count_pairs(bits: Words, stops: Ints, n_groups: int, top: int, left: int, t
 def _weigh_pairs(
     tile: Floats, weights: Floats, slot: int, n_groups: int, sums: Floats, top: int, left: int
 ) -> None:
+    """Write the sums of 4 × 8 pairs of features, from the groups' counts and weights."""
     s0 = s1 = s2 = s3 = repeat(0.0)
     for group in range(n_groups):
         weight = repeat(weights[_u(slot), _u(group)])

@@ -12,7 +12,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from limesweep.compiling import kernel
-from limesweep.methods.lime.kernels.vectors import (
+from limesweep.records import Floats, Ints
+from limesweep.vectors import (
     LANES,
     aligned_zeros,
     load,
@@ -21,9 +22,12 @@ from limesweep.methods.lime.kernels.vectors import (
     repeat,
     store,
 )
-from limesweep.records import Floats, Ints
 
 EUCLIDEAN, MANHATTAN, COSINE, CHEBYSHEV = range(4)
+
+# The two lines of a row's sums that follow the products, and the first two places in the last.
+SINGLES, MASSES = -2, -1
+MASS, SQUARES = 0, 1
 
 _CHUNK = 512  # samples at a time, to stay in cache
 _SUMS = {"reassoc", "contract", "nsz"}  # lets sums vectorise, and keeps NaN
@@ -37,29 +41,41 @@ _TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 @kernel(nogil=True, error_model="numpy")
 def weighted_sums(
-    codes: Floats,  # (features, samples)
-    outputs: Floats,  # (classes, samples)
-    indicator: NDArray[np.bool_],  # (features,)
-    row_codes: Floats,  # (rows, features)
-    origins: Floats,  # (rows, features) near the weighted means, so that centring cancels few digits
-    points: Floats,  # (rows, features) each row as the surrogate sees it, from its origin
-    row_outputs: Floats,  # (rows,) the outputs' origins
-    labels: Ints,  # (rows,)
+    codes: Floats,
+    outputs: Floats,
+    indicator: NDArray[np.bool_],
+    row_codes: Floats,
+    origins: Floats,
+    points: Floats,
+    row_outputs: Floats,
+    labels: Ints,
     metric: int,
     widths: Floats,
 ) -> Floats:
     """The weighted sums over a row's neighbours, as (widths, rows, size + 2, size).
 
     The columns are the features, the model's output, and padding to whole vectors. The upper triangle has
-    the sums of products; the next line those of single values; and the last starts with the sums of the
+    the sums of products; the line SINGLES those of single values; and MASSES starts with the sums of the
     weights and of their squares.
+
+    Args:
+        codes: (features, samples) The neighbours.
+        outputs: (classes, samples) The model's outputs for them.
+        indicator: (features,) Whether the surrogate sees the feature only as like the row or not.
+        row_codes: (rows, features) The rows.
+        origins: (rows, features) Points near the weighted means, so that centring cancels few digits.
+        points: (rows, features) Each row as the surrogate sees it, from its origin.
+        row_outputs: (rows,) The rows' own outputs, which are the outputs' origins.
+        labels: (rows,) The class that is explained.
+        metric: EUCLIDEAN, MANHATTAN, COSINE or CHEBYSHEV.
+        widths: The kernels' widths.
     """
     n_features, n_samples = codes.shape
     size = padded(n_features + 1)
     sums = np.zeros((len(widths), len(labels), size + 2, size))
     # Lines are staggered, so that they don't compete for one cache set.
     design, scratch = aligned_zeros((n_features + 4) // 4 * 4, _CHUNK + 8), aligned_zeros(3, _CHUNK + 8)
-    distances, weights = scratch[0], scratch[1]
+    distances, weights, powers = scratch[0], scratch[1], scratch[2]
 
     for row in range(len(labels)):
         for start in range(0, n_samples, _CHUNK):
@@ -76,18 +92,30 @@ def weighted_sums(
             else:
                 _squared_distances(design, points[row], metric, count, distances)
             for slot in range(len(widths)):
-                _exp(distances, -0.5 / widths[slot] ** 2, count, weights, scratch[2])
+                _exp(distances, -0.5 / widths[slot] ** 2, count, weights, powers)
                 _add_products(design, weights, count, sums[slot, row])
     return sums
 
 
 @kernel(error_model="numpy")
 def weights_by_mismatches(n_features: int, metric: int, widths: Floats) -> Floats:
-    """(widths, features + 1): a sample's weight where every feature is an indicator."""
+    """A sample's weight by its count of mismatches, as (widths, features + 1), if all are indicators.
+
+    Args:
+        n_features: The number of features.
+        metric: EUCLIDEAN, MANHATTAN, COSINE or CHEBYSHEV.
+        widths: The kernels' widths.
+    """
     weights = np.empty((len(widths), n_features + 1))
     for count in range(n_features + 1):
-        cosine = 1 - math.sqrt(1 - count / n_features)
-        squared = (float(count), float(count * count), cosine * cosine, min(count, 1.0))[metric]
+        if metric == EUCLIDEAN:
+            squared = float(count)
+        elif metric == MANHATTAN:
+            squared = float(count * count)
+        elif metric == COSINE:
+            squared = (1 - math.sqrt(1 - count / n_features)) ** 2
+        else:
+            squared = min(count, 1.0)
         for slot in range(len(widths)):
             weights[slot, count] = math.sqrt(math.exp(-squared / widths[slot] ** 2))
     return weights
@@ -151,7 +179,7 @@ def _squared_cosine_distances(
 
 @kernel(forceinline=True, fastmath={"contract"})
 def _exp(distances: Floats, factor: float, count: int, weights: Floats, scratch: Floats) -> None:
-    """exp(factor × distance), as 2ⁿ times a short series. math.exp would not vectorise."""
+    """exp(factor × distance) in double precision, as 2ⁿ times a series. math.exp would not vectorise."""
     power_bits = scratch.view(np.int64)
     for i in range(count):
         exponent = max(distances[i] * factor, _UNDERFLOW)
@@ -180,7 +208,7 @@ def _add_products(design: Floats, weights: Floats, count: int, sums: Floats) -> 
             s2 = _plus(s2, weight * a2[i], (a0[i], a1[i], a2[i], a3[i]))
             s3 = _plus(s3, weight * a3[i], (a0[i], a1[i], a2[i], a3[i]))
         for across in range(4):
-            sums[len(sums) - 2, top + across] += singles[across]
+            sums[SINGLES, top + across] += singles[across]
         # Only the upper triangle is kept, so the compiler drops the other products.
         _add_tile(sums, top, top, (s0, (0.0, *s1[1:]), (0.0, 0.0, *s2[2:]), (0.0, 0.0, 0.0, s3[3])))
         for left in range(top + 4, len(design), 4):
@@ -197,8 +225,8 @@ def _add_products(design: Floats, weights: Floats, count: int, sums: Floats) -> 
     for i in range(count):
         mass += weights[i]
         squares += weights[i] * weights[i]
-    sums[len(sums) - 1, 0] += mass
-    sums[len(sums) - 1, 1] += squares
+    sums[MASSES, MASS] += mass
+    sums[MASSES, SQUARES] += squares
 
 
 @njit(inline="always")
@@ -222,11 +250,18 @@ def _add_tile(sums: Floats, top: int, left: int, tile: tuple[_Four, _Four, _Four
 def centre(sums: Floats, origins: Floats, points: Floats, metric: int, widths: Floats) -> None:
     """Centre the neighbours' sums in place, then add the row as a rank-one term.
 
-    The products are then about the weighted means; the next line is the row's offset from those means;
-    and the last starts with the neighbour mass and the effective samples.
+    The products are then about the weighted means; the line SINGLES is the row's offset from those means;
+    and MASSES starts with the neighbour mass and the effective samples.
 
     Under a narrow kernel the row outweighs all of its neighbours by many orders of magnitude, and a
     sum that included it would round them away.
+
+    Args:
+        sums: (widths, rows, size + 2, size) From `weighted_sums`.
+        origins: (rows, features) The points from which the sums were taken.
+        points: (rows, features) Each row as the surrogate sees it, from its origin.
+        metric: EUCLIDEAN, MANHATTAN, COSINE or CHEBYSHEV.
+        widths: The kernels' widths.
     """
     n_features, size = points.shape[1], sums.shape[3]
     lines = aligned_zeros(2, size)
@@ -236,15 +271,15 @@ def centre(sums: Floats, origins: Floats, points: Floats, metric: int, widths: F
         own_distance = 1.0 if metric == COSINE and _norm(origins[row], points[row]) == 0 else 0.0
         for slot in range(len(widths)):
             own, own_weight = sums[slot, row], math.exp(-0.5 * own_distance / widths[slot] ** 2)
-            mass, squares = own[size + 1, 0], own[size + 1, 1]
+            mass, squares = own[MASSES, MASS], own[MASSES, SQUARES]
             for j in range(n_features + 1):
-                mean[j] = own[size, j] / mass if mass > 0 else 0.0
+                mean[j] = own[SINGLES, j] / mass if mass > 0 else 0.0
                 offset[j] = (points[row, j] if j < n_features else 0.0) - mean[j]
             own_share, others_share = own_weight / (own_weight + mass), mass / (own_weight + mass)
             for j in range(n_features + 1):
-                single, pull = repeat(-own[size, j]), repeat(mass * own_share * offset[j])
+                single, pull = repeat(-own[SINGLES, j]), repeat(mass * own_share * offset[j])
                 for left in range(j // LANES * LANES, size, LANES):
                     about_mean = multiply_add(single, load(lines, 0, left), load(own, j, left))
                     store(own, j, left, multiply_add(pull, load(lines, 1, left), about_mean))
-                own[size, j] = offset[j] * others_share
-            own[size + 1, 1] = (mass + own_weight) ** 2 / (squares + own_weight**2)
+                own[SINGLES, j] = offset[j] * others_share
+            own[MASSES, SQUARES] = (mass + own_weight) ** 2 / (squares + own_weight**2)

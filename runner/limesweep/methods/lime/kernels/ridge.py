@@ -1,15 +1,15 @@
-"""Feature selection and the ridge fit, from Gram matrices.
-
-`scatter` is one width's sums as `moments.centre` leaves them, (rows, size + 2, size). `points` is the rows
-as the surrogate sees them, (rows, features). `chosen` is (rows, longest list), and is filled in place.
-"""
+"""Feature selection and the ridge fit, from Gram matrices."""
 
 import math
 
 import numpy as np
 
 from limesweep.compiling import kernel
-from limesweep.methods.lime.kernels.vectors import (
+from limesweep.methods.collect import EFFECTIVE_SAMPLES, INTERCEPT, LOCAL_PREDICTION, NEIGHBOUR_MASS, R2
+from limesweep.methods.lime.kernels.moments import MASS, MASSES, SINGLES, SQUARES
+from limesweep.methods.lime.setting import SCREENING_ALPHA
+from limesweep.records import Floats, Ints
+from limesweep.vectors import (
     LANES,
     aligned_zeros,
     load,
@@ -18,14 +18,19 @@ from limesweep.methods.lime.kernels.vectors import (
     repeat,
     store,
 )
-from limesweep.methods.lime.setting import SCREENING_ALPHA
-from limesweep.records import Floats, Ints
 
 _DEPENDENT = 1e-13  # a column with less than this share of its variance left is rounding noise
 
 
 @kernel(nogil=True, error_model="numpy")
 def select_highest_weights(scatter: Floats, points: Floats, chosen: Ints) -> None:
+    """Choose the features whose weight in a fit of all, times the row's value, is largest.
+
+    Args:
+        scatter: (rows, size + 2, size) One width's sums, as `moments.centre` leaves them.
+        points: (rows, features) The rows as the surrogate sees them.
+        chosen: (rows, longest) Gets the features.
+    """
     n_features = points.shape[1]
     factor, weights = aligned_zeros(scatter.shape[2], scatter.shape[2]), np.empty(n_features)
     for row in range(len(scatter)):
@@ -37,7 +42,13 @@ def select_highest_weights(scatter: Floats, points: Floats, chosen: Ints) -> Non
 
 @kernel(nogil=True, error_model="numpy")
 def select_forward(scatter: Floats, n_features: int, chosen: Ints) -> None:
-    """Add the feature that raises the unpenalised R² most, keeping the rest orthogonal to those chosen."""
+    """Add the feature that raises the unpenalised R² most, keeping the rest orthogonal to those chosen.
+
+    Args:
+        scatter: (rows, size + 2, size) One width's sums, as `moments.centre` leaves them.
+        n_features: The number of features.
+        chosen: (rows, longest) Gets the features.
+    """
     output = n_features
     projections = np.empty((chosen.shape[1], output + 1))
     variance, covariance, taken = np.empty(output + 1), np.empty(output + 1), np.empty(output, np.bool_)
@@ -74,12 +85,24 @@ def fit_ridge(
     row_outputs: Floats,
     alpha: float,
     lengths: Ints,
-    chosen: Ints,  # put in order of rank
-    weights: Floats,  # filled, like `chosen`
-    diagnostics: Floats,  # filled
+    chosen: Ints,
+    weights: Floats,
+    diagnostics: Floats,
 ) -> None:
+    """Fit each row's chosen features, and rank them by weight.
+
+    Args:
+        scatter: (rows, size + 2, size) One width's sums, as `moments.centre` leaves them.
+        points: (rows, features) The rows as the surrogate sees them.
+        row_outputs: (rows,) The rows' own outputs.
+        alpha: The penalty.
+        lengths: (rows,) How many features were chosen.
+        chosen: (rows, longest) Those features, which are put in order of rank.
+        weights: (rows, longest) Gets their weights.
+        diagnostics: (rows, DIAGNOSTICS) Gets the figures of the fit.
+    """
     output, longest = points.shape[1], chosen.shape[1]
-    offsets, masses = scatter[:, -2], scatter[:, -1]
+    offsets, masses = scatter[:, SINGLES], scatter[:, MASSES]
     factor, solution = aligned_zeros(padded(longest + 1), padded(longest + 1)), np.empty(longest)
     columns, order = np.empty(longest, np.int64), np.zeros(longest, np.int64)
     for row in range(len(scatter)):
@@ -100,10 +123,11 @@ def fit_ridge(
             at_row += weight * points[row, feature]
             explained += weight * (scatter[row, feature, output] + alpha * weight)
         total = scatter[row, output, output]
-        diagnostics[row, 0] = local_prediction - at_row
-        diagnostics[row, 1] = explained / total if total > 0 else 1.0
-        diagnostics[row, 2] = local_prediction
-        diagnostics[row, 3], diagnostics[row, 4] = masses[row, 0], masses[row, 1]
+        diagnostics[row, INTERCEPT] = local_prediction - at_row
+        diagnostics[row, R2] = explained / total if total > 0 else 1.0
+        diagnostics[row, LOCAL_PREDICTION] = local_prediction
+        diagnostics[row, NEIGHBOUR_MASS] = masses[row, MASS]
+        diagnostics[row, EFFECTIVE_SAMPLES] = masses[row, SQUARES]  # which `centre` has turned into that
 
 
 @kernel(error_model="numpy")
@@ -145,7 +169,7 @@ def _solve(gram: Floats, size: int, alpha: float, factor: Floats, solution: Floa
 
 @kernel()
 def _order_by_size(weights: Floats, order: Ints) -> None:
-    """As many as `order` holds, largest first. Equal sizes keep their order, as in lime."""
+    """Fill `order` with the places of the largest weights. Equal sizes keep their order, as in lime."""
     for i in range(len(weights)):
         place = min(i, len(order))
         while place > 0 and abs(weights[order[place - 1]]) < abs(weights[i]):

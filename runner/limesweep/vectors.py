@@ -34,12 +34,13 @@ _FLOATS, _WORDS = _Vector(types.float64), _Vector(types.uint64)
 
 @njit(inline="always")
 def padded(count: int) -> int:
+    """`count`, rounded up to whole vectors."""
     return (count + LANES - 1) // LANES * LANES
 
 
 @njit(inline="always")
 def aligned_zeros(n_rows: int, n_columns: int) -> Any:
-    """Floats that start on a cache line."""
+    """A matrix of floats with `n_rows` and `n_columns`, which starts on a cache line."""
     buffer = np.zeros(n_rows * n_columns + LANES)
     skip = np.int64(buffer.ctypes.data) // -8 % LANES
     return buffer[skip : skip + n_rows * n_columns].reshape(n_rows, n_columns)
@@ -62,7 +63,7 @@ def _shuffled(builder: Any, vector: Any, lanes: list[int]) -> Any:
 
 @intrinsic
 def load(_typing: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """matrix[row, column : column + 8]"""
+    """The eight numbers of `matrix` that start at `row` and `column`."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_pointer(context, builder, signature, arguments), align=8)
@@ -72,6 +73,8 @@ def load(_typing: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 @intrinsic
 def store(_typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
+    """Write `vector` to the eight places of `matrix` that start at `row` and `column`."""
+
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[3], _pointer(context, builder, signature, arguments), align=8)
 
@@ -80,6 +83,8 @@ def store(_typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
 
 @intrinsic
 def repeat(_typing: Any, number: Any) -> Any:
+    """A vector with `number` in each lane."""
+
     def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         empty = ir.VectorType(arguments[0].type, LANES)(None)
         return _shuffled(
@@ -91,6 +96,8 @@ def repeat(_typing: Any, number: Any) -> Any:
 
 @intrinsic
 def multiply_add(_typing: Any, first: Any, second: Any, addend: Any) -> Any:
+    """`first` × `second` + `addend`, rounded once where the processor can."""
+
     def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return _llvm(builder, "fmuladd.v8f64", *arguments)
 
@@ -99,6 +106,8 @@ def multiply_add(_typing: Any, first: Any, second: Any, addend: Any) -> Any:
 
 @intrinsic
 def total(_typing: Any, vector: Any) -> Any:
+    """The sum of the lanes of `vector`."""
+
     def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         [sums] = arguments
         for apart in (4, 2, 1):
@@ -110,6 +119,8 @@ def total(_typing: Any, vector: Any) -> Any:
 
 @intrinsic
 def count_bits(_typing: Any, words: Any) -> Any:
+    """The number of bits that are set in each of `words`."""
+
     def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return _llvm(builder, "ctpop.v8i64", *arguments)
 
@@ -118,6 +129,8 @@ def count_bits(_typing: Any, words: Any) -> Any:
 
 @intrinsic
 def as_floats(_typing: Any, counts: Any) -> Any:
+    """The whole numbers `counts`, as floats."""
+
     def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.uitofp(arguments[0], context.get_value_type(_FLOATS))
 
@@ -126,7 +139,7 @@ def as_floats(_typing: Any, counts: Any) -> Any:
 
 @intrinsic
 def nonzero(_typing: Any, words: Any) -> Any:
-    """A byte with a bit for each lane."""
+    """A byte with a bit for each of `words`, which is set unless that is 0."""
 
     def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         [words] = arguments
@@ -137,6 +150,8 @@ def nonzero(_typing: Any, words: Any) -> Any:
 
 @intrinsic
 def where(_typing: Any, byte: Any, chosen: Any, otherwise: Any) -> Any:
+    """The lanes of `chosen` whose bit is set in `byte`, and those of `otherwise` elsewhere."""
+
     def build(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         flags = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(1), LANES))
         return builder.select(flags, *arguments[1:])
@@ -145,6 +160,7 @@ def where(_typing: Any, byte: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 def _define(operation: Callable[..., Any], vector: _Vector, instruction: str) -> None:
+    """Let kernels apply `operation` to two vectors of this type, as the LLVM `instruction`."""
     type_callable(operation)(lambda _: lambda left, right: vector if left == right == vector else None)
     lower_builtin(operation, vector, vector)(
         lambda _, builder, __, pair: getattr(builder, instruction)(*pair)

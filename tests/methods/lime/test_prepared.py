@@ -12,13 +12,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lime.lime_base import LimeBase
-from scipy.special import ndtri
 from scipy.stats import truncnorm
 
+from limesweep.methods.kernel_setting import Metric, Selection
 from limesweep.methods.lime.kernels.lasso import select_on_lasso_path
-from limesweep.methods.normal import normal_quantiles
 from limesweep.records import Batch, Quality
-from limesweep.settings import Discretizer, Metric, Seeding, Selection
+from limesweep.settings import Discretizer, Seeding
 from random_problems import problem_of, random_problem, setting_for
 
 draws = st.fixed_dictionaries(
@@ -127,18 +126,11 @@ def test_kernels_that_were_just_compiled_give_the_bits_that_cached_ones_give(tmp
                 setting = setting_for(problem, num_samples=777, num_features=7, discretizer=name)
                 print(problem.explain(Batch((setting,), 1, range(3))).explanations[0].weights.tolist())
     """
-    place = {"cwd": Path(__file__).parents[1], "env": {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}}
+    place = {"cwd": Path(__file__).parents[2], "env": {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}}
 
     fresh, cached = (subprocess.check_output([sys.executable, "-c", script], **place) for _ in range(2))
 
     assert fresh == cached
-
-
-def test_normal_quantiles_are_scipy_s_far_into_the_tails():
-    tails = np.geomspace(1e-200, 0.5, 2000)
-    shares = np.concatenate([np.random.default_rng(0).random(20_000), tails, 1 - tails[tails > 1e-16]])
-
-    np.testing.assert_allclose(normal_quantiles(shares), ndtri(shares), rtol=4e-15)
 
 
 def linear_problem(coefficients):

@@ -37,19 +37,15 @@ def test_a_row_depends_on_nothing_around_it(case, discretizer):
     values = case.train[:12].copy()
     values[3, 6] = 7  # unseen
     rows = replace(case.rows(values), labels=np.arange(12) % 3)
-    together = (
-        Converged()
-        .prepare(case.statistics, settings)
-        .explain(Batch(settings, 5, range(12)), rows, case.predict)
-    )
+    together = Converged().prepare(case, settings).explain(Batch(settings, 5, range(12)), rows, case.predict)
 
-    engine = Converged().prepare(case.statistics, settings)
-    case.explain(settings[0], values[:1], seed=6, engine=engine)
+    prepared = Converged().prepare(case, settings)
+    case.explain(settings[0], values[:1], seed=6, prepared=prepared)
 
     def alone(job):
         setting, position = job
         batch = Batch((settings[setting],), 5, range(position, position + 1))
-        return row_of(engine.explain(batch, rows, case.predict).explanations[0], 0)
+        return row_of(prepared.explain(batch, rows, case.predict).explanations[0], 0)
 
     jobs = [(setting, position) for position in reversed(range(12)) for setting in range(3)]
     with ThreadPoolExecutor(3) as threads:
@@ -60,28 +56,28 @@ def test_the_pool_is_scored_once_and_never_pickled(case):
     scored = []
     counting = replace(case, predict=lambda samples: scored.append(len(samples)) or case.predict(samples))
     setting = case.setting(max_samples=2**16)
-    engine = Converged().prepare(case.statistics, [setting])
-    cold, rows = pickle.dumps(engine), case.rows(case.train[:20])
+    prepared = Converged().prepare(case, [setting])
+    cold, rows = pickle.dumps(prepared), case.rows(case.train[:20])
     scored.clear()
-    first = engine.explain(Batch((setting,), 1, range(20)), rows, counting.predict).explanations[0]
-    engine.explain(Batch((setting,), 1, range(20)), rows, counting.predict)
+    first = prepared.explain(Batch((setting,), 1, range(20)), rows, counting.predict).explanations[0]
+    prepared.explain(Batch((setting,), 1, range(20)), rows, counting.predict)
     assert sum(scored) <= 2**16
-    assert len(pickle.dumps(engine)) == len(cold)
-    assert row_of(case.explain(setting, case.train[:1], engine=pickle.loads(cold)), 0) == row_of(first, 0)
+    assert len(pickle.dumps(prepared)) == len(cold)
+    assert row_of(case.explain(setting, case.train[:1], prepared=pickle.loads(cold)), 0) == row_of(first, 0)
 
 
 def test_a_worker_needs_no_slow_import(case):
     setting = case.setting(max_samples=1000)
     job = (
-        Converged().prepare(case.statistics, [setting]),
+        Converged().prepare(case, [setting]),
         Batch((setting,), 1, range(1)),
         case.rows(case.train[:1]),
         case.predict,
     )
     program = """
 import pickle, sys
-engine, *arguments = pickle.load(sys.stdin.buffer)
-assert engine.explain(*arguments).errors == [{}]
+prepared, *arguments = pickle.load(sys.stdin.buffer)
+assert prepared.explain(*arguments).errors == [{}]
 assert not {"sklearn", "pandas", "lime", "scipy.stats"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], input=pickle.dumps(job), check=True)
@@ -108,7 +104,7 @@ def test_no_more_than_max_samples_are_scored(case, max_samples, keys):
     rows[0, 6] = 7
     outcome = (
         Converged()
-        .prepare(case.statistics, [setting])
+        .prepare(case, [setting])
         .explain(
             Batch((setting,), 1, range(1)),
             case.rows(rows),
@@ -130,7 +126,7 @@ def test_a_failing_model_fails_only_its_rows_and_spoils_no_pool(case, multiplier
     setting, values = case.setting(multiplier, max_samples=2**17), case.train[:3].copy()
     values[1, 6] = 7
     rows, batch = replace(case.rows(values), errors={2: "known"}), Batch((setting,), 1, range(3))
-    engine, calls = Converged().prepare(case.statistics, [setting]), iter(range(100))
+    prepared, calls = Converged().prepare(case, [setting]), iter(range(100))
 
     def tiring(samples):
         return case.predict(samples) / (next(calls) < 4)
@@ -140,8 +136,8 @@ def test_a_failing_model_fails_only_its_rows_and_spoils_no_pool(case, multiplier
         return case.predict(samples)
 
     with np.errstate(all="ignore"):
-        assert "NaN or infinity" in engine.explain(batch, rows, tiring).errors[0][0]
-    outcome = engine.explain(batch, rows, strict)
+        assert "NaN or infinity" in prepared.explain(batch, rows, tiring).errors[0][0]
+    outcome = prepared.explain(batch, rows, strict)
     assert sorted(outcome.errors[0]) == [1, 2]
     assert "no such category" in outcome.errors[0][1]
     assert row_of(outcome.explanations[0], 0) == row_of(case.explain(setting, values[:1]), 0)
