@@ -43,21 +43,13 @@ def missing_extra(feature: str, extra: str) -> InputError:
 
 
 def describe(error: BaseException) -> str:
-    """Return an exception's type and message, as text that any database can store.
-
-    Args:
-        error: Somebody else's exception, whose message may be huge or hold any character.
-    """
+    """Return the type and message of somebody else's `error`, as text that any database can store."""
     text = f"{type(error).__name__}: {error}"[:2000]
     return text.encode(errors="replace").decode().replace("\0", "")
 
 
 def warn(message: str) -> None:
-    """Tell the user something, as a LimesweepWarning.
-
-    Args:
-        message: Whole sentences.
-    """
+    """Give the user a `message`, as a LimesweepWarning."""
     warnings.warn(message, LimesweepWarning, stacklevel=2)
 
 

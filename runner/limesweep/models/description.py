@@ -136,11 +136,7 @@ class ModelDescription:
         return all(library_of(part).is_thread_safe(part) for part in self.parts)
 
     def known_categories(self, name: str) -> set[str] | None:
-        """Return the texts that the model may know as a column's categories, or None if it does not say.
-
-        Args:
-            name: The column's name.
-        """
+        """Return the texts that the model may know as categories of the column `name`, if it says."""
         if not self.library.is_fitted(self.source):
             return None
         known = self.categories_by_column.get(name) or self.all_categories

@@ -29,11 +29,7 @@ class ModelFingerprint:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "ModelFingerprint":
-        """Read a stored fingerprint, without running code.
-
-        Args:
-            content: What `to_bytes` gave.
-        """
+        """Read a fingerprint from the `content` that `to_bytes` gave, without running code."""
         arrays = np.load(io.BytesIO(content), allow_pickle=False)
         return cls(arrays["samples"], arrays["outputs"], bool(arrays["float32"]))
 
@@ -56,11 +52,7 @@ class ModelFingerprint:
         return ModelFingerprint(self.samples[kept], self.outputs[kept], self.float32)
 
     def error(self, predict: Predict) -> str | None:
-        """Return why a model answers none of the first probes, or None if it answers any.
-
-        Args:
-            predict: The model.
-        """
+        """Return why the model `predict` answers none of the first probes, or None if it answers any."""
         if np.isfinite(probe_outputs(predict, self.samples[:N_FIRST])).any():
             return None
         try:

@@ -90,11 +90,7 @@ class Model:
             return ModelFingerprint(self.probes, probe_outputs(self.predict, self.probes), self.float32)
 
     def model_input(self, samples: Floats) -> Any:
-        """Return samples as the kind of table that the model was trained on.
-
-        Args:
-            samples: Rows of numbers and category codes.
-        """
+        """Return lime's `samples` as the kind of table that the model was trained on."""
         return self._decoder(samples)
 
     def call(self, table: Any) -> Any:
@@ -113,11 +109,7 @@ class Model:
         return outputs
 
     def predict(self, samples: Floats) -> Floats:
-        """Return a row for each sample, with a probability for each class or with one value.
-
-        Args:
-            samples: Rows of numbers and category codes.
-        """
+        """Return a row for each of lime's `samples`, with a probability for each class or with one value."""
         if groups := self._decoder.groups(samples):
             by_group = np.vstack([self.predict(samples[rows]) for rows in groups])
             return by_group[np.argsort(np.hstack(groups))]
@@ -132,11 +124,7 @@ class Model:
         return outputs.astype(np.float64, copy=False)
 
     def try_out(self, samples: Floats) -> None:
-        """Call the model in the batches that `probe_outputs` will, only to see whether the process survives.
-
-        Args:
-            samples: Rows of numbers and category codes.
-        """
+        """Call the model on `samples` as `probe_outputs` will, only to see whether the process survives."""
 
         def call_and_discard(batch: Floats) -> Floats:
             self.call(self._decoder(batch))

@@ -17,11 +17,7 @@ class _Stream:
         self.original = original
 
     def write(self, text: str) -> int:
-        """Write the text, unless the calling thread is muted.
-
-        Args:
-            text: What is printed.
-        """
+        """Write the `text`, unless the calling thread is muted."""
         if threading.get_ident() in _muted_threads:
             return len(text)
         return self.original.write(text)

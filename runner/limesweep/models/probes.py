@@ -56,11 +56,7 @@ def groups(columns: tuple[Column, ...]) -> list[slice]:
 
 
 def beside_rows(columns: tuple[Column, ...]) -> slice:
-    """Return the run of probes in which each category is as common as in the training data.
-
-    Args:
-        columns: The features of the probes.
-    """
+    """Return the run of probes in which the categories of `columns` are as common as in training."""
     size = _part_size(len(columns))
     return slice(N_FIRST + size, N_FIRST + 2 * size)
 
@@ -94,11 +90,7 @@ def probe_outputs(predict: Predict, probes: Floats) -> Floats:
 
 
 def largest_finite(outputs: Floats) -> float:
-    """Return the largest absolute output that is finite, or 0. Rounding is measured as a share of it.
-
-    Args:
-        outputs: A model's outputs, with NaN where it failed.
-    """
+    """Return the largest finite size among `outputs`, or 0. Rounding is measured as a share of it."""
     return float(np.abs(outputs[np.isfinite(outputs)]).max(initial=0))
 
 

@@ -59,11 +59,7 @@ class Folder:
                 sys.modules.update(hidden)
 
     def has(self, module: str) -> bool:
-        """Return whether a module's source is in the folder.
-
-        Args:
-            module: Its dotted name.
-        """
+        """Return whether the source of a `module`, given by its dotted name, is in the folder."""
         path = self.path.joinpath(*module.split("."))
         return path.with_suffix(".py").is_file() or (path / "__init__.py").is_file()
 

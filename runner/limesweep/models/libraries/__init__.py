@@ -58,11 +58,7 @@ def parts_of(source: Any) -> Iterator[Any]:
 
 
 def import_problem(error: BaseException) -> InputError | None:
-    """Return the remedy, if an error came from importing a library that is absent or cannot start.
-
-    Args:
-        error: What loading a model or importing a module raised.
-    """
+    """Return the remedy, if `error` came from importing a library that is absent or cannot start."""
     if isinstance(error, ModuleNotFoundError) and error.name in LIBRARIES:
         library = LIBRARIES[error.name]
         if library.optional:

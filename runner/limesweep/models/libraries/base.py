@@ -62,19 +62,11 @@ class Library:
     suffixes: tuple[str, ...] = ()
 
     def predictor(self, source: Any) -> Callable[[Any], Any]:
-        """Return the function from a table to the model's probabilities or values.
-
-        Args:
-            source: The fitted model.
-        """
+        """Return the function from a table to the probabilities or values of the model `source`."""
         return source
 
     def schema(self, source: Any) -> Schema:
-        """Return what the model remembers of its training columns.
-
-        Args:
-            source: The fitted model.
-        """
+        """Return what the fitted model `source` remembers of its training columns."""
         return Schema()
 
     def task(self, source: Any, asked: Task | None) -> Task | None:
@@ -87,82 +79,42 @@ class Library:
         return asked
 
     def classes(self, source: Any) -> list[Any]:
-        """Return the model's classes, or nothing if it knows them only by number.
-
-        Args:
-            source: The fitted model.
-        """
+        """Return the classes of the fitted model `source`, or nothing if it knows them only by number."""
         return []
 
     def is_fitted(self, source: Any) -> bool:
-        """Return False if the model is known not to be fitted.
-
-        Args:
-            source: The model, or a part of one.
-        """
+        """Return False if `source`, a model or a part of one, is known not to be fitted."""
         return True
 
     def calls_back(self, source: Any) -> bool:
-        """Return whether the model holds a function of the user's that predicting may call.
-
-        Args:
-            source: The model, or a part of one.
-        """
+        """Return whether the model or part `source` holds a user's function that predicting may call."""
         return False
 
     def is_thread_safe(self, source: Any) -> bool:
-        """Return whether several threads may predict with the model at once.
-
-        Args:
-            source: The model, or a part of one.
-        """
+        """Return whether several threads may predict with the model or part `source` at once."""
         return False
 
     def copy(self, source: Any) -> Any:
-        """Return a model that `restrain` may change without changing the user's.
-
-        Args:
-            source: The user's own model.
-        """
+        """Return the user's model `source` as one that `restrain` may change without changing theirs."""
         return source
 
     def restrain(self, source: Any) -> None:
-        """Make the model predict on one thread, and in silence.
-
-        Args:
-            source: The model, or a part of one. It is changed in place.
-        """
+        """Change the model or part `source` so that it predicts on one thread, and in silence."""
 
     def booster(self, source: Any) -> Any:
-        """Return the library's own ensemble, with just the trees that the model predicts with.
-
-        Args:
-            source: A fitted estimator, or a booster.
-        """
+        """Return the library's own ensemble, with just the trees that the model `source` predicts with."""
         raise NotImplementedError
 
     def to_native(self, source: Any) -> bytes | None:
-        """Return the model in the library's own format, which loads without running code, if it has one.
-
-        Args:
-            source: The fitted model.
-        """
+        """Return the model `source` in the library's own format, if any, which loads without running code."""
         return None
 
     def from_native(self, content: bytes) -> Any:
-        """Load a model from the library's own format.
-
-        Args:
-            content: What `to_native` gave.
-        """
+        """Load a model from the `content` that `to_native` gave."""
         raise NotImplementedError
 
     def from_file(self, content: bytes) -> Any:
-        """Load a user's file as a model that predicts as the object that saved it did.
-
-        Args:
-            content: The bytes of a file with one of the `suffixes`.
-        """
+        """Load the `content` of a user's file as a model that predicts as the one that saved it did."""
         return self.from_native(content)
 
     def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
@@ -177,11 +129,7 @@ class Library:
 
 
 def package_of(thing: object) -> str:
-    """Return the name of the top-level package that defines an object's class.
-
-    Args:
-        thing: Any object.
-    """
+    """Return the name of the top-level package that defines the class of a `thing`."""
     return type(thing).__module__.partition(".")[0]
 
 

@@ -20,11 +20,7 @@ _TASKS: dict[str | None, Task] = {"classifier": "classification", "regressor": "
 
 
 def is_estimator(source: object) -> bool:
-    """Return whether an object predicts as scikit-learn's estimators do.
-
-    Args:
-        source: Any object.
-    """
+    """Return whether the object `source` predicts as scikit-learn's estimators do."""
     return hasattr(source, "predict") or hasattr(source, "predict_proba")
 
 

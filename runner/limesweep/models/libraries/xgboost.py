@@ -91,11 +91,7 @@ class XGBoost(ScikitLearn):
 
 
 def config(booster: Any) -> dict[str, Any]:
-    """Return the settings of a booster's learner, such as its objective.
-
-    Args:
-        booster: An `xgboost.Booster`.
-    """
+    """Return the settings of a `booster`'s learner, such as its objective."""
     return json.loads(booster.save_config())["learner"]
 
 
