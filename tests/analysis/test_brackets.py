@@ -6,6 +6,7 @@ import pytest
 from limesweep.analysis.brackets import brackets
 from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Agreement
+from limesweep.methods.function import FunctionSetting
 from limesweep.report.answers.brackets import brackets_table
 from limesweep.store.db.migrate import open_database
 
@@ -28,7 +29,7 @@ def test_the_last_crossing_counts(grid_file, means, low, crossing):
         )
         for n, mean in enumerate(means, 1)
     ]
-    without_kernel = replace(usual, setting=replace(usual.setting, method="a:b", kernel_multiplier=None))
+    without_kernel = replace(usual, setting=FunctionSetting(method="a:b"))
     [bracket] = brackets([without_kernel, *lines[::-1]], 0.9)
     [record] = brackets_table([bracket]).records()
     assert (record["multiplier_low"], record["crossing"]) == (low, crossing)
