@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from exact_limits import Shares, Tally, forest_case, polynomial_case
 from limesweep.records import DIAGNOSTICS, Batch
-from random_problems import problem_of, setting_for
+from random_problems import explain, problem_of, setting_for
 
 MULTIPLIERS = (0.1, 0.25, 0.5, 1.0, 4.0)
 SAMPLING = {
@@ -62,7 +62,7 @@ def against_lime() -> None:
                 )
                 for multiplier, selection in product(MULTIPLIERS, SELECTIONS)
             )
-            outcomes.append(problem.explain(Batch(settings, 1, range(2))).explanations)
+            outcomes.append(explain(problem, Batch(settings, 1, range(2))).explanations)
         for (lime, ours), row in product(zip(*outcomes, strict=True), range(2)):
             if lime.diagnostics[row, DIAGNOSTICS.index("effective_samples")] >= FEWEST_EFFECTIVE:
                 theirs, mine = (

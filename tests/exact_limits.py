@@ -19,6 +19,7 @@ from limesweep.methods.protocol import Rows
 from limesweep.methods.statistics import LimeStatistics
 from limesweep.problem.request import request_from_objects
 from limesweep.records import Batch
+from limesweep.trees.convert.model import to_forest
 from limesweep.trees.scorer import TreeScorer
 
 
@@ -281,4 +282,4 @@ def forest_case(classes, trees=5, depth=6, gaps=False):
 
 
 def tree_kernel(estimator, train):
-    return TreeScorer(request_from_objects(estimator, train, train[:1], name="test").new_problem().forest)
+    return TreeScorer(to_forest(request_from_objects(estimator, train, train[:1], name="test").build_model()))

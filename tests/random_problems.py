@@ -3,20 +3,34 @@
 import numpy as np
 from scipy.special import softmax
 
+from limesweep.problem.parts import MethodPart
 from limesweep.problem.plan import expand
+from limesweep.problem.prepared import PreparedModel
 from limesweep.problem.request import request_from_objects
 
 
 def problem_of(train, rows, predict, **keywords):
     task = "regression" if predict(rows).shape[1] == 1 else "classification"
-    return request_from_objects(predict, train, rows, name="test", task=task, **keywords).new_problem()
+    request = request_from_objects(predict, train, rows, name="test", task=task, **keywords)
+    prepared = PreparedModel.of(request.build_model(), request.dataset)
+    return request.new_problem(prepared, prepared.in_this_process.predict)
+
+
+def explain(problem, batch, engine="fast"):
+    problem = problem.with_settings(batch.settings, problem.model.predict)
+    return problem.in_this_process.explain(batch, engine)
+
+
+def audit(problem, batch, explanations):
+    """Stock lime's complaints, for each setting by position."""
+    problem = problem.with_settings(batch.settings, problem.model.predict)
+    oracle, float32 = problem.part(MethodPart("lime", is_oracle=True)), problem.model.float32
+    return oracle.audit(batch, problem.rows, problem.model.predict, explanations, float32)
 
 
 def setting_for(problem, multiplier=1.0, **keys):
-    """A setting that the problem is then prepared for."""
     grid = {key: [value] for key, value in {"kernel_multiplier": multiplier, **keys}.items()}
     [setting] = expand(grid, len(problem.dataset.columns))
-    problem.prepare([setting])
     return setting
 
 

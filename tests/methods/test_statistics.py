@@ -20,7 +20,7 @@ from random_problems import random_problem
     st.integers(0, 2**32 - 1), st.sampled_from(get_args(Discretizer)), st.booleans(), st.sampled_from("CF")
 )
 def test_the_distribution_and_the_bins_are_lime_s_to_the_bit(seed, discretizer, gaps, order):
-    statistics = random_problem(seed, gaps=gaps).statistics
+    statistics = random_problem(seed, gaps=gaps).prepared.statistics
     classes = np.random.default_rng(seed).integers(0, 3, len(statistics.train))
     statistics = replace(statistics, train=np.array(statistics.train, order=order), classes=classes)
     setting = LimeSetting(kernel_width=1.0, discretizer=discretizer)

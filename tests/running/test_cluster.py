@@ -1,6 +1,7 @@
 """`--scheduler`, on a LocalCluster on loopback."""
 
 import logging
+import operator
 import os
 import signal
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ from distributed import Client, LocalCluster
 
 import limesweep
 from commands import Command, counts, invoke, rankings, wait_until
+from limesweep.problem.parts import Key
 from limesweep.running.workers.pool import open_workers
 from projects import Project
 
@@ -78,7 +80,7 @@ def test_a_dask_worker_s_log_reaches_the_caller(client, caplog):
 
     caplog.set_level(logging.INFO, "limesweep")
     with open_workers(1, client.scheduler.address) as [worker]:
-        worker.call(SimpleNamespace(key="none"), "__eq__", LogsOnArrival())
+        worker.call(SimpleNamespace(key=Key("none")), operator.is_, LogsOnArrival())
 
     assert ("limesweep.x", logging.INFO, "from Dask") in caplog.record_tuples
 

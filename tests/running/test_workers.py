@@ -1,6 +1,7 @@
 """A local worker, made to misbehave by code that runs as it unpickles a request."""
 
 import logging
+import operator
 import os
 import signal
 from contextlib import closing
@@ -8,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from limesweep.problem.parts import Key
 from limesweep.records import CrashScore
 from limesweep.running.workers.pool import LocalWorker, WorkerDiedError
 
@@ -30,7 +32,7 @@ class Code:
 
 
 def run_in(worker, code):
-    return worker.call(SimpleNamespace(key="none"), "__eq__", Code(code))
+    return worker.call(SimpleNamespace(key=Key("none")), operator.is_, Code(code))
 
 
 @pytest.fixture

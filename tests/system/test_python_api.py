@@ -15,6 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier
 
 import limesweep
+from limesweep.problem.parts import Data
 from limesweep.problem.problem import Problem
 from limesweep.running.workers.pool import LocalWorker
 
@@ -121,7 +122,7 @@ def test_any_model_on_text_and_integer_columns(people, tmp_path, monkeypatch, na
     predict, mode = (model.predict_proba, "classification") if classes else (model.predict, "regression")
     expected = lime_rankings(table, predict, mode=mode, sequential=seeding == "sequential")
     assert_same(stored_rankings(tmp_path / "results.db"), expected, 1e-6 if "xgboost" in name else 1e-11)
-    assert not (needs_kernel and "model" in packed)  # workers that use the kernel never ask for the model
+    assert not (needs_kernel and Data.MODEL in packed)  # workers that use the kernel never ask for the model
 
 
 @pytest.mark.parametrize("engine", ["fast", "lime"])

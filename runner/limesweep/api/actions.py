@@ -113,5 +113,5 @@ def verify(
         from limesweep.store.sweeps import read_settings
 
         settings = database.read(read_settings, sweep.id)
-        problem = load_problem(database, sweep, permission, settings.values())
+        problem = load_problem(database, sweep, permission, settings.values(), workers[0])
         return verify(database, sweep, problem, workers, settings, count)

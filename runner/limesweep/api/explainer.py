@@ -1,16 +1,17 @@
 """Explaining new rows in this process, with no database."""
 
+import math
 import os
 import pickle
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from limesweep.data.dataset import Dataset
 from limesweep.data.objects import with_rows
@@ -18,14 +19,14 @@ from limesweep.errors import InputError, LimesweepError, warn
 from limesweep.methods import EXPLAINER_METHOD
 from limesweep.models.muting import muted
 from limesweep.models.user_code import pickle_with_code
-from limesweep.problem.audit import settings_for_stock_lime
-from limesweep.problem.evaluator import engine_part
+from limesweep.problem.prepared import PreparedModel
 from limesweep.problem.problem import Problem
 from limesweep.problem.reasons import Entries, Texts, Vocabulary
 from limesweep.problem.request import request_from_objects
+from limesweep.problem.serving import ServedModel
 from limesweep.records import Batch, Quality
-from limesweep.report.progress import showing_progress
-from limesweep.settings import Discretizer, EngineName, Setting, Task
+from limesweep.running.progress import showing_progress
+from limesweep.settings import Discretizer, Setting, Task
 from limesweep.spec.limits import MAX_FEATURES, MAX_SEED
 
 if TYPE_CHECKING:
@@ -43,12 +44,30 @@ _DOUBTS = {
 class Explainer:
     """Explains new rows under one setting and seed, exactly as a `per_row` sweep does.
 
-    The keywords are `run`'s about the model and the data, and one value for any key of a grid. The default
-    `method` is "converged". An explainer can be pickled, and used from several threads.
+    An explainer can be pickled, and used from several threads.
+
+    Args:
+        model: A fitted estimator, or a function from a table to outputs.
+        X_train: The training rows.
+        seed: The method's seed.
+        task: "classification" or "regression", if the model doesn't show which.
+        label: The class to explain. By default it is the second of two, or each row's likeliest.
+        categorical: The columns of numbers that are categories, by name or position.
+        one_hot: For each category that is spelt as 0/1 columns, its name and those columns.
+        feature_names: The names of an array's columns.
+        y_train: The training rows' target, for the entropy discretizer.
+        options: The keyword arguments of your own method.
+        setting: One value for any key of a grid. The default `method` is "converged".
+
+    Attributes:
+        setting: The setting that is used.
+        seed: The seed that is used.
+        empty_dataset: The model's columns with no rows, into which the rows to explain are encoded.
     """
 
     setting: Setting
     seed: int
+    empty_dataset: Dataset
 
     def __init__(
         self,
@@ -67,13 +86,15 @@ class Explainer:
     ) -> None:
         if not isinstance(seed, Integral) or not 0 <= int(seed) <= MAX_SEED:
             raise InputError(f"seed should be a whole number from 0 to {MAX_SEED}, not {seed!r}.")
-        own = {"options": {name: [value] for name, value in options.items()}} if options else {}
+        grid = {"method": EXPLAINER_METHOD, **setting}
+        if options:
+            grid["options"] = {name: [value] for name, value in options.items()}
         request = request_from_objects(
             model,
             X_train,
             None,
             name="explainer",
-            grid={"method": EXPLAINER_METHOD, **setting, **own},
+            grid=grid,
             seeds=1,
             task=task,
             label=label,
@@ -84,10 +105,13 @@ class Explainer:
         )
         if len(request.plan.settings) > 1:
             raise InputError("An Explainer takes one value for each key. To compare several, use `run`.")
-        self._prepare(request.new_problem(), request.plan.settings[0], int(seed))
+        prepared = PreparedModel.of(request.build_model(), request.dataset)
+        problem = request.new_problem(prepared, prepared.in_this_process.predict)
+        self._prepare(problem, request.plan.settings[0], int(seed))
 
     @classmethod
-    def _of(cls, problem: Problem, setting: Setting, seed: int) -> Self:
+    def of_problem(cls, problem: Problem, setting: Setting, seed: int) -> Self:
+        """An explainer with the model and the data of a sweep's `problem`, under `setting` and `seed`."""
         explainer = cls.__new__(cls)
         explainer._prepare(problem, setting, seed)
         return explainer
@@ -95,95 +119,135 @@ class Explainer:
     def explain(
         self, rows: Any, k: int | None = None, jobs: int = 1, *, progress: bool = True
     ) -> pd.DataFrame:
-        """A line for each of the first `k` entries of each row's list, or for all of them.
+        """A table with a line for each of each row's reasons.
 
-        `rows` is a DataFrame, an array or one row. `jobs` is the number of threads, or -1 for all cores.
+        Args:
+            rows: A DataFrame, an array or one row.
+            k: How many reasons to keep for each row. By default all are kept.
+            jobs: The number of threads, or -1 for all cores.
+            progress: Whether a call that takes over two seconds shows its progress.
         """
         if k is not None and (not isinstance(k, Integral) or k < 1):
             raise InputError(f"k should be a whole number of 1 or more, not {k!r}.")
-        dataset = with_rows(self._problem.dataset, rows)
+        dataset = with_rows(self.empty_dataset, rows)
         keys, vocabulary = Texts(dataset.row_keys), self._vocabulary.for_columns(dataset.columns)
         n_rows = len(dataset.rows)
         longest = min(k or MAX_FEATURES, self.setting.longest_list(len(dataset.columns)))
         # Each part of the rows is let go as soon as it has served, since together they outweigh the table.
-        dataset = replace(dataset, row_ids=(), row_keys=[], targets=[], target_numbers=[])
-        entries = Entries.joined(
-            self._entries(dataset, vocabulary, k, jobs, progress), n_rows, n_rows * longest
-        )
-        del dataset
+        dataset = _without_row_details(dataset)
+        parts = self._entries(dataset, vocabulary, k, jobs, progress)
+        entries = Entries.joined(parts, n_rows, n_rows * longest)
+        del dataset, parts
         return vocabulary.table(entries, keys)
 
-    def _tables(self, dataset: Dataset, k: int | None, jobs: int) -> Iterator[pd.DataFrame]:
-        """The same, a part at a time."""
+    def explain_in_parts(self, dataset: Dataset, k: int | None, jobs: int) -> Iterator[pd.DataFrame]:
+        """The table of `explain`, some thousand rows at a time, so that it need never be held whole.
+
+        Args:
+            dataset: The rows, encoded into `empty_dataset`.
+            k: How many reasons to keep for each row, or None for all.
+            jobs: The number of threads, or -1 for all cores.
+        """
         keys, vocabulary = Texts(dataset.row_keys), self._vocabulary.for_columns(dataset.columns)
-        parts = self._entries(dataset, vocabulary, k, jobs, progress=True)
-        return (vocabulary.table(part, keys) for part in parts)
+        for part in self._entries(dataset, vocabulary, k, jobs, progress=True):
+            yield vocabulary.table(part, keys)
 
     def _prepare(self, problem: Problem, setting: Setting, seed: int) -> None:
-        problem.seeding = "per_row"
-        problem.prepare([setting])
-        self._problem, self.setting, self.seed = problem, setting, seed
-
-        def trial(batch: Batch) -> list[dict[int, str]]:
-            with muted():
-                return problem.evaluator.audit(batch, problem.explain(batch).explanations)
-
-        differs = settings_for_stock_lime([setting], seed, problem.rows.first_positions(), trial)
-        self._engine: EngineName = "lime" if differs else "fast"
-        problem.evaluator.get_ready([engine_part(setting, self._engine)])
-        statistics = problem.statistics
-        name: Discretizer = setting.get("discretizer") or "none"
-        binning = ([], None) if name == "none" else (statistics.bins(name), statistics.distribution(name))
-        self._vocabulary = Vocabulary(problem.dataset.columns, problem.model.classes, *binning)
+        problem = problem.with_settings([setting], problem.prepared.in_this_process.predict)
+        dataset = problem.dataset
+        self.setting, self.seed = setting, seed
+        self.empty_dataset = replace(
+            _without_row_details(dataset),
+            train=dataset.train[:0].copy(),
+            train_classes=None,
+            rows=dataset.rows[:0].copy(),
+        )
+        self._served = ServedModel.of(problem, setting, seed)
+        self._vocabulary = _vocabulary(problem.prepared, setting.get("discretizer") or "none")
 
     def _entries(
         self, dataset: Dataset, vocabulary: Vocabulary, k: int | None, jobs: int, progress: bool
     ) -> Iterator[Entries]:
-        """In order of the rows, and at least one part."""
-        if not isinstance(jobs, Integral) or not (jobs == -1 or jobs >= 1):
-            raise InputError(f"jobs should be 1 or more, or -1 for all cores, not {jobs!r}.")
-        problem = self._problem.with_rows(dataset)
-        everything, threads = range(len(problem.rows.values)), (os.cpu_count() or 1) if jobs == -1 else jobs
-        size = min(_BATCH_ROWS, -(-len(everything) // threads)) or 1
-        batches = [everything[start : start + size] for start in everything[::size]] or [everything]
-        qualities = np.zeros(len(everything), np.int8)
+        """The rows' entries in order, in at least one part."""
+        threads = _count_threads(jobs)
+        rows, predict = self._served.inputs(dataset)
+        qualities = np.zeros(len(rows.values), np.int8)
 
         def explain(positions: range) -> Entries:
-            outcome = problem.explain(Batch((self.setting,), self.seed, positions), self._engine)
+            with muted():
+                outcome = self._served.method.explain(
+                    Batch((self.setting,), self.seed, positions), rows, predict
+                )
             [lists], [errors] = outcome.explanations, outcome.errors
             if errors:
                 raise LimesweepError(f"row_id {min(errors)} cannot be explained: {errors[min(errors)]}")
             qualities[positions.start : positions.stop] = lists.quality
-            return vocabulary.entries(lists, problem.rows, k)
+            return vocabulary.entries(lists, rows, k)
 
-        if len(batches) == 1:
-            yield explain(batches[0])
-        else:
-            with ExitStack() as stack:
-                pool = ThreadPoolExecutor(threads)
-                stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-                show = stack.enter_context(showing_progress("explain", progress, "rows", _QUIET_SECONDS))
-                for first in range(0, len(batches), _BATCHES_AT_ONCE):
-                    group, parts = batches[first : first + _BATCHES_AT_ONCE], []
-                    for positions, part in zip(
-                        group, (pool.map if threads > 1 else map)(explain, group), strict=True
-                    ):
-                        parts.append(part)
-                        show(positions.stop, 0, len(everything))
-                    n_entries = sum(len(part.ranks) for part in parts)
-                    yield Entries.joined(iter(parts), sum(map(len, group)), n_entries)
-        for quality, doubt in _DOUBTS.items() if qualities.any() else ():
-            if len(found := np.flatnonzero(qualities == quality)):
-                warn(f"The explanations of {len(found):,} rows, first row_id {found[0]}, {doubt}.")
+        yield from _in_batches(explain, len(rows.values), threads, progress)
+        _warn_of_doubts(qualities)
 
     def __getstate__(self) -> bytes:
-        """With the code of a model or method that is not installed, and without the training rows."""
-        return pickle_with_code(
-            vars(self) | {"_problem": self._problem.without_data(engine_part(self.setting, self._engine))}
-        )
+        """The pickle includes the code of a model or a method that is not installed."""
+        return pickle_with_code(vars(self))
 
     def __setstate__(self, state: bytes) -> None:
         vars(self).update(pickle.loads(state))
 
     def __repr__(self) -> str:
-        return f"Explainer({self._problem.model.name}, {self.setting}, seed={self.seed})"
+        return f"Explainer({self._served.predictor.model.name}, {self.setting}, seed={self.seed})"
+
+
+def _without_row_details(dataset: Dataset) -> Dataset:
+    return replace(dataset, row_ids=(), row_keys=[], targets=[], target_numbers=[], attributes={})
+
+
+def _vocabulary(prepared: PreparedModel, discretizer: Discretizer) -> Vocabulary:
+    model, statistics = prepared.model, prepared.statistics
+    if discretizer == "none":
+        return Vocabulary(model.columns, model.classes, [], None)
+    bins, distribution = statistics.bins(discretizer), statistics.distribution(discretizer)
+    return Vocabulary(model.columns, model.classes, bins, distribution)
+
+
+def _count_threads(jobs: int) -> int:
+    if not isinstance(jobs, Integral) or not (jobs == -1 or jobs >= 1):
+        raise InputError(f"jobs should be 1 or more, or -1 for all cores, not {jobs!r}.")
+    if jobs == -1:
+        return os.cpu_count() or 1
+    return int(jobs)
+
+
+def _in_batches(
+    explain: Callable[[range], Entries], n_rows: int, threads: int, progress: bool
+) -> Iterator[Entries]:
+    """Explain all rows in order, and give the entries of several batches at a time."""
+    everything = range(n_rows)
+    size = min(_BATCH_ROWS, math.ceil(n_rows / threads))
+    if size == n_rows:
+        yield explain(everything)
+        return
+    batches = [everything[start : start + size] for start in range(0, n_rows, size)]
+    pool = ThreadPoolExecutor(threads)
+    try:
+        with showing_progress("explain", progress, "rows", _QUIET_SECONDS) as show:
+            for first in range(0, len(batches), _BATCHES_AT_ONCE):
+                group = batches[first : first + _BATCHES_AT_ONCE]
+                results = pool.map(explain, group) if threads > 1 else map(explain, group)
+                parts = []
+                for positions, part in zip(group, results, strict=True):
+                    parts.append(part)
+                    show(positions.stop, 0, n_rows)
+                n_entries = sum(len(part.ranks) for part in parts)
+                yield Entries.joined(iter(parts), sum(map(len, group)), n_entries)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a model
+
+
+def _warn_of_doubts(qualities: NDArray[np.int8]) -> None:
+    if not qualities.any():
+        return
+    for quality, doubt in _DOUBTS.items():
+        found = np.flatnonzero(qualities == quality)
+        if len(found):
+            warn(f"The explanations of {len(found):,} rows, first row_id {found[0]}, {doubt}.")

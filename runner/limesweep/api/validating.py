@@ -31,7 +31,7 @@ def faithfulness(
     from limesweep.running.loading import load_problem
 
     with open_workers(1, warm=None) as [worker]:
-        problem = load_problem(database, report.sweep, permission, ())
+        problem = load_problem(database, report.sweep, permission, (), worker)
         settings = [key for key in report.slice.settings if key in report.summary.settings]  # it may grow
         lines = measure_faithfulness(
             database, report.summary, problem, worker, settings, report.positions, report.k
@@ -68,7 +68,7 @@ def check(
         from limesweep.running.loading import load_problem
         from limesweep.running.verify import verify
 
-        problem = load_problem(database, sweep, permission, [setting])
+        problem = load_problem(database, sweep, permission, [setting], workers[0])
         line = report.line_of(key)
         checked = differences = 0
         effects: list[Faithfulness] = []
@@ -122,8 +122,8 @@ def explainer(
     from limesweep.running.screening import ThisProcess
 
     setting, seed = left[key], report.summary.seeds[0]
-    problem = load_problem(database, sweep, permission, [setting])
+    problem = load_problem(database, sweep, permission, [setting], ThisProcess())
     recognise(database, sweep, problem, ThisProcess(), problem.functions.keys() & {setting.method})
-    found = Explainer._of(problem, setting, seed)
+    found = Explainer.of_problem(problem, setting, seed)
     print(printable(f"{sweep.name}: explaining with {which}, {setting}, and seed {seed}"), file=sys.stderr)
     return found

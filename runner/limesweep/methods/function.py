@@ -15,7 +15,7 @@ from limesweep.errors import InputError, describe
 from limesweep.methods.collect import Collector, finite_outputs, outcome_of
 from limesweep.methods.protocol import Method, ModelAndData, PreparedMethod, Rows
 from limesweep.records import Batch, Floats, Outcome, Predict
-from limesweep.settings import Setting
+from limesweep.settings import FAST_ENGINE, Setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,18 +57,32 @@ class FunctionMethod(Method[FunctionSetting]):
 
     def prepare(self, given: ModelAndData, settings: Sequence[FunctionSetting]) -> PreparedMethod:
         assert self.function is not None
-        return PreparedFunction(self.function, given.statistics.train, given.statistics.categorical)
+        from limesweep.models.user_code import SpecFunction  # which imports pandas
+
+        statistics = given.statistics
+        model_takes_lock = isinstance(given.model.source, SpecFunction)
+        return PreparedFunction(self.function, statistics.train, statistics.categorical, model_takes_lock)
 
 
 @dataclass(frozen=True)
 class PreparedFunction:
-    """Calls the function for each row, and ranks its weights for each setting."""
+    """Calls the function for each row, and ranks its weights for each setting.
+
+    Attributes:
+        function: The user's function.
+        train: The encoded training rows.
+        categorical: The columns that hold category codes.
+        model_takes_lock: Whether the model needs the lock that is held while the function runs, as a spec's
+            function does. Another thread that called it would wait for good.
+    """
 
     function: Callable[..., Any]
     train: Floats
     categorical: list[int]
+    model_takes_lock: bool
 
     def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome:
+        """Compute the jobs of `batch`, whose positions are among `rows`, calling the model by `predict`."""
         started, n_features = time.perf_counter(), self.train.shape[1]
         collectors = [
             Collector(setting, n_features, batch.positions, diagnostics=()) for setting in batch.settings
@@ -86,17 +100,15 @@ class PreparedFunction:
                 into.lengths[0] = length = into.features.shape[1]
                 into.features[0], into.weights[0] = order[:length], weights[order[:length]]
                 into.largest_outputs[0] = abs(rows.outputs[position])
-        return outcome_of("fast", collectors, errors, None, started)
+        return outcome_of(FAST_ENGINE, collectors, errors, None, started)
 
     def _weights(self, batch: Batch, row: Floats, label: int, predict: Predict) -> Floats:
-        from limesweep.models.user_code import IMPORT_STATE, SpecFunction
+        from limesweep.models.user_code import IMPORT_STATE
 
-        # A spec's model function needs the lock that this thread holds, so another would wait for good.
-        needs_lock = isinstance(getattr(getattr(predict, "__self__", None), "source", None), SpecFunction)
         caller = threading.get_ident()
 
         def explained_output(samples: Any) -> Floats:
-            if needs_lock and threading.get_ident() != caller:
+            if self.model_takes_lock and threading.get_ident() != caller:
                 raise RuntimeError("a spec's model.function cannot be called from the method's own threads")
             samples = np.atleast_2d(np.asarray(samples, np.float64))
             self._check_samples(samples, row)

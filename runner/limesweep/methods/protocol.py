@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, ClassVar, Generic, Protocol, TypeVar
 import numpy as np
 
 from limesweep.records import Batch, Explanations, Floats, Ints, Outcome, Predict
-from limesweep.settings import Seeding, Setting, Task
+from limesweep.settings import EngineName, Seeding, Setting, Task
 
 if TYPE_CHECKING:
+    from limesweep.methods.comparing import Mismatch
     from limesweep.methods.snippets import SweepFacts
     from limesweep.methods.statistics import LimeStatistics
     from limesweep.models.model import Model
@@ -90,7 +91,7 @@ class Oracle(PreparedMethod, Protocol):
 
     def audit(
         self, batch: Batch, rows: Rows, predict: Predict, explanations: list[Explanations], float32: bool
-    ) -> list[dict[int, str]]:
+    ) -> list[dict[int, "Mismatch"]]:
         """For each of the batch's settings, the positions at which the oracle's whole list differs, and how.
 
         Args:
@@ -144,6 +145,17 @@ class Method(ABC, Generic[OwnSetting]):
     def prepare_oracle(self, given: ModelAndData) -> Oracle:
         """The same for its oracle, from `given`. Only a method that declares an oracle is asked."""
         raise NotImplementedError
+
+    def representatives(self, settings: Sequence[OwnSetting]) -> list[OwnSetting]:
+        """Those of many `settings` on which the fast engine is tried against the oracle before a run."""
+        return list(settings)
+
+    def warm_up(self, engine: EngineName) -> None:
+        """Load the code that it needs under `engine`. A new worker does so before its first call."""
+
+    def needs_train_classes(self, setting: OwnSetting) -> bool:
+        """Whether `setting` needs the training rows' classes. The model gives them if the data has none."""
+        return False
 
     def oracle_snippet(self, setting: OwnSetting, sweep: "SweepFacts") -> str | None:
         """Python to paste, with which its oracle explains a row of `sweep` under `setting`, if it can."""

@@ -1,1 +1,1 @@
-"""A model, its data and rows, explained in this process. Nothing here knows a database or a worker."""
+"""A prepared model and its rows, and how they are explained. Nothing here knows a database or a worker."""

@@ -1,132 +1,109 @@
-"""Everything that calls the model, in a worker or in the user's own process.
-
-An evaluator fetches each part when it first needs it, and imports the engines as late, so a worker that
-scores trees with the kernel never loads the model, the training data, scikit-learn or lime.
-"""
+"""Explaining a problem's rows, in a worker or in the user's own process."""
 
 import logging
-import pickle
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
 
-from limesweep.errors import InputError, LimesweepError, describe, quietly
-from limesweep.methods.protocol import PreparedMethod, Rows
-from limesweep.models.fingerprint import ModelFingerprint
-from limesweep.problem.audit import difference
+from limesweep.errors import quietly
+from limesweep.methods import method_of
+from limesweep.methods.comparing import Mismatch, mismatch_with_repeat
+from limesweep.methods.protocol import Oracle, PreparedMethod, Rows
+from limesweep.problem.parts import Data, Fetch, MethodPart
+from limesweep.problem.predictor import KERNEL_DIFFERS, Predictor, outputs_of
 from limesweep.records import Batch, Explanations, Floats, Outcome, Predict
-from limesweep.settings import EngineName, Setting
+from limesweep.settings import FAST_ENGINE, ORACLE_ENGINE, EngineName
 
 _log = logging.getLogger(__name__)
 _SAME_ARITHMETIC = 1e-13  # of the largest output
 
 
-def unpack(name: str, packed: bytes) -> Any:
-    """Parts come from the command that started this worker, never from the database."""
-    try:
-        return pickle.loads(packed)
-    except Exception as error:
-        raise InputError(f"a worker could not load the {name}: {describe(error)}") from None
-
-
-def engine_part(setting: Setting, engine: EngineName) -> str:
-    """The name of the part that explains under this setting."""
-    return "stock" if setting.method == engine == "lime" else f"method {setting.method}"
-
-
 class Evaluator:
-    """Predicts and explains, from the parts of one Problem. `fetch` gives a part by its name."""
+    """A problem in the process that explains it.
 
-    def __init__(self, fetch: Callable[[str], Any], *, model_is_checked: bool = False) -> None:
-        self._part, self._model_is_checked = cache(fetch), model_is_checked
+    Each part is fetched when it is first needed, so a worker that scores trees with the kernel never loads
+    the model, the training data, scikit-learn or lime.
 
-    def try_out(self, samples: Floats) -> None:
-        """Only to see whether the process survives."""
-        self._part("model").try_out(samples)
+    Args:
+        predictor: The problem's model, in this process.
+        fetch: Gives the problem's rows and its prepared methods.
+    """
 
-    def check_model(self) -> None:
-        _ = self._own_predict
+    def __init__(self, predictor: Predictor, fetch: Fetch) -> None:
+        self.predictor = predictor
+        self._part = cache(fetch)
 
-    def predict(self, samples: Floats, quickest: bool = False) -> Floats | str:
-        """The model's outputs, or its error. They are from its own predict, unless `quickest`."""
-        predict = self.quickest_predict if quickest else self._own_predict
-        try:
-            return predict(samples)
-        except Exception as error:
-            return describe(error)
+    def get_ready(self, methods: Iterable[MethodPart]) -> None:
+        """Fetch and check all that explaining with these `methods` needs."""
+        for part in methods:
+            self._inputs(part)
 
-    def get_ready(self, engine_parts: Iterable[str]) -> None:
-        for name in engine_parts:
-            self._engine(name)
+    def explain(self, batch: Batch, engine: EngineName = FAST_ENGINE) -> Outcome:
+        """Compute the jobs of `batch` under `engine`."""
+        method, rows, predict = self._inputs(MethodPart.that_explains(batch.settings[0], engine))
+        return method.explain(batch, rows, predict)
 
-    def explain(self, batch: Batch, engine: EngineName = "fast", rows: Rows | None = None) -> Outcome:
-        """`rows` are the problem's own, unless others are given."""
-        explainer, predict, own_rows = self._engine(engine_part(batch.settings[0], engine))
-        return explainer.explain(batch, rows or own_rows, predict)
+    def predict(self, samples: Floats) -> Floats:
+        """The outputs for `samples`, from the tree kernel if it is in use. A failure is a ModelError."""
+        return outputs_of(self.kernel or self.predictor.own_predict, samples)
 
-    def difference(self, batch: Batch, stored: Explanations) -> str | None:
-        """How one stored explanation differs from what its method gives now. For lime, that is stock lime."""
-        [setting], float32 = batch.settings, self._part("fingerprint").float32
-        if setting.method != "lime":
-            return difference(stored, self.explain(batch), float32)
+    def mismatch(self, batch: Batch, stored: Explanations) -> Mismatch | None:
+        """How `stored`, the result of the one job in `batch`, differs from what is computed now.
+
+        A method's oracle is the judge, if it has one.
+        """
+        [setting] = batch.settings
+        if method_of(setting).oracle is None:
+            return self._mismatch_with_repeat(batch, stored, FAST_ENGINE)
         if setting.direction != "any":
-            if not (found := difference(stored, self.explain(batch, "lime"), float32)):
-                return None
-            # Only a whole list can show that the two engines stand on either side of a tie.
-            if difference(stored, self.explain(batch), float32):
-                return found
+            mismatch = self._mismatch_with_repeat(batch, stored, ORACLE_ENGINE)
+            if mismatch is None or self._mismatch_with_repeat(batch, stored, FAST_ENGINE):
+                return mismatch
+            # The two engines may stand on either side of a tie, which only a whole list can show.
             batch = replace(batch, settings=(replace(setting, direction="any"),))
             [stored] = self.explain(batch).explanations
-        return self.audit(batch, [stored])[0].get(batch.positions.start)
-
-    def audit(self, batch: Batch, explanations: list[Explanations]) -> list[dict[int, str]]:
-        from limesweep.methods.lime.audit import audit
-
-        explainers, float32 = self._part("stock").explainers, self._part("fingerprint").float32
-        return audit(explainers, batch, self._part("rows"), self._own_predict, explanations, float32)
+        oracle: Oracle = self._part(MethodPart(setting.method, is_oracle=True))
+        rows, float32 = self._part(Data.ROWS), self.predictor.fingerprint.float32
+        [mismatches] = oracle.audit(batch, rows, self.predictor.own_predict, [stored], float32)
+        return mismatches.get(batch.positions.start)
 
     @property
-    def quickest_predict(self) -> Predict:
-        return self._kernel[0] if self._kernel else self._own_predict
+    def kernel(self) -> Predict | None:
+        """The tree kernel, if it reproduces the model on this host, for the rows too."""
+        return None if self._rows_by_kernel is None else self.predictor.kernel
 
-    def _engine(self, name: str) -> tuple[PreparedMethod, Predict, Rows]:
-        if name != "stock" and self._kernel:
-            return self._part(name), *self._kernel
-        return self._part(name), self._own_predict, self._part("rows")
+    def _mismatch_with_repeat(
+        self, batch: Batch, stored: Explanations, engine: EngineName
+    ) -> Mismatch | None:
+        return mismatch_with_repeat(stored, self.explain(batch, engine), self.predictor.fingerprint.float32)
 
-    @cached_property
-    def _own_predict(self) -> Predict:
-        """The model itself, once it has given the fingerprint's outputs on this host."""
-        predict: Predict = self._part("model").predict
-        fingerprint: ModelFingerprint = self._part("fingerprint")
-        if self._model_is_checked:
-            return predict
-        if found := fingerprint.difference(predict):
-            raise InputError(f"the model on this host is not deterministic, or is not the sweep's: {found}")
-        if error := fingerprint.error(predict):
-            raise LimesweepError(f"the model fails on every probe sample: {error}")
-        return predict
+    def _inputs(self, part: MethodPart) -> tuple[PreparedMethod, Rows, Predict]:
+        """An oracle always gets the model itself, since it judges the tree kernel too."""
+        if not part.is_oracle and self._rows_by_kernel and self.predictor.kernel:
+            return self._part(part), self._rows_by_kernel, self.predictor.kernel
+        return self._part(part), self._part(Data.ROWS), self.predictor.own_predict
 
     @cached_property
-    def _kernel(self) -> tuple[Predict, Rows] | None:
-        """The tree kernel, if it reproduces the model on this host, and the rows with its outputs.
+    def _rows_by_kernel(self) -> Rows | None:
+        """The rows with the tree kernel's outputs, or None if those are not the model's.
 
-        Those are used in place of the model's, so that a new row needs only the kernel to get the same bits.
+        They replace the model's, so that an Explainer needs only the kernel to get a sweep's very bits.
         """
-        if (trees := self._part("trees")) is None:
+        kernel = self.predictor.kernel
+        if kernel is None:
             return None
-        from limesweep.trees.scorer import TreeScorer
-
-        (forest, trial), rows = trees, self._part("rows")
-        scorer, outputs, known = TreeScorer(forest), rows.outputs.copy(), np.isfinite(rows.outputs)
-        with quietly(), np.errstate(all="ignore"), suppress(ValueError):
-            outputs[known] = scorer(rows.values[known])[np.arange(known.sum()), rows.labels[known]]
-            if trial.reproduced_by(scorer) and not trial.excess(outputs, rows.outputs, _SAME_ARITHMETIC):
-                _log.info("The tree kernel gives the model's outputs for the probes, categories and rows")
-                return scorer, replace(rows, outputs=outputs)
-        _log.info("The tree kernel differs from the model on this host, so the model's own predict is used")
-        return None
+        rows: Rows = self._part(Data.ROWS)
+        outputs, known = rows.outputs.copy(), np.isfinite(rows.outputs)
+        try:
+            with quietly(), np.errstate(all="ignore"):
+                outputs[known] = kernel(rows.values[known])[np.arange(known.sum()), rows.labels[known]]
+                agrees = not self.predictor.fingerprint.excess(outputs, rows.outputs, _SAME_ARITHMETIC)
+        except ValueError:  # the kernel refuses a missing cell that the model took
+            agrees = False
+        if not agrees:
+            _log.info(KERNEL_DIFFERS)
+            return None
+        _log.info("The tree kernel gives the model's outputs for the probes, categories and rows")
+        return replace(rows, outputs=outputs)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from limesweep.errors import InputError, describe
-from limesweep.methods import METHODS, Functions
+from limesweep.methods import METHODS, Functions, method_named
 from limesweep.records import StoredModel
 from limesweep.text import did_you_mean, listed
 
@@ -17,41 +17,51 @@ Function = Callable[..., Any]
 
 
 def with_names(keys: Any, found: dict[str, Function]) -> Any:
-    """A call's tables with each callable `method` replaced by a name, under which `found` gets it."""
+    """The table or tables `keys`, with each callable `method` replaced by a name, which `found` gains."""
     if isinstance(keys, list):
-        return [with_names(item, found) for item in keys]
+        return [with_names(table, found) for table in keys]
     if not isinstance(keys, dict) or "method" not in keys:
         return keys
-
-    def named(method: Any) -> Any:
-        if not callable(method):
-            return method
-        plain: Any = method.func if isinstance(method, functools.partial) else method
-        plain = plain if hasattr(plain, "__name__") else type(plain)
-        name = ":".join(re.sub(r"[^\w.]", "", str(part)) for part in (plain.__module__, plain.__name__))
-        if found.setdefault(name, method) != method:
-            raise InputError(f"method: two functions are named {name}. Rename one, or vary `options`.")
-        return name
-
     given = keys["method"]
-    return keys | {"method": list(map(named, given)) if isinstance(given, list) else named(given)}
+    if isinstance(given, list):
+        return keys | {"method": [_named(method, found) for method in given]}
+    return keys | {"method": _named(given, found)}
+
+
+def _named(method: Any, found: dict[str, Function]) -> Any:
+    if not callable(method):
+        return method
+    function: Any = method.func if isinstance(method, functools.partial) else method
+    if not hasattr(function, "__name__"):  # a callable object goes by its class
+        function = type(function)
+    name = ":".join(re.sub(r"[^\w.]", "", str(part)) for part in (function.__module__, function.__name__))
+    if found.setdefault(name, method) != method:
+        raise InputError(f"method: two functions are named {name}. Rename one, or vary `options`.")
+    return name
 
 
 def find_functions(methods: Iterable[str], folder: Path, given: Functions) -> Functions:
-    """Those of the methods that are users' own. The ones that are not `given` are imported."""
+    """The users' own functions among some methods, by name.
+
+    Args:
+        methods: The names of the methods.
+        folder: Where to look first for a function's module.
+        given: The functions that need not be imported.
+    """
     found = {}
     for name in dict.fromkeys(methods):
         if ":" in name:
             from limesweep.models.user_code import SpecFunction  # which imports pandas
 
             found[name] = given.get(name) or SpecFunction(name, folder, "method")
-        elif name not in METHODS:
+        elif not method_named(name).is_built_in:
             hint = did_you_mean(name, METHODS)
             raise InputError(f'method should be {listed(METHODS)} or "module:function", not {name!r}.{hint}')
     return found
 
 
 def store_function(name: str, function: Function) -> StoredModel:
+    """The method `function`, called `name`, as the database holds it."""
     from limesweep.models.user_code import SpecFunction, pickle_with_code
 
     if isinstance(function, SpecFunction):
@@ -60,7 +70,7 @@ def store_function(name: str, function: Function) -> StoredModel:
 
 
 def load_function(stored: StoredModel) -> Function:
-    """Runs code, so the caller must trust it first."""
+    """Load the method in `stored`. That runs code, so the caller must trust it first."""
     from limesweep.models.user_code import SpecFunction
 
     if stored.kind == "function":

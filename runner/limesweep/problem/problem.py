@@ -1,245 +1,148 @@
-"""A model, its data and the rows to explain: all that a result depends on, besides its setting and seed."""
+"""A prepared model, the rows to explain and the settings: all that a result depends on, besides its seed."""
 
-import copy
 import pickle
 import uuid
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from limesweep.data.dataset import Dataset
 from limesweep.errors import InputError, LimesweepError
-from limesweep.methods import SWEEP_METHOD, Functions, method_named
-from limesweep.methods.protocol import Rows
-from limesweep.methods.statistics import LimeStatistics
-from limesweep.models.fingerprint import ModelFingerprint
+from limesweep.methods import Functions, method_named, method_of
+from limesweep.methods.protocol import PreparedMethod, Rows
 from limesweep.models.model import Model
-from limesweep.models.muting import muted
 from limesweep.models.user_code import pickle_with_code, portable
 from limesweep.problem.evaluator import Evaluator
-from limesweep.records import Batch, Floats, Outcome, Prediction
-from limesweep.settings import EngineName, Seeding, Setting
-from limesweep.trees.convert.model import to_forest
-from limesweep.trees.forest import Forest
+from limesweep.problem.parts import Data, Key, MethodPart, Part
+from limesweep.problem.prepared import PreparedModel
+from limesweep.problem.rows import RowOutputs, predict_rows
+from limesweep.records import Predict, Prediction
+from limesweep.settings import Seeding, Setting
 
-TryPredict = Callable[[Floats], Floats | str]  # the model's outputs, or its error
-
-_BLOCK = 4096
-_SPLIT = 64  # a block that fails is cut this many ways, since a crash costs a new process
+StoredPredictions = Mapping[int, tuple[str | None, float]]  # each row's label and output, by position
 
 
+@dataclass(frozen=True, eq=False)
 class Problem:
-    """Explains in this process, with no database and no worker.
+    """Rows that are ready to be explained, in this process or by workers. It never changes.
 
-    `prepare` it for some settings, and then `explain` batches. A worker does the same with an Evaluator
-    of its own, which asks for each part through `pack`.
+    Attributes:
+        prepared: The model and its training data.
+        dataset: The data, with the rows' ids, keys and attributes.
+        outputs: All that the model said of the rows.
+        rows: The rows as methods take them.
+        label_index: The output that is explained, or None for each row's likeliest class.
+        functions: The users' own methods.
+        settings: The settings that it can explain under.
     """
 
+    prepared: PreparedModel
+    dataset: Dataset
+    outputs: RowOutputs
     rows: Rows
+    label_index: int | None
+    functions: Functions
+    settings: tuple[Setting, ...] = ()
+    _id: str = field(default_factory=lambda: uuid.uuid4().hex, init=False)
+    _methods: dict[MethodPart, PreparedMethod] = field(default_factory=dict, init=False)
 
-    def __init__(
-        self,
-        model: Model,
+    @classmethod
+    def of(
+        cls,
+        prepared: PreparedModel,
         dataset: Dataset,
-        fingerprint: ModelFingerprint | None = None,  # a stored one, which the model has to match
+        predict: Predict,
         *,
-        seeding: Seeding = "per_row",
-        label: str | None = None,
-        functions: Functions | None = None,
-        stored: Mapping[int, tuple[str | None, float]] | None = None,  # labels and predictions, by position
-    ) -> None:
-        # Rows that joined a sweep later may have brought categories of their own.
-        self.model = replace(model, columns=dataset.columns)
-        self.dataset, self.functions = dataset, dict(functions or {})
-        self.fingerprint, self._model_is_checked = fingerprint or model.fingerprint, fingerprint is None
-        self.seeding, self.label_index = seeding, model.label_index(label)
-        self.settings: list[Setting] = []
-        self._stored = {at: known for at, known in (stored or {}).items() if at < len(dataset.rows)}
-        self._parts: dict[str, Any] = {}
-        self._renew()
+        seeding: Seeding,
+        label: str | None,
+        functions: Functions,
+        stored: StoredPredictions,
+    ) -> Self:
+        """Ask a model about the rows to explain. The problem has no settings yet.
 
-    def prepare(self, settings: Iterable[Setting], try_predict: TryPredict | None = None) -> None:
-        """Get ready for these settings too. `try_predict` stands in for a model that might crash."""
-        try_predict = try_predict or self.evaluator.predict
-        if not hasattr(self, "rows"):
-            self._predict_rows(try_predict)
-            if len(self.rows.errors) == len(self.rows.values):
-                raise LimesweepError(f"the model fails on every row: {self.rows.errors[0]}")
-        known = set(self.settings)
-        if new := [setting for setting in settings if setting not in known]:
-            if self.statistics.classes is None and any(each.get("discretizer") == "entropy" for each in new):
-                outputs, _ = self._screen(try_predict, self.dataset.train)
-                self.statistics.classes = np.nan_to_num(outputs).argmax(axis=1)
-            self.settings += dict.fromkeys(new)
-            self._parts = {}
-            if known:
-                self._renew()
+        Args:
+            prepared: The model and its training data.
+            dataset: Holds the rows.
+            predict: Calls the model, perhaps in a worker, and raises ModelError where it fails.
+            seeding: Whether each row starts from the seed.
+            label: The class to explain, or None for the default.
+            functions: The users' own methods.
+            stored: What a sweep has stored of the rows, which the model has to match.
+        """
+        model = prepared.model
+        label_index = model.label_index(label)
+        # Another command may have added rows since the data was read.
+        stored = {position: known for position, known in stored.items() if position < len(dataset.rows)}
+        numbers = {name: number for number, name in enumerate(model.classes)}
+        stored_labels = {position: numbers.get(str(name), 0) for position, (name, _) in stored.items()}
 
-    def explain(self, batch: Batch, engine: EngineName = "fast") -> Outcome:
-        with muted():
-            return self.evaluator.explain(batch, engine, self.rows if self._borrows_evaluator else None)
+        outputs = predict_rows(predict, dataset.rows, len(model.classes))
+        rows = outputs.to_explain(dataset.rows, seeding, label_index, stored_labels)
+        stored_outputs = np.array([output for _, output in stored.values()])
+        if gap := prepared.fingerprint.excess(rows.outputs[list(stored)], stored_outputs):
+            raise InputError(
+                f"this is another model than the sweep's: its predictions for rows differ by {gap:.3g}"
+            )
+        if len(rows.errors) == len(rows.values):
+            raise LimesweepError(f"the model fails on every row: {rows.errors[0]}")
+        return cls(prepared, dataset, outputs, rows, label_index, functions)
 
-    def with_rows(self, dataset: Dataset) -> Self:
-        """The same prepared problem for other rows. It shares what the engines have computed."""
-        other = copy.copy(self)
-        other.dataset, other._stored = dataset, {}
-        if dataset.columns is self.dataset.columns:
-            other.evaluator, other._borrows_evaluator = self.evaluator, True
-            other._predict_rows(partial(self.evaluator.predict, quickest=True))
-            return other
-        # The rows have new categories, which the model's input and its trees must be told of.
-        other.model = replace(self.model, columns=dataset.columns)
-        for name in ("forest", "_trees"):
-            vars(other).pop(name, None)
-        other._renew()
-        other._predict_rows(other.evaluator.predict)
-        return other
+    def with_settings(self, settings: Iterable[Setting], predict: Predict) -> Self:
+        """A problem that can explain under these `settings` too.
 
-    def without_data(self, engine_part: str) -> Self:
-        """For `with_rows` alone: only an engine that reads the training rows keeps them."""
-        other, dataset = copy.copy(self), self.dataset
-        vars(other).pop("statistics")
-        other._model_is_checked = False  # on the host that it goes to
-        other._parts = {engine_part: self.part(engine_part)}
-        none: Any = dict.fromkeys(("row_ids", "row_keys", "targets", "target_numbers"), ())
-        other.dataset = replace(
-            dataset, train=dataset.train[:0], train_classes=None, rows=dataset.rows[:0], attributes={}, **none
-        )
-        other._stored = {}
-        other._predict_rows(self.evaluator.predict)
-        return other
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "evaluator"}
-
-    @cached_property
-    def evaluator(self) -> Evaluator:
-        return Evaluator(self.part, model_is_checked=self._model_is_checked)
-
-    def predictions(self) -> list[Prediction]:
-        outputs, classes = self._outputs, self.model.classes
-        explained = list(enumerate(self.rows.outputs.tolist()))
-        if not classes:
-            return [Prediction(at, None if at in self.rows.errors else value) for at, value in explained]
-        ordered = np.sort(outputs, axis=1)
-        margins, labels = (ordered[:, -1] - ordered[:, -2]).tolist(), self.rows.labels.tolist()
-        best = np.nan_to_num(outputs).argmax(axis=1).tolist()
-        return [
-            Prediction(at)
-            if at in self.rows.errors
-            else Prediction(at, value, classes[labels[at]], classes[best[at]], margins[at])
-            for at, value in explained
-        ]
-
-    def part(self, name: str) -> Any:
-        """What an Evaluator may ask for."""
-        if name in ("model", "fingerprint", "rows"):
-            return getattr(self, name)
-        if name == "trees":
-            return self._trees
-        if name not in self._parts:
-            self._parts[name] = self._engine(name, self.functions)
-        return self._parts[name]
-
-    def pack(self, name: str, *, remote: bool) -> bytes:
-        if name == "model":
-            return self.model.portable(remote)
-        if (method := name.removeprefix("method ")) in self.functions:
-            return pickle_with_code(self._engine(name, {method: portable(self.functions[method], remote)}))
-        return pickle.dumps(self.part(name))
-
-    @cached_property
-    def forest(self) -> Forest | None:
-        return to_forest(self.model)
+        If one needs the training rows' classes, and the data has none, then `predict` gives them.
+        """
+        together = tuple(dict.fromkeys([*self.settings, *settings]))
+        if together == self.settings:
+            return self
+        prepared = self.prepared
+        needs_classes = any(method_of(setting).needs_train_classes(setting) for setting in together)
+        if needs_classes and prepared.train_classes is None:
+            outputs = predict_rows(predict, prepared.train, len(self.model.classes))
+            prepared = replace(prepared, train_classes=outputs.likeliest_classes())
+        return replace(self, prepared=prepared, settings=together)
 
     @property
-    def background(self) -> Floats:
-        return self.dataset.train
+    def model(self) -> Model:
+        """The model, with its task, classes and columns."""
+        return self.prepared.model
+
+    @property
+    def key(self) -> Key:
+        """Identifies its parts to a worker, which keeps the model from one of its problems to the next."""
+        return Key(self.prepared.key.model, self._id)
 
     @cached_property
-    def statistics(self) -> LimeStatistics:
-        columns = self.dataset.columns
-        return LimeStatistics(
-            task=self.model.task,
-            names=[column.name for column in columns],
-            categorical=[number for number, column in enumerate(columns) if column.categories is not None],
-            train=self.dataset.train,
-            classes=self.dataset.train_classes,
-        )
+    def in_this_process(self) -> Evaluator:
+        """Explains with no worker."""
+        return Evaluator(self.prepared.in_this_process, self.part)
 
-    def _renew(self) -> None:
-        """A new key makes workers fetch their parts again."""
-        self.key, self._borrows_evaluator = uuid.uuid4().hex, False
-        vars(self).pop("evaluator", None)
+    def predictions(self) -> list[Prediction]:
+        """What the database holds of the model's answer for each row."""
+        return self.outputs.predictions(self.rows, self.model.classes)
 
-    def _engine(self, name: str, functions: Functions) -> Any:
-        if name == "stock":
-            return method_named(SWEEP_METHOD).prepare_oracle(self)
-        method = name.removeprefix("method ")
-        settings = [setting for setting in self.settings if setting.method == method]
-        return method_named(method, functions).prepare(self, settings)
+    def part(self, part: Part) -> Any:
+        """The object that `part` stands for."""
+        if isinstance(part, MethodPart):
+            if part not in self._methods:
+                self._methods[part] = self._prepare_method(part, self.functions)
+            return self._methods[part]
+        return self.rows if part is Data.ROWS else self.prepared.part(part)
 
-    @cached_property
-    def _trees(self) -> tuple[Forest, ModelFingerprint] | None:
-        """The forest, and outputs for it to reproduce: of the probes, and of any category that they lack."""
-        if self.forest is None:
-            return None
-        probes = self.fingerprint.samples
-        lacking = {
-            number: np.setdiff1d(np.arange(len(column.categories)), probes[:, number])
-            for number, column in enumerate(self.dataset.columns)
-            if column.categories is not None
-        }
-        further = np.resize(probes, (max(map(len, lacking.values()), default=0), probes.shape[1]))
-        for number, codes in lacking.items():
-            further[: len(codes), number] = codes
-        samples = np.vstack([probes, further])
-        outputs = np.vstack([self.fingerprint.outputs, self._screen(self.evaluator.predict, further)[0]])
-        answered = np.isfinite(outputs).all(axis=1)
-        return self.forest, replace(self.fingerprint, samples=samples[answered], outputs=outputs[answered])
+    def pack(self, part: Part, *, remote: bool) -> bytes:
+        """Pickle `part` for a worker. One that is `remote` cannot import the code beside a spec."""
+        if isinstance(part, MethodPart) and part.name in self.functions:
+            function = portable(self.functions[part.name], remote)
+            return pickle_with_code(self._prepare_method(part, {part.name: function}))
+        if isinstance(part, MethodPart) or part is Data.ROWS:
+            return pickle.dumps(self.part(part))
+        return self.prepared.pack(part, remote=remote)
 
-    def _predict_rows(self, try_predict: TryPredict) -> None:
-        outputs, errors = self._screen(try_predict, self.dataset.rows)
-        if self.label_index is not None:
-            labels = np.full(len(outputs), self.label_index)
-        else:
-            labels = np.nan_to_num(outputs).argmax(axis=1)
-            # Between two equally likely classes, another host's rounding must not change the choice.
-            index = {name: number for number, name in enumerate(self.model.classes)}
-            labels[list(self._stored)] = [index.get(str(label), 0) for label, _ in self._stored.values()]
-        explained = outputs[np.arange(len(labels)), labels]
-        if self._stored:
-            before = np.array([prediction for _, prediction in self._stored.values()])
-            if gap := self.fingerprint.excess(explained[list(self._stored)], before):
-                raise InputError(
-                    f"this is another model than the sweep's: its predictions for rows differ by {gap:.3g}"
-                )
-        self._outputs, self.rows = outputs, Rows(self.seeding, self.dataset.rows, labels, explained, errors)
-
-    def _screen(self, try_predict: TryPredict, rows: Floats) -> tuple[Floats, dict[int, str]]:
-        """The outputs of each row, NaN where there are none, and the errors by position."""
-        outputs = np.full((len(rows), max(len(self.model.classes), 1)), np.nan)
-        errors: dict[int, str] = {}
-        blocks = _cut(range(len(rows)), _BLOCK)
-        while blocks:
-            block = blocks.pop()
-            with muted():
-                result = try_predict(rows[block.start : block.stop])
-            if not isinstance(result, str):
-                outputs[block.start : block.stop] = result
-            elif len(block) > 1:
-                blocks += _cut(block, -(-len(block) // _SPLIT))
-            else:
-                errors[block.start] = result
-        for position in np.flatnonzero(~np.isfinite(outputs).all(axis=1)).tolist():
-            errors.setdefault(position, "the model returned NaN or infinity for this row")
-            outputs[position] = np.nan
-        return outputs, errors
-
-
-def _cut(whole: range, size: int) -> list[range]:
-    """Last piece first, for a stack."""
-    return [whole[start : start + size] for start in reversed(range(0, len(whole), size))]
+    def _prepare_method(self, part: MethodPart, functions: Functions) -> PreparedMethod:
+        method = method_named(part.name, functions)
+        if part.is_oracle:
+            return method.prepare_oracle(self.prepared)
+        return method.prepare(self.prepared, [each for each in self.settings if each.method == part.name])

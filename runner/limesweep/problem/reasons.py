@@ -22,6 +22,7 @@ COLUMNS = pd.Index(
         *("weight", "std_error", "settled", "samples_used"),
     ]
 )
+_FIELDS_BY_ROW = ("positions", "lengths", "labels", "predictions", "samples_used")
 _MOST_PLAIN_LINES = 1_000_000  # a longer table keeps its text as categories, and its integers narrow
 
 
@@ -29,15 +30,27 @@ class Entries(NamedTuple):
     """The lists of consecutive rows, end to end. What the method does not have is None.
 
     The types are narrow, since a million lists are held beside the rows that they explain.
+
+    Attributes:
+        positions: For each row, its place among the rows to explain.
+        lengths: For each row, the number of its entries.
+        labels: For each row, the code of the explained class.
+        predictions: For each row, the model's output for that class.
+        samples_used: For each row, the samples that it took.
+        ranks: For each entry, its rank from 1.
+        features: For each entry, the code of its feature's name.
+        conditions: For each entry, the code of its condition.
+        values: For each entry, the row's value.
+        weights: For each entry, its weight.
+        std_errors: For each entry, the weight's standard error.
+        settled: For each entry, whether its rank is settled.
     """
 
-    # For each row:
     positions: NDArray[np.int32]
     lengths: NDArray[np.int16]
     labels: Codes
     predictions: Floats
     samples_used: NDArray[np.int32] | None
-    # For each entry:
     ranks: NDArray[np.signedinteger]
     features: Codes
     conditions: Codes
@@ -48,49 +61,65 @@ class Entries(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Iterator[Self], n_rows: int, most_entries: int) -> Self:
-        """Each part is copied as it comes, so that none is held twice."""
+        """Several parts as one. Each is copied as it comes, so that none is held twice.
+
+        Args:
+            parts: At least one part.
+            n_rows: The number of their rows.
+            most_entries: The most entries that they can have together.
+        """
         first = next(parts)
-        if (second := next(parts, None)) is None:
+        second = next(parts, None)
+        if second is None:
             return first
-        by_row = cls._fields.index("ranks")
         whole = {
-            number: np.empty(n_rows if number < by_row else most_entries, column.dtype)
-            for number, column in enumerate(first)
+            name: np.empty(n_rows if name in _FIELDS_BY_ROW else most_entries, column.dtype)
+            for name, column in first._asdict().items()
             if column is not None
         }
         ends = dict.fromkeys(whole, 0)
         for part in chain([first, second], parts):
-            for number, column in whole.items():
-                piece: Any = part[number]
-                column[ends[number] : ends[number] + len(piece)] = piece
-                ends[number] += len(piece)
-        return cls._make(whole[n][: ends[n]] if n in whole else None for n in range(len(first)))
+            for name, column in whole.items():
+                piece = getattr(part, name)
+                column[ends[name] : ends[name] + len(piece)] = piece
+                ends[name] += len(piece)
+        filled: dict[str, Any] = {name: column[: ends[name]] for name, column in whole.items()}
+        return first._replace(**filled)
 
 
 class Vocabulary:
-    """The names, values and conditions of one set of columns under one discretizer."""
+    """The names, values and conditions of one set of columns under one discretizer.
+
+    Args:
+        columns: The features.
+        classes: The model's classes, of which a regression has none.
+        bins: The numeric features' bins, of which there are none without a discretizer.
+        distribution: Finds a row's bins. It is None without a discretizer.
+    """
 
     def __init__(
         self,
         columns: tuple[Column, ...],
         classes: Sequence[str],
         bins: Iterable[Bin],
-        distribution: SamplingDistribution | None,  # None without a discretizer
+        distribution: SamplingDistribution | None,
     ) -> None:
         self.columns, self._classes = columns, classes
         self._bins, self._distribution = list(bins), distribution
         binned = defaultdict(list)
         for each in self._bins:
             binned[each.feature].append(each.condition)
-        conditions = [
-            [f"{column.name}={'missing' if text is None else text}" for text in column.categories]
-            if column.categories is not None
-            else binned.get(number, [column.name])
-            for number, column in enumerate(columns)
-        ]
-        values = [
-            column.categories or [None] * len(own) for column, own in zip(columns, conditions, strict=True)
-        ]
+        # A level is a category, a bin, or the whole of a number that has no bins.
+        conditions: list[list[str]] = []
+        values: list[Sequence[str | None]] = []
+        for number, column in enumerate(columns):
+            if column.categories is None:
+                conditions.append(binned.get(number, [column.name]))
+                values.append([None] * len(conditions[-1]))
+            else:
+                shown = ["missing" if text is None else text for text in column.categories]
+                conditions.append([f"{column.name}={text}" for text in shown])
+                values.append(column.categories)
         self._first_level = np.cumsum([0, *map(len, conditions)])
         self._categorical = np.array([column.categories is not None for column in columns])
         self._categories = np.array([value for own in values for value in own], dtype=object)
@@ -98,12 +127,15 @@ class Vocabulary:
         self._conditions = Texts([text for own in conditions for text in own])
 
     def for_columns(self, columns: tuple[Column, ...]) -> "Vocabulary":
-        same = columns is self.columns
-        return self if same else Vocabulary(columns, self._classes, self._bins, self._distribution)
+        """The same for `columns`, which may have gained categories."""
+        if columns is self.columns:
+            return self
+        return Vocabulary(columns, self._classes, self._bins, self._distribution)
 
     def entries(self, lists: Explanations, rows: Rows, k: int | None) -> Entries:
-        """The first `k` of each list."""
-        index, ranks = np.nonzero(np.arange(lists.features.shape[1])[:k] < lists.lengths[:, None])
+        """The first `k` entries, or all, of each of the `lists`, whose positions are among `rows`."""
+        lengths = lists.lengths if k is None else np.minimum(lists.lengths, k)
+        index, ranks = np.nonzero(np.arange(lists.features.shape[1]) < lengths[:, None])
         features, own = lists.features[index, ranks], rows.values[lists.positions]
         codes = self._distribution.codes(own) if self._distribution else np.where(self._categorical, own, 0)
         levels = self._first_level[features] + codes[index, features].astype(np.int64)
@@ -113,7 +145,7 @@ class Vocabulary:
             values = np.where(has_text, self._categories[levels], values)
         return Entries(
             lists.positions.astype(np.int32),
-            np.minimum(lists.lengths, k or lists.lengths).astype(np.int16),
+            lengths.astype(np.int16),
             self._labels.codes(rows.labels[lists.positions]),
             rows.outputs[lists.positions],
             None if lists.samples_used is None else lists.samples_used.astype(np.int32),
@@ -127,13 +159,16 @@ class Vocabulary:
         )
 
     def table(self, entries: Entries, row_keys: "Texts") -> pd.DataFrame:
+        """The table of these `entries`, with the columns COLUMNS. `row_keys` are by position."""
         positions, lengths, count = entries.positions, entries.lengths, len(entries.ranks)
         plain = count <= _MOST_PLAIN_LINES
         integer = np.int64 if plain else np.int32
 
-        def unknown(dtype: str) -> Any:
-            return pd.array([None], dtype).repeat(count)
-
+        settled = _missing("boolean", count) if entries.settled is None else entries.settled
+        if entries.samples_used is None:
+            samples_used = _missing("Int32", count)
+        else:
+            samples_used = entries.samples_used.astype(integer, copy=False).repeat(lengths)
         columns = (
             positions.astype(integer, copy=False).repeat(lengths),
             row_keys.column(row_keys.codes(positions), plain).repeat(lengths),
@@ -145,10 +180,8 @@ class Vocabulary:
             self._conditions.column(entries.conditions, plain),
             entries.weights,
             np.full(count, np.nan) if entries.std_errors is None else entries.std_errors,
-            unknown("boolean") if entries.settled is None else entries.settled,
-            unknown("Int32")
-            if entries.samples_used is None
-            else entries.samples_used.astype(integer, copy=False).repeat(lengths),
+            settled,
+            samples_used,
         )
         # Going by position spares pandas a look at each text column, which is most of one row's time.
         table = pd.DataFrame(dict(enumerate(columns)), copy=False)
@@ -156,8 +189,12 @@ class Vocabulary:
         return table
 
 
+def _missing(dtype: str, count: int) -> Any:
+    return pd.array([None], dtype).repeat(count)
+
+
 class Texts:
-    """Texts by number, in pandas' own type for them, which differs between its versions."""
+    """The `texts` by number, in pandas' own type for them, which differs between its versions."""
 
     def __init__(self, texts: Sequence[str | None]) -> None:
         codes, distinct = pd.factorize(np.array(texts, dtype=object))
@@ -165,7 +202,9 @@ class Texts:
         self._distinct = pd.Index([*distinct, None]).array if len(distinct) else np.array([None])
 
     def codes(self, numbers: NDArray[np.integer]) -> Codes:
+        """The codes of the texts with these `numbers`. Equal texts have one code."""
         return self._codes[numbers]
 
     def column(self, codes: Codes, plain: bool) -> Any:
+        """The texts with these `codes`, as text if `plain` and else as categories."""
         return self._distinct.take(codes) if plain else pd.Categorical.from_codes(codes, self._distinct[:-1])

@@ -12,15 +12,26 @@ from limesweep.methods import Functions
 from limesweep.problem.experiment import Experiment, Spec, load_spec, validated
 from limesweep.problem.functions import Function, find_functions, with_names
 from limesweep.problem.plan import check_plan_suits, plan_jobs
+from limesweep.records import Predict
+from limesweep.settings import Setting
 
 if TYPE_CHECKING:  # pandas is imported only once the spec is known to be good
     from limesweep.data.encode import EncodedData
     from limesweep.models.model import Model, ProbeScreen
+    from limesweep.problem.prepared import PreparedModel
     from limesweep.problem.problem import Problem
 
 
 class SweepRequest:
-    """What a user asks for: checked data, a plan of jobs, and a way to get the model."""
+    """What a user asks for: checked data, a plan of jobs, and a way to get the model.
+
+    Args:
+        experiment: The spec, or the call from Python.
+        data: The training rows, and the rows to choose from.
+        make_model: Trains or wraps the model, given the data and perhaps a way to try probes in a worker.
+        functions: The users' own methods that the experiment names.
+        recipe: How the model is trained, as JSON, if limesweep trains it.
+    """
 
     def __init__(
         self,
@@ -40,31 +51,50 @@ class SweepRequest:
         self._data = data
         self._make_model = make_model
 
+    @property
+    def settings(self) -> list[Setting]:
+        """The plan's settings, and then the reference's."""
+        settings = list(self.plan.settings)
+        if self.plan.reference:
+            settings.append(self.plan.reference.setting)
+        return settings
+
     def select(self, row_ids: Sequence[int]) -> Dataset:
-        """The same data and category codes, with other rows to explain."""
+        """The same data and category codes, with the rows of these `row_ids` to explain."""
         return self._data.select(row_ids)
 
     def build_model(self, screen: "ProbeScreen | None" = None) -> "Model":
-        """Trains or loads the model, and checks it on probe samples."""
+        """Train or load the model, and check it on probes, which `screen` first tries in a worker."""
         model = self._make_model(self.dataset, screen)
         check_plan_suits(self.plan, model.task, len(model.classes))
         model.label_index(self.label)
         return model
 
-    def new_problem(self, screen: "ProbeScreen | None" = None) -> "Problem":
+    def new_problem(self, prepared: "PreparedModel", predict: Predict) -> "Problem":
+        """The request's rows for the `prepared` model, which `predict` calls. It has no settings yet."""
         from limesweep.problem.problem import Problem
 
-        model, seeding = self.build_model(screen), self.plan.seeding
-        return Problem(model, self.dataset, seeding=seeding, label=self.label, functions=self.functions)
+        return Problem.of(
+            prepared,
+            self.dataset,
+            predict,
+            seeding=self.plan.seeding,
+            label=self.label,
+            functions=self.functions,
+            stored={},
+        )
 
 
 def request_from_spec(path: Path) -> SweepRequest:
+    """Read and check the spec at `path`, and its data."""
     spec = load_spec(path)
     if spec.model.trained_here and spec.data.path is not None and spec.data.target is None:
         raise InputError("data.target is needed to train a model. Or give model.path or model.function.")
     folder = path.absolute().parent
     functions = find_functions(spec.methods, folder, {})
-    return (_trained_request if spec.model.trained_here else _ready_request)(spec, folder, functions)
+    if spec.model.trained_here:
+        return _trained_request(spec, folder, functions)
+    return _ready_request(spec, folder, functions)
 
 
 def request_from_objects(
@@ -84,7 +114,24 @@ def request_from_objects(
     label: Any = None,
     **about_data: Any,
 ) -> SweepRequest:
-    """`about_data` are the keywords of `encode_objects`."""
+    """Check a call from Python, and encode its data.
+
+    Args:
+        model: A fitted estimator or a function.
+        train: The training rows.
+        explain: The rows to explain, or None to choose among the training rows.
+        name: The sweep's name.
+        grid: As a spec's `[[grid]]`. A `method` may be a function.
+        seeds: As `repeat.seeds`.
+        pairs: As `repeat.pairs`.
+        rows: As `repeat.rows`.
+        seeding: As `repeat.seeding`.
+        reference: As a spec's `[reference]`.
+        in_use: As a spec's `[in_use]`.
+        task: As `model.task`.
+        label: As `model.label`.
+        about_data: The keywords of `encode_objects`.
+    """
     from limesweep.data.objects import encode_objects, plain
     from limesweep.models.wrap import wrap_model
 

@@ -1,6 +1,7 @@
 """From a request to queued jobs. All is checked first, and then written in one transaction."""
 
 import socket
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -9,16 +10,18 @@ import numpy as np
 
 from limesweep.data.dataset import Dataset
 from limesweep.problem.functions import store_function
+from limesweep.problem.prepared import PreparedModel
 from limesweep.problem.problem import Problem
 from limesweep.problem.request import SweepRequest
 from limesweep.records import StoredModel
 from limesweep.running.loading import function_blobs, read_code
 from limesweep.running.provenance import library_versions
-from limesweep.running.recognition import fingerprint_blobs
+from limesweep.running.recognition import first_result_blobs
 from limesweep.running.resume import continued_problem
-from limesweep.running.screening import prepare, survivable_probes
+from limesweep.running.screening import RowScreen, prepare, survivable_probes
 from limesweep.running.trust import StoredCode, remember_training, was_trained_here
-from limesweep.running.workers.pool import Worker
+from limesweep.running.workers.protocol import Worker
+from limesweep.settings import Discretizer, Setting
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
 from limesweep.store.queue import enqueue as store
@@ -27,61 +30,97 @@ from limesweep.store.sweeps import StoredSweep
 
 @dataclass(frozen=True)
 class Enqueued:
+    """What became of a request.
+
+    Attributes:
+        sweep: The sweep, with the request's jobs.
+        new_jobs: How many of those it did not have before.
+        problem: Its model and rows.
+        digest: What other commands need for `--trust`. It is given only if code was stored just now, and
+            the rest of the sweep's code cannot have been swapped.
+    """
+
     sweep: StoredSweep
     new_jobs: int
     problem: Problem
-    digest: str | None  # for `--trust`, if code was stored just now and the rest cannot have been swapped
+    digest: str | None
 
 
 def enqueue(database: Database, request: SweepRequest, worker: Worker, trust: str | None = None) -> Enqueued:
-    plan = request.plan
-    settings = [*plan.settings, *([plan.reference.setting] if plan.reference else [])]
+    """Store a request as a new sweep, or add its new jobs to the sweep of its name.
+
+    Args:
+        database: Where to store it.
+        request: What the user asks for.
+        worker: Calls the model and the users' methods.
+        trust: The digest that the user gave with `--trust`.
+    """
     while True:
-        before = database.read(sweeps.find_sweep, request.name)
-        if before:
-            problem, recognised = continued_problem(database, before, request, worker, trust)
-            database.read(
-                store.check_grown_size, before.id, plan.settings, plan.seeds, len(problem.dataset.rows)
-            )
+        sweep = database.read(sweeps.find_sweep, request.name)
+        if sweep:
+            enqueued = _extend_sweep(database, sweep, request, worker, trust)
         else:
-            problem, recognised = request.new_problem(partial(survivable_probes, worker)), set()
-        prepare(problem, settings, worker)
-        blobs: dict[str, bytes] = {}
-        functions, digest = {}, None
-        for name, setting in {each.method: each for each in settings}.items():
-            if name in request.functions.keys() - recognised:
-                blobs |= fingerprint_blobs(problem, worker, setting, plan.seeds[0])
-                functions[name] = store_function(name, request.functions[name])
-        blobs |= function_blobs(functions.values())
-        if before:
-            target: StoredSweep | store.NewSweep = before
-            if functions:
-                digest = _extended_digest(read_code(database, before), functions, problem, trust)
-        else:
-            model = problem.model.stored()
-            target = _new_sweep(request, problem, model)
-            blobs |= {"model": model.payload, "probes": problem.fingerprint.to_bytes()}
-            digest = StoredCode(model, functions).digest if model.runs_code or functions else None
-            if request.recipe:
-                remember_training(model)
-        additions = _additions(database, before, request, problem, blobs)
-        if written := database.write(store.add_to_sweep, target, additions):
-            return Enqueued(*written, problem, digest)
+            enqueued = _start_sweep(database, request, worker)
+        if enqueued:
+            return enqueued
         # Another command enqueued under this name meanwhile, so compare with what it stored.
+
+
+def _start_sweep(database: Database, request: SweepRequest, worker: Worker) -> Enqueued | None:
+    prepared = PreparedModel.of(request.build_model(partial(survivable_probes, worker)), request.dataset)
+    problem = request.new_problem(prepared, RowScreen(prepared, worker).predict)
+    problem = prepare(problem, request.settings, worker)
+    functions, blobs = _new_functions(request, problem, worker, recognised=set())
+    model = problem.model.stored()
+    blobs |= {"model": model.payload, "probes": prepared.fingerprint.to_bytes()}
+    digest = StoredCode(model, functions).digest if model.runs_code or functions else None
+    if request.recipe:
+        remember_training(model)
+    additions = _additions(database, None, request, problem, blobs)
+    written = database.write(store.add_to_sweep, _new_sweep(request, problem, model), additions)
+    return Enqueued(*written, problem, digest) if written else None
+
+
+def _extend_sweep(
+    database: Database, sweep: StoredSweep, request: SweepRequest, worker: Worker, trust: str | None
+) -> Enqueued | None:
+    problem, recognised = continued_problem(database, sweep, request, worker, trust)
+    plan = request.plan
+    database.read(store.check_grown_size, sweep.id, plan.settings, plan.seeds, len(problem.dataset.rows))
+    functions, blobs = _new_functions(request, problem, worker, recognised)
+    digest = _extended_digest(read_code(database, sweep), functions, problem, trust) if functions else None
+    written = database.write(store.add_to_sweep, sweep, _additions(database, sweep, request, problem, blobs))
+    return Enqueued(*written, problem, digest) if written else None
+
+
+def _new_functions(
+    request: SweepRequest, problem: Problem, worker: Worker, recognised: set[str]
+) -> tuple[dict[str, StoredModel], dict[str, bytes]]:
+    """The request's functions that the sweep doesn't know, and the blobs of their code and first results."""
+    functions: dict[str, StoredModel] = {}
+    blobs: dict[str, bytes] = {}
+    one_setting_each = {setting.method: setting for setting in request.settings}
+    for name, setting in one_setting_each.items():
+        if name in request.functions and name not in recognised:
+            blobs |= first_result_blobs(problem, worker, setting, request.plan.seeds[0])
+            functions[name] = store_function(name, request.functions[name])
+    return functions, blobs | function_blobs(functions.values())
 
 
 def _extended_digest(
     code: StoredCode, added: dict[str, StoredModel], problem: Problem, trust: str | None
 ) -> str | None:
-    """Only if the code that stays is trusted, or is the user's own to the byte."""
+    """The digest with functions added, if the code that stays is trusted or is the user's own to the byte."""
     own = {name: store_function(name, function) for name, function in problem.functions.items()}
     kept = {name: function for name, function in code.functions.items() if name not in added}
-    if code.has_digest(trust) or (
-        all(own.get(name) == function for name, function in kept.items())
-        and (not code.model.runs_code or was_trained_here(code.model) or code.model == problem.model.stored())
-    ):
+    functions_are_own = all(own.get(name) == function for name, function in kept.items())
+    if code.has_digest(trust) or (functions_are_own and _is_harmless_or_own(code.model, problem)):
         return StoredCode(code.model, kept | added).digest
     return None
+
+
+def _is_harmless_or_own(stored: StoredModel, problem: Problem) -> bool:
+    return not stored.runs_code or was_trained_here(stored) or stored == problem.model.stored()
 
 
 def _additions(
@@ -91,18 +130,18 @@ def _additions(
     problem: Problem,
     blobs: dict[str, bytes],
 ) -> store.Additions:
-    dataset, given, first_new = problem.dataset, request.dataset, before.n_rows if before else 0
-    known = database.read(sweeps.read_settings, before.id).values() if before else ()
-    discretizers = {each.get("discretizer") for each in problem.settings} - {
-        each.get("discretizer") for each in known
-    }
+    dataset, given = problem.dataset, request.dataset
+    first_new = before.n_rows if before else 0
+    discretizers = _discretizers(request.settings)
+    if before:
+        discretizers -= _discretizers(database.read(sweeps.read_settings, before.id).values())
     rows = []
     if len(dataset.rows) > first_new:
         described = zip(dataset.row_ids, problem.predictions(), dataset.cells(), strict=True)
         rows = [store.NewRow(*row) for row in islice(described, first_new, None)]
-        blobs = blobs | {
-            name: blob for name, blob in dataset.to_blobs().items() if name != "train" or not before
-        }
+        blobs = blobs | dataset.to_blobs()
+        if before:
+            del blobs["train"]
     return store.Additions(
         plan=request.plan,
         spec=request.spec_json,
@@ -112,8 +151,12 @@ def _additions(
         annotations=store.Annotations(
             given.row_ids, given.row_keys, given.targets, given.target_numbers, given.attributes
         ),
-        bins=[each for name in sorted(filter(None, discretizers)) for each in problem.statistics.bins(name)],
+        bins=[each for name in sorted(discretizers) for each in problem.prepared.statistics.bins(name)],
     )
+
+
+def _discretizers(settings: Iterable[Setting]) -> set[Discretizer]:
+    return {setting.get("discretizer") for setting in settings if setting.get("discretizer")}
 
 
 def _new_sweep(request: SweepRequest, problem: Problem, stored: StoredModel) -> store.NewSweep:

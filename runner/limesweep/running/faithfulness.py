@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from limesweep.errors import LimesweepError
 from limesweep.problem.faithfulness import DONORS, output_changes
 from limesweep.problem.problem import Problem
 from limesweep.records import Ints
-from limesweep.running.screening import GuardedModel, prepare
+from limesweep.running.screening import quickest_predict
 from limesweep.running.workers.pool import Worker, WorkerDiedError
 from limesweep.store.db.connection import Database
 from limesweep.store.queries.lists import read_lists
@@ -57,9 +56,8 @@ def measure_faithfulness(
     if not sets:
         return []
 
-    prepare(problem, (), worker)
     try:
-        changes = output_changes(problem, partial(GuardedModel(problem, worker).predict, quickest=True), sets)
+        changes = output_changes(problem, quickest_predict(problem, worker), sets)
     except (ValueError, LimesweepError, WorkerDiedError) as error:
         raise LimesweepError(f"faithfulness cannot be measured: {error}") from error
     # Reasons of one sign should move the output against that sign when they are taken away.

@@ -39,7 +39,7 @@ def locate(
         raise InputError("stability cannot be measured with one seed. Raise `seeds` and run the sweep again")
     if all(setting.get("kernel_width") is None for setting in summary.settings.values()):
         raise InputError("no method of this sweep has a kernel width to vary")
-    problem = load_problem(database, sweep, permission, ())  # refuses before any job is added
+    problem = load_problem(database, sweep, permission, (), workers[0])  # refuses before any job is added
     recognise(database, sweep, problem, workers[0], problem.functions)
     measured: dict[int, Stability] = {}
     while True:

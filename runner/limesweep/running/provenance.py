@@ -21,6 +21,7 @@ _LIBRARIES = (
 
 
 def library_versions() -> str:
+    """The versions of Python and of the libraries that bear on a result, as JSON."""
     versions = {"python": platform.python_version(), **_installed()}
     if "xgboost" in sys.modules:  # optional, and published under two names
         versions["xgboost"] = sys.modules["xgboost"].__version__

@@ -2,20 +2,20 @@
 
 import json
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from limesweep.errors import InputError
-from limesweep.methods import setting_from_columns, setting_to_columns
-from limesweep.methods.lime.audit import STOCK_FAILED
-from limesweep.problem.audit import FAILS_NOW, difference
+from limesweep.methods import method_of, setting_from_columns, setting_to_columns
+from limesweep.methods.comparing import Mismatch, mismatch_with_repeat
+from limesweep.problem.evaluator import Evaluator
 from limesweep.problem.problem import Problem
-from limesweep.records import Batch, Outcome
+from limesweep.records import DIAGNOSTICS, Batch, Explanations
 from limesweep.running.screening import despite_deaths, prepare
-from limesweep.running.verify import recomputed_difference
-from limesweep.running.workers.pool import Worker, WorkerDiedError
+from limesweep.running.verify import recomputed_mismatch
+from limesweep.running.workers.protocol import Worker, WorkerDiedError
 from limesweep.settings import Setting
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
@@ -23,71 +23,91 @@ from limesweep.store.queue.leases import done_job
 from limesweep.store.queue.status import Series, series_progress
 from limesweep.store.sweeps import StoredSweep
 
-_FINGERPRINT_BLOB = "fingerprint "  # and then the method's name
-_FINGERPRINT_FIELDS = ("features", "weights", "quality")
-_SERIES_TRIED, _OPTIONS_TRIED = 3, 8  # of each method
+_FIRST_RESULT_BLOB = "fingerprint "  # and then the method's name
+# Of each method:
+_SERIES_TRIED = 3
+_OPTIONS_TRIED = 8
 
 
-def fingerprint_blobs(problem: Problem, worker: Worker, setting: Setting, seed: int) -> dict[str, bytes]:
+class _StoredResult(NamedTuple):
+    batch: Batch  # of one job
+    lists: Explanations
+
+
+def first_result_blobs(problem: Problem, worker: Worker, setting: Setting, seed: int) -> dict[str, bytes]:
     """All of a function's weights for one row, if it gives any. They stand for it until it has results.
 
     A function that ignores its seed is refused, since it could not be resumed or verified.
+
+    Args:
+        problem: The model, the rows and the function.
+        worker: Calls the function.
+        setting: One of the function's settings.
+        seed: One of the sweep's seeds.
     """
     whole = replace(setting, direction="any", num_features=len(problem.dataset.columns))
     batch = Batch((whole,), seed, problem.rows.first_positions()[:1])
     try:
-        first, second = (despite_deaths(worker.call, problem, "explain", batch) for _ in range(2))
+        first = despite_deaths(worker.call, problem, Evaluator.explain, batch)
+        second = despite_deaths(worker.call, problem, Evaluator.explain, batch)
     except WorkerDiedError:
         return {}
     if first.errors[0]:
         return {}
     [lists] = first.explanations
-    if _is_change(found := difference(lists, second, problem.fingerprint.float32)):
+    mismatch = mismatch_with_repeat(lists, second, problem.prepared.fingerprint.float32)
+    if mismatch and not mismatch.is_failure:
         raise InputError(
-            f"method: {setting.method} gave two explanations for one row and seed ({found}). "
+            f"method: {setting.method} gave two explanations for one row and seed ({mismatch}). "
             "Take all of its random numbers from `seed`."
         )
-    arrays = [getattr(lists, name).tolist() for name in _FINGERPRINT_FIELDS]
+    arrays = [lists.features.tolist(), lists.weights.tolist(), lists.quality.tolist()]
     content = json.dumps([setting_to_columns(whole), seed, batch.positions.start, *arrays])
-    return {_FINGERPRINT_BLOB + setting.method: content.encode()}
+    return {_FIRST_RESULT_BLOB + setting.method: content.encode()}
 
 
 def recognise(
     database: Database, sweep: StoredSweep, problem: Problem, worker: Worker, methods: Collection[str]
 ) -> set[str]:
-    """Refuse a model or a function that would not give what is stored. Returns the methods that have any."""
+    """Compute some stored results again, and refuse a model or a function that now gives others.
+
+    Args:
+        database: Holds the sweep.
+        sweep: The sweep.
+        problem: The model and the functions in doubt.
+        worker: Computes the results.
+        methods: The names of the methods whose results are tried.
+
+    Returns:
+        Those of the methods that have any stored result.
+    """
     if not methods:
         return set()
+    results = _telling_results(database, sweep, methods)
+    problem = prepare(problem, [result.batch.settings[0] for result in results], worker)
+    for result in results:
+        mismatch = _mismatch(problem, worker, result)
+        # A failure is no change: the jobs will fail too, and can be retried.
+        if mismatch and not mismatch.is_failure:
+            [setting] = result.batch.settings
+            what = "model" if method_of(setting).is_built_in else f"model or method than {setting.method}"
+            raise sweeps.differs(sweep, f"another {what}: a stored explanation changes ({mismatch})")
+    return {result.batch.settings[0].method for result in results}
+
+
+def _telling_results(database: Database, sweep: StoredSweep, methods: Collection[str]) -> list[_StoredResult]:
     done = [each for each in database.read(series_progress, sweep.id) if each.done]
     settings = database.read(sweeps.read_settings, sweep.id)
-    fingerprints = database.read(sweeps.read_prefixed_blobs, sweep.id, _FINGERPRINT_BLOB)
-
-    def refuse_if_changed(method: str, found: str | None) -> None:
-        if _is_change(found):
-            what = "model" if method == "lime" else f"model or method than {method}"
-            raise sweeps.differs(sweep, f"another {what}: a stored explanation changes ({found})")
-
-    known = set()
+    first_results = database.read(sweeps.read_prefixed_blobs, sweep.id, _FIRST_RESULT_BLOB)
+    results = []
     for method in methods:
-        if fingerprint := fingerprints.get(_FINGERPRINT_BLOB + method):
-            known.add(method)
-            with suppress(WorkerDiedError):
-                refuse_if_changed(method, _fingerprint_difference(problem, worker, fingerprint))
+        if blob := first_results.get(_FIRST_RESULT_BLOB + method):
+            results.append(_read_first_result(blob))
         own = [each for each in done if settings[each.setting_id].method == method]
         for number, series in enumerate(_most_telling(own, settings)):
-            known.add(method)
-            setting = settings[series.setting_id]
-            batch, stored = database.read(done_job, series, setting, number % series.done)
-            if batch.positions.stop > len(problem.dataset.rows):
-                continue  # another command has just added that row
-            prepare(problem, [setting], worker)
-            with suppress(WorkerDiedError):
-                again = despite_deaths(worker.call, problem, "explain", batch)
-                found = difference(stored, again, problem.fingerprint.float32)
-                if found and method == "lime":
-                    found = recomputed_difference(worker, problem, batch, stored)
-                refuse_if_changed(method, found)
-    return known
+            batch, lists = database.read(done_job, series, settings[series.setting_id], number % series.done)
+            results.append(_StoredResult(batch, lists))
+    return results
 
 
 def _most_telling(series: Sequence[Series], settings: dict[int, Setting]) -> list[Series]:
@@ -97,19 +117,28 @@ def _most_telling(series: Sequence[Series], settings: dict[int, Setting]) -> lis
     return list(dict.fromkeys([*widest[:_SERIES_TRIED], *list(by_options.values())[:_OPTIONS_TRIED]]))
 
 
-def _fingerprint_difference(problem: Problem, worker: Worker, fingerprint: bytes) -> str | None:
-    keys, seed, position, *arrays = json.loads(fingerprint)
-    if position >= len(problem.dataset.rows):
-        return None  # another command has just added that row
-    batch = Batch((setting_from_columns(keys),), seed, range(position, position + 1))
-    prepare(problem, (), worker)
-    again: Outcome = despite_deaths(worker.call, problem, "explain", batch)
-    stored = replace(
-        again.explanations[0], **dict(zip(_FINGERPRINT_FIELDS, map(np.array, arrays), strict=True))
+def _read_first_result(blob: bytes) -> _StoredResult:
+    columns, seed, position, features, weights, quality = json.loads(blob)
+    lists = Explanations(
+        positions=np.array([position]),
+        lengths=np.array([len(features[0])]),
+        features=np.array(features),
+        weights=np.array(weights),
+        diagnostics=np.full((1, len(DIAGNOSTICS)), np.nan),
+        quality=np.array(quality),
     )
-    return difference(stored, again, problem.fingerprint.float32)
+    return _StoredResult(Batch((setting_from_columns(columns),), seed, range(position, position + 1)), lists)
 
 
-def _is_change(found: str | None) -> bool:
-    """Failing is not: the jobs will say so, and can be retried."""
-    return found is not None and not found.startswith((FAILS_NOW, STOCK_FAILED))
+def _mismatch(problem: Problem, worker: Worker, result: _StoredResult) -> Mismatch | None:
+    batch, stored = result
+    if batch.positions.stop > len(problem.rows.values):
+        return None  # another command has just added that row
+    try:
+        repeat = despite_deaths(worker.call, problem, Evaluator.explain, batch)
+    except WorkerDiedError as death:
+        return Mismatch.failure(death)
+    mismatch = mismatch_with_repeat(stored, repeat, problem.prepared.fingerprint.float32)
+    if mismatch and method_of(batch.settings[0]).oracle:  # which is slower, but allows for ties
+        return recomputed_mismatch(worker, problem, batch, stored)
+    return mismatch

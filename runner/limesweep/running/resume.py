@@ -4,16 +4,18 @@ from functools import partial
 
 from limesweep.data.dataset import Dataset
 from limesweep.errors import InputError
+from limesweep.methods import METHODS
 from limesweep.models.fingerprint import ModelFingerprint
 from limesweep.models.model import Model, StoredModelError
 from limesweep.problem.plan import check_plan_suits
+from limesweep.problem.prepared import PreparedModel
 from limesweep.problem.problem import Problem
 from limesweep.problem.request import SweepRequest
 from limesweep.running.loading import load_stored_model, read_code, read_data, stored_problem
 from limesweep.running.recognition import recognise
-from limesweep.running.screening import survivable_probes
+from limesweep.running.screening import prepare, survivable_probes
 from limesweep.running.trust import was_trained_here
-from limesweep.running.workers.pool import Worker
+from limesweep.running.workers.protocol import Worker
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
 from limesweep.store.sweeps import StoredSweep, differs
@@ -22,12 +24,34 @@ from limesweep.store.sweeps import StoredSweep, differs
 def continued_problem(
     database: Database, sweep: StoredSweep, request: SweepRequest, worker: Worker, trust: str | None
 ) -> tuple[Problem, set[str]]:
-    """And the users' methods that were recognised."""
+    """The problem of a stored sweep with a request's rows added, or an error if the two don't agree.
+
+    Args:
+        database: Holds the sweep.
+        sweep: The sweep of the request's name.
+        request: What the user asks for now.
+        worker: Calls the model.
+        trust: The digest that the user gave with `--trust`.
+
+    Returns:
+        The problem, and the names of the methods whose stored results it reproduces.
+    """
     if request.plan.seeding != sweep.seeding:
         raise differs(sweep, f"another seeding: {sweep.seeding}, not {request.plan.seeding}")
     stored, fingerprint = read_data(database, sweep)
     dataset = _joined_rows(sweep, stored, request)
     model, is_stored = _same_model(database, sweep, request, fingerprint, worker, trust)
+    _check_same_question(database, sweep, request, model)
+    prepared = PreparedModel.of(model, dataset, fingerprint)
+    problem = stored_problem(database, sweep, prepared, dataset, request.functions, worker)
+    problem = prepare(problem, request.settings, worker)
+    methods = list(request.functions)
+    if not is_stored:  # only an oracle can tell another model's explanation from the other side of a tie
+        methods += [name for name, method in METHODS.items() if method.oracle]
+    return problem, recognise(database, sweep, problem, worker, methods)
+
+
+def _check_same_question(database: Database, sweep: StoredSweep, request: SweepRequest, model: Model) -> None:
     if model.task != sweep.task:
         raise differs(sweep, f"another task: {sweep.task}, not {model.task}")
     if model.label_index(request.label) != model.label_index(sweep.label):
@@ -35,13 +59,11 @@ def continued_problem(
         had = repr(sweep.label) if sweep.label else "the predicted class"
         raise differs(sweep, f"another label: {had}, not {asked}")
     check_plan_suits(request.plan, model.task, len(model.classes))
-    if (reference := request.plan.reference) and reference.seed in database.read(sweeps.read_seeds, sweep.id):
+    reference = request.plan.reference
+    if reference and reference.seed in database.read(sweeps.read_seeds, sweep.id):
         raise InputError(
             f"reference.seed: {reference.seed} is one of the seeds that sweep {sweep.name!r} already has"
         )
-    problem = stored_problem(database, sweep, model, dataset, fingerprint, request.functions)
-    methods = [*request.functions, *([] if is_stored else ["lime"])]
-    return problem, recognise(database, sweep, problem, worker, methods)
 
 
 def _joined_rows(sweep: StoredSweep, stored: Dataset, request: SweepRequest) -> Dataset:
@@ -88,7 +110,10 @@ def _same_model(
     worker: Worker,
     trust: str | None,
 ) -> tuple[Model, bool]:
-    """The stored model, and True, if it was trained here and may be loaded. Else the given one."""
+    """The sweep's model, and whether it is the stored one.
+
+    That is used if limesweep trained it and may load it. Otherwise the request's has to give its outputs.
+    """
     obstacle: InputError | None = None
     if request.recipe and sweep.model_recipe:
         if request.recipe != sweep.model_recipe:

@@ -1,117 +1,162 @@
-"""Calling a model that might crash, in a worker."""
+"""Calling a model that might crash, in a worker, so that a crash fails only the inputs that caused it."""
 
 import uuid
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from limesweep.errors import LimesweepError
 from limesweep.models.model import Model
 from limesweep.models.muting import muted
 from limesweep.models.probes import N_FIRST
+from limesweep.problem.evaluator import Evaluator
+from limesweep.problem.parts import Key, Part
+from limesweep.problem.predictor import ModelError, Predictor
+from limesweep.problem.prepared import PreparedModel
 from limesweep.problem.problem import Problem
-from limesweep.records import CrashScore, Floats
-from limesweep.running.workers.pool import Worker, WorkerDiedError
+from limesweep.records import CrashScore, Floats, Predict
+from limesweep.running.workers.protocol import Result, Worker, WorkerDiedError
 from limesweep.settings import Setting
 from limesweep.store.queue.leases import MAX_ATTEMPTS
 
-_HOPELESS_PROBES, _HOPELESS_ROWS = 6, 10  # that crash before any has worked
+# A model is given up once it has crashed on so many, before any has worked.
+_HOPELESS_PROBES = 6
+_HOPELESS_ROWS = 10
 
 
-def despite_deaths(call: Callable[..., Any], *arguments: Any) -> Any:
-    """Repeat a call whose worker dies, since it may only have been pre-empted."""
+class ThisProcess:
+    """Stands in for a worker where none is needed, or where no process may be started."""
+
+    def call(self, parts: Any, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Run `function` on the prepared model or the problem in `parts`, and on further `arguments`."""
+        with muted():
+            return function(parts.in_this_process, *arguments)
+
+
+def despite_deaths(call: Callable[..., Result], *arguments: Any) -> Result:
+    """Make a worker's `call` with these `arguments`, and again if it dies, as when it is pre-empted."""
     score = 0
     while True:
         try:
             return call(*arguments)
         except WorkerDiedError as death:
-            if (score := score + death.score) >= MAX_ATTEMPTS * CrashScore.CRASHED:
+            score += death.score
+            if score >= MAX_ATTEMPTS * CrashScore.CRASHED:
                 raise
 
 
-def prepare(problem: Problem, settings: Iterable[Setting], worker: Worker) -> None:
-    problem.prepare(settings, GuardedModel(problem, worker).try_predict)
+def prepare(problem: Problem, settings: Iterable[Setting], worker: Worker) -> Problem:
+    """A problem that can explain under further settings.
+
+    Args:
+        problem: The problem so far.
+        settings: The settings to add.
+        worker: Calls the model, if that is needed and it might crash.
+    """
+    return problem.with_settings(settings, RowScreen(problem.prepared, worker).predict)
 
 
-class ThisProcess:
-    """Stands in for a worker where no process may be started."""
-
-    def call(self, parts: Any, method: str, *arguments: Any) -> Any:
-        with muted():
-            return getattr(parts.evaluator, method)(*arguments)
+def own_predict(prepared: PreparedModel, worker: Worker) -> Predict:
+    """The `prepared` model itself, which is called in the `worker` if it might crash."""
+    return partial(despite_deaths, _safe_place(prepared.model, worker).call, prepared, Predictor.predict)
 
 
-class GuardedModel:
-    """A problem's model. Unless it is only libraries' code, it is called in a worker, which it may crash."""
+def quickest_predict(problem: Problem, worker: Worker) -> Predict:
+    """The tree kernel if `problem` uses it, else its model, called in the `worker` if it might crash."""
+    return partial(despite_deaths, _safe_place(problem.model, worker).call, problem, Evaluator.predict)
 
-    def __init__(self, problem: Problem, worker: Worker) -> None:
-        self._problem, self._worker = problem, worker if problem.model.may_crash else ThisProcess()
-        self._is_checked = self._has_worked = False
-        self._crashes = 0
 
-    def predict(self, samples: Floats, quickest: bool = False) -> Floats:
-        outputs: Floats | str = despite_deaths(self._ask, "predict", samples, quickest)
-        if isinstance(outputs, str):
-            raise LimesweepError(outputs)
-        return outputs
+def _safe_place(model: Model, worker: Worker) -> Worker:
+    return worker if model.may_crash else ThisProcess()
 
-    def try_predict(self, rows: Floats) -> Floats | str:
-        """The outputs, or the error or crash that prevented them."""
-        self._check()
+
+class RowScreen:
+    """Calls a model for `predict_rows`, to which a crash is one more way in which a row can fail.
+
+    Args:
+        prepared: The model.
+        worker: Calls it, if it might crash.
+    """
+
+    def __init__(self, prepared: PreparedModel, worker: Worker) -> None:
+        self._prepared = prepared
+        self._worker = _safe_place(prepared.model, worker)
+        self._is_checked = False
+        self._has_worked = False
+        self._crashed_rows = 0
+
+    def predict(self, rows: Floats) -> Floats:
+        """The outputs for `rows`. An error or a crash is raised as a ModelError."""
+        self._check_once()
         try:
-            outputs: Floats | str = self._ask("predict", rows) if len(rows) > 1 else self._insist(rows)
+            outputs = self._call(rows) if len(rows) > 1 else self._call_patiently(rows)
         except WorkerDiedError as death:
-            self._crashes += len(rows) == 1
-            if self._crashes >= _HOPELESS_ROWS and not self._has_worked:
+            if len(rows) == 1:
+                self._crashed_rows += 1
+            if self._crashed_rows >= _HOPELESS_ROWS and not self._has_worked:
                 raise LimesweepError(f"the model fails on every row tried: {death}") from None
-            return str(death)
-        self._has_worked |= not isinstance(outputs, str)
+            raise ModelError(str(death)) from None
+        self._has_worked = True
         return outputs
 
-    def _insist(self, row: Floats) -> Floats | str:
+    def _call(self, rows: Floats) -> Floats:
+        return self._worker.call(self._prepared, Predictor.predict, rows)
+
+    def _call_patiently(self, row: Floats) -> Floats:
         """A row that fails here fails all of its jobs, so it gets as many attempts as a job would."""
-        for _ in range(MAX_ATTEMPTS):
-            outputs: Floats | str = despite_deaths(self._ask, "predict", row)
-            if not isinstance(outputs, str):
-                break
-        return outputs
-
-    def _check(self) -> None:
-        if not self._is_checked:
+        for _ in range(MAX_ATTEMPTS - 1):
             try:
-                despite_deaths(self._ask, "check_model")
-            except WorkerDiedError as death:
-                raise LimesweepError(f"the model fails on the probe samples: {death}") from None
-            self._is_checked = True
+                return despite_deaths(self._call, row)
+            except ModelError:
+                continue
+        return despite_deaths(self._call, row)
 
-    def _ask(self, method: str, *arguments: Any) -> Any:
-        return self._worker.call(self._problem, method, *arguments)
+    def _check_once(self) -> None:
+        if self._is_checked:
+            return
+        try:
+            despite_deaths(self._worker.call, self._prepared, Predictor.check)
+        except WorkerDiedError as death:
+            raise LimesweepError(f"the model fails on the probe samples: {death}") from None
+        self._is_checked = True
 
 
-class _OnlyModel:
+class _UnexaminedModel:
+    """A model that has no fingerprint yet, as a worker fetches it."""
+
     def __init__(self, model: Model) -> None:
-        self.key, self._model = uuid.uuid4().hex, model
+        self.key = Key(uuid.uuid4().hex)
+        self._model = model
 
-    def pack(self, name: str, *, remote: bool) -> bytes:
+    def pack(self, part: Part, *, remote: bool) -> bytes:
+        """The only `part` is the model. A worker that is `remote` gets its code too."""
         return self._model.portable(remote)
 
 
 def survivable_probes(worker: Worker, model: Model, probes: Floats) -> Floats:
-    """Tried in a worker, before this process calls a new model on them."""
-    parts = _OnlyModel(model)
+    """The probes on which a new model doesn't crash, and on which this process may therefore call it.
 
-    def death_on(samples: Floats) -> WorkerDiedError | None:
-        try:
-            worker.call(parts, "try_out", samples)
-        except WorkerDiedError as death:
-            return death
-        return None
+    Args:
+        worker: Tries them.
+        model: The model.
+        probes: The probes to try.
+    """
+    try_out = partial(worker.call, _UnexaminedModel(model), Predictor.try_out)
+    try:
+        try_out(probes)
+    except WorkerDiedError:
+        return _survivable_one_by_one(try_out, probes[:N_FIRST])  # each crash costs a new process
+    return probes
 
-    if death_on(probes) is None:
-        return probes
-    probes, kept = probes[:N_FIRST], []  # each crash costs a new process, so the rest are given up
+
+def _survivable_one_by_one(try_out: Callable[[Floats], None], probes: Floats) -> Floats:
+    kept: list[int] = []
     for number in range(len(probes)):
-        if (death := death_on(probes[number : number + 1])) is None:
+        try:
+            try_out(probes[number : number + 1])
+        except WorkerDiedError as death:
+            if not kept and number + 1 == _HOPELESS_PROBES:
+                raise LimesweepError(f"the model fails on the probe samples: {death}") from None
+        else:
             kept.append(number)
-        elif not kept and number + 1 == _HOPELESS_PROBES:
-            raise LimesweepError(f"the model fails on the probe samples: {death}")
     return probes[kept]

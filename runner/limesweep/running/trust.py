@@ -21,14 +21,20 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Permission:
-    """The grounds for using a model and methods: the user handed them over, or trusts the stored digest."""
+    """The grounds for using a model and methods: the user handed them over, or trusts the stored digest.
+
+    Attributes:
+        model: The model, if the user handed it over.
+        trust: The digest that the user gave with `--trust`.
+        functions: The methods that the user handed over.
+    """
 
     model: "Model | None" = None
     trust: str | None = None
     functions: Functions = field(default_factory=dict)
 
     def widened(self, problem: "Problem | None") -> "Permission":
-        """With the code that a problem has loaded already."""
+        """This permission, and the code that `problem` has loaded already."""
         if problem is None:
             return self
         return Permission(problem.model, self.trust, {**self.functions, **problem.functions})
@@ -36,34 +42,53 @@ class Permission:
 
 @dataclass(frozen=True)
 class StoredCode:
-    """A sweep's model, and its users' own methods by name."""
+    """The code that a sweep has stored.
+
+    Attributes:
+        model: Its model.
+        functions: Its users' own methods, by name.
+    """
 
     model: StoredModel
     functions: dict[str, StoredModel]
 
     @property
     def digest(self) -> str:
+        """What `--trust` must give for all of it."""
+        if not self.functions:
+            return self.model.digest
         digests = [self.model.digest, *sorted(function.digest for function in self.functions.values())]
-        return hashlib.sha256("".join(digests).encode()).hexdigest() if self.functions else digests[0]
+        return hashlib.sha256("".join(digests).encode()).hexdigest()
 
     def has_digest(self, trust: str | None) -> bool:
+        """Whether `trust` is the digest of all of it."""
         return _tidied(trust) == self.digest
 
     def refusal(
         self, sweep: StoredSweep, trust: str | None, model: bool = True, methods: Collection[str] = ()
     ) -> InputError | None:
-        """Why the model, if it is needed, or these methods may not be loaded."""
+        """Why some of the code may not be loaded, or None if it may.
+
+        Args:
+            sweep: The sweep that stored it.
+            trust: The digest that the user gave.
+            model: Whether the model is to be loaded.
+            methods: The names of the functions that are to be loaded.
+        """
         given = _tidied(trust)
-        risky = model and self.model.runs_code and given != self.model.digest
-        if self.has_digest(trust) or not (risky or methods):
+        if self.has_digest(trust):
             return None
-        part = self.model if risky else self.functions[min(methods)]
+        if model and self.model.runs_code and given != self.model.digest:
+            part, subject, noun = self.model, "the model", "model"
+        elif methods:
+            part, subject, noun = self.functions[min(methods)], f"the method {min(methods)}", "code"
+        else:
+            return None
         risk = "imports a function" if part.kind == "function" else "loads a pickle"
-        what = "the model" if risky else f"the method {part.description}"
-        message = f"{what} of sweep {sweep.name!r} {risk}, which can run any code."
+        message = f"{subject} of sweep {sweep.name!r} {risk}, which can run any code."
         if given not in ("", self.model.digest) or self.model.digest != sweep.model_fingerprint:
-            message += f" It is NOT the {'model' if risky else 'code'} that was"
-            message += f" {'trusted' if trust else 'enqueued'}: it may have been swapped."
+            known_as = "trusted" if trust else "enqueued"
+            message += f" It is NOT the {noun} that was {known_as}: it may have been swapped."
         return InputError(f"{message} If `run` or `enqueue` gave you this digest, add --trust {self.digest}")
 
 
@@ -72,7 +97,7 @@ def _tidied(trust: str | None) -> str:
 
 
 def remember_training(model: StoredModel) -> None:
-    """Note, outside the database, that this user trained this model, so that `run` can resume with it."""
+    """Note, outside the database, that this user trained `model`, so that `run` can resume with it."""
     if model.runs_code:
         with suppress(OSError, RuntimeError):  # with no note, `run` trains the model again
             _note(model).parent.mkdir(parents=True, exist_ok=True)
@@ -80,9 +105,11 @@ def remember_training(model: StoredModel) -> None:
 
 
 def was_trained_here(model: StoredModel) -> bool:
-    with suppress(OSError, RuntimeError):
+    """Whether `remember_training` has noted `model` for this user."""
+    try:
         return _note(model).exists()
-    return False
+    except (OSError, RuntimeError):
+        return False
 
 
 def _note(model: StoredModel) -> Path:

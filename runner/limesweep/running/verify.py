@@ -1,21 +1,22 @@
-"""Checking results: the fast engine before a run's first batch, and stored explanations afterwards."""
+"""Computing stored explanations again, to see that they are the same."""
 
 import random
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from queue import SimpleQueue
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from limesweep.errors import InputError
-from limesweep.methods.lime.audit import audit
-from limesweep.problem.audit import FAILS_NOW, settings_for_stock_lime
+from limesweep.methods import METHODS, method_of
+from limesweep.methods.comparing import Mismatch
+from limesweep.problem.evaluator import Evaluator
 from limesweep.problem.problem import Problem
-from limesweep.records import Batch, Explanations, Outcome
-from limesweep.running.screening import GuardedModel, despite_deaths, prepare
-from limesweep.running.workers.pool import Worker, WorkerDiedError
+from limesweep.records import Batch, Explanations
+from limesweep.running.screening import despite_deaths, prepare
+from limesweep.running.workers.pool import on_all_workers
+from limesweep.running.workers.protocol import Worker, WorkerDiedError
 from limesweep.settings import Setting
 from limesweep.store.db.connection import Database
 from limesweep.store.queue.leases import done_job
@@ -24,6 +25,15 @@ from limesweep.store.sweeps import StoredSweep
 
 
 class Difference(TypedDict):
+    """A stored explanation that is not confirmed.
+
+    Attributes:
+        setting_id: Its setting.
+        seed: Its seed.
+        row_id: Its row.
+        difference: How it differs.
+    """
+
     setting_id: int
     seed: int
     row_id: int
@@ -32,44 +42,36 @@ class Difference(TypedDict):
 
 @dataclass(frozen=True)
 class Verification:
-    """True if every explanation that was `checked` is the same when computed again."""
+    """True if every explanation that was checked is the same when computed again.
+
+    Attributes:
+        checked: How many explanations were checked.
+        differences: Those that differ.
+        oracle: The package that judged all of them, if one did.
+    """
 
     checked: int
     differences: list[Difference]
-    only_lime: bool = True  # all were compared with stock lime
+    oracle: str | None = None
 
     def __bool__(self) -> bool:
         return not self.differences
 
     def __str__(self) -> str:
-        oracle = "stock lime's" if self.only_lime else "when computed again (by stock lime, for lime)"
+        if self.oracle:
+            differ, same = f"differ from {self.oracle}'s", f"are the same as {self.oracle}'s"
+        else:
+            judges = [f"by {method.oracle}, for {name}" for name, method in METHODS.items() if method.oracle]
+            again = f"when computed again ({'; '.join(judges)})"
+            differ, same = f"differ {again}", f"are the same {again}"
         if self.differences:
-            oracle = f"from {oracle}" if self.only_lime else oracle
-            return f"{len(self.differences):,} of {self.checked:,} explanations differ {oracle}"
-        return f"All {self.checked:,} explanations checked are the same {'as ' * self.only_lime}{oracle}."
+            return f"{len(self.differences):,} of {self.checked:,} explanations {differ}"
+        return f"All {self.checked:,} explanations checked {same}."
 
 
-def check_fast_engine(
-    problem: Problem, worker: Worker, settings: Iterable[Setting], seed: int
-) -> set[Setting]:
-    """The settings for which its first rows are not stock lime's."""
-    rows, predict = problem.rows, GuardedModel(problem, worker).predict
-
-    def trial(batch: Batch) -> list[dict[int, str]]:
-        try:
-            outcome: Outcome = despite_deaths(worker.call, problem, "explain", batch)
-        except WorkerDiedError:  # it would under either engine, as the jobs will say
-            return [{} for _ in batch.settings]
-        return audit(
-            problem.part("stock").explainers,
-            batch,
-            rows,
-            predict,
-            outcome.explanations,
-            problem.fingerprint.float32,
-        )
-
-    return settings_for_stock_lime(settings, seed, rows.first_positions(), trial)
+class _Job(NamedTuple):
+    series: Series
+    number: int  # among the series' jobs that are done
 
 
 def verify(
@@ -81,63 +83,98 @@ def verify(
     count: int,
     most_seeds: int | None = None,
 ) -> Verification:
-    """Recompute stored explanations, drawn evenly from across these settings and their seeds."""
+    """Compute stored explanations again, drawn evenly from across some settings and their seeds.
+
+    Args:
+        database: Holds the sweep.
+        sweep: The sweep.
+        problem: Its model and rows.
+        workers: They share the work.
+        settings: The settings to draw from, by id.
+        count: How many explanations to draw.
+        most_seeds: Draw from only so many seeds, if that is given.
+    """
     series = [
         each for each in database.read(series_progress, sweep.id) if each.done and each.setting_id in settings
     ]
     if not series:
         raise InputError(f"sweep {sweep.name!r} has no explanations to verify yet")
-    if most_seeds and len(seeds := sorted({each.seed for each in series})) > most_seeds:
-        seeds = random.sample(seeds, most_seeds)
-        series = [each for each in series if each.seed in seeds]
-    prepare(problem, settings.values(), workers[0])
-    starts = [0, *accumulate(each.done for each in series)]
-    count = min(count, starts[-1])
-    # Stock lime shares nothing. Other methods' jobs go by stream, so that one worker makes its predictions.
-    jobs: dict[int, list[tuple[Series, int]]] = {}
-    for low, high in pairwise(starts[-1] * stratum // count for stratum in range(count + 1)):
-        number = bisect_right(starts, job := random.randrange(low, high)) - 1
-        chosen = series[number]
-        alone = settings[chosen.setting_id].method == "lime"
-        jobs.setdefault(-job - 1 if alone else chosen.stream_id, []).append((chosen, job - starts[number]))
+    problem = prepare(problem, settings.values(), workers[0])
+    groups = _groups(_draw_jobs(_of_some_seeds(series, most_seeds), count), settings)
 
-    def recompute(group: list[tuple[Series, int]]) -> list[Difference | None]:
-        """An item for each job that was checked."""
-        results: list[Difference | None] = []
-        worker = idle.get()
-        try:
-            for chosen, index in group:
-                batch, stored = database.read(done_job, chosen, settings[chosen.setting_id], index)
-                if batch.positions.stop > len(problem.dataset.rows):
-                    continue  # another command has just added that row
-                found = recomputed_difference(worker, problem, batch, stored)
-                row_id = problem.dataset.row_ids[batch.positions.start]
-                results.append(
-                    Difference(
-                        setting_id=chosen.setting_id, seed=chosen.seed, row_id=row_id, difference=found
-                    )
-                    if found
-                    else None
-                )
-        finally:
-            idle.put(worker)
-        return results
+    def check(worker: Worker, group: list[_Job]) -> Verification:
+        return _check_jobs(database, problem, worker, settings, group)
 
-    idle: SimpleQueue[Worker] = SimpleQueue()
-    for worker in workers:
-        idle.put(worker)
-    pool = ThreadPoolExecutor(len(workers))
+    results = on_all_workers(workers, check, groups)
+    oracles = {method_of(setting).oracle for setting in settings.values()}
+    return Verification(
+        checked=sum(result.checked for result in results),
+        differences=[difference for result in results for difference in result.differences],
+        oracle=oracles.pop() if len(oracles) == 1 else None,
+    )
+
+
+def recomputed_mismatch(
+    worker: Worker, problem: Problem, batch: Batch, stored: Explanations
+) -> Mismatch | None:
+    """How a stored explanation differs from what is computed now, by its method's oracle if it has one.
+
+    Args:
+        worker: Computes it.
+        problem: The model and the rows.
+        batch: The one job.
+        stored: Its stored result.
+    """
     try:
-        checked = [each for group in pool.map(recompute, jobs.values()) for each in group]
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a model
-    only_lime = all(setting.method == "lime" for setting in settings.values())
-    return Verification(len(checked), list(filter(None, checked)), only_lime)
-
-
-def recomputed_difference(worker: Worker, problem: Problem, batch: Batch, stored: Explanations) -> str | None:
-    try:
-        found: str | None = despite_deaths(worker.call, problem, "difference", batch, stored)
+        return despite_deaths(worker.call, problem, Evaluator.mismatch, batch, stored)
     except WorkerDiedError as death:
-        return f"{FAILS_NOW}: {death}"
-    return found
+        return Mismatch.failure(death)
+
+
+def _of_some_seeds(series: list[Series], most_seeds: int | None) -> list[Series]:
+    seeds = sorted({each.seed for each in series})
+    if most_seeds is None or len(seeds) <= most_seeds:
+        return series
+    chosen = random.sample(seeds, most_seeds)
+    return [each for each in series if each.seed in chosen]
+
+
+def _draw_jobs(series: list[Series], count: int) -> list[_Job]:
+    """One job at random from each of `count` equal stretches of all that are done."""
+    starts = [0, *accumulate(each.done for each in series)]
+    total = starts[-1]
+    count = min(count, total)
+    jobs = []
+    for low, high in pairwise(total * stretch // count for stretch in range(count + 1)):
+        drawn = random.randrange(low, high)
+        owner = bisect_right(starts, drawn) - 1
+        jobs.append(_Job(series[owner], drawn - starts[owner]))
+    return jobs
+
+
+def _groups(jobs: list[_Job], settings: dict[int, Setting]) -> list[list[_Job]]:
+    """A stream's jobs go to one worker, which makes their predictions once. An oracle shares nothing."""
+    groups: dict[Hashable, list[_Job]] = defaultdict(list)
+    for job in jobs:
+        has_oracle = method_of(settings[job.series.setting_id]).oracle is not None
+        groups[job if has_oracle else job.series.stream_id].append(job)
+    return list(groups.values())
+
+
+def _check_jobs(
+    database: Database, problem: Problem, worker: Worker, settings: dict[int, Setting], jobs: list[_Job]
+) -> Verification:
+    checked, differences = 0, []
+    for series, number in jobs:
+        batch, stored = database.read(done_job, series, settings[series.setting_id], number)
+        if batch.positions.stop > len(problem.rows.values):
+            continue  # another command has just added that row
+        checked += 1
+        if mismatch := recomputed_mismatch(worker, problem, batch, stored):
+            row_id = problem.dataset.row_ids[batch.positions.start]
+            differences.append(
+                Difference(
+                    setting_id=series.setting_id, seed=series.seed, row_id=row_id, difference=mismatch.text
+                )
+            )
+    return Verification(checked, differences)

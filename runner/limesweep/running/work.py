@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 
 from limesweep.errors import JobsFailedError
-from limesweep.methods import METHODS
+from limesweep.problem.audit import settings_for_oracle
+from limesweep.problem.evaluator import Evaluator
 from limesweep.problem.problem import Problem
-from limesweep.report.progress import showing_progress
+from limesweep.records import Batch, Outcome
 from limesweep.running.coordination.coordinator import Coordinator, SweepGrewError
-from limesweep.running.loading import load_problem
+from limesweep.running.loading import lacking_functions, load_problem
+from limesweep.running.progress import showing_progress
 from limesweep.running.recognition import recognise
-from limesweep.running.screening import prepare
+from limesweep.running.screening import despite_deaths, own_predict, prepare
 from limesweep.running.trust import Permission
-from limesweep.running.verify import check_fast_engine
-from limesweep.running.workers.pool import Worker
-from limesweep.settings import EngineName, Setting
+from limesweep.running.workers.protocol import Worker, WorkerDiedError
+from limesweep.settings import ORACLE_ENGINE, EngineName, Setting
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
 from limesweep.store.queue.status import commonest_error, count_jobs, series_progress
@@ -28,21 +29,30 @@ def work(
     engine: EngineName,
     *,
     progress: bool,
-    problem: Problem | None = None,  # if the caller has it already
+    problem: Problem | None = None,
 ) -> None:
-    """Returns only when every job is done."""
+    """Do a sweep's jobs, also those that are added meanwhile. It returns only when every job is done.
+
+    Args:
+        database: Holds the sweep.
+        sweep: The sweep.
+        permission: The grounds for running its model and methods.
+        workers: They compute the jobs.
+        engine: The engine that the user asked for.
+        progress: Whether to show progress.
+        problem: The sweep's model and rows, if the caller has them already.
+    """
     counts = database.read(count_jobs, sweep.id)
     while counts.left:
-        unfinished = [each for each in database.read(series_progress, sweep.id) if each.done < each.n_rows]
-        by_id = database.read(sweeps.read_settings, sweep.id)
-        settings = list(dict.fromkeys(by_id[each.setting_id] for each in unfinished))
-        if problem is None or {each.method for each in settings} - {*METHODS, *problem.functions}:
+        settings, seed = _unfinished(database, sweep)
+        if problem is None or lacking_functions(settings, problem.functions):
             permission = permission.widened(problem)
-            problem = load_problem(database, sweep, permission, settings)
+            problem = load_problem(database, sweep, permission, settings, workers[0])
             recognise(database, sweep, problem, workers[0], problem.functions)  # they may have been edited
+        problem = prepare(problem, settings, workers[0])
+        _store_recovered_predictions(database, sweep, problem)
+        engines = _choose_engines(problem, workers[0], settings, seed, engine)
         try:
-            seed = unfinished[0].seed if unfinished else 0
-            engines = _get_ready(database, sweep, problem, workers[0], dict.fromkeys(settings, engine), seed)
             with showing_progress(sweep.name, progress) as show:
                 counts = Coordinator(database, sweep, problem, engine, engines).work(workers, show)
         except SweepGrewError:
@@ -57,19 +67,37 @@ def work(
         )
 
 
-def _get_ready(
-    database: Database,
-    sweep: StoredSweep,
-    problem: Problem,
-    worker: Worker,
-    engines: dict[Setting, EngineName],
-    seed: int,
+def _unfinished(database: Database, sweep: StoredSweep) -> tuple[list[Setting], int]:
+    """The settings that have jobs left, and one of the seeds that has."""
+    series = [each for each in database.read(series_progress, sweep.id) if each.done < each.n_rows]
+    by_id = database.read(sweeps.read_settings, sweep.id)
+    settings = list(dict.fromkeys(by_id[each.setting_id] for each in series))
+    return settings, series[0].seed if series else 0
+
+
+def _store_recovered_predictions(database: Database, sweep: StoredSweep, problem: Problem) -> None:
+    """The model may now answer rows on which it failed when they were enqueued."""
+    stored = database.read(sweeps.read_predictions, sweep.id)
+    recovered = set(range(len(problem.rows.values))) - stored.keys() - problem.rows.errors.keys()
+    if recovered:
+        predictions = [each for each in problem.predictions() if each.position in recovered]
+        database.write(sweeps.fill_in_predictions, sweep.id, predictions)
+
+
+def _choose_engines(
+    problem: Problem, worker: Worker, settings: list[Setting], seed: int, asked: EngineName
 ) -> dict[Setting, EngineName]:
-    """The engine for each setting: the one asked for, or stock lime where the fast one differs from it."""
-    prepare(problem, engines, worker)
-    predicted = database.read(sweeps.read_predictions, sweep.id)
-    if recovered := set(range(len(problem.rows.values))) - predicted.keys() - problem.rows.errors.keys():
-        rows = [row for row in problem.predictions() if row.position in recovered]
-        database.write(sweeps.fill_in_predictions, sweep.id, rows)
-    fast = [setting for setting in engines if engines[setting] == "fast"]
-    return engines | dict.fromkeys(check_fast_engine(problem, worker, fast, seed), "lime")
+    """The engine that was asked for, but the oracle for a setting on which the fast engine differs."""
+
+    def explain(batch: Batch) -> Outcome | None:
+        try:
+            return despite_deaths(worker.call, problem, Evaluator.explain, batch)
+        except WorkerDiedError:  # it would under either engine, as the jobs will say
+            return None
+
+    engines = dict.fromkeys(settings, asked)
+    if asked != ORACLE_ENGINE:
+        predict = own_predict(problem.prepared, worker)
+        for setting in settings_for_oracle(problem, settings, seed, explain, predict):
+            engines[setting] = ORACLE_ENGINE
+    return engines

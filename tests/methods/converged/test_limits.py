@@ -17,7 +17,7 @@ from exact_limits import (
     polynomial_case,
 )
 from limesweep.records import Batch
-from random_problems import problem_of, setting_for
+from random_problems import explain, problem_of, setting_for
 
 SAMPLING = {
     "quartile": {},
@@ -141,7 +141,7 @@ def test_lime_tends_to_it(engine, predict, multiplier, keys):
         for own in ({"num_samples": 1_000_000}, {"method": "converged"})
     ]
     lime, ours = (
-        problem.explain(Batch((setting,), 1, range(1)), name).explanations[0]
+        explain(problem, Batch((setting,), 1, range(1)), name).explanations[0]
         for setting, name in zip(settings, (engine, "fast"), strict=True)
     )
     largest = abs(lime.weights[0, 0])

@@ -15,7 +15,7 @@ from limesweep.errors import InputError
 from limesweep.methods.converged import Converged
 from limesweep.methods.converged.sobol import direction_numbers, sobol_points
 from limesweep.records import DIAGNOSTICS, Batch, Quality
-from random_problems import random_problem, setting_for
+from random_problems import explain, random_problem, setting_for
 
 FIELDS = ("features", "weights", "std_errors", "settled", "samples_used", "diagnostics")
 
@@ -172,7 +172,7 @@ def test_random_problems_get_whole_lists(seed):
         sample_around_instance=bool(rng.integers(2)),
         max_samples=int(rng.integers(600, 20_000)),
     )
-    outcome = problem.explain(Batch((setting,), seed, range(3)))
+    outcome = explain(problem, Batch((setting,), seed, range(3)))
     lists = outcome.explanations[0]
     assert outcome.errors == [{}]
     assert (np.diff(np.abs(lists.weights)) <= 0).all()

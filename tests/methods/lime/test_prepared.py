@@ -18,7 +18,7 @@ from limesweep.methods.kernel_setting import Metric, Selection
 from limesweep.methods.lime.kernels.lasso import select_on_lasso_path
 from limesweep.records import Batch, Quality
 from limesweep.settings import Discretizer, Seeding
-from random_problems import problem_of, random_problem, setting_for
+from random_problems import audit, explain, problem_of, random_problem, setting_for
 
 draws = st.fixed_dictionaries(
     {
@@ -46,10 +46,10 @@ def test_every_combination_of_options_is_the_same_as_stock_lime(seed, seeding, g
     problem = random_problem(seed, seeding=seeding, gaps=gaps)
     batch = Batch(tuple(setting_for(problem, **draw, **fit) for fit in fits), seed, range(3))
 
-    outcome = problem.explain(batch)
+    outcome = explain(problem, batch)
 
     assert not any(outcome.errors)
-    assert not any(problem.evaluator.audit(batch, outcome.explanations))
+    assert not any(audit(problem, batch, outcome.explanations))
 
 
 @pytest.mark.parametrize("n_features", [7, 8, 63, 64, 65, 130])
@@ -66,7 +66,7 @@ def test_many_binned_features_and_categories_that_no_sample_has_are_the_same_as_
     ]
     batch = Batch(tuple(chosen), 1, range(2))
 
-    assert not any(problem.evaluator.audit(batch, problem.explain(batch).explanations))
+    assert not any(audit(problem, batch, explain(problem, batch).explanations))
 
 
 def test_the_lasso_path_is_lime_s_where_features_leave_it_and_where_it_ends_early():
@@ -93,12 +93,11 @@ def test_the_lasso_path_is_lime_s_where_features_leave_it_and_where_it_ends_earl
 def test_a_result_is_the_same_to_the_bit_in_any_batch(seed, seeding, draw, fits):
     problem = random_problem(seed, seeding=seeding)
     chosen = tuple(setting_for(problem, **draw, **fit) for fit in fits)
-    together = problem.explain(Batch(chosen, seed, range(3)))
+    together = explain(problem, Batch(chosen, seed, range(3)))
 
     for setting, lists in zip(chosen, together.explanations, strict=True):
         problem = random_problem(seed, seeding=seeding)
-        problem.prepare([setting])
-        [alone] = problem.explain(Batch((setting,), seed, range(2, 3))).explanations
+        [alone] = explain(problem, Batch((setting,), seed, range(2, 3))).explanations
         length = alone.lengths[0]
         assert alone.features[0].tolist() == lists.features[2, :length].tolist()
         assert alone.weights[0].tolist() == lists.weights[2, :length].tolist()
@@ -109,22 +108,22 @@ def test_a_result_is_the_same_to_the_bit_in_any_batch(seed, seeding, draw, fits)
 def test_either_engine_goes_on_from_the_other_s_checkpoint(discretizer):
     problem = random_problem(4, seeding="sequential")
     setting = (setting_for(problem, discretizer=discretizer, num_samples=101),)
-    [whole] = problem.explain(Batch(setting, 7, range(3)), "lime").explanations
+    [whole] = explain(problem, Batch(setting, 7, range(3)), "lime").explanations
 
     for first, second in (("fast", "lime"), ("lime", "fast")):
-        checkpoint = problem.explain(Batch(setting, 7, range(1)), first).checkpoint
-        [rest] = problem.explain(Batch(setting, 7, range(2, 3), checkpoint), second).explanations
+        checkpoint = explain(problem, Batch(setting, 7, range(1)), first).checkpoint
+        [rest] = explain(problem, Batch(setting, 7, range(2, 3), checkpoint), second).explanations
         np.testing.assert_allclose(rest.weights[0], whole.weights[2], atol=1e-9)
 
 
 def test_kernels_that_were_just_compiled_give_the_bits_that_cached_ones_give(tmp_path):
     script = """if True:
         from limesweep.records import Batch
-        from random_problems import random_problem, setting_for
+        from random_problems import explain, random_problem, setting_for
         for problem in map(random_problem, range(12)):
             for name in ("quartile", "none"):
                 setting = setting_for(problem, num_samples=777, num_features=7, discretizer=name)
-                print(problem.explain(Batch((setting,), 1, range(3))).explanations[0].weights.tolist())
+                print(explain(problem, Batch((setting,), 1, range(3))).explanations[0].weights.tolist())
     """
     place = {"cwd": Path(__file__).parents[2], "env": {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}}
 
@@ -143,10 +142,10 @@ def test_a_linear_model_s_weights_reach_garreau_and_von_luxburg_s_limit():
     problem = linear_problem(coefficients)
     setting = setting_for(problem, num_samples=400_000)
 
-    [lists] = problem.explain(Batch((setting,), 1, range(1))).explanations
+    [lists] = explain(problem, Batch((setting,), 1, range(1))).explanations
 
     limits = []
-    for column, coefficient in zip(problem.statistics.train.T, coefficients, strict=True):
+    for column, coefficient in zip(problem.prepared.statistics.train.T, coefficients, strict=True):
         edges = np.quantile(column, np.linspace(0, 1, 5))
         bins = np.searchsorted(edges[1:-1], column)
         means = []
@@ -170,7 +169,7 @@ def test_quality(engine, coefficient, multiplier, quality):
     problem = linear_problem(np.full(10, float(coefficient)))
     batch = Batch((setting_for(problem, multiplier, discretizer="none", num_samples=2000),), 1, range(1))
 
-    outcome = problem.explain(batch, engine)
+    outcome = explain(problem, batch, engine)
 
     assert outcome.explanations[0].quality.tolist() == [quality]
 
@@ -182,11 +181,11 @@ def test_the_audit_notices_wrong_weights_features_order_and_diagnostics(selectio
         problem, discretizer="none", num_samples=300, num_features=2, feature_selection=selection
     )
     batch = Batch((setting,), 1, range(1))
-    [right] = problem.explain(batch).explanations
-    [longer] = problem.explain(replace(batch, settings=(replace(setting, num_features=3),))).explanations
+    [right] = explain(problem, batch).explanations
+    [longer] = explain(problem, replace(batch, settings=(replace(setting, num_features=3),))).explanations
 
     def complaint(**changes):
-        return problem.evaluator.audit(batch, [replace(right, **changes)])[0].get(0, "")
+        return str(audit(problem, batch, [replace(right, **changes)])[0].get(0, ""))
 
     assert complaint() == ""
     assert "weight differs" in complaint(weights=right.weights * (1 + 1e-8))

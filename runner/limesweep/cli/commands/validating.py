@@ -75,7 +75,7 @@ def explain(
     keys = json.loads(sweep.spec).get("data", {}) | {key: v for key, v in about_file.items() if v is not None}
     rows = RowsFile(file, keys)  # before the model's libraries are loaded, since reading takes most memory
     explainer = validating.explainer(database, sweep.name, where, Permission(trust=trust))
-    dataset = rows.into(explainer._problem.dataset)
+    dataset = rows.into(explainer.empty_dataset)
     if about_file["id"] and not any(dataset.row_keys):
         raise InputError(f"--id: {file.name} has no values in a column {about_file['id']!r}")
     columns = list(COLUMNS)
@@ -84,7 +84,7 @@ def explain(
         lacking |= dict.fromkeys(("std_error", "settled"), not method_of(explainer.setting).has_std_errors)
         columns = [column for column in _SHOWN if not lacking.get(column)]
     one_type = bool(output and output.suffix.lower() == ".parquet")
-    chunks = (_rows(table[columns], one_type) for table in explainer._tables(dataset, k, jobs))
+    chunks = (_rows(table[columns], one_type) for table in explainer.explain_in_parts(dataset, k, jobs))
     if export:
         say(f"Wrote {export(columns, chunks):,} entries for {len(dataset.rows):,} rows to {output}")
     else:

@@ -27,6 +27,9 @@ class Converged(Method[ConvergedSetting]):
     def check_suits(self, setting: ConvergedSetting, task: Task, n_classes: int) -> None:
         check_discretizer(setting, task)
 
+    def needs_train_classes(self, setting: ConvergedSetting) -> bool:
+        return setting.discretizer == "entropy"
+
     def shared(self, setting: ConvergedSetting) -> Hashable:
         return setting.discretizer, setting.max_samples
 

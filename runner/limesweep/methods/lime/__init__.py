@@ -1,12 +1,14 @@
 """Stock lime's explanations: by lime itself, and by a fast engine that gives the same."""
 
 from collections.abc import Hashable, Sequence
+from importlib import import_module
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from limesweep.methods.kernel_setting import check_discretizer
 from limesweep.methods.lime.setting import LimeSetting
 from limesweep.methods.protocol import Method, ModelAndData, Oracle, PreparedMethod
-from limesweep.settings import Task
+from limesweep.settings import LEADING_KEYS, ORACLE_ENGINE, EngineName, Task
 from limesweep.spec import limits
 
 if TYPE_CHECKING:
@@ -29,6 +31,9 @@ class Lime(Method[LimeSetting]):
         check_discretizer(setting, task)
         _check_neighbourhood(setting.num_samples, n_classes, "model outputs for", "classes")
 
+    def needs_train_classes(self, setting: LimeSetting) -> bool:
+        return setting.discretizer == "entropy"
+
     def shared(self, setting: LimeSetting) -> Hashable:
         return setting.draw
 
@@ -42,6 +47,21 @@ class Lime(Method[LimeSetting]):
         from limesweep.methods.lime.oracle import StockOracle  # nothing else imports lime
 
         return StockOracle(given.statistics)
+
+    def representatives(self, settings: Sequence[LimeSetting]) -> list[LimeSetting]:
+        """Every draw, every selection and metric under each discretizer, and both ends of each option."""
+        by_draw = {each.draw: each for each in settings}
+        by_fit = {(each.discretizer, each.selection, each.distance_metric): each for each in settings}
+        ends = [end(settings, key=attrgetter(key)) for key in LEADING_KEYS for end in (min, max)]
+        return list(dict.fromkeys([*by_draw.values(), *by_fit.values(), *ends]))
+
+    def warm_up(self, engine: EngineName) -> None:
+        if engine == ORACLE_ENGINE:
+            import_module("limesweep.methods.lime.oracle")
+        else:
+            from limesweep.methods.lime.prepared import load_kernels
+
+            load_kernels()
 
     def oracle_snippet(self, setting: LimeSetting, sweep: "SweepFacts") -> str | None:
         from limesweep.methods.lime.snippet import stock_snippet

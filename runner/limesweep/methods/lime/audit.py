@@ -3,13 +3,13 @@
 import numpy as np
 
 from limesweep.methods.collect import NEGLIGIBLE, grade
+from limesweep.methods.comparing import Mismatch, Ranking, Tolerance, compare
 from limesweep.methods.lime.explainers import StockExplainers
 from limesweep.methods.lime.setting import LimeSetting, lime_settings
 from limesweep.methods.lime.stock import SharedDraws, StockExplanation, StockRun
 from limesweep.methods.lime.ties import is_tie, refit
 from limesweep.methods.protocol import Rows
 from limesweep.records import (
-    DIAGNOSTICS,
     FLOAT32_TOLERANCE,
     WEIGHT_TOLERANCE,
     Batch,
@@ -19,8 +19,6 @@ from limesweep.records import (
     Quality,
 )
 
-STOCK_FAILED = "stock lime failed"
-
 
 def audit(
     explainers: StockExplainers,
@@ -29,8 +27,17 @@ def audit(
     predict: Predict,
     explanations: list[Explanations],
     float32: bool,
-) -> list[dict[int, str]]:
-    """For each of the batch's settings, the positions at which stock lime's whole list differs, and how."""
+) -> list[dict[int, Mismatch]]:
+    """For each of the batch's settings, the positions at which stock lime's whole list differs, and how.
+
+    Args:
+        explainers: Stock lime's explainers for the data.
+        batch: The jobs to compute again.
+        rows: The rows that its positions refer to.
+        predict: The model itself.
+        explanations: Our own results, one for each of the batch's settings.
+        float32: Whether the model computes in single precision, which allows more rounding.
+    """
     latest: list[Floats] = []
 
     def predict_once(samples: Floats) -> Floats:
@@ -44,54 +51,41 @@ def audit(
     for run in runs:
         draws.attach(run.explainer)
     results = [run.each_row(batch) for run in runs]
-    differences: list[dict[int, str]] = [{} for _ in batch.settings]
+    differences: list[dict[int, Mismatch]] = [{} for _ in batch.settings]
     for _ in batch.positions:
         for run, result, given, found in zip(runs, results, explanations, differences, strict=True):
             position, expected = next(result)
             for index in np.flatnonzero(given.positions == position):
                 if isinstance(expected, str):
-                    found[position] = f"{STOCK_FAILED}: {expected}"
-                elif difference := _difference(run.setting, given, int(index), expected, float32):
-                    found[position] = difference
+                    found[position] = Mismatch(f"stock lime failed: {expected}", is_failure=True)
+                elif mismatch := _mismatch(run.setting, Ranking.of(given, int(index)), expected, float32):
+                    found[position] = mismatch
             del expected  # it holds all of its samples
     return differences
 
 
-def _difference(
-    setting: LimeSetting, given: Explanations, index: int, expected: StockExplanation, float32: bool
-) -> str | None:
-    length = given.lengths[index]
-    features, weights = given.features[index, :length].tolist(), given.weights[index, :length]
-    if not length:
-        return "the list has no entries"
-    # Graded from its own weights and neighbour mass, which are compared below.
-    [quality] = grade(weights[:1], given.diagnostics[index, None], np.abs(expected.outputs).max())
-    if given.quality[index] != quality:
-        return f"it is marked {Quality(given.quality[index])!s}, but is {Quality(quality)!s}"
-    largest = max(map(abs, expected.ranking.values()))
-    noise = (FLOAT32_TOLERANCE if float32 else NEGLIGIBLE) * expected.largest_output
-    tolerance = WEIGHT_TOLERANCE * largest + noise
-    if max(largest, np.abs(weights).max()) <= 2 * noise:
-        return None  # empty, or as good as: the order is only rounding
-    if (np.diff(np.abs(weights)) > tolerance).any():
-        return "the features are not in order of weight"
+def _mismatch(
+    setting: LimeSetting, given: Ranking, stock: StockExplanation, float32: bool
+) -> Mismatch | None:
+    if not given.features:
+        return Mismatch("the list has no entries")
+    # It is graded from its own weights and neighbour mass, which are compared in their turn.
+    [quality] = grade(given.weights[:1], np.array([given.diagnostics]), np.abs(stock.outputs).max())
+    weights = np.array(list(stock.ranking.values()))
+    expected = Ranking(list(stock.ranking), weights, Quality(quality), np.array(stock.diagnostics))
+    largest = np.abs(weights).max()
+    noise = (FLOAT32_TOLERANCE if float32 else NEGLIGIBLE) * stock.largest_output
+    if max(largest, np.abs(given.weights).max()) <= 2 * noise:  # empty, or as good as
+        return compare(given, expected, None, "stock lime")
+    if set(given.features) != set(expected.features) and is_tie(setting, given.features, stock, noise):
+        refitted = refit(stock, given.features, setting.ridge_alpha).coef_
+        expected = Ranking(given.features, refitted, expected.quality, diagnostics=None)
+    return compare(given, expected, _tolerance(largest, noise), "stock lime")
 
-    if sorted(features) == sorted(expected.ranking):
-        expected_weights = np.array([expected.ranking[feature] for feature in features])
-    elif is_tie(setting, features, expected, noise):
-        expected_weights = refit(expected, features, setting.ridge_alpha).coef_
-    else:
-        return f"columns {features} were selected; stock lime selects {list(expected.ranking)}"
-    if not (gap := np.abs(weights - expected_weights).max()) <= tolerance:
-        return f"a weight differs by {gap:.3g}, where {tolerance:.3g} is allowed"
 
-    if set(features) == set(expected.ranking):
-        # These sum over many weights, and R² divides by a variance that can be as small as the noise.
-        slack = 1e3 * tolerance
-        allowed = (slack, slack / max(largest, noise), slack, slack / max(largest, noise), 1e-6)
-        for name, value, stock_value, room in zip(
-            DIAGNOSTICS, given.diagnostics[index], expected.diagnostics, allowed, strict=True
-        ):
-            if not np.isclose(value, stock_value, rtol=1e-6, atol=room):
-                return f"{name} is {value:.9g}; stock lime gives {stock_value:.9g}"
-    return None
+def _tolerance(largest_weight: float, noise: float) -> Tolerance:
+    allowed = WEIGHT_TOLERANCE * largest_weight + noise
+    # Diagnostics sum over many weights, and R² divides by a variance that can be as small as the noise.
+    slack = 1e3 * allowed
+    share = slack / max(largest_weight, noise)
+    return Tolerance(allowed, (slack, share, slack, share, 1e-6), 1e-6)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from limesweep.methods.collect import Collector, outcome_of
+from limesweep.methods.comparing import Mismatch
 from limesweep.methods.lime import streams
 from limesweep.methods.lime.audit import audit
 from limesweep.methods.lime.explainers import StockExplainers
@@ -14,6 +15,7 @@ from limesweep.methods.lime.stock import StockRun
 from limesweep.methods.protocol import Rows
 from limesweep.methods.statistics import LimeStatistics
 from limesweep.records import Batch, Explanations, Outcome, Predict
+from limesweep.settings import ORACLE_ENGINE
 
 
 class StockOracle:
@@ -43,9 +45,9 @@ class StockOracle:
                 into.largest_outputs[0] = np.abs(result.outputs).max()
         sequential = rows.seeding == "sequential"
         checkpoint = streams.save(run.explainer.random_state, batch.positions.stop) if sequential else None
-        return outcome_of("lime", collectors, errors, checkpoint, started)
+        return outcome_of(ORACLE_ENGINE, collectors, errors, checkpoint, started)
 
     def audit(
         self, batch: Batch, rows: Rows, predict: Predict, explanations: list[Explanations], float32: bool
-    ) -> list[dict[int, str]]:
+    ) -> list[dict[int, Mismatch]]:
         return audit(self.explainers, batch, rows, predict, explanations, float32)

@@ -14,12 +14,13 @@ from contextlib import suppress
 import psutil
 
 from limesweep.errors import LimesweepError
-from limesweep.problem.evaluator import engine_part
+from limesweep.problem.evaluator import Evaluator
+from limesweep.problem.parts import MethodPart
 from limesweep.problem.problem import Problem
 from limesweep.records import Batch, Outcome
-from limesweep.report.progress import Show
 from limesweep.running.coordination.batch_size import BatchSizer
 from limesweep.running.coordination.failures import FailureStreak
+from limesweep.running.progress import Show
 from limesweep.running.provenance import library_versions
 from limesweep.running.screening import despite_deaths
 from limesweep.running.workers.liveness import is_running, lease_seconds, this_machine
@@ -159,9 +160,9 @@ class Coordinator:
 
     def _get_ready(self, worker: Worker) -> None:
         """Prepare a worker before any claim, so that a death as it starts counts against no job."""
-        parts = {engine_part(setting, engine) for setting, engine in self.engines.items()}
+        parts = {MethodPart.that_explains(setting, engine) for setting, engine in self.engines.items()}
         try:
-            despite_deaths(worker.call, self.problem, "get_ready", parts)
+            despite_deaths(worker.call, self.problem, Evaluator.get_ready, parts)
         except WorkerDiedError as death:
             raise LimesweepError(f"no worker lives long enough to start: {death}") from None
 
@@ -198,7 +199,7 @@ class Coordinator:
         for engine in dict.fromkeys(self.engines[setting] for setting in batch.settings):
             settings = tuple(setting for setting in batch.settings if self.engines[setting] == engine)
             part = Batch(settings, batch.seed, batch.positions, batch.checkpoint)
-            outcomes[settings] = worker.call(self.problem, "explain", part, engine)
+            outcomes[settings] = worker.call(self.problem, Evaluator.explain, part, engine)
         return outcomes
 
     def _note_failure(self, lease: leases.Lease, worker: Worker, error: str) -> None:

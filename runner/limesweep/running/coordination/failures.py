@@ -3,6 +3,7 @@
 from collections import Counter
 
 from limesweep.errors import JobsFailedError
+from limesweep.problem.evaluator import Evaluator
 from limesweep.problem.problem import Problem
 from limesweep.records import Batch
 from limesweep.running.screening import despite_deaths
@@ -65,7 +66,7 @@ class FailureStreak:
         """Whether every attempt fails. It asks the oracle, as the fast engine keeps predictions."""
         for _ in range(MAX_ATTEMPTS):
             try:
-                outcome = despite_deaths(worker.call, self._problem, "explain", batch, ORACLE_ENGINE)
+                outcome = despite_deaths(worker.call, self._problem, Evaluator.explain, batch, ORACLE_ENGINE)
             except WorkerDiedError:
                 return True
             if not outcome.errors[0]:

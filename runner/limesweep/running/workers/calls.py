@@ -1,61 +1,108 @@
-"""One call of an evaluator in another process: the request, the work, and the reply."""
+"""One call of a function in a worker: the request, the work, and the reply."""
 
 import logging
 import pickle
 import threading
 import traceback
 from collections.abc import Callable
+from functools import partial
 from logging.handlers import QueueHandler
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cloudpickle
 
-from limesweep.errors import LimesweepError
+from limesweep.errors import InputError, LimesweepError, describe
 
-_thread = threading.local()  # a Dask worker answers on several threads
+if TYPE_CHECKING:
+    from limesweep.problem.parts import Key, Part
+
+# Finds a pickled part that came another way than in a request, given its owner's key and the part.
+Shipped = Callable[[str, "Part"], bytes | None]
 
 
 class Request(NamedTuple):
-    key: str
-    method: str
+    """A call, as it is sent to a worker.
+
+    Attributes:
+        key: Identifies the prepared model or the problem that the function runs against.
+        function: The function.
+        arguments: Its arguments after the first.
+        parts: Pickled parts that the worker has asked for.
+    """
+
+    key: "Key"
+    function: Callable[..., Any]
     arguments: tuple[Any, ...]
-    parts: dict[str, bytes]
+    parts: "dict[Part, bytes]"
 
     def pack(self) -> bytes:
+        """The bytes that `answer` takes."""
         return bytes(cloudpickle.dumps(self))
 
 
 class MissingPart(BaseException):
-    """The call must be repeated with this part. As a BaseException, it is never taken for a model's error."""
+    """The call must be repeated with a part. As a BaseException, it is never taken for a model's error.
+
+    Args:
+        owner: The key of the prepared model or the problem that has the part.
+        part: The part.
+    """
+
+    def __init__(self, owner: str, part: "Part") -> None:
+        super().__init__(owner, part)
+        self.owner, self.part = owner, part
 
 
-def read_reply(reply: bytes) -> Any:
-    """Log what the worker logged, and return or raise what it did."""
-    value, error, records = pickle.loads(reply)
-    for record in records:
-        if (logger := logging.getLogger(record.name)).isEnabledFor(record.levelno):
-            logger.handle(record)
-    if error:
-        raise error
-    return value
+class _Held(threading.local):
+    """What a worker keeps between calls. Each thread has its own, since a Dask worker answers on several."""
+
+    def __init__(self) -> None:
+        self.records: list[logging.LogRecord] = []
+        self.parts: dict[Part, bytes] = {}  # those that came with the present request
+        self._model_key: str | None = None
+        self._problem_key: str | None = None
+        self._predictor: Any = None
+        self._evaluator: Any = None
+
+    def first_argument(self, key: "Key", shipped: Shipped | None) -> Any:
+        """The Predictor or the Evaluator for `key`. A new one also looks for its parts in `shipped`."""
+        # Not above, since a command starts its workers before it imports anything else.
+        from limesweep.problem.evaluator import Evaluator
+        from limesweep.problem.predictor import Predictor
+
+        if key.model != self._model_key:
+            self._model_key, self._predictor = key.model, Predictor(partial(self._fetch, shipped, key.model))
+            self._problem_key, self._evaluator = None, None
+        if key.problem is None:
+            return self._predictor
+        if key.problem != self._problem_key:
+            fetch = partial(self._fetch, shipped, key.problem)
+            self._problem_key, self._evaluator = key.problem, Evaluator(self._predictor, fetch)
+        return self._evaluator
+
+    def _fetch(self, shipped: Shipped | None, owner: str, part: "Part") -> Any:
+        packed = self.parts.pop(part, None)
+        if packed is None and shipped:
+            packed = shipped(owner, part)
+        if packed is None:
+            raise MissingPart(owner, part)
+        try:
+            return pickle.loads(packed)  # it comes from the command, never from the database
+        except Exception as error:
+            raise InputError(f"a worker could not load the {part.description}: {describe(error)}") from None
 
 
-def answer(request: bytes, shipped: Callable[[str, str], bytes | None] = lambda _key, _name: None) -> bytes:
-    """Runs in the worker. `shipped` finds a part that came another way than in a request."""
-    _thread.records = []
+_held = _Held()
+
+
+def answer(packed: bytes, shipped: Shipped | None = None) -> bytes:
+    """Carry out the `packed` request, in the worker. Parts that it lacks are looked for in `shipped`."""
+    _held.records = []
     try:
-        key, method, arguments, parts = pickle.loads(request)
-        if getattr(_thread, "key", None) != key:
-            from limesweep.problem.evaluator import Evaluator, unpack
-
-            def fetch(name: str) -> Any:
-                if (packed := _thread.parts.pop(name, None) or shipped(key, name)) is None:
-                    raise MissingPart(name)
-                return unpack(name, packed)
-
-            _thread.key, _thread.parts, _thread.evaluator = key, {}, Evaluator(fetch)
-        _thread.parts.update(parts)
-        return _reply(getattr(_thread.evaluator, method)(*arguments), None)
+        request: Request = pickle.loads(packed)
+        _held.parts = request.parts
+        first = _held.first_argument(request.key, shipped)
+        return _reply(request.function(first, *request.arguments), None)
     except (MissingPart, LimesweepError, MemoryError, OSError) as error:
         return _reply(None, error)
     except Exception:  # the caller may be unable to unpickle a stranger's exception
@@ -63,19 +110,31 @@ def answer(request: bytes, shipped: Callable[[str, str], bytes | None] = lambda 
 
 
 def _reply(value: Any, error: BaseException | None) -> bytes:
-    return bytes(cloudpickle.dumps((value, error, _thread.records)))
+    return bytes(cloudpickle.dumps((value, error, _held.records)))
+
+
+def read_reply(reply: bytes) -> Any:
+    """Log what a worker's `reply` says that it logged, and return or raise what it did."""
+    value, error, records = pickle.loads(reply)
+    for record in records:
+        logger = logging.getLogger(record.name)
+        if logger.isEnabledFor(record.levelno):
+            logger.handle(record)
+    if error:
+        raise error
+    return value
 
 
 class _ReplyHandler(QueueHandler):
     def enqueue(self, record: logging.LogRecord) -> None:
-        getattr(_thread, "records", []).append(record)
+        _held.records.append(record)
 
 
 _HANDLER = _ReplyHandler(None)  # type: ignore[arg-type]
 
 
 def log_into_replies(level: int) -> None:
-    """From this level up. The caller's logging then decides what is shown, and where."""
+    """Send records of this `level` and above to the caller, whose logging decides what is shown."""
     logger = logging.getLogger("limesweep")
     logger.addHandler(_HANDLER)
     if level < logger.getEffectiveLevel():

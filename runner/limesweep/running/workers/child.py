@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from importlib import import_module
 from multiprocessing import current_process
 from multiprocessing.connection import Connection
 
@@ -22,7 +21,14 @@ _PR_SET_PDEATHSIG = 1
 
 
 def serve(pipe: Connection, parent: int, *, warm: EngineName | None, show_output: bool) -> None:
-    """Answer requests until killed. Leave Ctrl-C to the parent, and don't outlive it."""
+    """Answer requests until killed. Leave Ctrl-C to the parent, and don't outlive it.
+
+    Args:
+        pipe: Carries the requests and the replies.
+        parent: The id of the process that started this one.
+        warm: The engine to load before the first request, if any.
+        show_output: Whether what a model prints goes to stderr. Otherwise it is dropped.
+    """
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         if sys.platform == "linux":  # the thread below cannot run while a model's C code holds the GIL
@@ -45,14 +51,12 @@ def serve(pipe: Connection, parent: int, *, warm: EngineName | None, show_output
 
 
 def _warm_up(engine: EngineName) -> None:
-    gc.disable()
+    gc.disable()  # imports make many objects and no garbage
     with suppress(Exception):  # the call that needs the engine reports it
-        if engine == "lime":
-            import_module("limesweep.methods.lime.oracle")
-        else:
-            from limesweep.methods.lime.prepared import load_kernels
+        from limesweep.methods import METHODS
 
-            load_kernels()
+        for method in METHODS.values():
+            method.warm_up(engine)
     gc.freeze()
     gc.enable()
 

@@ -4,12 +4,13 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from limesweep.errors import InputError, LimesweepError, describe, missing_extra
+from limesweep.problem.parts import Part
 from limesweep.running.workers.calls import MissingPart, Request, answer, log_into_replies, read_reply
 from limesweep.running.workers.protocol import Parts, WorkerDiedError
 
@@ -43,12 +44,12 @@ class _Shipment(distributed.WorkerPlugin):
         self.packed = packed
 
 
-def _shipment_name(key: str, part: str) -> str:
-    return f"limesweep-{key}-{part}"
+def _shipment_name(owner: str, part: Part) -> str:
+    return f"limesweep-{owner}-{part}"
 
 
-def _shipped_part(key: str, part: str) -> bytes | None:
-    shipment = distributed.get_worker().plugins.get(_shipment_name(key, part))
+def _shipped_part(owner: str, part: Part) -> bytes | None:
+    shipment = distributed.get_worker().plugins.get(_shipment_name(owner, part))
     return None if shipment is None else bytes(shipment.packed)
 
 
@@ -79,8 +80,8 @@ class Cluster:
         threads: int = sum(self._client.nthreads().values())
         return max(threads, 2)
 
-    def call(self, parts: Parts, method: str, *arguments: Any) -> Any:
-        """Call `method` of `parts` with `arguments` on one of the cluster's workers.
+    def call(self, parts: Parts, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Run `function` with `arguments` on one of the cluster's workers, which fetches the `parts`.
 
         It asks from a thread of its own, since a client that is losing its scheduler may never answer.
         """
@@ -88,7 +89,7 @@ class Cluster:
 
         def ask() -> None:
             try:
-                reply.set_result(self._call(parts, method, *arguments))
+                reply.set_result(self._call(parts, function, *arguments))
             except BaseException as error:
                 reply.set_exception(error)
 
@@ -98,8 +99,8 @@ class Cluster:
                 raise _lost("the connection closed")
         return reply.result()
 
-    def _call(self, parts: Parts, method: str, *arguments: Any) -> Any:
-        request = Request(parts.key, method, arguments, {}).pack()
+    def _call(self, parts: Parts, function: Callable[..., Any], *arguments: Any) -> Any:
+        request = Request(parts.key, function, arguments, {}).pack()
         log_level = logging.getLogger("limesweep").getEffectiveLevel()
         while True:
             with _translating_errors():
@@ -107,7 +108,7 @@ class Cluster:
             try:
                 return read_reply(reply)
             except MissingPart as missing:
-                self._ship(parts, str(missing))
+                self._ship(parts, missing)
 
     def close(self) -> None:
         """Remove what was sent to the cluster's workers, and disconnect. The cluster goes on running."""
@@ -122,9 +123,9 @@ class Cluster:
         """A client that has lost its scheduler logs tracebacks as it closes itself."""
         return self._client.status == "running" or not record.exc_info
 
-    def _ship(self, parts: Parts, part: str) -> None:
-        name = _shipment_name(parts.key, part)
+    def _ship(self, parts: Parts, missing: MissingPart) -> None:
+        name = _shipment_name(missing.owner, missing.part)
         with self._shipping, _translating_errors():
             if name not in self._shipped:
-                self._client.register_plugin(_Shipment(parts.pack(part, remote=True)), name=name)
+                self._client.register_plugin(_Shipment(parts.pack(missing.part, remote=True)), name=name)
                 self._shipped.add(name)

@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from multiprocessing import Pipe, current_process, resource_tracker
@@ -58,15 +58,15 @@ class LocalWorker:
             self._process.started.result()
             return self._process
 
-    def call(self, parts: Parts, method: str, *arguments: Any) -> Any:
-        """Call `method` of `parts` with `arguments` in the process, and send it any part that it lacks."""
-        sent: dict[str, bytes] = {}
+    def call(self, parts: Parts, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Run `function` with `arguments` in the process, and send it any of the `parts` that it lacks."""
+        request = Request(parts.key, function, arguments, {})
         while True:
             try:
-                return read_reply(self._exchange(Request(parts.key, method, arguments, sent).pack()))
+                return read_reply(self._exchange(request.pack()))
             except MissingPart as missing:
-                name = str(missing)
-            sent = {name: parts.pack(name, remote=False)}
+                part = missing.part
+            request = request._replace(parts={part: parts.pack(part, remote=False)})
 
     def close(self) -> None:
         """End the process for good, even in the middle of another thread's call."""

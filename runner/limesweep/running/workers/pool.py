@@ -1,18 +1,23 @@
 """Opening the workers that a command asks for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from queue import SimpleQueue
+from typing import TypeVar
 
 import joblib
 
 from limesweep.errors import InputError
 from limesweep.running.workers.local import LocalWorker
-from limesweep.running.workers.protocol import Parts, Worker, WorkerDiedError
+from limesweep.running.workers.protocol import Result, Worker, WorkerDiedError
 from limesweep.settings import FAST_ENGINE, EngineName
 
-__all__ = ["LocalWorker", "Parts", "Worker", "WorkerDiedError", "open_workers"]
+__all__ = ["LocalWorker", "Worker", "WorkerDiedError", "on_all_workers", "open_workers"]
 
 MOST_WORKERS = 1024
+
+Item = TypeVar("Item")
 
 
 @contextmanager
@@ -43,3 +48,31 @@ def open_workers(
                 for worker in workers:
                     worker.start(warm=warm)
             yield workers
+
+
+def on_all_workers(
+    workers: Sequence[Worker], task: Callable[[Worker, Item], Result], items: Iterable[Item]
+) -> list[Result]:
+    """Do a task for each item, on as many threads as there are workers. The results are in order.
+
+    Args:
+        workers: Each serves one task at a time.
+        task: Is given an idle worker and an item.
+        items: The items.
+    """
+    idle: SimpleQueue[Worker] = SimpleQueue()
+    for worker in workers:
+        idle.put(worker)
+
+    def on_idle_worker(item: Item) -> Result:
+        worker = idle.get()
+        try:
+            return task(worker, item)
+        finally:
+            idle.put(worker)
+
+    pool = ThreadPoolExecutor(len(workers))
+    try:
+        return list(pool.map(on_idle_worker, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a model

@@ -1,26 +1,48 @@
 """What every kind of worker offers, and what it needs from its caller."""
 
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from limesweep.records import CrashScore
 
+if TYPE_CHECKING:
+    from limesweep.problem.parts import Key, Part
+
+Result = TypeVar("Result")
+
 
 class Parts(Protocol):
-    """What an evaluator may fetch: the model, the rows and so on. A new key makes it fetch them again."""
+    """A prepared model or a problem, as a worker fetches it: a part at a time."""
 
-    key: str
+    @property
+    def key(self) -> "Key":
+        """Equal only for the same parts, so a new key makes a worker fetch them again."""
 
-    def pack(self, name: str, *, remote: bool) -> bytes: ...
+    def pack(self, part: "Part", *, remote: bool) -> bytes:
+        """Pickle `part` for a worker. One that is `remote` cannot import the code beside a spec."""
 
 
 class Worker(Protocol):
-    """Somewhere to call an Evaluator method, one call at a time."""
+    """Somewhere to run a model, one call at a time."""
 
-    def call(self, parts: Parts, method: str, *arguments: Any) -> Any: ...
+    def call(self, parts: Parts, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Run a function in the worker, and return or raise what it does.
+
+        Args:
+            parts: A prepared model or a problem.
+            function: Its first argument is the worker's Predictor for that model, or its Evaluator for that
+                problem.
+            arguments: Its further arguments.
+        """
 
 
 class WorkerDiedError(Exception):
-    """The process ended during a call: it was pre-empted, or the model crashed it."""
+    """The process ended during a call: it was pre-empted, or the model crashed it.
+
+    Args:
+        message: How it ended.
+        score: How much that counts against the work that it held.
+    """
 
     def __init__(self, message: str, score: CrashScore = CrashScore.CRASHED) -> None:
         super().__init__(message)

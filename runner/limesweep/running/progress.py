@@ -17,19 +17,35 @@ Show = Callable[[int, int, int], None]  # given how many are done, how many fail
 
 @contextmanager
 def showing_progress(name: str, wanted: bool, noun: str = "jobs", quiet_seconds: float = 0) -> Iterator[Show]:
+    """Give a function that shows how far some work has come.
+
+    Args:
+        name: What the work is called.
+        wanted: Whether to show anything.
+        noun: What is counted.
+        quiet_seconds: Nothing is shown for so long, so that quick work prints nothing.
+    """
     with ExitStack() as stack:
-        yield _Meter(printable(name), noun, quiet_seconds, stack).show if wanted else lambda *_counts: None
+        yield _Meter(printable(name), noun, quiet_seconds, stack).show if wanted else _show_nothing
+
+
+def _show_nothing(_done: int, _failed: int, _total: int) -> None:
+    pass
 
 
 class _Meter:
     def __init__(self, name: str, noun: str, quiet_seconds: float, stack: ExitStack) -> None:
-        self.name, self.noun, self.stack, self.started = name, noun, stack, time.monotonic()
+        self.name, self.noun, self.stack = name, noun, stack
+        self.started = time.monotonic()
         self.first_time = self.next_line = self.started + quiet_seconds
         self.done_at_start: int | None = None
         self.bar: Any = None
 
     def show(self, done: int, failed: int, total: int) -> None:
-        text, left, now = self._text(done, failed, total), total - done - failed, time.monotonic()
+        """Show that `done` and `failed` of the `total` are finished."""
+        text = self._text(done, failed, total)
+        left = total - done - failed
+        now = time.monotonic()
         if now < self.first_time:
             return
         if sys.stderr.isatty():
@@ -57,13 +73,14 @@ class _Meter:
     def _text(self, done: int, failed: int, total: int) -> str:
         if self.done_at_start is None:
             self.done_at_start = done
-        parts, left = [f"{done:,}/{total:,} {self.noun}"], total - done - failed
+        left = total - done - failed
+        parts = [f"{done:,}/{total:,} {self.noun}"]
         if failed:
             parts.append(f"{failed:,} failed")
         seconds = time.monotonic() - self.started
         if done > self.done_at_start and (seconds > _SETTLING_SECONDS or not left):
             rate = (done - self.done_at_start) / seconds
-            parts.append(f"{rate:,.{0 if rate >= 10 else 2}f}/s")
+            parts.append(f"{rate:,.0f}/s" if rate >= 10 else f"{rate:.2f}/s")
             if left:
                 parts.append(f"{timedelta(seconds=round(left / rate))} left")
         return ", ".join(parts)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from exact_limits import forest_case
-from limesweep.problem.audit import difference
+from limesweep.methods.comparing import mismatch_with_repeat
 from limesweep.records import Outcome
 
 
@@ -16,15 +16,18 @@ def lists():
 
 
 def found(lists, **changes):
-    return difference(replace(lists, **changes), Outcome("fast", [lists], [{}], None, 0.0, 0.0), False)
+    mismatch = mismatch_with_repeat(replace(lists, **changes), Outcome("fast", [lists], [{}]), False)
+    return mismatch and mismatch.text
 
 
-@pytest.mark.parametrize("name", ["weights", "std_errors"])
-def test_another_processor_s_rounding_passes_but_no_part_of_the_noise(lists, name):
+@pytest.mark.parametrize(
+    ("name", "words"), [("weights", "a weight differs"), ("std_errors", "its std_errors")]
+)
+def test_another_processor_s_rounding_passes_but_no_part_of_the_noise(lists, name, words):
     own, error = getattr(lists, name), lists.std_errors.max()
 
     assert found(lists, **{name: own + error / 1000}) is None
-    assert f"its {name} are not" in found(lists, **{name: own + error / 50})
+    assert words in found(lists, **{name: own + error / 50})
 
 
 def test_what_is_settled_and_the_samples_used_have_to_be_equal(lists):

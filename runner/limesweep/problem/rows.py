@@ -1,0 +1,99 @@
+"""Asking a model about the rows to explain, so that a row on which it fails costs no other row."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from limesweep.methods.protocol import Rows
+from limesweep.models.muting import muted
+from limesweep.problem.predictor import ModelError
+from limesweep.records import Floats, Ints, Predict, Prediction
+from limesweep.settings import Seeding
+
+_BLOCK = 4096
+_PIECES = 64  # of a block that fails. Halving it would cost a new process for each of many more crashes
+
+
+class RowOutputs(NamedTuple):
+    """What a model said of some rows.
+
+    Attributes:
+        outputs: As (rows, outputs), and NaN for a row on which it fails.
+        errors: Why it fails, by position.
+    """
+
+    outputs: Floats
+    errors: dict[int, str]
+
+    def likeliest_classes(self) -> Ints:
+        """Each row's class with the largest output, or 0 where the model fails."""
+        classes: Ints = np.nan_to_num(self.outputs).argmax(axis=1)
+        return classes
+
+    def to_explain(
+        self, values: Floats, seeding: Seeding, label: int | None, stored_labels: Mapping[int, int]
+    ) -> Rows:
+        """These rows as a method takes them.
+
+        Args:
+            values: The encoded rows.
+            seeding: Whether each row starts from the seed.
+            label: The output to explain, or None for each row's likeliest class.
+            stored_labels: The likeliest classes that a sweep has stored, by position. They prevail, lest
+                another host's rounding choose otherwise between two equally likely classes.
+        """
+        if label is None:
+            labels = self.likeliest_classes()
+            labels[list(stored_labels)] = list(stored_labels.values())
+        else:
+            labels = np.full(len(values), label)
+        return Rows(seeding, values, labels, self.outputs[np.arange(len(values)), labels], self.errors)
+
+    def predictions(self, rows: Rows, classes: tuple[str, ...]) -> list[Prediction]:
+        """What the database holds of each of these `rows`. `classes` is empty for a regression."""
+        explained = list(enumerate(rows.outputs.tolist()))
+        if classes:
+            ordered = np.sort(self.outputs, axis=1)
+            margins = (ordered[:, -1] - ordered[:, -2]).tolist()
+            labels, likeliest = rows.labels.tolist(), self.likeliest_classes().tolist()
+            predictions = [
+                Prediction(at, value, classes[labels[at]], classes[likeliest[at]], margins[at])
+                for at, value in explained
+            ]
+        else:
+            predictions = [Prediction(at, value) for at, value in explained]
+        for position in self.errors:
+            predictions[position] = Prediction(position)
+        return predictions
+
+
+def predict_rows(predict: Predict, rows: Floats, n_classes: int) -> RowOutputs:
+    """Call a model on blocks of rows, and on ever smaller pieces of a block that fails.
+
+    Args:
+        predict: The model. It raises ModelError where it fails.
+        rows: The encoded rows.
+        n_classes: The number of the model's classes, or 0 for a regression.
+    """
+    outputs = np.full((len(rows), max(n_classes, 1)), np.nan)
+    errors: dict[int, str] = {}
+
+    def fill(positions: range, block_size: int) -> None:
+        for first in range(0, len(positions), block_size):
+            block = positions[first : first + block_size]
+            try:
+                outputs[block.start : block.stop] = predict(rows[block.start : block.stop])
+            except ModelError as error:
+                if len(block) == 1:
+                    errors[block.start] = str(error)
+                else:
+                    fill(block, math.ceil(len(block) / _PIECES))
+
+    with muted():
+        fill(range(len(rows)), _BLOCK)
+    for position in np.flatnonzero(~np.isfinite(outputs).all(axis=1)).tolist():
+        errors.setdefault(position, "the model returned NaN or infinity for this row")
+        outputs[position] = np.nan
+    return RowOutputs(outputs, errors)

@@ -1,0 +1,87 @@
+"""One setting of a problem, made ready for rows that come later."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from limesweep.data.dataset import Column, Dataset
+from limesweep.methods.protocol import PreparedMethod, Rows
+from limesweep.models.muting import muted
+from limesweep.problem.audit import settings_for_oracle
+from limesweep.problem.parts import MethodPart
+from limesweep.problem.predictor import Predictor, outputs_of
+from limesweep.problem.problem import Problem
+from limesweep.problem.rows import predict_rows
+from limesweep.records import Floats, Predict
+from limesweep.settings import FAST_ENGINE, ORACLE_ENGINE, Setting
+
+
+@dataclass(frozen=True, eq=False)
+class ServedModel:
+    """A model and a prepared method. Its pickle has no training data but what the method keeps.
+
+    Attributes:
+        predictor: The model.
+        columns: The columns for which its trees were converted.
+        uses_kernel: Whether the tree kernel scores it.
+        method: The prepared method, which is the oracle if the fast engine has failed its trial.
+        label_index: The output that is explained, or None for each row's likeliest class.
+    """
+
+    predictor: Predictor
+    columns: tuple[Column, ...]
+    uses_kernel: bool
+    method: PreparedMethod
+    label_index: int | None
+
+    @classmethod
+    def of(cls, problem: Problem, setting: Setting, seed: int) -> Self:
+        """Try the fast engine and the tree kernel on a problem's rows, as a sweep does, and keep what passes.
+
+        Args:
+            problem: It has the setting among its own.
+            setting: The setting to serve.
+            seed: The seed to serve.
+        """
+        problem = replace(problem, rows=replace(problem.rows, seeding="per_row"))
+        evaluator = problem.in_this_process
+        predictor = evaluator.predictor
+        with muted():
+            differs = settings_for_oracle(problem, [setting], seed, evaluator.explain, predictor.own_predict)
+            uses_kernel = not differs and evaluator.kernel is not None
+        method = problem.part(MethodPart.that_explains(setting, ORACLE_ENGINE if differs else FAST_ENGINE))
+        return cls(predictor, problem.dataset.columns, uses_kernel, method, problem.label_index)
+
+    def inputs(self, dataset: Dataset) -> tuple[Rows, Predict]:
+        """What the method needs to explain the rows of `dataset`."""
+        with muted():
+            predict = self._quickest_predict(dataset.columns)
+        outputs = predict_rows(partial(outputs_of, predict), dataset.rows, len(self.predictor.model.classes))
+        return outputs.to_explain(dataset.rows, "per_row", self.label_index, {}), predict
+
+    def _quickest_predict(self, columns: tuple[Column, ...]) -> Predict:
+        kernel = self.predictor.kernel if self.uses_kernel else None
+        if columns is self.columns:
+            return kernel or self.predictor.own_predict
+        self.predictor.check()
+        own_predict = replace(self.predictor.model, columns=columns).predict
+        if kernel is None:
+            return own_predict
+        return partial(self._predict_with_new_categories, kernel, own_predict)
+
+    def _predict_with_new_categories(self, kernel: Predict, own_predict: Predict, samples: Floats) -> Floats:
+        """A new category takes the next free code, and no other code changes.
+
+        So the trees are still right for a sample that has only old codes. Any other goes to the model itself.
+        """
+        counts = [np.inf if column.categories is None else len(column.categories) for column in self.columns]
+        is_new = (samples >= counts).any(axis=1)
+        if not is_new.any():
+            return kernel(samples)
+        new_outputs = own_predict(samples[is_new])
+        outputs = np.empty((len(samples), new_outputs.shape[1]))
+        outputs[is_new] = new_outputs
+        outputs[~is_new] = kernel(samples[~is_new])
+        return outputs
