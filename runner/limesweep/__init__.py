@@ -8,7 +8,8 @@ from limesweep.errors import DatabaseError, InputError, JobsFailedError, Limeswe
 if TYPE_CHECKING:
     from limesweep.analysis.intervals import interval
     from limesweep.api.explainer import Explainer
-    from limesweep.api.notebook import Results, connect, run, run_spec
+    from limesweep.api.launching import run, run_spec
+    from limesweep.api.results import Results, connect
     from limesweep.api.sweep import Sweep
     from limesweep.report.figures.weights import plot
 
@@ -27,14 +28,23 @@ __all__ = [
     "run",
     "run_spec",
 ]
-_MODULES = {"interval": "analysis.intervals", "Explainer": "api.explainer", "plot": "report.figures.weights"}
+_MODULES = {
+    "Explainer": "limesweep.api.explainer",
+    "Results": "limesweep.api.results",
+    "Sweep": "limesweep.api.sweep",
+    "connect": "limesweep.api.results",
+    "interval": "limesweep.analysis.intervals",
+    "plot": "limesweep.report.figures.weights",
+    "run": "limesweep.api.launching",
+    "run_spec": "limesweep.api.launching",
+}
 
 
 def __getattr__(name: str) -> Any:
     """The API is imported on first use, so that `--help` and worker processes start quickly."""
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module 'limesweep' has no attribute {name!r}")
-    return getattr(import_module(f"limesweep.{_MODULES.get(name, 'api.notebook')}"), name)
+    return getattr(import_module(_MODULES[name]), name)
 
 
 def __dir__() -> list[str]:

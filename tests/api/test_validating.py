@@ -11,7 +11,7 @@ from lightgbm import LGBMRegressor
 
 import limesweep
 from commands import invoke
-from limesweep.report.verdict import latest_check
+from limesweep.report.judging.checks import latest_check
 
 pytestmark = pytest.mark.usefixtures("reused_workers")
 

@@ -17,7 +17,7 @@ import limesweep
 from commands import invoke
 from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Gap
-from limesweep.report.verdict import group_sentences
+from limesweep.report.judging.groups import group_sentences
 
 MARKUP = "<script>$x$"
 

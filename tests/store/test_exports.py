@@ -6,7 +6,7 @@ import sys
 from hypothesis import given
 from hypothesis import strategies as st
 
-from limesweep.cli.output.tables import write_csv
+from limesweep.cli.output.formats import write_csv
 
 CELLS = [st.floats(), st.integers(-(2**63), 2**63 - 1), st.booleans(), st.text('a=-+@,"\r\n\t nul\u00fc')]
 COLUMNS = st.sampled_from([*CELLS, st.one_of(CELLS)]).flatmap(

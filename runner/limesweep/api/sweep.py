@@ -1,36 +1,37 @@
-"""One sweep, from Python."""
+"""One sweep, as Python users and the commands ask about it.
+
+What is slow to import, such as pandas, matplotlib and the model's libraries, is imported where it is needed.
+"""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from limesweep.analysis import USUAL_TARGET
 from limesweep.analysis.comparison import Comparison
 from limesweep.analysis.inspection import inspect_row
 from limesweep.analysis.stability import StabilityReport
-from limesweep.api import actions, overview, validating
-from limesweep.api.actions import RunOptions
-from limesweep.api.frames import frame
+from limesweep.api import validating
+from limesweep.api.workers import start_workers
 from limesweep.errors import InputError, LimesweepError
-from limesweep.report.answers.brackets import brackets_table
-from limesweep.report.answers.comparison import (
-    _CHANGED_ROW_COLUMNS,
-    changed_table,
-    comparison_table,
-)
-from limesweep.report.answers.faithfulness import faithfulness_table
-from limesweep.report.answers.stability import stability_table
-from limesweep.report.check import Check
-from limesweep.report.comparison import comparison_verdict
-from limesweep.report.inspection import inspection_table
-from limesweep.report.notebook import card
+from limesweep.report.answer import Answer
+from limesweep.report.answers.brackets import brackets_answer
+from limesweep.report.answers.check import Check, check_answer
+from limesweep.report.answers.comparison import changed_rows_answer, comparison_answer
+from limesweep.report.answers.faithfulness import faithfulness_answer
+from limesweep.report.answers.inspection import inspection_answer
+from limesweep.report.answers.recommendation import Recommendation, recommendation_answer
+from limesweep.report.answers.stability import stability_answer
+from limesweep.report.answers.status import status_answer
+from limesweep.report.answers.verification import Verification
+from limesweep.report.judging.overall import overall_verdict
+from limesweep.report.notebook import finding_html, verdict_html
 from limesweep.report.phrases import counted
-from limesweep.report.recommendation import Recommendation, recommend
-from limesweep.report.verdict import Finding, Verdict, group_sentences, partial_notice, verdict
+from limesweep.report.verdict import Finding
 from limesweep.running.trust import Permission
-from limesweep.settings import EngineName
+from limesweep.settings import FAST_ENGINE, EngineName
 from limesweep.store.db.connection import Database
 from limesweep.store.queue.leases import retry_failed
 from limesweep.store.sweeps import StoredSweep, choose_sweep, delete_sweep
@@ -40,62 +41,112 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from limesweep.api.explainer import Explainer
-    from limesweep.running.verify import Verification
 
-Where = str | Sequence[str]  # conditions such as "age < 30"
-_PARTS = ("mean", "low", "high")
+Strings = str | Sequence[str]
+FilePath = str | os.PathLike[str]
+Frame = TypeVar("Frame")  # a DataFrame for Python users, and the answer itself for the commands
 
 
-class Sweep:
-    """Comes from `run`, which vouches for its model, or from `connect(...).sweep()`.
+def as_frame(answer: Answer) -> "pd.DataFrame":
+    """The table of `answer`, as a DataFrame that displays its verdict and its main columns."""
+    from limesweep.report.answer_frame import AnswerFrame
+
+    return AnswerFrame.of(answer)
+
+
+class Sweep(Generic[Frame]):
+    """A stored sweep. It comes from `run`, which vouches for its model, or from `connect(...).sweep()`.
 
     In the second case, a stored pickle or function is loaded only when `trust` is its digest.
+
+    Args:
+        database: The database that holds it.
+        name: Its name.
+        to_frame: Makes what the methods return of an answer that is a table.
+        vouched: The model and methods that the user has handed over.
     """
 
-    def __init__(self, database: Database, name: str, vouched: Permission | None = None) -> None:
+    def __init__(
+        self,
+        database: Database,
+        name: str,
+        to_frame: Callable[[Answer], Frame],
+        vouched: Permission | None = None,
+    ) -> None:
         self.name = name
-        self._database, self._vouched = database, vouched or Permission()
+        self._database = database
+        self._to_frame = to_frame
+        self._vouched = vouched or Permission()
 
     def stability(
-        self, k: int | None = None, where: Where = (), by: Where | None = None, *, measure: str | None = None
-    ) -> "pd.DataFrame":
-        """The `setting_stability` view for any slice, with 95% intervals, as in `jaccard_low`.
+        self,
+        k: int | None = None,
+        where: Strings = (),
+        by: Strings | None = None,
+        *,
+        measure: str | None = None,
+        verdict: bool = False,
+        jaccard: float = USUAL_TARGET,
+        r2: float | None = None,
+        allow_wider: bool = False,
+        html: FilePath | None = None,
+        title: str | None = None,
+    ) -> Frame:
+        """Measure how far the seeds of each setting agree, on all rows or any slice.
 
-        `measure` adds the mean, minimum and interval of any measure of `pair_agreement`.
-        Here and below, `k` is 3 by default, or less if the lists are shorter.
+        Args:
+            k: How many top features to compare. By default 3, or fewer if the lists are shorter.
+            where: A condition on settings or rows, such as "age < 30", or a list of conditions that all hold.
+            by: A column by which to split the rows into groups, or a list of columns to cross.
+            measure: A further measure of `pair_agreement`, whose mean, minimum and interval are added.
+            verdict: Whether the table also displays which settings qualify, as the command does.
+            jaccard: The mean Jaccard that a setting's whole interval must reach.
+            r2: The mean R² that a setting must also reach.
+            allow_wider: Whether a kernel that is wider than lime's default may qualify.
+            html: A file to which the whole report is written too.
+            title: The heading of the HTML file.
+
+        Returns:
+            The `setting_stability` view with 95% intervals: a row for each setting, or setting and group.
         """
-        from limesweep.report.answer_frame import AnswerFrame
-
-        report = self._report(k, where, by=by, measure=measure)
-        shown = ["group", *(f"{name}_{part}" for name in ("jaccard", report.measure) for part in _PARTS)]
-        shown += ["gap_low", "gap_high"] if report.is_grouped else ["reference_jaccard"]
-        headline, *details = group_sentences(report) if report.is_grouped else [""]
-        words = Verdict(partial_notice(report.summary.counts), [Finding(headline, details)] * bool(headline))
-        return AnswerFrame.of(
-            stability_table(report.table, report.measure).records(), report.table, shown, words
+        report = self._report(
+            k, where, by=by, measure=measure, target=jaccard, r2=r2, allow_wider=allow_wider
         )
+        if html is not None:
+            from limesweep.report.html import write_report
 
-    def inspect(self, row: int | str, k: int | None = None, where: Where = ()) -> "pd.DataFrame":
-        """One row's features across seeds, with a verdict under each setting that meets `where`.
+            write_report(report, Path(html), title)
+        return self._to_frame(stability_answer(report, _listed(by or ()), judged=verdict))
 
-        `row` is a row_id, else a row_key.
+    def inspect(self, row: int | str, k: int | None = None, where: Strings = ()) -> Frame:
+        """Show one row's features across seeds, and why they move.
+
+        Args:
+            row: A row_id, else a row_key.
+            k: How many top features to compare. By default 3, or fewer if the lists are shorter.
+            where: A condition on settings, such as "num_samples = 500", or a list of them.
+
+        Returns:
+            A row for each setting and feature, with `verdict`, `reason` and `samples_needed`.
         """
-        from limesweep.report.answer_frame import AnswerFrame
+        inspection = inspect_row(self._database, self.name, str(row), k, _listed(where))
+        return self._to_frame(inspection_answer(inspection))
 
-        inspection = inspect_row(self._database, self.name, str(row), k, _conditions(where))
-        shown = ("verdict", "feature", "inclusion_rate", "weight_mean", "weight_sd")
-        return AnswerFrame.of(inspection_table(inspection), inspection.verdicts, shown)
+    def plot(self, row: int | str, k: int | None = None, where: Strings = ()) -> "Figure":
+        """Draw a stored row's signed weights, with their spread over the seeds.
 
-    def plot(self, row: int | str, k: int | None = None, where: Where = ()) -> "Figure":
-        """A stored row's signed weights, with their spread over the seeds.
+        Args:
+            row: A row_id, else a row_key.
+            k: How many top features to compare. By default 3, or fewer if the lists are shorter.
+            where: A condition on settings, such as "num_samples = 500", or a list of them.
 
-        It has a panel for each setting that meets `where` or, of more than four, for the one in use.
+        Returns:
+            A figure with a panel for each setting or, of more than four, for the one in use.
         """
         from limesweep.report.figures.weights import inspected_row
 
-        return inspected_row(
-            self._database, inspect_row(self._database, self.name, str(row), k, _conditions(where))
-        )
+        inspection = inspect_row(self._database, self.name, str(row), k, _listed(where))
+        return inspected_row(self._database, inspection)
 
     def recommend(
         self,
@@ -104,82 +155,120 @@ class Sweep:
         *,
         r2: float | None = None,
         allow_wider: bool = False,
-        where: Where = (),
+        where: Strings = (),
     ) -> Recommendation:
-        """The cheapest setting whose interval reaches `jaccard`. The result is false if there is none."""
-        return recommend(self._report(k, where, target=jaccard, r2=r2, allow_wider=allow_wider))
+        """Find the cheapest setting that is stable.
+
+        Args:
+            k: How many top features to compare. By default 3, or fewer if the lists are shorter.
+            jaccard: The mean Jaccard that a setting's whole interval must reach.
+            r2: The mean R² that a setting must also reach.
+            allow_wider: Whether a kernel that is wider than lime's default may qualify.
+            where: A condition on settings or rows, such as "age < 30", or a list of conditions that all hold.
+
+        Returns:
+            An answer that is true if a setting qualifies, and has its `setting` or the `nearest_miss`.
+        """
+        return recommendation_answer(self._report(k, where, target=jaccard, r2=r2, allow_wider=allow_wider))
 
     def compare(
         self,
-        other: "Sweep",
+        other: "Sweep[Frame]",
         k: int | None = None,
-        where: Where = (),
+        where: Strings = (),
         *,
         rows: bool = False,
-        html: str | os.PathLike[str] | None = None,
+        html: FilePath | None = None,
         title: str | None = None,
-    ) -> "pd.DataFrame":
-        """How far this sweep's lists agree with those of `other`, which may be in another database.
+    ) -> Frame:
+        """Measure how far this sweep's lists agree with another's.
 
-        With `rows`, the rows whose top k changed by more than seeds explain, with both lists.
-        `html` is a file to which the whole comparison is written too.
+        Args:
+            other: The other sweep, which may be in another database.
+            k: How many top features to compare. By default 3, or fewer if the lists are shorter.
+            where: Conditions on this sweep's settings and rows.
+            rows: Whether to list the rows whose top k changed by more than seeds explain.
+            html: A file to which the whole comparison is written too.
+            title: The heading of the HTML file.
+
+        Returns:
+            A row for each setting that both have or, with `rows`, for each setting and changed row.
         """
-        from limesweep.report.answer_frame import AnswerFrame
-
         if not isinstance(other, Sweep):
             raise InputError(f"a sweep can only be compared with another Sweep, not with {other!r}")
-        comparison = Comparison(
-            (self._database, self.name), (other._database, other.name), k, _conditions(where)
-        )
+        comparison = Comparison((self._database, self.name), (other._database, other.name), k, _listed(where))
+        answer = comparison_answer(comparison)
         if html is not None:
             from limesweep.report.html import write_comparison
 
-            write_comparison(comparison, Path(html), title)
-        lines, words = comparison.settings, comparison_verdict(comparison)
-        if rows:
-            shown = ["row_id", "row_key", "features_a", "features_b"]
-            return AnswerFrame.of(
-                changed_table(comparison).records(), lines, shown, words, _CHANGED_ROW_COLUMNS
-            )
-        shown = ["jaccard_between", "jaccard_within_a", "jaccard_within_b", "changed_share"]
-        return AnswerFrame.of(comparison_table(comparison).records(), lines, shown, words)
+            write_comparison(comparison, answer, Path(html), title)
+        return self._to_frame(changed_rows_answer(comparison) if rows else answer)
 
-    def faithfulness(
-        self, k: int | None = None, where: Where = (), *, trust: str | None = None
-    ) -> "pd.DataFrame":
-        """Measure and store whether each setting's top k move the model more than random features do."""
-        from limesweep.report.answer_frame import AnswerFrame
+    def faithfulness(self, k: int | None = None, where: Strings = (), *, trust: str | None = None) -> Frame:
+        """Measure and store whether each setting's top k move the model more than random features do.
 
-        lines = validating.faithfulness(
-            self._database, self.name, k, _conditions(where), self._permission(trust)
-        )
-        shown = ("effect", "random_effect", "difference_low", "difference_high", "above_chance")
-        return AnswerFrame.of(faithfulness_table(lines).records(), lines, shown)
+        Args:
+            k: How many top features to compare. By default 3, or fewer if the lists are shorter.
+            where: A condition on settings or rows, such as "age < 30", or a list of conditions that all hold.
+            trust: The digest of a stored pickle or function that may be loaded.
+
+        Returns:
+            A row for each setting, with `effect`, `random_effect` and `above_chance`.
+        """
+        lines = validating.faithfulness(self._report(k, where), self._permission(trust))
+        return self._to_frame(faithfulness_answer(lines))
 
     def check(
         self,
         k: int | None = None,
         jaccard: float = USUAL_TARGET,
         *,
-        where: Where = (),
+        where: Strings = (),
         allow_wider: bool = False,
         jobs: int | None = None,
         trust: str | None = None,
     ) -> Check:
-        """True only if the setting in use is stable, passes `verify` and is more faithful than chance."""
-        permission = self._permission(trust)
-        return validating.check(
-            self._database, self.name, k, jaccard, _conditions(where), allow_wider, permission, jobs
-        )
+        """Judge the setting in use, or the only one, and store the result.
 
-    def explainer(self, where: Where = (), *, trust: str | None = None) -> "Explainer":
-        """With the one setting that `where` leaves, else the one in use, else the recommended one."""
-        return validating.explainer(self._database, self.name, _conditions(where), self._permission(trust))
+        Args:
+            k: How many top features to compare. By default 3, or fewer if the lists are shorter.
+            jaccard: The mean Jaccard that a setting's whole interval must reach.
+            where: A condition on rows, such as "age < 30", or a list of them.
+            allow_wider: Whether a kernel that is wider than lime's default may qualify.
+            jobs: The number of worker processes. By default, all cores.
+            trust: The digest of a stored pickle or function that may be loaded.
+
+        Returns:
+            An answer that is true if the setting is `stable`, `verified` and `faithful`.
+        """
+        report = self._report(k, where, target=jaccard, allow_wider=allow_wider)
+        return check_answer(validating.check(report, self._permission(trust), jobs))
+
+    def explainer(self, where: Strings = (), *, trust: str | None = None) -> "Explainer":
+        """Make an explainer of new rows, with the sweep's model and one of its settings.
+
+        Args:
+            where: Conditions that leave one setting. Of several, the one in use is taken, else the
+                recommended one.
+            trust: The digest of a stored pickle or function that may be loaded.
+        """
+        return validating.explainer(self._report(None, where), self._permission(trust))
 
     def explain(
-        self, rows: Any, k: int | None = None, where: Where = (), *, jobs: int = 1, trust: str | None = None
+        self, rows: Any, k: int | None = None, where: Strings = (), *, jobs: int = 1, trust: str | None = None
     ) -> "pd.DataFrame":
-        """Explain new rows once. To do so again and again, keep the `explainer`."""
+        """Explain new rows once. To do so again and again, keep the `explainer`.
+
+        Args:
+            rows: A DataFrame, an array or a single row, with the columns of the training data.
+            k: How many reasons to keep for each row. By default, the whole list.
+            where: Conditions that choose the setting, as for `explainer`.
+            jobs: The number of threads, or -1 for all cores.
+            trust: The digest of a stored pickle or function that may be loaded.
+
+        Returns:
+            A line for each row and reason, as from `Explainer.explain`.
+        """
         return self.explainer(where, trust=trust).explain(rows, k, jobs)
 
     def locate(
@@ -188,22 +277,40 @@ class Sweep:
         jaccard: float = USUAL_TARGET,
         *,
         jobs: int | None = None,
-        engine: EngineName = "fast",
+        engine: EngineName = FAST_ENGINE,
         scheduler: str | None = None,
         progress: bool = True,
         trust: str | None = None,
-    ) -> "pd.DataFrame":
-        """Add and run widths until the last crossing of `jaccard` is bracketed to within 5%."""
-        permission, run_options = self._permission(trust), RunOptions(jobs, engine, scheduler, progress)
-        found = actions.locate(self._database, self.name, k, jaccard, permission, run_options)
-        return frame(brackets_table(found).records())
+    ) -> Frame:
+        """Add and run widths until the last crossing of a mean Jaccard is bracketed to within 5%.
+
+        Args:
+            k: How many top features to compare. By default 3, or fewer if the lists are shorter.
+            jaccard: The mean Jaccard whose crossing is sought.
+            jobs: The number of worker processes. By default, all cores.
+            engine: "fast", or "lime" to have stock lime compute its own explanations.
+            scheduler: The address of a Dask cluster that does the jobs.
+            progress: Whether to show a progress bar.
+            trust: The digest of a stored pickle or function that may be loaded.
+
+        Returns:
+            A row for each combination of the options besides the width.
+        """
+        permission = self._permission(trust)
+        with start_workers(jobs, engine, scheduler) as workers:
+            from limesweep.running.locate import locate
+
+            brackets = locate(
+                self._database, self.name, k, jaccard, permission, workers, engine, progress=progress
+            )
+        return self._to_frame(brackets_answer(brackets, jaccard))
 
     def html(
         self,
-        path: str | os.PathLike[str],
+        path: FilePath,
         k: int | None = None,
-        where: Where = (),
-        by: Where | None = None,
+        where: Strings = (),
+        by: Strings | None = None,
         *,
         title: str | None = None,
         measure: str | None = None,
@@ -211,51 +318,91 @@ class Sweep:
         r2: float | None = None,
         allow_wider: bool = False,
     ) -> Path:
-        """Write the report as one self-contained file."""
-        from limesweep.report.html import write_html
+        """Write the report as one self-contained file, and return its path.
+
+        Args:
+            path: The file to write.
+            k: How many top features to compare. By default 3, or fewer if the lists are shorter.
+            where: A condition on settings or rows, such as "age < 30", or a list of conditions that all hold.
+            by: A column by which to split the rows into groups, or a list of columns to cross.
+            title: The heading of the HTML file.
+            measure: A further measure of `pair_agreement`, whose mean, minimum and interval are added.
+            jaccard: The mean Jaccard that a setting's whole interval must reach.
+            r2: The mean R² that a setting must also reach.
+            allow_wider: Whether a kernel that is wider than lime's default may qualify.
+        """
+        from limesweep.report.html import write_report
 
         report = self._report(
             k, where, by=by, measure=measure, target=jaccard, r2=r2, allow_wider=allow_wider
         )
-        write_html(report, Path(path), title)
+        write_report(report, Path(path), title)
         return Path(path)
 
     def figures(
         self,
         k: int | None = None,
-        where: Where = (),
+        where: Strings = (),
         *,
         jaccard: float = USUAL_TARGET,
         r2: float | None = None,
         allow_wider: bool = False,
     ) -> "dict[str, Figure]":
-        """The report's figures by name. Which there are depends on what the sweep varied."""
+        """Draw the report's figures, by name. Which there are depends on what the sweep varied.
+
+        Args:
+            k: How many top features to compare. By default 3, or fewer if the lists are shorter.
+            where: A condition on settings or rows, such as "age < 30", or a list of conditions that all hold.
+            jaccard: The mean Jaccard that a setting's whole interval must reach.
+            r2: The mean R² that a setting must also reach.
+            allow_wider: Whether a kernel that is wider than lime's default may qualify.
+        """
         from limesweep.report.figures.choice import draw_figures
         from limesweep.report.figures.data import FigureData
 
         report = self._report(k, where, target=jaccard, r2=r2, allow_wider=allow_wider)
         return draw_figures(FigureData(report)) if report.featured else {}
 
-    def status(self) -> overview.Status:
-        """The jobs that are pending, running, done and failed."""
-        return overview.status(self._database, self.name)[0]
+    def status(self) -> dict[str, Any]:
+        """Count the jobs that are `pending`, `running`, `done` and `failed`."""
+        return status_answer(self._database, self.name).table.records()[0]
 
     def work(
         self,
         *,
         jobs: int | None = None,
-        engine: EngineName = "fast",
+        engine: EngineName = FAST_ENGINE,
         scheduler: str | None = None,
         progress: bool = True,
         trust: str | None = None,
     ) -> None:
-        """Do the jobs that are left."""
-        run_options = RunOptions(jobs, engine, scheduler, progress)
-        actions.work(self._database, self._stored(), self._permission(trust), run_options)
+        """Do the jobs that are left.
 
-    def verify(self, n: int = 50, *, jobs: int | None = None, trust: str | None = None) -> "Verification":
-        """Recompute `n` stored explanations, lime's by stock lime. True if all are the same."""
-        return actions.verify(self._database, self._stored(), self._permission(trust), n, jobs)
+        Args:
+            jobs: The number of worker processes. By default, all cores.
+            engine: "fast", or "lime" to have stock lime compute its own explanations.
+            scheduler: The address of a Dask cluster that does the jobs.
+            progress: Whether to show a progress bar.
+            trust: The digest of a stored pickle or function that may be loaded.
+        """
+        sweep = self._stored()
+        with start_workers(jobs, engine, scheduler) as workers:
+            from limesweep.running.work import work
+
+            work(self._database, sweep, self._permission(trust), workers, engine, progress=progress)
+
+    def verify(self, n: int = 50, *, jobs: int | None = None, trust: str | None = None) -> Verification:
+        """Compute stored explanations again, lime's by stock lime, and compare.
+
+        Args:
+            n: How many explanations to compute.
+            jobs: The number of worker processes. By default, all cores.
+            trust: The digest of a stored pickle or function that may be loaded.
+
+        Returns:
+            An answer that is true if none differs. It has `checked` and `differences`.
+        """
+        return validating.verify(self._database, self._stored(), self._permission(trust), n, jobs)
 
     def retry(self) -> int:
         """Requeue the failed jobs, and say how many. `work` then runs them."""
@@ -265,8 +412,8 @@ class Sweep:
         """Remove the sweep, with its results, data and model."""
         self._database.write(delete_sweep, self._stored())
 
-    def _report(self, k: int | None, where: Where, **question: Any) -> StabilityReport:
-        return StabilityReport(self._database, self.name, k, where=_conditions(where), **question)
+    def _report(self, k: int | None, where: Strings, **question: Any) -> StabilityReport:
+        return StabilityReport(self._database, self.name, k, where=_listed(where), **question)
 
     def _permission(self, trust: str | None) -> Permission:
         return replace(self._vouched, trust=trust)
@@ -282,12 +429,12 @@ class Sweep:
             report = self._report(None, ())
         except LimesweepError:  # as when it has been deleted: the notebook then shows the plain text
             return None
-        sizes = {"setting": report.summary.settings, "seed": report.summary.seeds, "row": report.positions}
-        about = ", ".join(
-            [report.sweep.model_name, *(counted(len(own), noun) for noun, own in sizes.items())]
+        about = (
+            f"{report.sweep.model_name}, {counted(len(report.summary.settings), 'setting')}, "
+            f"{counted(len(report.summary.seeds), 'seed')}, {counted(len(report.positions), 'row')}"
         )
-        return card(f"Sweep {self.name}", [about]) + verdict(report)._repr_html_()
+        return finding_html(Finding(f"Sweep {self.name}", [about])) + verdict_html(overall_verdict(report))
 
 
-def _conditions(where: Where) -> Sequence[str]:
-    return [where] if isinstance(where, str) else where
+def _listed(strings: Strings) -> Sequence[str]:
+    return [strings] if isinstance(strings, str) else strings

@@ -1,17 +1,25 @@
-"""The one path behind `faithfulness` and `check`, and the choice of the setting that `explain` serves."""
+"""The steps of the answers that load a sweep's model, and of the choice of the setting that is served.
+
+What loads a model is imported inside the functions, once the workers are starting.
+"""
 
 import sys
-from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
 from typing import TYPE_CHECKING
 
 from limesweep.analysis.faithfulness import Faithfulness
 from limesweep.analysis.question import refuse_trivial
 from limesweep.analysis.stability import Objection, StabilityReport
 from limesweep.errors import InputError
-from limesweep.report.check import Check
+from limesweep.methods import method_of
+from limesweep.report.answers.verification import Verification, verification_answer
+from limesweep.report.judging.checks import CheckResult
 from limesweep.running.trust import Permission
 from limesweep.running.workers.pool import open_workers
+from limesweep.settings import FAST_ENGINE, ORACLE_ENGINE
 from limesweep.store.db.connection import Database
+from limesweep.store.sweeps import StoredSweep, read_settings
 from limesweep.store.validation import write_check
 from limesweep.text import printable
 
@@ -19,17 +27,16 @@ if TYPE_CHECKING:
     from limesweep.api.explainer import Explainer
 
 VERIFIED = 50  # explanations, by a check
-_SEEDS_VERIFIED = 2  # of methods besides lime, since a seed's shared predictions are most of their time
+_SEEDS_VERIFIED = 2  # of a method with no oracle, since a seed's shared predictions are most of its time
 
 
-def faithfulness(
-    database: Database, name: str | None, k: int | None, where: Sequence[str], permission: Permission
-) -> list[Faithfulness]:
-    report = StabilityReport(database, name, k, where=where)
+def faithfulness(report: StabilityReport, permission: Permission) -> list[Faithfulness]:
+    """Measure and store the effects of the settings of `report`, loading the model under `permission`."""
     refuse_trivial(report.sweep, report.k)
     from limesweep.running.faithfulness import measure_faithfulness
     from limesweep.running.loading import load_problem
 
+    database = report.database
     with open_workers(1, warm=None) as [worker]:
         problem = load_problem(database, report.sweep, permission, (), worker)
         settings = [key for key in report.slice.settings if key in report.summary.settings]  # it may grow
@@ -41,89 +48,126 @@ def faithfulness(
     return lines
 
 
-def check(
-    database: Database,
-    name: str | None,
-    k: int | None,
-    target: float,
-    where: Sequence[str],
-    allow_wider: bool,
-    permission: Permission,
-    jobs: int | None,
-) -> Check:
-    report = StabilityReport(database, name, k, where=where, target=target, allow_wider=allow_wider)
-    sweep, summary = report.sweep, report.summary
+def verify(
+    database: Database, sweep: StoredSweep, permission: Permission, count: int, jobs: int | None
+) -> Verification:
+    """Compute stored explanations again.
+
+    Args:
+        database: The database that holds them.
+        sweep: Their sweep.
+        permission: The grounds for loading its model and methods.
+        count: How many to compute.
+        jobs: The number of workers.
+    """
+    if not isinstance(count, Integral) or count < 1:
+        raise InputError(f"the number of explanations to verify must be 1 or more, not {count!r}")
+    with open_workers(jobs, warm=ORACLE_ENGINE) as workers:
+        from limesweep.running.loading import load_problem
+        from limesweep.running.verify import verify
+
+        settings = database.read(read_settings, sweep.id)
+        problem = load_problem(database, sweep, permission, settings.values(), workers[0])
+        found = verify(database, sweep, problem, workers, settings, count)
+    return verification_answer(found.checked, found.differences, settings.values())
+
+
+def check(report: StabilityReport, permission: Permission, jobs: int | None) -> CheckResult:
+    """Judge, verify and measure the setting in use, and store the result.
+
+    Args:
+        report: What is known about the sweep, on the rows to judge.
+        permission: The grounds for loading its model and methods.
+        jobs: The number of workers.
+    """
+    database, sweep, summary = report.database, report.sweep, report.summary
     refuse_trivial(sweep, report.k)
-    if sweep.in_use_setting_id is None and len(summary.settings) > 1:
-        raise InputError(
-            f"sweep {sweep.name!r} has {len(summary.settings):,} settings, and none is marked as in use. "
-            "Add [in_use] to its spec (in Python, in_use=) and run it again"
-        )
-    key = sweep.in_use_setting_id or min(summary.settings)
-    if key not in report.slice.settings:
-        raise InputError("a check is of the setting in use, so its conditions can only choose rows")
+    key = _setting_to_check(report)
     setting = summary.settings[key]
-    with open_workers(jobs, warm="lime" if setting.method == "lime" else "fast") as workers:
+    has_oracle = method_of(setting).oracle is not None
+    with open_workers(jobs, warm=ORACLE_ENGINE if has_oracle else FAST_ENGINE) as workers:
         from limesweep.running.faithfulness import measure_faithfulness
         from limesweep.running.loading import load_problem
         from limesweep.running.verify import verify
 
         problem = load_problem(database, sweep, permission, [setting], workers[0])
         line = report.line_of(key)
-        checked = differences = 0
-        effects: list[Faithfulness] = []
+        result = CheckResult(
+            sweep=sweep.name,
+            setting_id=key,
+            setting=setting,
+            k=report.k,
+            target=report.target,
+            where=list(report.where),
+            jaccard=line.jaccard,
+            reference_jaccard=line.reference_jaccard,
+            objections=[each for each in report.objections(line) if each != Objection.NOT_FAITHFUL],
+        )
         if line.n_explanations:
-            seeds = None if setting.method == "lime" else _SEEDS_VERIFIED
-            verification = verify(database, sweep, problem, workers, {key: setting}, VERIFIED, seeds)
-            checked, differences = verification.checked, len(verification.differences)
+            most_seeds = None if has_oracle else _SEEDS_VERIFIED
+            found = verify(database, sweep, problem, workers, {key: setting}, VERIFIED, most_seeds)
+            result = replace(result, checked=found.checked, differences=len(found.differences))
             effects = measure_faithfulness(
                 database, summary, problem, workers[0], [key], report.positions, report.k
             )
-    figures = ("effect", "random_effect", "difference_low", "difference_high")
-    result = Check(
-        sweep.name,
-        key,
-        setting,
-        report.k,
-        target,
-        list(where),
-        line.jaccard,
-        line.reference_jaccard,
-        [each for each in report.objections(line) if each != Objection.NOT_FAITHFUL],
-        checked,
-        differences,
-        effects[0].n_rows if effects else 0,
-        *(getattr(effects[0], figure) if effects else None for figure in figures),
-    )
+            if effects:
+                result = _with_effects(result, effects[0])
     database.write(write_check, sweep, result.to_json())
     return result
 
 
-def explainer(
-    database: Database, name: str | None, where: Sequence[str], permission: Permission
-) -> "Explainer":
-    """For the one setting that `where` leaves, else the one in use, else the recommended one."""
-    report = StabilityReport(database, name, where=where)
-    sweep, left = report.sweep, report.slice.settings
-    if len(left) == 1:
-        key, which = min(left), "the only setting" + " left" * bool(where)
-    elif sweep.in_use_setting_id in left:
-        key, which = sweep.in_use_setting_id, "the setting in use"
-    elif report.recommended:
-        key, which = report.recommended.setting_id, "the recommended setting"
-    else:
-        raise InputError(
-            f"of {len(left):,} settings, none is in use and none can be recommended. "
-            f"Choose one, as with --where 'setting_id = {min(left)}' (in Python, where=)"
-        )
+def explainer(report: StabilityReport, permission: Permission) -> "Explainer":
+    """An explainer for the setting of `report` that is to be served, with its model under `permission`."""
+    key, which = _setting_to_serve(report)
     from limesweep.api.explainer import Explainer
     from limesweep.running.loading import load_problem
     from limesweep.running.recognition import recognise
     from limesweep.running.screening import ThisProcess
 
-    setting, seed = left[key], report.summary.seeds[0]
+    database, sweep = report.database, report.sweep
+    setting, seed = report.slice.settings[key], report.summary.seeds[0]
     problem = load_problem(database, sweep, permission, [setting], ThisProcess())
     recognise(database, sweep, problem, ThisProcess(), problem.functions.keys() & {setting.method})
     found = Explainer.of_problem(problem, setting, seed)
     print(printable(f"{sweep.name}: explaining with {which}, {setting}, and seed {seed}"), file=sys.stderr)
     return found
+
+
+def _setting_to_check(report: StabilityReport) -> int:
+    """The id of the setting in use, or of the sweep's only one."""
+    sweep, settings = report.sweep, report.summary.settings
+    if sweep.in_use_setting_id is None and len(settings) > 1:
+        raise InputError(
+            f"sweep {sweep.name!r} has {len(settings):,} settings, and none is marked as in use. "
+            "Add [in_use] to its spec (in Python, in_use=) and run it again"
+        )
+    key = sweep.in_use_setting_id or min(settings)
+    if key not in report.slice.settings:
+        raise InputError("a check is of the setting in use, so its conditions can only choose rows")
+    return key
+
+
+def _with_effects(result: CheckResult, effects: Faithfulness) -> CheckResult:
+    return replace(
+        result,
+        n_rows=effects.n_rows,
+        effect=effects.effect,
+        random_effect=effects.random_effect,
+        difference_low=effects.difference_low,
+        difference_high=effects.difference_high,
+    )
+
+
+def _setting_to_serve(report: StabilityReport) -> tuple[int, str]:
+    """The id of the one setting that is left, else the one in use, else the recommended one, and which."""
+    left, in_use = report.slice.settings, report.sweep.in_use_setting_id
+    if len(left) == 1:
+        return min(left), "the only setting left" if report.where else "the only setting"
+    if in_use is not None and in_use in left:
+        return in_use, "the setting in use"
+    if report.recommended:
+        return report.recommended.setting_id, "the recommended setting"
+    raise InputError(
+        f"of {len(left):,} settings, none is in use and none can be recommended. "
+        f"Choose one, as with --where 'setting_id = {min(left)}' (in Python, where=)"
+    )

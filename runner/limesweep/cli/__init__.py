@@ -7,7 +7,7 @@ import sys
 import click
 
 from limesweep.cli import options
-from limesweep.cli.commands import answers, reading, starting, validating, working
+from limesweep.cli.commands import answers, explaining, reading, starting, working
 from limesweep.cli.endings import HandlingGroup
 
 
@@ -25,12 +25,13 @@ def limesweep() -> None:
     """
 
 
-for module in (starting, working, reading, answers, validating):
+for module in (starting, working, reading, answers, explaining):
     for command in module.COMMANDS:
         limesweep.add_command(options.verbose(command))
 
 
 def main() -> None:
+    """Run the command line, as the program."""
     # The libraries' millions of long-lived objects would be scanned over and over: at start-up and at exit.
     gc.set_threshold(500_000, 10, 100)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -16,6 +16,8 @@ _PASSWORD = re.compile(r"(:/+[^\s:/]*:)\S+(?=@)|(password=)[^\s&]+")
 
 
 class HandlingGroup(click.Group):
+    """A group of commands that turns errors, warnings and signals into messages and statuses."""
+
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         """Run as the program, which may take charge of the process's signals."""
         interruption = Interruption()
@@ -29,6 +31,7 @@ class HandlingGroup(click.Group):
             raise
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run the command of `ctx`, and end it with one message if it fails."""
         interruption = ctx.ensure_object(Interruption)
         try:
             with warnings.catch_warnings():
@@ -50,6 +53,7 @@ class HandlingGroup(click.Group):
             ctx.exit(status)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        """Find the command that `args` name, and note in `ctx` whether it can be resumed."""
         if args[0] in _RESUMABLE:
             advice = " What is done is saved: run the same command again to resume."
             ctx.ensure_object(Interruption).advice = advice
@@ -57,7 +61,7 @@ class HandlingGroup(click.Group):
 
 
 def say(message: str) -> None:
-    """A message for the user, on stderr."""
+    """Show the user `message` on stderr, without any password or control character."""
     click.echo("\n".join(map(printable, _without_passwords(message).split("\n"))), err=True)
 
 

@@ -19,6 +19,14 @@ _SHOW_CURSOR = "\x1b[?25h"  # which a progress bar hides
 
 
 class Interruption:
+    """The signal that ends a command.
+
+    Attributes:
+        signal: The number of the first that came, if any has.
+        advice: What to tell the user after "Interrupted."
+        may_raise: Whether the next one raises KeyboardInterrupt.
+    """
+
     def __init__(self) -> None:
         self.signal: int | None = None
         self.advice = ""
@@ -26,6 +34,7 @@ class Interruption:
         self._unannounced = threading.Lock()
 
     def listen(self) -> None:
+        """Take charge of the signals, and start the thread that enforces them."""
         self._alarm, self._bell = socket.socketpair()
         self._bell.setblocking(False)
         signal.set_wakeup_fd(self._bell.fileno(), warn_on_full_buffer=False)
@@ -35,7 +44,7 @@ class Interruption:
         threading.Thread(target=self._enforce, daemon=True).start()
 
     def announce(self) -> int:
-        """Returns the exit status."""
+        """Say, only once, that the command was interrupted, and return its exit status."""
         if self._unannounced.acquire(blocking=False):
             print(f"\nInterrupted.{self.advice}", file=sys.stderr, flush=True)
         return 128 + (self.signal or signal.SIGINT)
@@ -49,8 +58,10 @@ class Interruption:
             raise KeyboardInterrupt
 
     def _enforce(self) -> None:
-        while (number := self._alarm.recv(1)[0]) not in _SIGNALS:
-            pass
+        number = None
+        while number not in _SIGNALS:
+            number = self._alarm.recv(1)[0]
+        assert number is not None
         self.signal = self.signal or number
         time.sleep(_GRACE_SECONDS)
         try:

@@ -1,4 +1,4 @@
-"""The arguments and options that several commands share."""
+"""What several commands share: their options, opening a sweep, and showing its answer."""
 
 import logging
 from collections.abc import Callable
@@ -9,11 +9,13 @@ import click
 
 from limesweep.analysis import USUAL_TARGET
 from limesweep.cli.endings import say
-from limesweep.settings import EngineName
+from limesweep.errors import LimesweepError
+from limesweep.settings import FAST_ENGINE, EngineName
 
 if TYPE_CHECKING:
+    from limesweep.api.sweep import Sweep
+    from limesweep.report.answer import Answer
     from limesweep.store.db.connection import Database
-    from limesweep.store.sweeps import StoredSweep
 
 Command = Callable[..., Any]
 
@@ -36,14 +38,20 @@ trust = click.option(
     "--trust", metavar="DIGEST", help="Load the stored pickle or function that has this digest."
 )
 k = click.option("-k", type=int, metavar="K", help="How many top features to compare. [default: 3]")
-target = click.option(
-    "--jaccard", "target", default=USUAL_TARGET, show_default=True, help="The mean Jaccard to reach."
+jaccard = click.option(
+    "--jaccard", default=USUAL_TARGET, show_default=True, help="The mean Jaccard to reach."
 )
 allow_wider = click.option(
     "--allow-wider", is_flag=True, help="Also accept kernels wider than lime's default."
 )
 where = click.option(
     "--where", metavar="EXPR", multiple=True, help="COLUMN OP VALUE. Repeat it for conditions that all hold."
+)
+output = click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write a .csv, .json, .parquet or .xlsx file.",
 )
 jobs = click.option("-j", "--jobs", type=int, metavar="N", help="Worker processes. [default: all cores]")
 
@@ -74,9 +82,12 @@ verbose = click.option(
 
 
 def run_options(command: Command) -> Command:
+    """Give `command` the options that say who does the jobs: -j, --engine and --scheduler."""
     for option in (
         click.option("--scheduler", metavar="ADDR", help="Run the batches on this Dask cluster."),
-        click.option("--engine", type=click.Choice(get_args(EngineName)), default="fast", show_default=True),
+        click.option(
+            "--engine", type=click.Choice(get_args(EngineName)), default=FAST_ENGINE, show_default=True
+        ),
         jobs,
     ):
         command = option(command)
@@ -84,7 +95,7 @@ def run_options(command: Command) -> Command:
 
 
 def opened(location: str | None) -> "Database":
-    """The database, until the command ends."""
+    """The database at `location`, which stays open until the command ends."""
     from limesweep.store.db.migrate import open_database
 
     database = open_database(location, create=False)
@@ -92,8 +103,26 @@ def opened(location: str | None) -> "Database":
     return database
 
 
-def opened_sweep(location: str | None, name: str | None) -> tuple["Database", "StoredSweep"]:
+def opened_sweep(database: "Database", name: str | None) -> "Sweep[Answer]":
+    """The sweep called `name`, or the only one in `database`. It gives answers, and so needs no pandas."""
+    from limesweep.api.sweep import Sweep
     from limesweep.store.sweeps import choose_sweep
 
-    database = opened(location)
-    return database, database.read(choose_sweep, name)
+    return Sweep(database, database.read(choose_sweep, name).name, lambda answer: answer)
+
+
+def show(answer: "Answer", output_format: str, *, long: bool = False) -> None:
+    """Print an answer, and end the command with status 1 if it has failed.
+
+    Args:
+        answer: The answer.
+        output_format: The value of --format.
+        long: Whether every setting was asked for.
+    """
+    from limesweep.cli.output.terminal import print_answer
+
+    print_answer(answer, output_format, long=long)
+    if answer.verdict.error:
+        raise LimesweepError(answer.verdict.error)
+    if answer.passed is False:
+        click.get_current_context().exit(1)

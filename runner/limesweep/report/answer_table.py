@@ -23,6 +23,10 @@ class AnswerTable(NamedTuple):
         place = self.columns.index(name)
         return [row[place] for row in self.rows]
 
+    def pick(self, names: Iterable[str]) -> dict[str, list[Any]]:
+        """The values of the columns that have these `names`."""
+        return {name: self.column(name) for name in names}
+
     def records(self) -> list[dict[str, Any]]:
         """Each row as a dictionary."""
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]

@@ -3,7 +3,7 @@
 import base64
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib.metadata import version
 from io import BytesIO
@@ -19,21 +19,20 @@ from limesweep.analysis.comparison import ChangedRow, Comparison, SettingCompari
 from limesweep.analysis.stability import FEWEST_SEEDS, StabilityReport
 from limesweep.analysis.table import Stability, measure_settings
 from limesweep.errors import InputError, quietly
+from limesweep.methods import GRID_KEYS
 from limesweep.report import phrases
+from limesweep.report.answer import Answer
 from limesweep.report.calls import calls, captioned
-from limesweep.report.comparison import comparison_verdict, false_alarms, main_lines
 from limesweep.report.figures import bars
 from limesweep.report.figures.choice import draw_figures
 from limesweep.report.figures.data import FigureData
-from limesweep.report.inspection import reason
-from limesweep.report.verdict import (
-    FAIR_FIT,
-    GOOD_FIT,
-    group_sentences,
-    latest_check,
-    reference_name,
-    verdict,
-)
+from limesweep.report.judging.changes import false_alarms, main_lines
+from limesweep.report.judging.checks import latest_check
+from limesweep.report.judging.diagnosis import reason
+from limesweep.report.judging.evidence import FAIR_FIT, GOOD_FIT
+from limesweep.report.judging.groups import group_sentences
+from limesweep.report.judging.overall import overall_verdict
+from limesweep.report.verdict import Verdict
 from limesweep.store.db.connection import Database
 from limesweep.store.queries.slices import choose_slice
 from limesweep.store.queries.summary import read_attribute_names, read_contributions
@@ -46,7 +45,7 @@ _MOST_GROUPED = 300_000  # explanations that are read again, for attributes that
 _MOST_CHANGED_ROWS, _MOST_COMPARED = 200, 12
 
 
-class Split(NamedTuple):
+class _Split(NamedTuple):
     """One setting's rows in groups."""
 
     by: str
@@ -55,7 +54,7 @@ class Split(NamedTuple):
     figure: str | None
 
 
-class Changes(NamedTuple):
+class _Changes(NamedTuple):
     """One setting's changed rows, and in how many of them each feature came or went."""
 
     line: SettingComparison
@@ -64,60 +63,81 @@ class Changes(NamedTuple):
     went: Counter[str]
 
 
-def write_html(report: StabilityReport, path: Path, title: str | None = None) -> None:
+def write_report(report: StabilityReport, path: Path, title: str | None = None) -> None:
+    """Write the whole report of a sweep.
+
+    Args:
+        report: What is known about the sweep.
+        path: The file to write.
+        title: The page's heading, in place of one that names the sweep.
+    """
     _check_path(path, report.database)
     data = FigureData(report) if report.featured else None
+    figures = draw_figures(data) if data else {}
     splits, unsplit = _splits(report)
     _write(
         path,
         "report.html",
-        title=title or f"Stability of the explanations of {report.sweep.name}",
-        verdict=verdict(report),
+        title or f"Stability of the explanations of {report.sweep.name}",
+        overall_verdict(report),
         report=report,
         data=data,
         latest=latest_check(report),
         calls=captioned(calls(report, report.recommended)._asdict()) if report.recommended else {},
-        figures={name: _data_address(figure) for name, figure in draw_figures(data).items()} if data else {},
+        figures={name: _data_address(figure) for name, figure in figures.items()},
         splits=splits,
         unsplit=unsplit,
         options=grid.shown_options(report.settings),
-        truth=reference_name(report),
+        truth=phrases.reference_name(report),
         contributions=report.database.read(read_contributions, report.sweep.id),
         limits={"seeds": FEWEST_SEEDS, "good_fit": GOOD_FIT, "fair_fit": FAIR_FIT},
     )
 
 
-def write_comparison(comparison: Comparison, path: Path, title: str | None = None) -> None:
+def write_comparison(comparison: Comparison, answer: Answer, path: Path, title: str | None = None) -> None:
+    """Write a comparison of two sweeps.
+
+    Args:
+        comparison: The two sweeps, side by side.
+        answer: Its table of settings, and its verdict.
+        path: The file to write.
+        title: The page's heading, in place of one that names the sweeps.
+    """
     _check_path(path, *comparison.databases)
-    main, changes = main_lines(comparison), []
-    for line in main:
-        rows = comparison.changed_rows(line)
-        came = Counter(name for row in rows for name in row.features_b if name not in row.features_a)
-        went = Counter(name for row in rows for name in row.features_a if name not in row.features_b)
-        changes += [Changes(line, rows, came, went)] * bool(rows)
+    main = main_lines(comparison)
+    changes = [_changes(comparison, line) for line in main]
     drawn = comparison.settings if len(comparison.settings) <= _MOST_COMPARED else main
     _write(
         path,
         "comparison.html",
-        title=title or f"The explanations of {comparison.a.sweep.name} and {comparison.b.sweep.name}",
-        verdict=comparison_verdict(comparison),
+        title or f"The explanations of {comparison.a.sweep.name} and {comparison.b.sweep.name}",
+        answer.verdict,
+        answer=answer,
         comparison=comparison,
-        figure=main and _data_address(bars.between_and_within(comparison, drawn)),
-        options=grid.shown_options(comparison.settings),
-        changes=changes,
+        figure=_data_address(bars.between_and_within(comparison, drawn)) if main else None,
+        changes=[each for each in changes if each.rows],
         most_rows=_MOST_CHANGED_ROWS,
         false_alarms=false_alarms(comparison),
     )
 
 
-def _splits(report: StabilityReport) -> tuple[list[Split], list[str]]:
-    """By what was asked for and, as far as is quick, by each attribute. Also the attributes left out.
+def _changes(comparison: Comparison, line: SettingComparison) -> _Changes:
+    rows = comparison.changed_rows(line)
+    came = Counter(name for row in rows for name in row.features_b if name not in row.features_a)
+    went = Counter(name for row in rows for name in row.features_a if name not in row.features_b)
+    return _Changes(line, rows, came, went)
+
+
+def _splits(report: StabilityReport) -> tuple[list[_Split], list[str]]:
+    """Split the rows as was asked and, as far as is quick, by each attribute. Name those left out too.
 
     The splits share one 5% chance of a false alarm.
     """
-    if (line := report.group_setting) is None:
+    line = report.group_setting
+    if line is None:
         return [], []
-    database, slices = report.database, {str(report.by): report.slice} if report.is_grouped else {}
+    database = report.database
+    slices = {str(report.by): report.slice} if report.is_grouped else {}
     names = [name for name in database.read(read_attribute_names, report.sweep.id) if name not in slices]
     for name in names[: min(_MOST_ATTRIBUTES, _MOST_GROUPED // line.n_explanations)]:
         chosen = database.read(choose_slice, report.sweep, report.where, f"attribute:{name}")
@@ -129,7 +149,7 @@ def _splits(report: StabilityReport) -> tuple[list[Split], list[str]]:
         [split] = measure_settings(database, report.summary, chosen, report.k, n_splits=len(slices))
         judged = [group for group in split.groups if group.gap]
         figure = _data_address(bars.gaps(judged)) if 2 < len(judged) <= _MOST_GROUPS else None
-        splits.append(Split(by, group_sentences(report, split), split.groups, figure))
+        splits.append(_Split(by, group_sentences(report, split), split.groups, figure))
     return splits, [name for name in names if name not in slices]
 
 
@@ -140,11 +160,12 @@ def _check_path(path: Path, *databases: Database) -> None:
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
 
 
-def _write(path: Path, template: str, **contents: Any) -> None:
-    if not isinstance(contents["title"], str):
-        raise InputError(f"title should be text, not {contents['title']!r}")
+def _write(path: Path, template: str, title: str, verdict: Verdict, **contents: Any) -> None:
+    """Fill in a template that extends page.html, which draws the title and the verdict."""
+    if not isinstance(title, str):
+        raise InputError(f"title should be text, not {title!r}")
     about = {"written_at": datetime.now(UTC).timestamp(), "version": version("limesweep")}
-    page = _templates().get_template(template).render(contents | about)
+    page = _templates().get_template(template).render(title=title, verdict=verdict, **about, **contents)
     try:
         path.write_text(page, encoding="utf-8")
     except (IsADirectoryError, PermissionError) as error:
@@ -159,38 +180,51 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    words = ("counted", "flags", "interval_text", "joined", "option_text", "percent", "row_text")
+    environment.globals["grid_keys"] = GRID_KEYS
     environment.filters.update(
-        {name: getattr(phrases, name) for name in words},
-        printable=lambda value: printable(str(value)),
+        counted=phrases.counted,
+        flags=phrases.flags,
+        interval_text=phrases.interval_text,
+        joined=phrases.joined,
+        option_text=phrases.option_text,
+        percent=phrases.percent,
+        row_text=phrases.row_text,
         reason=reason,
         from_json=json.loads,
         spec_lines=_spec_lines,
+        versions=_versions_text,
+        printable=lambda value: printable(str(value)),
         number=lambda value, form=".3f": "–" if value is None else formatted(value, form),
         utc=lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC",
-        versions=lambda versions: printable(
-            ", ".join(f"{name} {number}" for name, number in versions.items())
-        ),
     )
     return environment
 
 
+def _versions_text(versions: dict[str, str]) -> str:
+    return printable(", ".join(f"{name} {number}" for name, number in versions.items()))
+
+
 def _data_address(figure: Figure) -> str:
+    image = BytesIO()
     with matplotlib.rc_context(_SVG_OPTIONS), quietly():  # about characters that matplotlib's font lacks
-        figure.savefig(image := BytesIO(), format="svg", metadata={"Date": None})
+        figure.savefig(image, format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
 def _spec_lines(spec: dict[str, Any]) -> Iterator[str]:
-    """Laid out as TOML is."""
-
-    def keys(table: Iterable[tuple[str, Any]]) -> list[str]:
-        given = ((key, value) for key, value in table if value not in ([], {}))
-        return [printable(f"{key} = {json.dumps(value, ensure_ascii=False)}") for key, value in given]
-
-    yield from keys((key, value) for key, value in spec.items() if not isinstance(value, dict | list))
+    """The lines of a spec, laid out as TOML is."""
+    yield from _key_lines({key: value for key, value in spec.items() if not isinstance(value, dict | list)})
     for name, value in spec.items():
         if isinstance(value, dict) and value:
-            yield from (f"[{name}]", *keys(value.items()))
-        for table in value if isinstance(value, list) else ():
-            yield from (f"[[{name}]]", *keys(table.items()))
+            yield f"[{name}]"
+            yield from _key_lines(value)
+        elif isinstance(value, list):
+            for table in value:
+                yield f"[[{name}]]"
+                yield from _key_lines(table)
+
+
+def _key_lines(table: dict[str, Any]) -> Iterator[str]:
+    for key, value in table.items():
+        if value not in ([], {}):
+            yield printable(f"{key} = {json.dumps(value, ensure_ascii=False)}")

@@ -5,8 +5,9 @@ from math import ceil, floor
 from shutil import get_terminal_size
 from textwrap import fill
 
-from limesweep.analysis.stability import FEWEST_SEEDS, Objection
+from limesweep.analysis.stability import FEWEST_SEEDS, Objection, StabilityReport
 from limesweep.analysis.table import Agreement, Stability
+from limesweep.methods import method_of
 from limesweep.settings import Setting
 from limesweep.store.queries.rows import Row
 from limesweep.text import formatted, printable
@@ -26,29 +27,38 @@ _OBJECTIONS = {
 
 
 def terminal_width() -> int:
+    """How many columns to fill: the terminal's, within limits."""
     return min(max(get_terminal_size((_USUAL_WIDTH, 0)).columns, _NARROWEST), _WIDEST)
 
 
 def wrapped(sentence: str) -> str:
-    """In lines that fit a terminal, where some characters take two columns."""
+    """`sentence` in lines that fit a terminal, where some characters take two columns."""
     from rich.cells import cell_len
 
     room = terminal_width()
-    texts = (fill(printable(sentence), width, break_on_hyphens=False) for width in range(room, 0, -2))
-    return next(text for text in texts if all(cell_len(line) <= room for line in text.splitlines()))
+    for width in range(room, 0, -2):
+        text = fill(printable(sentence), width, break_on_hyphens=False)
+        if all(cell_len(line) <= room for line in text.splitlines()):
+            break
+    return text
 
 
 def counted(number: int, noun: str) -> str:
+    """`number` and `noun`, which is plural unless there is one."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def percent(share: float) -> str:
-    """Never 0% or 100% unless it is exactly that."""
-    return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+    """`share` as a percentage, which is never 0% or 100% unless it is exactly that."""
+    if 0 < share < 0.01:
+        return "under 1%"
+    if 0.99 < share < 1:
+        return "over 99%"
+    return f"{share:.0%}"
 
 
 def clipped(text: str, width: int) -> str:
-    """Printable, and at most `width` columns. The middle gives way, since names often differ at the end."""
+    """`text` in at most `width` columns. Its middle gives way, since names often differ at the end."""
     from rich.cells import cell_len
 
     text = shown = printable(text)
@@ -60,40 +70,57 @@ def clipped(text: str, width: int) -> str:
 
 
 def joined(names: Sequence[str]) -> str:
+    """The first few of `names`, as "a, b and c"."""
     shown = [printable(name) for name in names[:_MOST_NAMES]]
     if len(names) > _MOST_NAMES:
         shown.append(f"{len(names) - _MOST_NAMES:,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
 def option_text(value: object) -> str:
-    return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+    """A grid key's `value`, or a dash if the method doesn't use the key."""
+    if value is None:
+        return "-"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def interval_text(agreement: Agreement, between: str = " to ") -> str | None:
-    """Rounded outwards, so that an end that misses a target is never shown as meeting it."""
+    """The ends of the interval of `agreement`, if it has one, with `between` in the middle.
+
+    They are rounded outwards, so that an end that misses a target is never shown as meeting it.
+    """
     if agreement.low is None or agreement.high is None:
         return None
     return f"{floor(agreement.low * 1000) / 1000:.3f}{between}{ceil(agreement.high * 1000) / 1000:.3f}"
 
 
 def agreement_text(agreement: Agreement) -> str:
+    """The mean of `agreement`, with its interval if it has one."""
     interval = interval_text(agreement)
     return f"{agreement.mean:.3f}" + (f" (95% interval {interval})" if interval else "")
 
 
 def top(k: int, setting: Setting) -> str:
+    """What to call the first `k` entries of a list under `setting`."""
     return f"top {k}" if setting.direction == "any" else f"top {k} {setting.direction} reasons"
 
 
+def reference_name(report: StabilityReport) -> str:
+    """What goes before "top k" to name the lists of the reference of `report`."""
+    reference = report.summary.reference
+    return "true" if reference and method_of(reference.setting).limit_of else "reference's"
+
+
 def objections_text(objections: Sequence[Objection]) -> str:
-    """What is wrong with a setting besides its agreement, as a sentence, or nothing."""
+    """A sentence about those `objections` that are not to a setting's agreement, or nothing."""
     found = [_OBJECTIONS[each] for each in objections if each in _OBJECTIONS]
     return f"It {joined(found)}." if found else ""
 
 
 def flags(record: Stability) -> str:
-    """What is wrong with a row of the stability table, in a word or two."""
+    """What is wrong with `record`, a line of the stability table, in a word or two."""
     quality = "starved" if record.starved_share else ""
     if record.empty_share:  # these are not scored, so it matters how many they are
         quality = f"{percent(record.empty_share)} empty"
@@ -101,11 +128,13 @@ def flags(record: Stability) -> str:
 
 
 def row_text(row: Row) -> str:
+    """The id of `row`, and its key if that says more."""
     key = f" ({printable(row.row_key)})" if row.row_key not in (None, str(row.row_id)) else ""
     return f"Row {row.row_id}{key}"
 
 
 def prediction_text(row: Row) -> str:
+    """What the model says of `row`."""
     if row.prediction is None:
         return "the model failed on it"
     if row.label is None:

@@ -1,17 +1,13 @@
-"""The commands that turn results into answers."""
+"""The commands that answer a question about a sweep. Each hands its options to a method of `Sweep`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from limesweep.cli import options
 from limesweep.cli.endings import say
-from limesweep.cli.output.tables import print_records
-from limesweep.errors import InputError, LimesweepError
-
-if TYPE_CHECKING:
-    from limesweep.store.db.connection import Database
+from limesweep.errors import InputError
 
 _r2 = click.option("--r2", type=float, metavar="X", help="Also ask for a mean R² of at least X.")
 _html = click.option(
@@ -36,19 +32,19 @@ _title = click.option("--title", metavar="TEXT", help="The heading of the --html
 @click.option("--measure", metavar="NAME", help="Also show this measure of pair_agreement.")
 @_html
 @_title
-@options.target
+@options.jaccard
 @_r2
 @options.allow_wider
 @options.output_format
 @options.db
 def report(
     name: str | None,
+    all_settings: bool,
     html: Path | None,
     title: str | None,
-    all_settings: bool,
     output_format: str,
     db: str | None,
-    **question: Any,
+    **arguments: Any,
 ) -> None:
     """Show how stable each setting is, for all rows or any slice.
 
@@ -58,19 +54,12 @@ def report(
       limesweep report --where "age < 30" --by job
       limesweep report -k 5 --html report.html
     """
-    from limesweep.analysis.stability import StabilityReport
-    from limesweep.cli.output.answer_text import print_report
-
     _check_title(html, title)
-    answer = StabilityReport(options.opened(db), name, **question)
+    sweep = options.opened_sweep(options.opened(db), name)
+    answer = sweep.stability(verdict=True, html=html, title=title, **arguments)
     if html:
-        from limesweep.report.html import write_html
-
-        write_html(answer, html, title)
         say(f"Wrote {html}")
-    print_report(
-        answer, output_format, all_settings=all_settings or len(answer.slice.by_rows) < len({*question["by"]})
-    )
+    options.show(answer, output_format, long=all_settings)
 
 
 @click.command()
@@ -80,9 +69,7 @@ def report(
 @options.where
 @options.output_format
 @options.db
-def inspect(
-    row: str, name: str | None, k: int | None, where: tuple[str, ...], output_format: str, db: str | None
-) -> None:
+def inspect(name: str | None, output_format: str, db: str | None, **arguments: Any) -> None:
     """Show one row's features across seeds, and why they move.
 
     ROW is a row_id, else a row_key. Under each setting it is stable, noisy, tied, starved or empty.
@@ -90,22 +77,20 @@ def inspect(
     \b
       limesweep inspect 17 --where "kernel_multiplier = 1"
     """
-    from limesweep.analysis.inspection import inspect_row
-    from limesweep.cli.output.answer_text import print_inspection
-
-    print_inspection(inspect_row(options.opened(db), name, row, k, where), output_format)
+    sweep = options.opened_sweep(options.opened(db), name)
+    options.show(sweep.inspect(**arguments), output_format)
 
 
 @click.command()
 @options.sweep
 @options.k
-@options.target
+@options.jaccard
 @_r2
 @options.allow_wider
 @options.where
 @options.output_format
 @options.db
-def recommend(name: str | None, output_format: str, db: str | None, **question: Any) -> None:
+def recommend(name: str | None, output_format: str, db: str | None, **arguments: Any) -> None:
     """Name the cheapest setting that is stable, with the Python to paste.
 
     Its whole 95% interval must reach the target. If no setting qualifies, the status is 1.
@@ -113,35 +98,19 @@ def recommend(name: str | None, output_format: str, db: str | None, **question: 
     \b
       limesweep recommend -k 3 --jaccard 0.8
     """
-    from limesweep.analysis.stability import StabilityReport
-    from limesweep.report import recommendation
-
-    answer = recommendation.recommend(StabilityReport(options.opened(db), name, **question))
-    if output_format != "table":
-        rows = [answer.setting] if answer.setting else []
-        print_records(rows, output_format, recommendation.RECOMMENDATION_COLUMNS)
-    click.echo(str(answer), err=output_format != "table")
-    if not answer:
-        click.get_current_context().exit(1)
+    sweep = options.opened_sweep(options.opened(db), name)
+    options.show(sweep.recommend(**arguments), output_format)
 
 
 @click.command()
 @options.sweep
 @options.k
-@options.target
+@options.jaccard
 @options.run_options
 @options.trust
 @options.output_format
 @options.db
-def locate(
-    name: str | None,
-    k: int | None,
-    target: float,
-    trust: str | None,
-    output_format: str,
-    db: str | None,
-    **run_options: Any,
-) -> None:
+def locate(name: str | None, output_format: str, db: str | None, **arguments: Any) -> None:
     """Add widths until the one at which stability collapses is known to 5%.
 
     The new widths are ordinary jobs of the sweep. If no widths cross the target, the status is 1.
@@ -149,19 +118,8 @@ def locate(
     \b
       limesweep locate --jaccard 0.8 -j 4
     """
-    from limesweep.api import actions
-    from limesweep.cli.output.answer_text import print_brackets
-    from limesweep.running.trust import Permission
-
-    found = actions.locate(
-        options.opened(db), name, k, target, Permission(trust=trust), actions.RunOptions(**run_options)
-    )
-    print_brackets(found, output_format)
-    if all(bracket.ends is None for bracket in found):
-        raise LimesweepError(
-            f"the mean Jaccard crosses {target:g} between no two measured widths. "
-            "Add narrower or wider ones to the grid, or change --jaccard"
-        )
+    sweep = options.opened_sweep(options.opened(db), name)
+    options.show(sweep.locate(**arguments), output_format)
 
 
 @click.command()
@@ -175,15 +133,7 @@ def locate(
 @options.output_format
 @options.db
 def compare(
-    a: str,
-    b: str,
-    k: int | None,
-    where: tuple[str, ...],
-    rows: bool,
-    html: Path | None,
-    title: str | None,
-    output_format: str,
-    db: str | None,
+    a: str, b: str, html: Path | None, title: str | None, output_format: str, db: str | None, **arguments: Any
 ) -> None:
     """Show whose reasons differ between two sweeps, beyond what seeds explain.
 
@@ -192,18 +142,54 @@ def compare(
     \b
       limesweep compare champion challenger --rows
     """
-    from limesweep.analysis.comparison import Comparison
-    from limesweep.cli.output.answer_text import print_comparison
-
     _check_title(html, title)
     database = options.opened(db)
-    comparison = Comparison((database, a), (database, b), k, where)
+    sweep, other = options.opened_sweep(database, a), options.opened_sweep(database, b)
+    answer = sweep.compare(other, html=html, title=title, **arguments)
     if html:
-        from limesweep.report.html import write_comparison
-
-        write_comparison(comparison, html, title)
         say(f"Wrote {html}")
-    print_comparison(comparison, output_format, rows=rows)
+    options.show(answer, output_format)
+
+
+@click.command()
+@options.sweep
+@options.k
+@options.where
+@options.trust
+@options.output_format
+@options.db
+def faithfulness(name: str | None, output_format: str, db: str | None, **arguments: Any) -> None:
+    """Measure whether each setting's top features move the model more than random ones do.
+
+    The result is stored, and a setting that is not above chance is never recommended.
+
+    \b
+      limesweep faithfulness -k 4 --where "method = converged"
+    """
+    sweep = options.opened_sweep(options.opened(db), name)
+    options.show(sweep.faithfulness(**arguments), output_format)
+
+
+@click.command()
+@options.sweep
+@options.k
+@options.jaccard
+@options.where
+@options.allow_wider
+@options.jobs
+@options.trust
+@options.output_format
+@options.db
+def check(name: str | None, output_format: str, db: str | None, **arguments: Any) -> None:
+    """The gate for CI: is the setting in use stable, verified, and more faithful than chance?
+
+    The status is 0 if so, and 1 if not. The result is stored for the report.
+
+    \b
+      limesweep check -k 4 --jaccard 0.95
+    """
+    sweep = options.opened_sweep(options.opened(db), name)
+    options.show(sweep.check(**arguments), output_format)
 
 
 def _check_title(html: Path | None, title: str | None) -> None:
@@ -211,11 +197,4 @@ def _check_title(html: Path | None, title: str | None) -> None:
         raise InputError("--title is the heading of an HTML report, so it needs --html FILE")
 
 
-def print_closing_report(database: "Database", name: str, output_format: str) -> None:
-    from limesweep.analysis.stability import StabilityReport
-    from limesweep.cli.output.answer_text import print_report
-
-    print_report(StabilityReport(database, name), output_format)
-
-
-COMMANDS = [report, inspect, recommend, locate, compare]
+COMMANDS = [report, inspect, recommend, locate, compare, faithfulness, check]

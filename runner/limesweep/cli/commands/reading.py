@@ -6,7 +6,7 @@ import click
 
 from limesweep.cli import options
 from limesweep.cli.endings import say
-from limesweep.cli.output.tables import print_records, print_rows
+from limesweep.cli.output.formats import print_rows
 
 
 @click.command()
@@ -19,19 +19,14 @@ def status(name: str | None, output_format: str, db: str | None) -> None:
     \b
       limesweep status --format json
     """
-    from limesweep.api import overview
+    from limesweep.report.answers.status import status_answer
 
-    print_records(overview.status(options.opened(db), name), output_format, overview.STATUS_COLUMNS)
+    options.show(status_answer(options.opened(db), name), output_format)
 
 
 @click.command()
 @click.argument("query")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write a .csv, .json, .parquet or .xlsx file.",
-)
+@options.output
 @options.output_format
 @options.db
 def sql(query: str, output: Path | None, output_format: str, db: str | None) -> None:

@@ -55,9 +55,10 @@ def init(
     else:
         raise InputError("give either DATA and --target COL, or --example NAME")
     files = {output: text.encode()}
-    for module in examples()[example].parent.glob("*.py") if example else ():
-        if f'"{module.stem}:' in text:  # a method that the example names
-            files[output.with_name(module.name)] = module.read_bytes()
+    if example:
+        for module in examples()[example].parent.glob("*.py"):
+            if f'"{module.stem}:' in text:  # a method that the example names
+                files[output.with_name(module.name)] = module.read_bytes()
     for path, content in files.items():
         if path.exists() and not force and path.read_bytes() != content:
             raise InputError(f"{path} exists. Choose another place with -o, or replace it with --force")

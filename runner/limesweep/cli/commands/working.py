@@ -6,16 +6,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from limesweep.cli import options
-from limesweep.cli.commands.answers import print_closing_report
 from limesweep.cli.endings import say
-from limesweep.cli.output.tables import print_records
 from limesweep.errors import InputError, JobsFailedError, LimesweepError
 from limesweep.text import printable
 
 if TYPE_CHECKING:
-    from limesweep.problem.request import SweepRequest
     from limesweep.running.enqueue import Enqueued
-    from limesweep.store.db.connection import Database
 
 
 @click.command()
@@ -32,23 +28,22 @@ def run(spec: Path, trust: str | None, output_format: str, db: str | None, **run
     \b
       limesweep run sweep.toml -j 4
     """
-    from limesweep.api import actions
+    from limesweep.api.launching import launch, read_request
 
-    started: list[tuple[Database, str]] = []
+    names = []
 
-    def announce(database: "Database", enqueued: "Enqueued") -> None:
+    def announce(enqueued: "Enqueued") -> None:
         say(_news(enqueued))
         _say_digest(enqueued)
-        started.append((database, enqueued.sweep.name))
+        names.append(enqueued.sweep.name)
 
     failure = None
     try:
-        actions.run(lambda: _request(spec), db, actions.RunOptions(**run_options), trust, announce)
+        launch(lambda: read_request(spec), db, trust=trust, on_enqueued=announce, **run_options)
     except JobsFailedError as error:
         failure = error  # the other jobs' table is still worth seeing
-    [(database, name)] = started
-    click.get_current_context().call_on_close(database.close)
-    print_closing_report(database, name, output_format)
+    sweep = options.opened_sweep(options.opened(db), names[0])
+    options.show(sweep.stability(verdict=True), output_format)
     if failure:
         raise failure
 
@@ -63,9 +58,9 @@ def enqueue(spec: Path, trust: str | None, db: str | None) -> None:
     \b
       limesweep enqueue sweep.toml --db postgresql://me@server/lime
     """
-    from limesweep.api import actions
+    from limesweep.api.launching import enqueue_request, read_request
 
-    enqueued = actions.enqueue(_request(spec), db, trust)
+    enqueued = enqueue_request(read_request(spec), db, trust)
     click.echo(printable(_news(enqueued)))
     _say_digest(enqueued)
 
@@ -83,11 +78,8 @@ def work(name: str | None, trust: str | None, db: str | None, **run_options: Any
     \b
       limesweep work --db postgresql://me@server/lime
     """
-    from limesweep.api import actions
-    from limesweep.running.trust import Permission
-
-    database, sweep = options.opened_sweep(db, name)
-    actions.work(database, sweep, Permission(trust=trust), actions.RunOptions(**run_options))
+    sweep = options.opened_sweep(options.opened(db), name)
+    sweep.work(trust=trust, **run_options)
     say(f"{sweep.name}: complete")
 
 
@@ -108,15 +100,8 @@ def verify(
     \b
       limesweep verify -n 200
     """
-    from limesweep.api import actions
-    from limesweep.running.trust import Permission
-
-    result = actions.verify(*options.opened_sweep(db, name), Permission(trust=trust), count, jobs)
-    if result.differences or output_format != "table":
-        print_records(result.differences, output_format, ["setting_id", "seed", "row_id", "difference"])
-    if not result:
-        raise LimesweepError(str(result))
-    click.echo(str(result), err=output_format != "table")
+    sweep = options.opened_sweep(options.opened(db), name)
+    options.show(sweep.verify(count, jobs=jobs, trust=trust), output_format)
 
 
 @click.command()
@@ -128,10 +113,8 @@ def retry(name: str | None, db: str | None) -> None:
     \b
       limesweep retry && limesweep work
     """
-    from limesweep.store.queue.leases import retry_failed
-
-    database, sweep = options.opened_sweep(db, name)
-    click.echo(printable(f"{sweep.name}: {database.write(retry_failed, sweep.id):,} failed jobs requeued"))
+    sweep = options.opened_sweep(options.opened(db), name)
+    click.echo(printable(f"{sweep.name}: {sweep.retry():,} failed jobs requeued"))
 
 
 @click.command()
@@ -144,23 +127,15 @@ def delete(name: str, yes: bool, db: str | None) -> None:
     \b
       limesweep delete bank --yes
     """
-    from limesweep.store.sweeps import delete_sweep
-
-    database, sweep = options.opened_sweep(db, name)
+    sweep = options.opened_sweep(options.opened(db), name)
     try:
         confirmed = yes or click.confirm(f"Delete sweep {name!r} and all of its results?", err=True)
     except click.Abort:
         raise InputError("nothing was deleted. Add --yes to delete without being asked") from None
     if not confirmed:
         raise LimesweepError("nothing was deleted")
-    database.write(delete_sweep, sweep)
+    sweep.delete()
     click.echo(printable(f"{name}: deleted"))
-
-
-def _request(spec: Path) -> "SweepRequest":
-    from limesweep.problem.request import request_from_spec
-
-    return request_from_spec(spec)
 
 
 def _say_digest(enqueued: "Enqueued") -> None:

@@ -8,16 +8,17 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from limesweep.cli.output.tables import Chunks, distinct_names, write_csv, write_json
+from limesweep.cli.output.formats import Chunks, distinct_names, write_csv, write_json
 from limesweep.errors import InputError
 
 _Writer = Callable[[Path, Sequence[str], Chunks], None]
 
 
 def exporter(path: Path) -> Callable[[Sequence[str], Chunks], int]:
-    """A function that writes `path` and returns the number of rows."""
+    """A function that takes columns and chunks of rows, writes them to `path`, and counts the rows."""
     writers: dict[str, _Writer] = {".csv": _csv, ".json": _json, ".parquet": _parquet, ".xlsx": _xlsx}
-    if (write := writers.get(path.suffix.lower())) is None:
+    write = writers.get(path.suffix.lower())
+    if write is None:
         raise InputError(f"{path}: the file's ending must be one of {', '.join(writers)}")
     if not path.parent.is_dir():
         raise InputError(f"{path}: the folder does not exist")
@@ -60,7 +61,9 @@ def _parquet(path: Path, columns: Sequence[str], chunks: Chunks) -> None:
     names = distinct_names(columns)
     schema, pieces = pa.schema([(name, pa.null()) for name in names]), []
     try:
-        for number, chunk in enumerate(filter(None, chunks)):
+        for number, chunk in enumerate(chunks):
+            if not chunk:
+                continue
             table = pa.table([pa.array(cells) for cells in zip(*chunk, strict=True)], names=names)
             schema = pa.unify_schemas([schema, table.schema], promote_options="permissive")
             pieces.append(path.with_suffix(f".{number}"))
@@ -91,10 +94,13 @@ def _fill_sheet(sheet: Any, rows: Iterable[Sequence[Any]]) -> None:
     typed = {bool: sheet.write_boolean, int: sheet.write_number, float: sheet.write_number}
     for row_number, row in enumerate(rows):
         for column_number, cell in enumerate(row):
-            write, value = (
-                (typed[type(cell)], cell) if type(cell) in typed else (sheet.write_string, str(cell))
-            )
-            if cell is not None and write(row_number, column_number, value):
+            if cell is None:
+                continue
+            if type(cell) in typed:
+                refused = typed[type(cell)](row_number, column_number, cell)
+            else:
+                refused = sheet.write_string(row_number, column_number, str(cell))
+            if refused:
                 raise InputError(
                     "a sheet holds 1,048,576 rows, and a cell 32,767 characters: use CSV or Parquet"
                 )

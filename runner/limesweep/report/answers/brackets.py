@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from limesweep.analysis.brackets import Bracket
-from limesweep.report.answer_table import AnswerTable, setting_record, tabulate
+from limesweep.analysis.grid import OTHER_OPTIONS, SAMPLE_KEYS, varying_options
+from limesweep.report.answer import Answer, Excerpt
+from limesweep.report.answer_table import setting_record, tabulate
+from limesweep.report.phrases import counted
+from limesweep.report.verdict import Verdict
 from limesweep.settings import LEADING_KEYS, TRAILING_KEYS, WIDTH_KEYS
 
 _OTHER_KEYS = [key for key in LEADING_KEYS if key not in (*WIDTH_KEYS, "num_samples")]
@@ -12,9 +16,36 @@ _ENDS = ("multiplier_low", "multiplier_high", "width_low", "width_high", "jaccar
 _COLUMNS = ("sweep", *_OTHER_KEYS, "num_samples", "k", *_ENDS, "crossing", "n_crossings", *TRAILING_KEYS)
 
 
-def brackets_table(brackets: Sequence[Bracket]) -> AnswerTable:
-    """A row for each of `brackets`."""
-    return tabulate(_COLUMNS, map(_record, brackets))
+def brackets_answer(brackets: Sequence[Bracket], target: float) -> Answer:
+    """A row for each of `brackets`. It fails if the mean Jaccard crosses `target` in none of them."""
+    table = tabulate(_COLUMNS, map(_record, brackets))
+    error = None
+    if all(bracket.ends is None for bracket in brackets):
+        error = (
+            f"the mean Jaccard crosses {target:g} between no two measured widths. "
+            "Add narrower or wider ones to the grid, or change --jaccard"
+        )
+    verdict = Verdict(cautions=_cautions(brackets), error=error)
+    options = varying_options(brackets, (*OTHER_OPTIONS, *SAMPLE_KEYS))
+    if not options:
+        options = [key for key in SAMPLE_KEYS if brackets[0].setting.get(key)]
+    shown = [*options, "multiplier_low", "multiplier_high", "jaccard_at_low", "jaccard_at_high", "crossing"]
+    excerpt = Excerpt({name.replace("_at_", "_at "): table.column(name) for name in shown})
+    return Answer(table=table, shown=shown, verdict=verdict, layout=[excerpt, verdict], passed=error is None)
+
+
+def _cautions(brackets: Sequence[Bracket]) -> list[str]:
+    cautions = []
+    if several := sum(len(bracket.crossings) > 1 for bracket in brackets):
+        cautions.append(
+            f"In {counted(several, 'line')}, narrower kernels cross the target too: see `limesweep report`."
+        )
+    if alone := [bracket for bracket in brackets if len(bracket.widths) == 1]:
+        others = f" and for {counted(len(alone) - 1, 'other')}" if len(alone) > 1 else ""
+        cautions.append(
+            f"Only one width is known for {alone[0].setting}{others}. Add a narrower one to the grid."
+        )
+    return cautions
 
 
 def _record(bracket: Bracket) -> dict[str, Any]:

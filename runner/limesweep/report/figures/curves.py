@@ -14,8 +14,7 @@ from limesweep.methods import method_of
 from limesweep.records import Floats
 from limesweep.report.figures.canvas import BLUE, GREY, INK, ORANGE, canvas, column, legend, spread
 from limesweep.report.figures.data import FigureData
-from limesweep.report.phrases import flags, option_text
-from limesweep.report.verdict import reference_name
+from limesweep.report.phrases import flags, option_text, reference_name
 
 _WIDTH, _WIDTH_LABEL = "setting.kernel_multiplier", "Kernel width, as a multiple of lime's default"
 _MOST_CURVES, _MOST_TICKS, _MOST_POINTS = 6, 12, 1_000

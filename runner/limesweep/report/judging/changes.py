@@ -12,7 +12,10 @@ _CLEARER = 0.02  # in the seeds' Jaccard: another setting is then worth a findin
 
 
 def main_lines(comparison: Comparison) -> list[SettingComparison]:
-    """The setting in use in A, and the most stable one if it shows changes that the other's noise hides."""
+    """The settings of `comparison` that its verdict is about.
+
+    They are the one in use in A, and the most stable one if it shows changes that the other's noise hides.
+    """
 
     def stability(line: SettingComparison) -> float:
         return min(line.jaccard_within_a or 0, line.jaccard_within_b or 0)
@@ -22,18 +25,21 @@ def main_lines(comparison: Comparison) -> list[SettingComparison]:
     if not scored:
         return []
     clearest = min(scored, key=lambda line: (-round(stability(line), 2), gap_from_defaults(line.setting)))
-    return in_use + [clearest] * (not in_use or stability(clearest) > stability(in_use[0]) + _CLEARER)
+    if in_use and stability(clearest) <= stability(in_use[0]) + _CLEARER:
+        return in_use
+    return [*in_use, clearest]
 
 
 def comparison_verdict(comparison: Comparison) -> Verdict:
+    """Say whose reasons changed in `comparison`."""
     partial = None
     if not all(line.complete for line in comparison.settings):
         partial = "Partial results: rows with jobs that are not done are left out."
     findings = [_finding(comparison, line) for line in main_lines(comparison)]
     if all(is_trivial(each.sweep, comparison.k) for each in (comparison.a, comparison.b)):
-        findings = [Finding(f"{triviality(comparison.k)}.", [])]
-    nothing = Finding("No row has explanations in both sweeps that could be compared.", [])
-    return Verdict(partial, findings or [nothing], _cautions(comparison))
+        findings = [Finding(f"{triviality(comparison.k)}.")]
+    nothing = Finding("No row has explanations in both sweeps that could be compared.")
+    return Verdict(findings or [nothing], partial, _cautions(comparison))
 
 
 def _finding(comparison: Comparison, line: SettingComparison) -> Finding:
@@ -53,7 +59,8 @@ def _finding(comparison: Comparison, line: SettingComparison) -> Finding:
         return Finding(
             f"At {at}, telling which rows changed takes {FEWEST_SEEDS} seeds in each sweep.", details
         )
-    if not (count := len(line.changes.places)):
+    count = len(line.changes.places)
+    if not count:
         return Finding(f"At {at}, no row's {reasons} changed by more than seeds explain.", details)
     rows = f"{count:,} of {counted(line.n_rows, 'row')} ({percent(line.changed_share)})"
     details.append(f"Seeds alone would flag at most about {percent(false_alarms(comparison))} of rows.")
@@ -61,7 +68,7 @@ def _finding(comparison: Comparison, line: SettingComparison) -> Finding:
 
 
 def false_alarms(comparison: Comparison) -> float:
-    """The chance, at most, that a row which has not changed is flagged."""
+    """The chance, at most, that `comparison` flags a row which has not changed."""
     n_seeds = min(len(comparison.a.seeds), len(comparison.b.seeds))
     return FALSE_ALARMS if n_seeds >= _ENOUGH_SEEDS else FEW_SEEDS_FALSE_ALARMS
 

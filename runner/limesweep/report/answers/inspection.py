@@ -1,0 +1,123 @@
+"""The answer of `inspect`: one row's features across seeds, and why they move."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from limesweep.analysis.grid import shown_options
+from limesweep.analysis.inspection import Inspection, RowVerdict
+from limesweep.analysis.question import triviality
+from limesweep.report.answer import Answer, Excerpt, Part
+from limesweep.report.answer_table import setting_record, tabulate
+from limesweep.report.judging.diagnosis import reason
+from limesweep.report.phrases import clipped, counted, option_text, prediction_text, row_text, terminal_width
+from limesweep.report.verdict import Verdict
+from limesweep.settings import LEADING_KEYS, TRAILING_KEYS
+
+_FEATURE_COLUMNS = (
+    *("feature", "inclusion_rate", "weight_mean", "weight_sd", "weight_variance"),
+    *("sign_agreement", "tied"),
+)
+_COLUMNS = (
+    *("sweep", "setting_id", *LEADING_KEYS, "k", "row_id", "row_key", "n_seeds", "complete"),
+    *("jaccard_mean", "jaccard_min", "top1_mean", "verdict", "reason", "samples_needed"),
+    *_FEATURE_COLUMNS,
+    *TRAILING_KEYS,
+)
+_SHOWN = ("verdict", "feature", "inclusion_rate", "weight_mean", "weight_sd")
+_MOST_FEATURE_TABLES = 3
+_MOST_VERDICTS = 60
+_FIGURES_WIDTH = 44  # beside a feature's name
+
+
+def inspection_answer(inspection: Inspection) -> Answer:
+    """A row for each setting and feature of `inspection`. A setting with no features still has one."""
+    cautions = []
+    if inspection.is_trivial:
+        cautions.append(f"{triviality(inspection.k)}.")
+    if not all(line.complete for line in inspection.verdicts):
+        cautions.append("Partial results: some of this row's jobs are not done.")
+    verdict = Verdict(cautions=cautions)
+    records = [record for line in inspection.verdicts for record in _records(inspection, line)]
+    return Answer(
+        table=tabulate(_COLUMNS, records),
+        shown=[*shown_options(inspection.verdicts), *_SHOWN],
+        verdict=verdict,
+        layout=[*_layout(inspection), verdict],
+    )
+
+
+def _records(inspection: Inspection, line: RowVerdict) -> Iterator[dict[str, Any]]:
+    diagnosis = line.diagnosis
+    of_setting = {
+        "sweep": inspection.sweep,
+        "setting_id": line.setting_id,
+        **setting_record(line.setting),
+        "k": inspection.k,
+        "row_id": inspection.row.row_id,
+        "row_key": inspection.row.row_key,
+        "n_seeds": len(line.evidence.qualities),
+        "complete": line.complete,
+        "jaccard_mean": line.stability.jaccard_mean,
+        "jaccard_min": line.stability.jaccard_min,
+        "top1_mean": line.stability.top1_mean,
+        "verdict": diagnosis.verdict,
+        "reason": reason(line),
+        "samples_needed": diagnosis.samples_needed,
+    }
+    if not line.evidence.features:
+        yield {**of_setting, **dict.fromkeys(_FEATURE_COLUMNS)}
+    for feature in line.evidence.features:
+        yield {
+            **of_setting,
+            "feature": feature.feature,
+            "inclusion_rate": feature.inclusion_rate,
+            "weight_mean": feature.weight_mean,
+            "weight_sd": feature.weight_sd,
+            "weight_variance": feature.weight_variance,
+            "sign_agreement": feature.sign_agreement,
+            "tied": diagnosis.verdict == "tied" and feature.feature in diagnosis.features,
+        }
+
+
+def _layout(inspection: Inspection) -> Iterator[Part]:
+    """The features under each of a few settings or, of many, under one with a line for each of the rest."""
+    lines, row = inspection.verdicts, inspection.row
+    yield [f"{row_text(row)}, top {inspection.k}: {prediction_text(row)}."]
+    if len(lines) <= _MOST_FEATURE_TABLES:
+        for line in sorted(lines, key=lambda each: each.setting_id != inspection.in_use_setting_id):
+            yield _features(inspection, line)
+    else:
+        yield _features(inspection, inspection.usual)
+        yield _verdicts(lines)
+        yield ["For another setting's features add --where, or --format csv for all."]
+
+
+def _features(inspection: Inspection, line: RowVerdict) -> Part:
+    in_use = "the setting in use, " if line.setting_id == inspection.in_use_setting_id else ""
+    caption = f"At {in_use}{line.setting}, it is {line.diagnosis.verdict}: {reason(line)}."
+    features = line.evidence.features
+    if not features:
+        return [caption]
+    name_width = max(terminal_width() - _FIGURES_WIDTH, 12)
+    columns: dict[str, list[Any]] = {
+        "feature": [clipped(each.feature, name_width) for each in features],
+        "inclusion_rate": [each.inclusion_rate for each in features],
+        "weight_mean": [each.weight_mean for each in features],
+        "weight_sd": [each.weight_sd for each in features],
+        "sign_agreement": [each.sign_agreement for each in features],
+    }
+    return Excerpt(columns, caption=caption, number_format="#.3g")
+
+
+def _verdicts(lines: list[RowVerdict]) -> Part:
+    tally = Counter(line.diagnosis.verdict for line in lines)
+    counts = ", ".join(f"{count:,} {word}" for word, count in tally.most_common())
+    caption = f"Of {counted(len(lines), 'setting')}: {counts}."
+    if len(lines) > _MOST_VERDICTS:
+        return [caption]
+    columns = {key: [line.setting.get(key) for line in lines] for key in shown_options(lines)}
+    columns["jaccard_mean"] = [line.stability.jaccard_mean for line in lines]
+    columns["verdict"] = [line.diagnosis.verdict for line in lines]
+    columns["samples_needed"] = [option_text(line.diagnosis.samples_needed) for line in lines]
+    return Excerpt(columns, caption=caption)

@@ -1,0 +1,57 @@
+"""The answer of `verify`: which stored explanations differ when they are computed again."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from limesweep.methods import METHODS, method_of
+from limesweep.report.answer_table import tabulate
+from limesweep.report.decision import Decision
+from limesweep.report.verdict import Finding, Verdict
+from limesweep.settings import Setting
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Verification(Decision):
+    """An answer that is true if no explanation differs.
+
+    Attributes:
+        checked: How many explanations were computed again.
+        differences: The `setting_id`, `seed`, `row_id` and `difference` of each one that differs.
+    """
+
+    checked: int
+    differences: list[dict[str, Any]]
+
+
+def verification_answer(
+    checked: int, differences: Sequence[Mapping[str, Any]], settings: Iterable[Setting]
+) -> Verification:
+    """A row for each explanation that differs.
+
+    Args:
+        checked: How many explanations were computed again.
+        differences: Those that differ.
+        settings: The settings from which they were drawn.
+    """
+    oracles = {method_of(setting).oracle for setting in settings}
+    if len(oracles) == 1 and None not in oracles:
+        [oracle] = oracles
+        same, differ = f"the same as {oracle}'s", f"differ from {oracle}'s"
+    else:
+        uses = [f"by {method.oracle}, for {name}" for name, method in METHODS.items() if method.oracle]
+        again = f"when computed again ({'; '.join(uses)})"
+        same, differ = f"the same {again}", f"differ {again}"
+    table = tabulate(("setting_id", "seed", "row_id", "difference"), differences)
+    if differences:
+        verdict = Verdict(error=f"{len(differences):,} of {checked:,} explanations {differ}")
+    else:
+        verdict = Verdict([Finding(f"All {checked:,} explanations checked are {same}.", passed=True)])
+    return Verification(
+        table=table,
+        verdict=verdict,
+        layout=[table if differences else verdict],
+        passed=not differences,
+        checked=checked,
+        differences=table.records(),
+    )

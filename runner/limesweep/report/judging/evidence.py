@@ -1,0 +1,95 @@
+"""What is said of any setting besides its seeds' agreement: its truth, its fit and its faithfulness."""
+
+from limesweep.analysis.faithfulness import Faithfulness
+from limesweep.analysis.question import is_trivial, triviality
+from limesweep.analysis.stability import Objection, StabilityReport
+from limesweep.analysis.table import Agreement, Stability
+from limesweep.report.phrases import agreement_text, counted, percent, reference_name, top
+from limesweep.text import formatted
+
+GOOD_FIT, FAIR_FIT = 0.7, 0.4  # as a mean R²
+_FEW_MEASURED = 50  # rows, as after `faithfulness --where`
+
+
+def obstacle(report: StabilityReport, line: Stability) -> str | None:
+    """Why the stability of `line`, a setting of `report`, cannot be judged. None if it can."""
+    if not line.n_explanations:
+        return "It has no explanations yet."
+    if not len(report.summary.pairs):
+        return "Stability cannot be measured with one seed. Raise `seeds`."
+    if line.jaccard.mean is None:
+        return "Stability cannot be measured: no row has two explanations that are not empty."
+    if is_trivial(report.sweep, report.k):
+        return f"{triviality(report.k)}."
+    return None
+
+
+def evidence(report: StabilityReport, line: Stability) -> list[str]:
+    """A sentence for each thing that `report` knows about `line`, one of its settings."""
+    sentences = []
+    if truth := truth_sentence(report, line):
+        sentences.append(truth)
+    unanimous = report.lists_of(line).unanimous_share
+    if unanimous is not None:
+        sentences.append(f"All seeds give the same top {report.k} for {percent(unanimous)} of rows.")
+    return [*sentences, *_fit(line), *_faithfulness(report, line)]
+
+
+def truth_sentence(report: StabilityReport, line: Stability) -> str | None:
+    """How often `line` finds the top k of the reference of `report`, if that judges it."""
+    reference, share = report.summary.reference, report.reference_share(line)
+    if reference is None or share is None:
+        return None
+    finds = f"It finds the {reference_name(report)} top {report.k} in {percent(share)} of its explanations"
+    objections = report.objections(line)
+    if Objection.MISSES_TRUTH in objections and Objection.UNSTABLE not in objections:
+        return f"{finds}, which is too few: {miss_text(line.reference_jaccard, report.target)}."
+    whose = "" if report.has_truth(line) else f" The reference is {reference.setting}."
+    return f"{finds} (Jaccard {line.reference_jaccard.mean:.3f}).{whose}"
+
+
+def miss_text(agreement: Agreement, target: float) -> str:
+    """The clause that says that a setting's `agreement` with the reference misses `target`."""
+    return f"it agrees with the reference at {agreement_text(agreement)}, wholly under {target:g}"
+
+
+def effect_text(effects: Faithfulness) -> str:
+    """The clause that gives a setting's measured `effects`."""
+    text = (
+        f"on {counted(effects.n_rows, 'row')}, its {top(effects.k, effects.setting)} move the model by "
+        f"{formatted(effects.effect, '.3g')} and random features by {formatted(effects.random_effect, '.3g')}"
+    )
+    low, high = effects.difference_low, effects.difference_high
+    if low is not None and high is not None:
+        text += f" (95% interval of the difference {formatted(low, '.3g')} to {formatted(high, '.3g')})"
+    return text
+
+
+def _fit(line: Stability) -> list[str]:
+    r2 = line.r2_mean
+    if r2 is None or line.starved_share or line.empty_share:
+        return []  # a starved model fits its one row perfectly
+    if r2 >= GOOD_FIT:
+        how = "well"
+    elif r2 >= FAIR_FIT:
+        how = "moderately"
+    else:
+        how = "poorly"
+    return [
+        f"Its local models fit {how}: they account for {percent(max(r2, 0))} of how the model's output "
+        f"varies near a row (R²={r2:.2f})."
+    ]
+
+
+def _faithfulness(report: StabilityReport, line: Stability) -> list[str]:
+    effects = report.faithfulness.get(line.setting_id)
+    if effects is None:
+        return []
+    outcome = "beat" if effects.above_chance else "do not beat"
+    sentences = [f"Its reasons {outcome} random features: {effect_text(effects)}."]
+    if not effects.above_chance and effects.n_rows < _FEW_MEASURED:
+        first = "" if effects.n_rows < len(report.positions) else "add rows to the sweep, and "
+        sentences.append(
+            f"That may be for want of rows: {first}run `limesweep faithfulness` on more of them."
+        )
+    return sentences

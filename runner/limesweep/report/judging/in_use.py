@@ -1,0 +1,44 @@
+"""Whether the setting in use passes."""
+
+from limesweep.analysis.stability import Objection, StabilityReport
+from limesweep.analysis.table import Stability
+from limesweep.report.judging.checks import latest_check
+from limesweep.report.judging.evidence import evidence, obstacle
+from limesweep.report.phrases import agreement_text, objections_text, top
+from limesweep.report.verdict import Finding
+
+_NOT_ENOUGH_YET = {Objection.FEW_SEEDS, Objection.INCOMPLETE}
+_OUTCOMES = {True: "passes", False: "fails", None: "cannot be judged yet"}
+
+
+def judge_in_use(report: StabilityReport, line: Stability) -> Finding:
+    """`line`, the setting in use, passes if it qualifies in `report` and no check failed to reproduce it."""
+    if why_not := obstacle(report, line):
+        return Finding(f"The setting in use cannot be judged: {line.setting}.", [why_not])
+    objections = report.objections(line)
+    details = [
+        f"Its seeds agree on the {top(report.k, line.setting)} at {agreement_text(line.jaccard)}, "
+        f"and the whole interval must reach {report.target:g}."
+    ]
+    if faults := objections_text(objections):
+        details.append(faults)
+    details += evidence(report, line)
+
+    latest = latest_check(report)
+    if latest and latest.check.setting_id == line.setting_id and latest.check.differences:
+        details.insert(0, "The latest check could not reproduce its stored explanations.")
+        passed: bool | None = False
+    else:
+        if line.setting_id not in report.faithfulness and not objections:
+            details.append("Whether it is more faithful than chance is not known: `limesweep check` tells.")
+        if line is report.recommended and len(report.settings) > 1:
+            details.append("It is also the recommended setting: the cheapest that qualifies.")
+        passed = None if _may_yet_pass(report, line) else not objections
+    return Finding(f"The setting in use {_OUTCOMES[passed]}: {line.setting}.", details, passed)
+
+
+def _may_yet_pass(report: StabilityReport, line: Stability) -> bool:
+    """Whether more seeds or the remaining jobs could remove every objection."""
+    objections = set(report.objections(line)) - {Objection.UNSTABLE}
+    may_reach = (line.jaccard.high or 1) >= report.target
+    return may_reach and bool(objections) and objections <= _NOT_ENOUGH_YET

@@ -1,0 +1,37 @@
+"""The verdict on a sweep: whether the setting in use passes, what to use instead, and the cautions."""
+
+from limesweep.analysis.stability import StabilityReport
+from limesweep.report.judging.advice import nearest_miss, recommendation
+from limesweep.report.judging.cautions import (
+    column_cautions,
+    partial_notice,
+    quality_cautions,
+    sameness_cautions,
+)
+from limesweep.report.judging.evidence import obstacle
+from limesweep.report.judging.in_use import judge_in_use
+from limesweep.report.verdict import Finding, Verdict
+
+
+def overall_verdict(report: StabilityReport) -> Verdict:
+    """Judge the settings of `report`. The first finding is about the one in use, if there is one."""
+    partial = partial_notice(report.summary.counts)
+    in_use = judge_in_use(report, report.in_use) if report.in_use else None
+    findings = [in_use] if in_use else []
+    featured = report.featured
+    if featured is None:
+        return Verdict(findings or [Finding("There are no explanations to judge yet.")], partial)
+
+    cautions = [*quality_cautions(report.settings), *column_cautions(report)]
+    if why_not := obstacle(report, featured):
+        if in_use is None or why_not not in in_use.details:
+            findings.append(Finding(why_not))
+        return Verdict(findings, partial, cautions)
+
+    in_use_passes = in_use is not None and in_use.passed
+    if report.recommended is None:
+        if not in_use_passes:
+            findings.append(nearest_miss(report, featured))
+    elif not (in_use_passes and report.recommended is report.in_use):
+        findings.append(recommendation(report, featured, in_use))
+    return Verdict(findings, partial, [*sameness_cautions(report, featured), *cautions])
