@@ -6,7 +6,7 @@ from limesweep.methods.collect import NEGLIGIBLE, grade
 from limesweep.methods.comparing import Mismatch, Ranking, Tolerance, compare
 from limesweep.methods.lime.explainers import StockExplainers
 from limesweep.methods.lime.setting import LimeSetting, lime_settings
-from limesweep.methods.lime.stock import SharedDraws, StockExplanation, StockRun
+from limesweep.methods.lime.stock import SharedDraws, StockError, StockExplanation, StockRun
 from limesweep.methods.lime.ties import is_tie, refit
 from limesweep.methods.protocol import Rows
 from limesweep.records import (
@@ -50,18 +50,25 @@ def audit(
     draws = SharedDraws()
     for run in runs:
         draws.attach(run.explainer)
-    results = [run.each_row(batch) for run in runs]
+        run.start(batch)
     differences: list[dict[int, Mismatch]] = [{} for _ in batch.settings]
-    for _ in batch.positions:
-        for run, result, given, found in zip(runs, results, explanations, differences, strict=True):
-            position, expected = next(result)
-            for index in np.flatnonzero(given.positions == position):
-                if isinstance(expected, str):
-                    found[position] = Mismatch(f"stock lime failed: {expected}", is_failure=True)
-                elif mismatch := _mismatch(run.setting, Ranking.of(given, int(index)), expected, float32):
-                    found[position] = mismatch
-            del expected  # it holds all of its samples
+    for position in batch.positions:
+        for run, given, found in zip(runs, explanations, differences, strict=True):
+            if mismatch := _audit_row(run, position, given, float32):
+                found[position] = mismatch
     return differences
+
+
+def _audit_row(run: StockRun, position: int, given: Explanations, float32: bool) -> Mismatch | None:
+    """Lime explains the row even if we have no list for it, since that moves a sequential stream on."""
+    own = np.flatnonzero(given.positions == position)
+    try:
+        stock = run.explain(position)
+    except StockError as error:
+        return Mismatch(f"stock lime failed: {error}", is_failure=True) if len(own) else None
+    if not len(own):
+        return None
+    return _mismatch(run.setting, Ranking.of(given, int(own[0])), stock, float32)
 
 
 def _mismatch(

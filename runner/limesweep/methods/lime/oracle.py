@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from limesweep.methods.collect import Collector, outcome_of
+from limesweep.methods.collect import Collector, Slots, outcome_of
 from limesweep.methods.comparing import Mismatch
 from limesweep.methods.lime import streams
 from limesweep.methods.lime.audit import audit
 from limesweep.methods.lime.explainers import StockExplainers
 from limesweep.methods.lime.setting import lime_settings
-from limesweep.methods.lime.stock import StockRun
+from limesweep.methods.lime.stock import StockError, StockExplanation, StockRun
 from limesweep.methods.protocol import Rows
 from limesweep.methods.statistics import LimeStatistics
 from limesweep.records import Batch, Explanations, Outcome, Predict
@@ -19,7 +19,11 @@ from limesweep.settings import ORACLE_ENGINE
 
 
 class StockOracle:
-    """Explains by calling lime itself. It is the oracle for the fast engine, and can stand in for it."""
+    """Explains by calling lime itself. It is the oracle for the fast engine, and can stand in for it.
+
+    Args:
+        statistics: Holds the training data, from which lime learns for itself.
+    """
 
     def __init__(self, statistics: LimeStatistics) -> None:
         self.explainers = StockExplainers(statistics)
@@ -31,18 +35,17 @@ class StockOracle:
         started = time.perf_counter()
         collectors, errors = [], []
         for setting in lime_settings(batch):
-            collectors.append(collector := Collector(setting, rows.values.shape[1], batch.positions))
-            errors.append(failed := dict[int, str]())
+            collector = Collector(setting, rows.values.shape[1], batch.positions)
+            failed = {}
             run = StockRun(self.explainers, setting, rows, predict)
-            for position, result in run.each_row(batch):
-                if isinstance(result, str):
-                    failed[position] = result
-                    continue
-                into, length = collector.slots(range(position, position + 1)), len(result.ranking)
-                into.features[0, :length] = list(result.ranking)
-                into.weights[0, :length] = list(result.ranking.values())
-                into.lengths[0], into.diagnostics[0] = length, result.diagnostics
-                into.largest_outputs[0] = np.abs(result.outputs).max()
+            run.start(batch)
+            for position in batch.positions:
+                try:
+                    _write(run.explain(position), collector.slots(range(position, position + 1)))
+                except StockError as error:
+                    failed[position] = str(error)
+            collectors.append(collector)
+            errors.append(failed)
         sequential = rows.seeding == "sequential"
         checkpoint = streams.save(run.explainer.random_state, batch.positions.stop) if sequential else None
         return outcome_of(ORACLE_ENGINE, collectors, errors, checkpoint, started)
@@ -51,3 +54,13 @@ class StockOracle:
         self, batch: Batch, rows: Rows, predict: Predict, explanations: list[Explanations], float32: bool
     ) -> list[dict[int, Mismatch]]:
         return audit(self.explainers, batch, rows, predict, explanations, float32)
+
+
+def _write(explanation: StockExplanation, into: Slots) -> None:
+    """Fill the slots of one row."""
+    length = len(explanation.ranking)
+    into.lengths[0] = length
+    into.features[0, :length] = list(explanation.ranking)
+    into.weights[0, :length] = list(explanation.ranking.values())
+    into.diagnostics[0] = explanation.diagnostics
+    into.largest_outputs[0] = np.abs(explanation.outputs).max()

@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -21,14 +20,27 @@ from limesweep.records import Batch, Floats, Predict
 
 @dataclass(frozen=True)
 class StockExplanation:
-    """What lime returned, and the neighbourhood that it fitted."""
+    """What lime returned, and the neighbourhood that it fitted.
 
-    ranking: dict[int, float]  # weights by feature, in order of rank
+    Attributes:
+        ranking: The weights by feature, in order of rank.
+        diagnostics: The figures of the local fit, in the order of DIAGNOSTICS.
+        design: (samples, features) What the surrogate saw.
+        outputs: (samples,) The model's outputs for the explained label.
+        kernel_weights: (samples,) The samples' weights.
+        largest_output: The size of the largest output, for any label.
+    """
+
+    ranking: dict[int, float]
     diagnostics: tuple[float, ...]
-    design: Floats  # (samples, features)
-    outputs: Floats  # (samples,) for the explained label
-    kernel_weights: Floats  # (samples,)
-    largest_output: float  # for any label
+    design: Floats
+    outputs: Floats
+    kernel_weights: Floats
+    largest_output: float
+
+
+class StockError(Exception):
+    """Stock lime or the model failed on a row. The message says why."""
 
 
 class _SamplesDrawnError(Exception):
@@ -47,6 +59,7 @@ class SharedDraws:
         self._key: bytes | None = None
 
     def attach(self, explainer: Any) -> None:
+        """Make `explainer` take the latest samples wherever it would draw the same ones again."""
         draw, random_state = getattr(copy.copy(explainer), self._METHOD), explainer.random_state
         around_row = explainer.sample_around_instance
 
@@ -62,7 +75,16 @@ class SharedDraws:
 
 
 class StockRun:
-    """One of lime's explainers, taken through the rows of a batch."""
+    """One of lime's explainers, taken through the rows of a batch.
+
+    Call `start`, and then `explain` for each of the batch's positions in turn.
+
+    Args:
+        explainers: Stock lime's explainers for the data.
+        setting: The options with which to explain.
+        rows: The rows that the positions refer to.
+        predict: The model.
+    """
 
     def __init__(
         self, explainers: StockExplainers, setting: LimeSetting, rows: Rows, predict: Predict
@@ -71,28 +93,26 @@ class StockRun:
         self.setting = setting
         self.explainer = explainers.explainer(setting, row_has_gaps=rows.have_gaps)
 
-    def each_row(self, batch: Batch) -> Iterator[tuple[int, StockExplanation | str]]:
-        """Each position with its explanation, or with the error that prevented one."""
+    def start(self, batch: Batch) -> None:
+        """Set the random state as it is before the first row of `batch`."""
         random_state = self.explainer.random_state
-        random_state.set_state(
-            first_state := self.explainers.first_state(self.setting.discretizer, batch.seed)
-        )
+        self._first_state = self.explainers.first_state(self.setting.discretizer, batch.seed)
+        random_state.set_state(self._first_state)
         if self.rows.seeding == "sequential":
             for position in streams.resume(random_state, batch):
                 self._skip(position)
-        for position in batch.positions:
-            if self.rows.seeding == "per_row":
-                random_state.set_state(first_state)
-            yield position, self._result(position)
 
-    def _result(self, position: int) -> StockExplanation | str:
+    def explain(self, position: int) -> StockExplanation:
+        """Lime's explanation of the row at `position`. Raises a StockError if there is none."""
+        if self.rows.seeding == "per_row":
+            self.explainer.random_state.set_state(self._first_state)
         if position in self.rows.errors:
             self._skip(position)
-            return self.rows.errors[position]
+            raise StockError(self.rows.errors[position])
         try:
             return self._explain_row(position)
         except Exception as error:
-            return describe(error)
+            raise StockError(describe(error)) from error
 
     def _skip(self, position: int) -> None:
         """Move the random state on, as explaining the row would."""
