@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from math import inf, log
 from typing import Any, Protocol, TypeVar
 
-from limesweep.methods import ADDED_KEYS, GRID_KEYS, METHODS, method_of, usual_setting
+from limesweep.methods import ADDED_KEYS, METHODS, method_of, usual_setting
 from limesweep.settings import LEADING_KEYS, TRAILING_KEYS, WIDTH_KEYS, Setting
 
 SAMPLE_KEYS = tuple(dict.fromkeys(method.samples_key for method in METHODS.values() if method.samples_key))
@@ -25,11 +25,6 @@ class HasSetting(Protocol):
 
 
 T = TypeVar("T", bound=HasSetting)
-
-
-def setting_columns(setting: Setting) -> dict[str, Any]:
-    """The value of every grid key in `setting`, with None for the keys that its method doesn't use."""
-    return {key: setting.get(key) for key in GRID_KEYS}
 
 
 def varying_options(records: Sequence[HasSetting], among: Sequence[str] = OPTIONS) -> list[str]:

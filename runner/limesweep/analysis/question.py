@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 
 from limesweep.errors import InputError
-from limesweep.settings import Setting
 from limesweep.store.queries.summary import SweepSummary
 from limesweep.store.sweeps import StoredSweep
 
@@ -27,10 +26,6 @@ def choose_k(summary: SweepSummary, k: int | None) -> int:
             f"k is {k!r}, but must be from 1 to {deepest}, the length of the sweep's longest list"
         )
     return int(k)
-
-
-def longest_list(sweep: StoredSweep, setting: Setting) -> int:
-    return setting.usual_length(sweep.n_features)
 
 
 def is_trivial(sweep: StoredSweep, k: int) -> bool:

@@ -33,16 +33,13 @@ _SEEDS_VERIFIED = 2  # of a method with no oracle, since a seed's shared predict
 def faithfulness(report: StabilityReport, permission: Permission) -> list[Faithfulness]:
     """Measure and store the effects of the settings of `report`, loading the model under `permission`."""
     refuse_trivial(report.sweep, report.k)
-    from limesweep.running.faithfulness import measure_faithfulness
-    from limesweep.running.loading import load_problem
+    from limesweep.measurements.faithfulness.effects import measure_faithfulness
+    from limesweep.measurements.measured_sweep import MeasuredSweep
 
-    database = report.database
-    with open_workers(1, warm=None) as [worker]:
-        problem = load_problem(database, report.sweep, permission, (), worker)
+    with open_workers(1, warm=None) as workers:
+        measured = MeasuredSweep.load(report.database, report.summary, permission, workers)
         settings = [key for key in report.slice.settings if key in report.summary.settings]  # it may grow
-        lines = measure_faithfulness(
-            database, report.summary, problem, worker, settings, report.positions, report.k
-        )
+        lines = measure_faithfulness(measured, settings, report.positions, report.k)
     if not lines:
         raise InputError(f"sweep {report.sweep.name!r} has no list there whose effect could be measured")
     return lines
@@ -86,11 +83,11 @@ def check(report: StabilityReport, permission: Permission, jobs: int | None) -> 
     setting = summary.settings[key]
     has_oracle = method_of(setting).oracle is not None
     with open_workers(jobs, warm=ORACLE_ENGINE if has_oracle else FAST_ENGINE) as workers:
-        from limesweep.running.faithfulness import measure_faithfulness
-        from limesweep.running.loading import load_problem
+        from limesweep.measurements.faithfulness.effects import measure_faithfulness
+        from limesweep.measurements.measured_sweep import MeasuredSweep
         from limesweep.running.verify import verify
 
-        problem = load_problem(database, sweep, permission, [setting], workers[0])
+        measured = MeasuredSweep.load(database, summary, permission, workers, [setting])
         line = report.line_of(key)
         result = CheckResult(
             sweep=sweep.name,
@@ -105,11 +102,9 @@ def check(report: StabilityReport, permission: Permission, jobs: int | None) -> 
         )
         if line.n_explanations:
             most_seeds = None if has_oracle else _SEEDS_VERIFIED
-            found = verify(database, sweep, problem, workers, {key: setting}, VERIFIED, most_seeds)
+            found = verify(database, sweep, measured.problem, workers, {key: setting}, VERIFIED, most_seeds)
             result = replace(result, checked=found.checked, differences=len(found.differences))
-            effects = measure_faithfulness(
-                database, summary, problem, workers[0], [key], report.positions, report.k
-            )
+            effects = measure_faithfulness(measured, [key], report.positions, report.k)
             if effects:
                 result = _with_effects(result, effects[0])
     database.write(write_check, sweep, result.to_json())

@@ -30,7 +30,18 @@ def locate(
     *,
     progress: bool,
 ) -> list[Bracket]:
-    """One for each combination of the options besides the width."""
+    """Add and compute widths until each crossing is tight, and give a bracket for each family of settings.
+
+    Args:
+        database: Holds the sweep.
+        name: The sweep's name, or None for the default sweep.
+        k: How many features of each list are compared, or None for the default.
+        target: The mean Jaccard whose crossing is sought.
+        permission: The code that the user has handed over, and the grounds for loading any other.
+        workers: The workers that compute the new jobs.
+        engine: The engine that they use.
+        progress: Whether to show a progress bar.
+    """
     check_target(target)
     summary = database.read(read_summary, name)
     sweep = summary.sweep
@@ -46,13 +57,15 @@ def locate(
         work(database, sweep, permission, workers, engine, progress=progress, problem=problem)
         sweep = database.read(sweeps.reread, sweep)
         grid = database.read(sweeps.read_settings, sweep.id, grid_only=True)
-        if new := [key for key in grid if key not in measured or not measured[key].complete]:
+        new = [key for key in grid if key not in measured or not measured[key].complete]
+        if new:
             report = StabilityReport(database, sweep.name, k, where=[f"setting_id >= {min(new)}"])
             measured |= {line.setting_id: line for line in report.settings}
         if not all(line.complete for line in measured.values()):
             continue  # another command has just added jobs
         found = brackets(list(measured.values()), target)
-        middles = [middle for bracket in found if (middle := bracket.next_setting(sweep.n_features))]
+        next_settings = [bracket.next_setting(sweep.n_features) for bracket in found]
+        middles = [setting for setting in next_settings if setting is not None]
         if not middles:
             return found
         sweep = database.write(add_settings, sweep, middles)

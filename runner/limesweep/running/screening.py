@@ -9,7 +9,6 @@ from limesweep.errors import LimesweepError
 from limesweep.models.model import Model
 from limesweep.models.muting import muted
 from limesweep.models.probes import N_FIRST
-from limesweep.problem.evaluator import Evaluator
 from limesweep.problem.parts import Key, Part
 from limesweep.problem.predictor import ModelError, Predictor
 from limesweep.problem.prepared import PreparedModel
@@ -58,15 +57,11 @@ def prepare(problem: Problem, settings: Iterable[Setting], worker: Worker) -> Pr
 
 def own_predict(prepared: PreparedModel, worker: Worker) -> Predict:
     """The `prepared` model itself, which is called in the `worker` if it might crash."""
-    return partial(despite_deaths, _safe_place(prepared.model, worker).call, prepared, Predictor.predict)
+    return partial(despite_deaths, safe_place(prepared.model, worker).call, prepared, Predictor.predict)
 
 
-def quickest_predict(problem: Problem, worker: Worker) -> Predict:
-    """The tree kernel if `problem` uses it, else its model, called in the `worker` if it might crash."""
-    return partial(despite_deaths, _safe_place(problem.model, worker).call, problem, Evaluator.predict)
-
-
-def _safe_place(model: Model, worker: Worker) -> Worker:
+def safe_place(model: Model, worker: Worker) -> Worker:
+    """Where to call `model`: in the `worker` if it might crash, else in this process."""
     return worker if model.may_crash else ThisProcess()
 
 
@@ -80,7 +75,7 @@ class RowScreen:
 
     def __init__(self, prepared: PreparedModel, worker: Worker) -> None:
         self._prepared = prepared
-        self._worker = _safe_place(prepared.model, worker)
+        self._worker = safe_place(prepared.model, worker)
         self._is_checked = False
         self._has_worked = False
         self._crashed_rows = 0
