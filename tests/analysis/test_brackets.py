@@ -7,7 +7,7 @@ from limesweep.analysis.brackets import brackets
 from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Agreement
 from limesweep.methods.function import FunctionSetting
-from limesweep.report.answers.brackets import brackets_table
+from limesweep.report.answers.brackets import brackets_answer
 from limesweep.store.db.migrate import open_database
 
 
@@ -31,5 +31,5 @@ def test_the_last_crossing_counts(grid_file, means, low, crossing):
     ]
     without_kernel = replace(usual, setting=FunctionSetting(method="a:b"))
     [bracket] = brackets([without_kernel, *lines[::-1]], 0.9)
-    [record] = brackets_table([bracket]).records()
+    [record] = brackets_answer([bracket], 0.9).table.records()
     assert (record["multiplier_low"], record["crossing"]) == (low, crossing)

@@ -1,6 +1,6 @@
 """One sweep, as Python users and the commands ask about it.
 
-What is slow to import, such as pandas, matplotlib and the model's libraries, is imported where it is needed.
+Each method imports what it needs, so that a command waits for no library that only another one uses.
 """
 
 import os
@@ -10,26 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from limesweep.analysis import USUAL_TARGET
-from limesweep.analysis.comparison import Comparison
-from limesweep.analysis.inspection import inspect_row
-from limesweep.analysis.stability import StabilityReport
-from limesweep.api import validating
-from limesweep.api.workers import start_workers
 from limesweep.errors import InputError, LimesweepError
 from limesweep.report.answer import Answer
-from limesweep.report.answers.brackets import brackets_answer
-from limesweep.report.answers.check import Check, check_answer
-from limesweep.report.answers.comparison import changed_rows_answer, comparison_answer
-from limesweep.report.answers.faithfulness import faithfulness_answer
-from limesweep.report.answers.inspection import inspection_answer
-from limesweep.report.answers.recommendation import Recommendation, recommendation_answer
-from limesweep.report.answers.stability import stability_answer
-from limesweep.report.answers.status import status_answer
-from limesweep.report.answers.verification import Verification
-from limesweep.report.judging.overall import overall_verdict
-from limesweep.report.notebook import finding_html, verdict_html
-from limesweep.report.phrases import counted
-from limesweep.report.verdict import Finding
 from limesweep.running.trust import Permission
 from limesweep.settings import FAST_ENGINE, EngineName
 from limesweep.store.db.connection import Database
@@ -40,7 +22,11 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from limesweep.analysis.stability import StabilityReport
     from limesweep.api.explainer import Explainer
+    from limesweep.report.answers.check import Check
+    from limesweep.report.answers.recommendation import Recommendation
+    from limesweep.report.answers.verification import Verification
 
 Strings = str | Sequence[str]
 FilePath = str | os.PathLike[str]
@@ -109,6 +95,8 @@ class Sweep(Generic[Frame]):
         Returns:
             The `setting_stability` view with 95% intervals: a row for each setting, or setting and group.
         """
+        from limesweep.report.answers.stability import stability_answer
+
         report = self._report(
             k, where, by=by, measure=measure, target=jaccard, r2=r2, allow_wider=allow_wider
         )
@@ -129,6 +117,9 @@ class Sweep(Generic[Frame]):
         Returns:
             A row for each setting and feature, with `verdict`, `reason` and `samples_needed`.
         """
+        from limesweep.analysis.inspection import inspect_row
+        from limesweep.report.answers.inspection import inspection_answer
+
         inspection = inspect_row(self._database, self.name, str(row), k, _listed(where))
         return self._to_frame(inspection_answer(inspection))
 
@@ -143,6 +134,7 @@ class Sweep(Generic[Frame]):
         Returns:
             A figure with a panel for each setting or, of more than four, for the one in use.
         """
+        from limesweep.analysis.inspection import inspect_row
         from limesweep.report.figures.weights import inspected_row
 
         inspection = inspect_row(self._database, self.name, str(row), k, _listed(where))
@@ -156,7 +148,7 @@ class Sweep(Generic[Frame]):
         r2: float | None = None,
         allow_wider: bool = False,
         where: Strings = (),
-    ) -> Recommendation:
+    ) -> "Recommendation":
         """Find the cheapest setting that is stable.
 
         Args:
@@ -169,6 +161,8 @@ class Sweep(Generic[Frame]):
         Returns:
             An answer that is true if a setting qualifies, and has its `setting` or the `nearest_miss`.
         """
+        from limesweep.report.answers.recommendation import recommendation_answer
+
         return recommendation_answer(self._report(k, where, target=jaccard, r2=r2, allow_wider=allow_wider))
 
     def compare(
@@ -194,6 +188,9 @@ class Sweep(Generic[Frame]):
         Returns:
             A row for each setting that both have or, with `rows`, for each setting and changed row.
         """
+        from limesweep.analysis.comparison import Comparison
+        from limesweep.report.answers.comparison import changed_rows_answer, comparison_answer
+
         if not isinstance(other, Sweep):
             raise InputError(f"a sweep can only be compared with another Sweep, not with {other!r}")
         comparison = Comparison((self._database, self.name), (other._database, other.name), k, _listed(where))
@@ -215,6 +212,9 @@ class Sweep(Generic[Frame]):
         Returns:
             A row for each setting, with `effect`, `random_effect` and `above_chance`.
         """
+        from limesweep.api import validating
+        from limesweep.report.answers.faithfulness import faithfulness_answer
+
         lines = validating.faithfulness(self._report(k, where), self._permission(trust))
         return self._to_frame(faithfulness_answer(lines))
 
@@ -227,7 +227,7 @@ class Sweep(Generic[Frame]):
         allow_wider: bool = False,
         jobs: int | None = None,
         trust: str | None = None,
-    ) -> Check:
+    ) -> "Check":
         """Judge the setting in use, or the only one, and store the result.
 
         Args:
@@ -241,6 +241,9 @@ class Sweep(Generic[Frame]):
         Returns:
             An answer that is true if the setting is `stable`, `verified` and `faithful`.
         """
+        from limesweep.api import validating
+        from limesweep.report.answers.check import check_answer
+
         report = self._report(k, where, target=jaccard, allow_wider=allow_wider)
         return check_answer(validating.check(report, self._permission(trust), jobs))
 
@@ -252,6 +255,8 @@ class Sweep(Generic[Frame]):
                 recommended one.
             trust: The digest of a stored pickle or function that may be loaded.
         """
+        from limesweep.api import validating
+
         return validating.explainer(self._report(None, where), self._permission(trust))
 
     def explain(
@@ -296,8 +301,11 @@ class Sweep(Generic[Frame]):
         Returns:
             A row for each combination of the options besides the width.
         """
+        from limesweep.api.workers import start_workers
+
         permission = self._permission(trust)
         with start_workers(jobs, engine, scheduler) as workers:
+            from limesweep.report.answers.brackets import brackets_answer
             from limesweep.running.locate import locate
 
             brackets = locate(
@@ -365,6 +373,8 @@ class Sweep(Generic[Frame]):
 
     def status(self) -> dict[str, Any]:
         """Count the jobs that are `pending`, `running`, `done` and `failed`."""
+        from limesweep.report.answers.status import status_answer
+
         return status_answer(self._database, self.name).table.records()[0]
 
     def work(
@@ -385,13 +395,15 @@ class Sweep(Generic[Frame]):
             progress: Whether to show a progress bar.
             trust: The digest of a stored pickle or function that may be loaded.
         """
+        from limesweep.api.workers import start_workers
+
         sweep = self._stored()
         with start_workers(jobs, engine, scheduler) as workers:
             from limesweep.running.work import work
 
             work(self._database, sweep, self._permission(trust), workers, engine, progress=progress)
 
-    def verify(self, n: int = 50, *, jobs: int | None = None, trust: str | None = None) -> Verification:
+    def verify(self, n: int = 50, *, jobs: int | None = None, trust: str | None = None) -> "Verification":
         """Compute stored explanations again, lime's by stock lime, and compare.
 
         Args:
@@ -402,6 +414,8 @@ class Sweep(Generic[Frame]):
         Returns:
             An answer that is true if none differs. It has `checked` and `differences`.
         """
+        from limesweep.api import validating
+
         return validating.verify(self._database, self._stored(), self._permission(trust), n, jobs)
 
     def retry(self) -> int:
@@ -412,7 +426,9 @@ class Sweep(Generic[Frame]):
         """Remove the sweep, with its results, data and model."""
         self._database.write(delete_sweep, self._stored())
 
-    def _report(self, k: int | None, where: Strings, **question: Any) -> StabilityReport:
+    def _report(self, k: int | None, where: Strings, **question: Any) -> "StabilityReport":
+        from limesweep.analysis.stability import StabilityReport
+
         return StabilityReport(self._database, self.name, k, where=_listed(where), **question)
 
     def _permission(self, trust: str | None) -> Permission:
@@ -425,6 +441,11 @@ class Sweep(Generic[Frame]):
         return f"Sweep({self.name!r}, db={str(self._database.address)!r})"
 
     def _repr_html_(self) -> str | None:
+        from limesweep.report.judging.overall import overall_verdict
+        from limesweep.report.notebook import finding_html, verdict_html
+        from limesweep.report.phrases import counted
+        from limesweep.report.verdict import Finding
+
         try:
             report = self._report(None, ())
         except LimesweepError:  # as when it has been deleted: the notebook then shows the plain text

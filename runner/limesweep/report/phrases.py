@@ -4,26 +4,19 @@ from collections.abc import Sequence
 from math import ceil, floor
 from shutil import get_terminal_size
 from textwrap import fill
+from typing import TYPE_CHECKING
 
-from limesweep.analysis.stability import FEWEST_SEEDS, Objection, StabilityReport
-from limesweep.analysis.table import Agreement, Stability
 from limesweep.methods import method_of
 from limesweep.settings import Setting
-from limesweep.store.queries.rows import Row
 from limesweep.text import formatted, printable
+
+if TYPE_CHECKING:  # `status` needs a few of these phrases, and starts sooner without scipy
+    from limesweep.analysis.stability import StabilityReport
+    from limesweep.analysis.table import Agreement, Stability
+    from limesweep.store.queries.rows import Row
 
 _NARROWEST, _USUAL_WIDTH, _WIDEST = 20, 80, 100  # of a terminal
 _MOST_NAMES = 6
-_OBJECTIONS = {
-    Objection.FEW_SEEDS: f"has fewer than {FEWEST_SEEDS} seeds in pairs",
-    Objection.INCOMPLETE: "is not complete",
-    Objection.EMPTY: "has empty explanations",
-    Objection.STARVED: "has starved explanations",
-    Objection.SHORT_LISTS: "has lists of fewer than k features",
-    Objection.TOO_WIDE: "is wider than lime's default",
-    Objection.LOW_R2: "does not reach the R² that was asked for",
-    Objection.NOT_FAITHFUL: "is no more faithful than chance",
-}
 
 
 def terminal_width() -> int:
@@ -86,7 +79,7 @@ def option_text(value: object) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def interval_text(agreement: Agreement, between: str = " to ") -> str | None:
+def interval_text(agreement: "Agreement", between: str = " to ") -> str | None:
     """The ends of the interval of `agreement`, if it has one, with `between` in the middle.
 
     They are rounded outwards, so that an end that misses a target is never shown as meeting it.
@@ -96,7 +89,7 @@ def interval_text(agreement: Agreement, between: str = " to ") -> str | None:
     return f"{floor(agreement.low * 1000) / 1000:.3f}{between}{ceil(agreement.high * 1000) / 1000:.3f}"
 
 
-def agreement_text(agreement: Agreement) -> str:
+def agreement_text(agreement: "Agreement") -> str:
     """The mean of `agreement`, with its interval if it has one."""
     interval = interval_text(agreement)
     return f"{agreement.mean:.3f}" + (f" (95% interval {interval})" if interval else "")
@@ -107,19 +100,13 @@ def top(k: int, setting: Setting) -> str:
     return f"top {k}" if setting.direction == "any" else f"top {k} {setting.direction} reasons"
 
 
-def reference_name(report: StabilityReport) -> str:
+def reference_name(report: "StabilityReport") -> str:
     """What goes before "top k" to name the lists of the reference of `report`."""
     reference = report.summary.reference
     return "true" if reference and method_of(reference.setting).limit_of else "reference's"
 
 
-def objections_text(objections: Sequence[Objection]) -> str:
-    """A sentence about those `objections` that are not to a setting's agreement, or nothing."""
-    found = [_OBJECTIONS[each] for each in objections if each in _OBJECTIONS]
-    return f"It {joined(found)}." if found else ""
-
-
-def flags(record: Stability) -> str:
+def flags(record: "Stability") -> str:
     """What is wrong with `record`, a line of the stability table, in a word or two."""
     quality = "starved" if record.starved_share else ""
     if record.empty_share:  # these are not scored, so it matters how many they are
@@ -127,13 +114,13 @@ def flags(record: Stability) -> str:
     return f"{'' if record.complete else 'partial'} {quality}".strip()
 
 
-def row_text(row: Row) -> str:
+def row_text(row: "Row") -> str:
     """The id of `row`, and its key if that says more."""
     key = f" ({printable(row.row_key)})" if row.row_key not in (None, str(row.row_id)) else ""
     return f"Row {row.row_id}{key}"
 
 
-def prediction_text(row: Row) -> str:
+def prediction_text(row: "Row") -> str:
     """What the model says of `row`."""
     if row.prediction is None:
         return "the model failed on it"

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple, TypedDict
 
 from limesweep.errors import InputError
-from limesweep.methods import METHODS, method_of
+from limesweep.methods import method_of
 from limesweep.methods.comparing import Mismatch
 from limesweep.problem.evaluator import Evaluator
 from limesweep.problem.problem import Problem
@@ -41,32 +41,16 @@ class Difference(TypedDict):
 
 
 @dataclass(frozen=True)
-class Verification:
-    """True if every explanation that was checked is the same when computed again.
+class Recomputed:
+    """What came of computing stored explanations again.
 
     Attributes:
         checked: How many explanations were checked.
         differences: Those that differ.
-        oracle: The package that judged all of them, if one did.
     """
 
     checked: int
     differences: list[Difference]
-    oracle: str | None = None
-
-    def __bool__(self) -> bool:
-        return not self.differences
-
-    def __str__(self) -> str:
-        if self.oracle:
-            differ, same = f"differ from {self.oracle}'s", f"are the same as {self.oracle}'s"
-        else:
-            judges = [f"by {method.oracle}, for {name}" for name, method in METHODS.items() if method.oracle]
-            again = f"when computed again ({'; '.join(judges)})"
-            differ, same = f"differ {again}", f"are the same {again}"
-        if self.differences:
-            return f"{len(self.differences):,} of {self.checked:,} explanations {differ}"
-        return f"All {self.checked:,} explanations checked {same}."
 
 
 class _Job(NamedTuple):
@@ -82,7 +66,7 @@ def verify(
     settings: dict[int, Setting],
     count: int,
     most_seeds: int | None = None,
-) -> Verification:
+) -> Recomputed:
     """Compute stored explanations again, drawn evenly from across some settings and their seeds.
 
     Args:
@@ -102,15 +86,13 @@ def verify(
     problem = prepare(problem, settings.values(), workers[0])
     groups = _groups(_draw_jobs(_of_some_seeds(series, most_seeds), count), settings)
 
-    def check(worker: Worker, group: list[_Job]) -> Verification:
+    def check(worker: Worker, group: list[_Job]) -> Recomputed:
         return _check_jobs(database, problem, worker, settings, group)
 
     results = on_all_workers(workers, check, groups)
-    oracles = {method_of(setting).oracle for setting in settings.values()}
-    return Verification(
+    return Recomputed(
         checked=sum(result.checked for result in results),
         differences=[difference for result in results for difference in result.differences],
-        oracle=oracles.pop() if len(oracles) == 1 else None,
     )
 
 
@@ -163,7 +145,7 @@ def _groups(jobs: list[_Job], settings: dict[int, Setting]) -> list[list[_Job]]:
 
 def _check_jobs(
     database: Database, problem: Problem, worker: Worker, settings: dict[int, Setting], jobs: list[_Job]
-) -> Verification:
+) -> Recomputed:
     checked, differences = 0, []
     for series, number in jobs:
         batch, stored = database.read(done_job, series, settings[series.setting_id], number)
@@ -177,4 +159,4 @@ def _check_jobs(
                     setting_id=series.setting_id, seed=series.seed, row_id=row_id, difference=mismatch.text
                 )
             )
-    return Verification(checked, differences)
+    return Recomputed(checked, differences)

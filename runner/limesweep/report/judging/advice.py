@@ -4,8 +4,8 @@ from limesweep.analysis.grid import gap_from_defaults
 from limesweep.analysis.stability import FEWEST_SEEDS, Objection, StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.methods import limit_method, method_of
-from limesweep.report.judging.evidence import evidence, truth_sentence
-from limesweep.report.phrases import agreement_text, objections_text, percent, reference_name
+from limesweep.report.judging.evidence import evidence, objections_text, truth_sentence
+from limesweep.report.phrases import agreement_text, percent, reference_name
 from limesweep.report.verdict import Finding
 
 _CURED_BY_LIMIT = {Objection.UNSTABLE, Objection.MISSES_TRUTH, Objection.STARVED}

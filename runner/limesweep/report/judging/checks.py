@@ -8,8 +8,8 @@ from limesweep.analysis.faithfulness import Faithfulness
 from limesweep.analysis.stability import Objection, StabilityReport
 from limesweep.analysis.table import Agreement
 from limesweep.methods import method_of, setting_from_columns, setting_to_columns
-from limesweep.report.judging.evidence import effect_text, miss_text
-from limesweep.report.phrases import agreement_text, counted, objections_text
+from limesweep.report.judging.evidence import effect_text, miss_text, objections_text
+from limesweep.report.phrases import agreement_text, counted
 from limesweep.report.verdict import Finding
 from limesweep.settings import Setting
 from limesweep.store.validation import read_check

@@ -1,14 +1,26 @@
 """What is said of any setting besides its seeds' agreement: its truth, its fit and its faithfulness."""
 
+from collections.abc import Sequence
+
 from limesweep.analysis.faithfulness import Faithfulness
 from limesweep.analysis.question import is_trivial, triviality
-from limesweep.analysis.stability import Objection, StabilityReport
+from limesweep.analysis.stability import FEWEST_SEEDS, Objection, StabilityReport
 from limesweep.analysis.table import Agreement, Stability
-from limesweep.report.phrases import agreement_text, counted, percent, reference_name, top
+from limesweep.report.phrases import agreement_text, counted, joined, percent, reference_name, top
 from limesweep.text import formatted
 
 GOOD_FIT, FAIR_FIT = 0.7, 0.4  # as a mean R²
 _FEW_MEASURED = 50  # rows, as after `faithfulness --where`
+_OBJECTIONS = {
+    Objection.FEW_SEEDS: f"has fewer than {FEWEST_SEEDS} seeds in pairs",
+    Objection.INCOMPLETE: "is not complete",
+    Objection.EMPTY: "has empty explanations",
+    Objection.STARVED: "has starved explanations",
+    Objection.SHORT_LISTS: "has lists of fewer than k features",
+    Objection.TOO_WIDE: "is wider than lime's default",
+    Objection.LOW_R2: "does not reach the R² that was asked for",
+    Objection.NOT_FAITHFUL: "is no more faithful than chance",
+}
 
 
 def obstacle(report: StabilityReport, line: Stability) -> str | None:
@@ -22,6 +34,12 @@ def obstacle(report: StabilityReport, line: Stability) -> str | None:
     if is_trivial(report.sweep, report.k):
         return f"{triviality(report.k)}."
     return None
+
+
+def objections_text(objections: Sequence[Objection]) -> str:
+    """A sentence about those `objections` that are not to a setting's agreement, or nothing."""
+    found = [_OBJECTIONS[each] for each in objections if each in _OBJECTIONS]
+    return f"It {joined(found)}." if found else ""
 
 
 def evidence(report: StabilityReport, line: Stability) -> list[str]:

@@ -3,8 +3,8 @@
 from limesweep.analysis.stability import Objection, StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.report.judging.checks import latest_check
-from limesweep.report.judging.evidence import evidence, obstacle
-from limesweep.report.phrases import agreement_text, objections_text, top
+from limesweep.report.judging.evidence import evidence, objections_text, obstacle
+from limesweep.report.phrases import agreement_text, top
 from limesweep.report.verdict import Finding
 
 _NOT_ENOUGH_YET = {Objection.FEW_SEEDS, Objection.INCOMPLETE}
