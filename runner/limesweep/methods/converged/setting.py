@@ -12,6 +12,7 @@ class ConvergedSetting(KernelSetting):
     """Those of lime's options that shape its limit.
 
     Attributes:
+        method: Always this method's name.
         max_samples: The number of samples at which a row stops, though its order is not settled.
     """
 

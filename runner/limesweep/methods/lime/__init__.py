@@ -49,7 +49,7 @@ class Lime(Method[LimeSetting]):
         return StockOracle(given.statistics)
 
     def representatives(self, settings: Sequence[LimeSetting]) -> list[LimeSetting]:
-        """Every draw, every selection and metric under each discretizer, and both ends of each option."""
+        # Every draw, every selection and metric under each discretizer, and both ends of each option.
         by_draw = {each.draw: each for each in settings}
         by_fit = {(each.discretizer, each.selection, each.distance_metric): each for each in settings}
         ends = [end(settings, key=attrgetter(key)) for key in LEADING_KEYS for end in (min, max)]

@@ -30,6 +30,7 @@ class LimeSetting(KernelSetting):
     """A value for each of stock lime's options.
 
     Attributes:
+        method: Always this method's name.
         num_samples: The size of the neighbourhood, which includes the row.
         ridge_alpha: The penalty of the local model.
     """
