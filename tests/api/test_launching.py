@@ -17,7 +17,7 @@ from xgboost import XGBClassifier
 import limesweep
 from limesweep.problem.parts import Data
 from limesweep.problem.problem import Problem
-from limesweep.running.workers.pool import LocalWorker
+from limesweep.running.workers.local import LocalWorker
 
 pytestmark = [
     pytest.mark.filterwarnings("error::limesweep.LimesweepWarning"),  # no falling back to stock lime

@@ -114,7 +114,7 @@ def test_stock_lime_takes_no_missing_numbers_or_dates(table, column):
     invoke("enqueue", "sweep.toml")
     with limesweep.connect() as results:
         report = StabilityReport(results._database, None)
-        assert calls(report, report.settings[0]).lime_call is None
+        assert calls(report, report.settings[0])["lime_call"] is None
 
 
 @pytest.mark.parametrize(

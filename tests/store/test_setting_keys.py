@@ -13,7 +13,7 @@ from limesweep.methods.function import FunctionMethod, FunctionSetting
 from limesweep.settings import STORED_KEYS, Setting
 from limesweep.store import tables
 from limesweep.store.db.migrate import open_database
-from limesweep.store.db.views import view_names
+from limesweep.store.db.views import VIEWS
 from limesweep.store.queries.slices import choose_slice
 from limesweep.store.sweeps import choose_sweep
 from store.made_up_sweeps import filled_database
@@ -43,7 +43,7 @@ SETTINGS = {
 def columns_of_views(database):
     def read(connection):
         select = connection.exec_driver_sql
-        return {name: list(select(f"SELECT * FROM {name} LIMIT 0").keys()) for name in view_names()}
+        return {name: list(select(f"SELECT * FROM {name} LIMIT 0").keys()) for name in VIEWS}
 
     return database.read(read)
 

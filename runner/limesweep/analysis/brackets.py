@@ -10,7 +10,7 @@ from limesweep.analysis.table import Stability
 from limesweep.methods.kernel_setting import KernelSetting
 from limesweep.settings import Setting
 
-TIGHT = 1.05  # the ratio of two widths that are close enough
+_TIGHT = 1.05  # the ratio of two widths that are close enough
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Bracket:
         if self.ends is None:
             return None
         low, high = (end.setting.get("kernel_multiplier") for end in self.ends)
-        if high <= low * TIGHT:
+        if high <= low * _TIGHT:
             return None
         middle = float(f"{sqrt(low) * sqrt(high):.4g}")  # short enough to type
         return self.setting.with_multiplier(middle, n_features)

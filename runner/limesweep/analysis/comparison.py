@@ -184,9 +184,9 @@ class Comparison:
             setting=setting,
             k=self.k,
             n_rows=len(done),
-            jaccard_between=_mean(a.then(b), between),
-            jaccard_within_a=_mean(a, _pairs_within(self.a)),
-            jaccard_within_b=_mean(b, _pairs_within(self.b)),
+            jaccard_between=by_pair(a.then(b), between).overall_jaccard(),
+            jaccard_within_a=by_pair(a, _pairs_within(self.a)).overall_jaccard(),
+            jaccard_within_b=by_pair(b, _pairs_within(self.b)).overall_jaccard(),
             changed_share=len(changed) / len(done) if is_judged and len(done) else None,
             complete=len(done) == len(self.rows),
             changes=_Changes(
@@ -238,8 +238,3 @@ def _pairs_between(a: SweepSummary, b: SweepSummary) -> Ints:
         between = np.argwhere(np.not_equal.outer(seeds_a, seeds_b))
     between[:, 1] += len(seeds_a)
     return between
-
-
-def _mean(lists: Lists, pairs: Ints) -> float | None:
-    totals = by_pair(lists, pairs)
-    return float(np.nanmean(totals.means())) if totals.counts.any() else None

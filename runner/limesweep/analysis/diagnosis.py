@@ -15,8 +15,8 @@ from limesweep.settings import Setting
 from limesweep.spec.limits import MAX_SAMPLES
 from limesweep.store.queries.rows import Boundary, FeatureSpread
 
-STABLE = 0.95  # of seeds agree on whether each feature is in the top k
-CLOSE = 0.1  # of the largest weight: two weights that are surely nearer than this can be called tied
+_STABLE = 0.95  # of seeds agree on whether each feature is in the top k
+_CLOSE = 0.1  # of the largest weight: two weights that are surely nearer than this can be called tied
 _ENOUGH_SEEDS = 5  # whose agreement outweighs each one's own doubt
 _CLEAR = 3  # standard errors, at which a gap is settled with some to spare
 _NEVER = 0.001  # as a chance of a swap
@@ -114,7 +114,7 @@ def _evident(evidence: Evidence, k: int) -> Diagnosis | None:
     unsettled = [each for each in evidence.boundaries if not each.settled]
     if 2 * len(unsettled) > len(evidence.boundaries):
         exact_tie = all(each.lead == 0 for each in unsettled)
-        if exact_tie or agreement < STABLE or n_seeds < _ENOUGH_SEEDS:
+        if exact_tie or agreement < _STABLE or n_seeds < _ENOUGH_SEEDS:
             return _unsettled(evidence, unsettled)
     if n_seeds < 2 and evidence.boundaries:
         return Diagnosis("stable", Cause.SETTLED)
@@ -122,7 +122,7 @@ def _evident(evidence: Evidence, k: int) -> Diagnosis | None:
         return Diagnosis("unmeasured", Cause.FEW_SEEDS)
     if not rates:
         return Diagnosis("stable", Cause.NO_ENTRIES)
-    if agreement >= STABLE:
+    if agreement >= _STABLE:
         return Diagnosis("stable", Cause.ALL_AGREE if agreement == 1 else Cause.NEARLY_ALL_AGREE)
     return None
 
@@ -134,7 +134,7 @@ def _unsettled(evidence: Evidence, boundaries: Sequence[Boundary]) -> Diagnosis:
     ran_out = method_of(evidence.setting).ran_out_of_samples(evidence.setting, samples)
     shortfall = _CLEAR * error / lead if lead > error else _CLEAR
     needed = 2 ** ceil(log2(samples * max(shortfall**2, 2)))
-    close = error == 0 or (lead < 2 * error and lead + 2 * error < CLOSE)
+    close = error == 0 or (lead < 2 * error and lead + 2 * error < _CLOSE)
     if close or not ran_out or needed > MAX_SAMPLES:
         numbers = dict.fromkeys(number for each in boundaries for number in each.features)
         return Diagnosis(
@@ -180,7 +180,7 @@ def _extrapolate(evidence: Evidence, k: int) -> Diagnosis:
 
     leads = contest.leads
     doubt = 1 / sqrt(len(evidence.qualities))  # the standard error of a lead
-    tied = (leads < 2 * doubt) & ((leads + 2 * doubt) * contest.noise < CLOSE * contest.largest)
+    tied = (leads < 2 * doubt) & ((leads + 2 * doubt) * contest.noise < _CLOSE * contest.largest)
     if tied.any():
         return _tie(contest, tied)
     samples = method_of(setting).samples(setting)
@@ -217,7 +217,7 @@ def _dropped(contest: _Contest) -> tuple[str, ...]:
     return tuple(
         each.feature
         for each, chance in zip(contest.inside, chances_of_losing, strict=True)
-        if each.inclusion_rate < STABLE and chance < _NEVER
+        if each.inclusion_rate < _STABLE and chance < _NEVER
     )
 
 
@@ -225,7 +225,7 @@ def _samples_needed(leads: Floats, doubt: float, samples: int) -> int | None:
     """The first of SAMPLE_STEPS above `samples` at which a swap would be rare, if there is one."""
     cautious = np.maximum(leads - doubt / 2, doubt)
     for needed in SAMPLE_STEPS:
-        if needed > samples and ndtr(-cautious * sqrt(needed / samples)).sum() <= 1 - STABLE:
+        if needed > samples and ndtr(-cautious * sqrt(needed / samples)).sum() <= 1 - _STABLE:
             return needed
     return None
 

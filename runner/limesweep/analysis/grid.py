@@ -9,11 +9,11 @@ from limesweep.methods import ADDED_KEYS, METHODS, method_of, usual_setting
 from limesweep.settings import LEADING_KEYS, TRAILING_KEYS, WIDTH_KEYS, Setting
 
 SAMPLE_KEYS = tuple(dict.fromkeys(method.samples_key for method in METHODS.values() if method.samples_key))
-MAIN_OPTIONS = ("kernel_multiplier", *SAMPLE_KEYS)
+_MAIN_OPTIONS = ("kernel_multiplier", *SAMPLE_KEYS)
 OTHER_OPTIONS = tuple(
-    key for key in (*TRAILING_KEYS, *LEADING_KEYS, *ADDED_KEYS) if key not in (*WIDTH_KEYS, *MAIN_OPTIONS)
+    key for key in (*TRAILING_KEYS, *LEADING_KEYS, *ADDED_KEYS) if key not in (*WIDTH_KEYS, *_MAIN_OPTIONS)
 )
-OPTIONS = (*OTHER_OPTIONS, *MAIN_OPTIONS)
+_OPTIONS = (*OTHER_OPTIONS, *_MAIN_OPTIONS)
 
 
 class HasSetting(Protocol):
@@ -27,7 +27,7 @@ class HasSetting(Protocol):
 T = TypeVar("T", bound=HasSetting)
 
 
-def varying_options(records: Sequence[HasSetting], among: Sequence[str] = OPTIONS) -> list[str]:
+def varying_options(records: Sequence[HasSetting], among: Sequence[str] = _OPTIONS) -> list[str]:
     """The keys of `among` that take several values in `records`. A key that is not used has no value."""
     return [key for key in among if len({each.setting.get(key) for each in records} - {None}) > 1]
 
@@ -37,7 +37,7 @@ def shown_options(records: Sequence[HasSetting]) -> list[str]:
     if not records:
         return []
     return varying_options(records) or [
-        key for key in ("method", *MAIN_OPTIONS) if records[0].setting.get(key)
+        key for key in ("method", *_MAIN_OPTIONS) if records[0].setting.get(key)
     ]
 
 
@@ -45,7 +45,7 @@ def families(records: Iterable[T], *differing_in: str) -> list[list[T]]:
     """Group `records` whose settings differ only in the keys `differing_in`, and sort each group by those."""
     found: dict[tuple[Any, ...], list[T]] = defaultdict(list)
     for record in records:
-        found[tuple(record.setting.get(key) for key in OPTIONS if key not in differing_in)].append(record)
+        found[tuple(record.setting.get(key) for key in _OPTIONS if key not in differing_in)].append(record)
     return [
         sorted(family, key=lambda each: [each.setting.get(key) or 0 for key in differing_in])
         for family in found.values()

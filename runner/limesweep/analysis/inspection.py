@@ -84,7 +84,7 @@ def inspect_row(
 
     Args:
         database: The sweep's database.
-        name: The sweep's name, or None for the default sweep.
+        name: The sweep's name, or None for the only one.
         row_name: The row's row_id or row_key.
         k: How many of its features are compared, or None for the default.
         where: Conditions on the settings.

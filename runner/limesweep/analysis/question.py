@@ -8,7 +8,7 @@ from limesweep.errors import InputError
 from limesweep.store.queries.summary import SweepSummary
 from limesweep.store.sweeps import StoredSweep
 
-USUAL_K = 3
+_USUAL_K = 3
 
 
 def choose_k(summary: SweepSummary, k: int | None) -> int:
@@ -20,7 +20,7 @@ def choose_k(summary: SweepSummary, k: int | None) -> int:
             lengths.append(setting.usual_length(sweep.n_features))
     deepest = max(lengths) or sweep.n_features
     if k is None:
-        return min(USUAL_K, deepest)
+        return min(_USUAL_K, deepest)
     if not isinstance(k, Integral) or not 1 <= int(k) <= deepest:
         raise InputError(
             f"k is {k!r}, but must be from 1 to {deepest}, the length of the sweep's longest list"

@@ -126,5 +126,4 @@ def _between_rows(lists: Lists) -> float | None:
         rows = np.array([draw(range(n_rows), 2) for _ in range(_MOST_COUPLES)]).T
     seeds = (np.arange(rows.shape[1]) + np.array([[0], [1]])) % n_seeds
     couples = Lists(lists.features[:, seeds, rows], lists.quality[seeds, rows])
-    totals = by_row(couples, all_pairs(2))
-    return float(np.nanmean(totals.means())) if totals.counts.any() else None
+    return by_row(couples, all_pairs(2)).overall_jaccard()

@@ -28,6 +28,10 @@ class Totals(NamedTuple):
         """The mean of the measure called `name`, with NaN where nothing was scored."""
         return self.sums[name] / np.where(self.counts > 0, self.counts, np.nan)
 
+    def overall_jaccard(self) -> float | None:
+        """The mean of the Jaccard's `means`, or None if nothing was scored."""
+        return float(np.nanmean(self.means())) if self.counts.any() else None
+
     def without(self, part: "Totals") -> "Totals":
         """These totals, less those of a `part` of their comparisons."""
         sums = {name: total - part.sums[name] for name, total in self.sums.items()}

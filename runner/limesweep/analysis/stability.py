@@ -27,7 +27,7 @@ from limesweep.store.queries.summary import features_sampled_as_zero, read_summa
 from limesweep.store.validation import read_faithfulness
 
 FEWEST_SEEDS = 5
-NEARLY_CONSTANT = 0.95  # of the training rows hold one value
+_NEARLY_CONSTANT = 0.95  # of the training rows hold one value
 
 
 class Objection(Enum):
@@ -51,7 +51,7 @@ class StabilityReport:
 
     Args:
         database: The sweep's database.
-        name: The sweep's name, or None for the default sweep.
+        name: The sweep's name, or None for the only one.
         k: How many features of each list are compared, or None for the default.
         where: Conditions that choose settings and rows.
         by: The columns or attributes that divide the rows into groups.
@@ -221,12 +221,6 @@ class StabilityReport:
             scored, key=lambda each: (each is not self.in_use, gap_from_defaults(each.setting)), default=None
         )
 
-    @property
-    def lists(self) -> ListSummary:
-        """What the lists of the featured setting have in common."""
-        assert self.featured is not None
-        return self.lists_of(self.featured)
-
     def lists_of(self, line: Stability) -> ListSummary:
         """What the lists of the setting of `line` have in common."""
         if line.setting_id not in self._list_summaries:
@@ -259,9 +253,10 @@ class StabilityReport:
         if self.featured is None or not method_of(self.featured.setting).has_lime_sampling_faults:
             return {}
         features = self.summary.features
-        ranked = sorted(self.lists.feature_shares.items(), key=lambda entry: (-entry[1], entry[0]))
+        shares = self.lists_of(self.featured).feature_shares
+        ranked = sorted(shares.items(), key=lambda entry: (-entry[1], entry[0]))
         return {
-            features[n].name: share for n, share in ranked if features[n].commonest_share >= NEARLY_CONSTANT
+            features[n].name: share for n, share in ranked if features[n].commonest_share >= _NEARLY_CONSTANT
         }
 
     @property

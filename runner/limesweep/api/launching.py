@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from limesweep.api.workers import start_workers
-from limesweep.running.workers.pool import LocalWorker
+from limesweep.running.workers.local import LocalWorker
 from limesweep.settings import EngineName, Seeding, Task
 
 if TYPE_CHECKING:

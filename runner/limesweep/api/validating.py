@@ -26,7 +26,7 @@ from limesweep.text import printable
 if TYPE_CHECKING:
     from limesweep.api.explainer import Explainer
 
-VERIFIED = 50  # explanations, by a check
+_VERIFIED = 50  # explanations, by a check
 _SEEDS_VERIFIED = 2  # of a method with no oracle, since a seed's shared predictions are most of its time
 
 
@@ -61,11 +61,11 @@ def verify(
         raise InputError(f"the number of explanations to verify must be 1 or more, not {count!r}")
     with open_workers(jobs, warm=ORACLE_ENGINE) as workers:
         from limesweep.running.loading import load_problem
-        from limesweep.running.verify import verify
+        from limesweep.running.verify import recompute
 
         settings = database.read(read_settings, sweep.id)
         problem = load_problem(database, sweep, permission, settings.values(), workers[0])
-        found = verify(database, sweep, problem, workers, settings, count)
+        found = recompute(database, sweep, problem, workers, settings, count)
     return verification_answer(found.checked, found.differences, settings.values())
 
 
@@ -85,7 +85,7 @@ def check(report: StabilityReport, permission: Permission, jobs: int | None) -> 
     with open_workers(jobs, warm=ORACLE_ENGINE if has_oracle else FAST_ENGINE) as workers:
         from limesweep.measurements.faithfulness.effects import measure_faithfulness
         from limesweep.measurements.measured_sweep import MeasuredSweep
-        from limesweep.running.verify import verify
+        from limesweep.running.verify import recompute
 
         measured = MeasuredSweep.load(database, summary, permission, workers, [setting])
         line = report.line_of(key)
@@ -102,12 +102,14 @@ def check(report: StabilityReport, permission: Permission, jobs: int | None) -> 
         )
         if line.n_explanations:
             most_seeds = None if has_oracle else _SEEDS_VERIFIED
-            found = verify(database, sweep, measured.problem, workers, {key: setting}, VERIFIED, most_seeds)
+            found = recompute(
+                database, sweep, measured.problem, workers, {key: setting}, _VERIFIED, most_seeds
+            )
             result = replace(result, checked=found.checked, differences=len(found.differences))
             effects = measure_faithfulness(measured, [key], report.positions, report.k)
             if effects:
                 result = _with_effects(result, effects[0])
-    database.write(write_check, sweep, result.to_json())
+    measured.store(write_check, result.to_json())
     return result
 
 

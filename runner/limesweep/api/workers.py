@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager
 from typing import get_args
 
 from limesweep.errors import InputError
-from limesweep.running.workers.pool import Worker, open_workers
+from limesweep.running.workers.pool import open_workers
+from limesweep.running.workers.protocol import Worker
 from limesweep.settings import EngineName
 
 

@@ -10,7 +10,8 @@ from limesweep.problem.problem import Problem
 from limesweep.running.loading import load_problem
 from limesweep.running.screening import despite_deaths, safe_place
 from limesweep.running.trust import Permission
-from limesweep.running.workers.pool import Worker, WorkerDiedError, on_all_workers
+from limesweep.running.workers.pool import on_all_workers
+from limesweep.running.workers.protocol import Worker, WorkerDiedError
 from limesweep.settings import Setting
 from limesweep.store.db.connection import Database
 from limesweep.store.queries.summary import SweepSummary

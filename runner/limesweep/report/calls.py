@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Stability
@@ -16,20 +16,12 @@ from limesweep.store.sweeps import read_blobs
 _ALWAYS_GIVEN = ("kernel_multiplier", "kernel_width", "num_samples")  # also at their defaults
 
 
-class Calls(NamedTuple):
-    """The code that gives a setting's explanations.
+def calls(report: StabilityReport, line: Stability) -> dict[str, str | None]:
+    """Write the code for the setting of `line`, with the model and data of the sweep in `report`.
 
-    Attributes:
-        lime_call: With the method's oracle, or None if it has none that can give what was measured.
-        explainer_call: With limesweep's `Explainer`.
+    Returns:
+        The `explainer_call`, and the `lime_call`, which is None if no oracle can give what was measured.
     """
-
-    lime_call: str | None
-    explainer_call: str
-
-
-def calls(report: StabilityReport, line: Stability) -> Calls:
-    """Write the code for the setting of `line`, with the model and data of the sweep in `report`."""
     sweep = report.sweep
     facts = SweepFacts(
         dataset=Dataset.from_blobs(report.database.read(read_blobs, sweep.id, "train", "rows")),
@@ -40,7 +32,7 @@ def calls(report: StabilityReport, line: Stability) -> Calls:
         seed=report.summary.seeds[0],
     )
     oracle_call = method_of(line.setting).oracle_snippet(line.setting, facts)
-    return Calls(oracle_call, _explainer_call(report, line, facts))
+    return {"lime_call": oracle_call, "explainer_call": _explainer_call(report, line, facts)}
 
 
 def captioned(values: Mapping[str, Any]) -> dict[str, str]:

@@ -54,7 +54,7 @@ class _Split(NamedTuple):
     figure: str | None
 
 
-class _Changes(NamedTuple):
+class _ChangedRows(NamedTuple):
     """One setting's changed rows, and in how many of them each feature came or went."""
 
     line: SettingComparison
@@ -83,7 +83,7 @@ def write_report(report: StabilityReport, path: Path, title: str | None = None) 
         report=report,
         data=data,
         latest=latest_check(report),
-        calls=captioned(calls(report, report.recommended)._asdict()) if report.recommended else {},
+        calls=captioned(calls(report, report.recommended)) if report.recommended else {},
         figures={name: _data_address(figure) for name, figure in figures.items()},
         splits=splits,
         unsplit=unsplit,
@@ -121,11 +121,11 @@ def write_comparison(comparison: Comparison, answer: Answer, path: Path, title: 
     )
 
 
-def _changes(comparison: Comparison, line: SettingComparison) -> _Changes:
+def _changes(comparison: Comparison, line: SettingComparison) -> _ChangedRows:
     rows = comparison.changed_rows(line)
     came = Counter(name for row in rows for name in row.features_b if name not in row.features_a)
     went = Counter(name for row in rows for name in row.features_a if name not in row.features_b)
-    return _Changes(line, rows, came, went)
+    return _ChangedRows(line, rows, came, went)
 
 
 def _splits(report: StabilityReport) -> tuple[list[_Split], list[str]]:

@@ -159,9 +159,9 @@ def _discretizers(settings: Iterable[Setting]) -> set[Discretizer]:
     return {setting.get("discretizer") for setting in settings if setting.get("discretizer")}
 
 
-def _new_sweep(request: SweepRequest, problem: Problem, stored: StoredModel) -> store.NewSweep:
+def _new_sweep(request: SweepRequest, problem: Problem, stored: StoredModel) -> sweeps.NewSweep:
     model, label_index = problem.model, problem.label_index
-    return store.NewSweep(
+    return sweeps.NewSweep(
         name=request.name,
         task=model.task,
         seeding=request.plan.seeding,
@@ -177,13 +177,12 @@ def _new_sweep(request: SweepRequest, problem: Problem, stored: StoredModel) -> 
     )
 
 
-def _feature_records(dataset: Dataset) -> list[store.Feature]:
+def _feature_records(dataset: Dataset) -> list[sweeps.Feature]:
     return [
-        store.Feature(
-            number,
+        sweeps.Feature(
             column.name,
             categorical=column.categories is not None,
             commonest_share=float(np.unique(values, return_counts=True)[1].max() / len(values)),
         )
-        for number, (column, values) in enumerate(zip(dataset.columns, dataset.train.T, strict=True))
+        for column, values in zip(dataset.columns, dataset.train.T, strict=True)
     ]

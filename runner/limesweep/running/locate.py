@@ -11,7 +11,7 @@ from limesweep.running.loading import load_problem
 from limesweep.running.recognition import recognise
 from limesweep.running.trust import Permission
 from limesweep.running.work import work
-from limesweep.running.workers.pool import Worker
+from limesweep.running.workers.protocol import Worker
 from limesweep.settings import EngineName
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
@@ -34,7 +34,7 @@ def locate(
 
     Args:
         database: Holds the sweep.
-        name: The sweep's name, or None for the default sweep.
+        name: The sweep's name, or None for the only one.
         k: How many features of each list are compared, or None for the default.
         target: The mean Jaccard whose crossing is sought.
         permission: The code that the user has handed over, and the grounds for loading any other.

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 from limesweep.errors import InputError
 from limesweep.methods import method_of
@@ -24,33 +24,17 @@ from limesweep.store.queue.status import Series, series_progress
 from limesweep.store.sweeps import StoredSweep
 
 
-class Difference(TypedDict):
-    """A stored explanation that is not confirmed.
-
-    Attributes:
-        setting_id: Its setting.
-        seed: Its seed.
-        row_id: Its row.
-        difference: How it differs.
-    """
-
-    setting_id: int
-    seed: int
-    row_id: int
-    difference: str
-
-
 @dataclass(frozen=True)
 class Recomputed:
     """What came of computing stored explanations again.
 
     Attributes:
         checked: How many explanations were checked.
-        differences: Those that differ.
+        differences: The `setting_id`, `seed`, `row_id` and `difference` of each one that differs.
     """
 
     checked: int
-    differences: list[Difference]
+    differences: list[dict[str, Any]]
 
 
 class _Job(NamedTuple):
@@ -58,7 +42,7 @@ class _Job(NamedTuple):
     number: int  # among the series' jobs that are done
 
 
-def verify(
+def recompute(
     database: Database,
     sweep: StoredSweep,
     problem: Problem,
@@ -154,9 +138,6 @@ def _check_jobs(
         checked += 1
         if mismatch := recomputed_mismatch(worker, problem, batch, stored):
             row_id = problem.dataset.row_ids[batch.positions.start]
-            differences.append(
-                Difference(
-                    setting_id=series.setting_id, seed=series.seed, row_id=row_id, difference=mismatch.text
-                )
-            )
+            job = {"setting_id": series.setting_id, "seed": series.seed, "row_id": row_id}
+            differences.append({**job, "difference": mismatch.text})
     return Recomputed(checked, differences)

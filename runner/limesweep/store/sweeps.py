@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -22,54 +22,77 @@ class SweepDeletedError(LimesweepError):
 
 
 @dataclass(frozen=True)
-class StoredSweep:
-    """A row of ls_sweeps.
+class NewSweep:
+    """The columns of ls_sweeps that are set once.
 
     Attributes:
-        id: Its number, which no later sweep gets.
-        name: Its name, which is unique in the database.
+        name: The sweep's name, which is unique in the database.
         task: The model's task.
         seeding: Whether each row starts from the seed.
         label: The class explained for every row. It is None if that varies, and for a regression.
-        spec: The latest spec, as JSON.
         data_fingerprint: Tells whether other data is the same.
         model_fingerprint: Tells whether another model is the same.
         model_name: What to call the model.
         model_kind: The form in which the model is stored.
         model_description: The model's classes and columns, as JSON.
         model_recipe: How the model was trained, if limesweep trained it.
-        n_rows: The number of explained rows.
-        n_features: The number of features.
-        longest_list: The length of the longest list stored so far.
-        reference_series_id: The series of the current reference, if there is one.
-        revision: Grows with each enqueue that adds jobs.
-        host: The host that created it.
+        host: The host that created the sweep.
         versions: That host's library versions, as JSON.
-        created_at: When it was created, in seconds since 1970.
-        in_use_setting_id: The setting that the spec says is in use, if it names one.
     """
 
-    id: int
     name: str
     task: Task
     seeding: Seeding
     label: str | None
-    spec: str
     data_fingerprint: str
     model_fingerprint: str
     model_name: str
     model_kind: Any
     model_description: str
     model_recipe: str | None
+    host: str
+    versions: str
+
+
+@dataclass(frozen=True)
+class StoredSweep(NewSweep):
+    """A whole row of ls_sweeps.
+
+    Attributes:
+        id: Its number, which no later sweep gets.
+        spec: The latest spec, as JSON.
+        n_rows: The number of explained rows.
+        n_features: The number of features.
+        longest_list: The length of the longest list stored so far.
+        reference_series_id: The series of the current reference, if there is one.
+        revision: Grows with each enqueue that adds jobs.
+        created_at: When it was created, in seconds since 1970.
+        in_use_setting_id: The setting that the spec says is in use, if it names one.
+    """
+
+    id: int
+    spec: str
     n_rows: int
     n_features: int
     longest_list: int
     reference_series_id: int | None
     revision: int
-    host: str
-    versions: str
     created_at: float
     in_use_setting_id: int | None
+
+
+class Feature(NamedTuple):
+    """A feature of a sweep.
+
+    Attributes:
+        name: Its name.
+        categorical: Whether its values are categories.
+        commonest_share: The share of the training rows that hold its commonest value.
+    """
+
+    name: str
+    categorical: bool
+    commonest_share: float
 
 
 def differs(sweep: StoredSweep, what: str) -> InputError:

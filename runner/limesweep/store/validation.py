@@ -49,7 +49,6 @@ def write_faithfulness(
     """Store effects in place of those of the same setting, k and row. Other rows keep theirs.
 
     Args:
-        connection: An open transaction.
         sweep: The sweep that was measured.
         k: The depth of the lists that were measured.
         effects: The effects, by setting id.
@@ -77,13 +76,7 @@ def _replace_rows(
 
 
 def read_faithfulness(connection: sa.Connection, sweep_id: int, k: int) -> dict[int, Effects]:
-    """The stored effects by setting id, each in order of position.
-
-    Args:
-        connection: An open connection.
-        sweep_id: The sweep.
-        k: The depth at which they were measured.
-    """
+    """The effects at depth `k` of the sweep with `sweep_id`, by setting id and in order of position."""
     stored = t.faithfulness.c
     query = sa.select(stored.setting_id, stored.position, stored.effect, stored.random_effect)
     query = query.where(stored.sweep_id == sweep_id, stored.k == k)
@@ -96,13 +89,7 @@ def read_faithfulness(connection: sa.Connection, sweep_id: int, k: int) -> dict[
 
 
 def write_check(connection: sa.Connection, sweep: StoredSweep, result: str) -> None:
-    """Replace a sweep's stored check.
-
-    Args:
-        connection: An open transaction.
-        sweep: The sweep, as it was read before checking.
-        result: What the check found, as JSON.
-    """
+    """Make the JSON `result` the stored check of `sweep`, as that was read before checking."""
     hold_sweep(connection, sweep)
     connection.execute(t.checks.delete().where(t.checks.c.sweep_id == sweep.id))
     values = {"result": result, "revision": sweep.revision, "checked_at": Now()}
@@ -110,7 +97,7 @@ def write_check(connection: sa.Connection, sweep: StoredSweep, result: str) -> N
 
 
 def read_check(connection: sa.Connection, sweep_id: int) -> StoredCheck | None:
-    """The latest check of the sweep with `sweep_id`, read over `connection`, if it has one."""
+    """The latest check of the sweep with `sweep_id`, if it has one."""
     query = sa.select(*t.checks.c[StoredCheck._fields]).where(t.checks.c.sweep_id == sweep_id)
     row = connection.execute(query).first()
     return StoredCheck(*row) if row else None

@@ -11,7 +11,8 @@ import pytest
 
 from limesweep.problem.parts import Key
 from limesweep.records import CrashScore
-from limesweep.running.workers.pool import LocalWorker, WorkerDiedError
+from limesweep.running.workers.local import LocalWorker
+from limesweep.running.workers.protocol import WorkerDiedError
 
 FIND_PIPE = """
 import os, signal, sys, time

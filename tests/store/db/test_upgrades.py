@@ -45,7 +45,7 @@ def released_views(db):
     postgres = "information_schema.views WHERE table_schema = 'public'"
     [(columns, rows)] = read(db, postgres if "://" in str(db) else "sqlite_master").values()
     names = {row[columns.index("table_name" if "://" in str(db) else "name")] for row in rows}
-    return [name for name in views.view_names() if name in names]
+    return [name for name in views.VIEWS if name in names]
 
 
 def assert_kept(before, after):
@@ -182,7 +182,7 @@ def test_views_follow_their_templates_but_a_later_releases_are_left(db):
 
     execute(db, "UPDATE ls_views SET release = '0.0.9'")
     upgrade(db)
-    assert released_views(db) == views.view_names()
+    assert released_views(db) == list(views.VIEWS)
 
 
 @pytest.mark.parametrize(

@@ -13,14 +13,14 @@ from limesweep.folders import shipped_folder
 from limesweep.report.answers.stability import stability_record
 from limesweep.store import tables
 from limesweep.store.db.migrate import open_database
-from limesweep.store.db.views import create_views, view_names
+from limesweep.store.db.views import VIEWS, create_views
 from limesweep.store.measures import MEASURES
 from store import recomputed_views
 from store.made_up_sweeps import SWEEPS, filled_database
 from store.recomputed_views import assert_same_rows
 
 DOCS = Path(__file__).parents[3] / "docs"
-PUBLIC_VIEWS = [name for name in view_names() if not name.startswith("ls_")]
+PUBLIC_VIEWS = [name for name in VIEWS if not name.startswith("ls_")]
 RECIPES = dict(
     re.findall(
         r"^### ([^\n]+)\n.*?```sql\n(.*?)```", (DOCS / "how-to" / "cookbook.md").read_text(), re.S | re.M
@@ -99,7 +99,7 @@ def test_creating_the_views_again_keeps_the_users_own(db):
 
 def test_every_file_in_the_schema_folder_is_a_described_view():
     files = list(shipped_folder("schema").glob("*.sql"))
-    assert sorted(path.stem for path in files) == sorted(view_names())
+    assert sorted(path.stem for path in files) == sorted(VIEWS)
     assert all(path.read_text().startswith("-- ") for path in files)
 
 
@@ -114,7 +114,7 @@ def test_sqlite_needs_no_optional_function(tmp_path):
 
     with closing(sqlite3.connect(tmp_path / "plain.db")) as connection:
         connection.set_authorizer(note)
-        for view in view_names():
+        for view in VIEWS:
             connection.execute(f"SELECT * FROM {view}")
     assert "instr" in called
     assert not called & {"sqrt", "pow", "power", "ln", "log", "exp", "floor", "ceil", "mod", "trunc"}
@@ -138,7 +138,7 @@ def test_the_manual_names_every_table_view_and_column(database):
         explained = shared + by_view[view] + "".join(f"`{name}`" for name in MEASURES)
         assert [name for name in columns if f"`{name}`" not in explained] == [], view
     assert [name for name in MEASURES if f"\n| `{name}` |" not in manual] == []
-    assert [name for name in [*tables.metadata.tables, *view_names()] if f"`{name}`" not in manual] == []
+    assert [name for name in [*tables.metadata.tables, *VIEWS] if f"`{name}`" not in manual] == []
 
 
 def test_every_query_of_the_cookbook_has_its_own_heading():

@@ -17,10 +17,10 @@ from limesweep.store.queries.lists import read_lists
 from limesweep.store.validation import Effects, write_faithfulness
 
 MOST_SEEDS = 10
-MOST_ROWS = 1000
-FEWEST_ROWS = 50
+_MOST_ROWS = 1000
+_FEWEST_ROWS = 50
 _MOST_LISTS = 200_000
-_MOST_SAMPLES = 1_000_000  # once FEWEST_ROWS are measured
+_MOST_SAMPLES = 1_000_000  # once _FEWEST_ROWS are measured
 # Reasons of one sign should move the output against that sign when they are taken away.
 _EXPECTED_SIGNS = {"any": 0, "positive": -1, "negative": 1}
 
@@ -78,8 +78,8 @@ def _read_rows(
 ) -> Iterator[_RowLists]:
     """The lists of a sample of the rows, in a fixed random order so that any first few are a fair sample."""
     series = [sweep.summary.series[key][:MOST_SEEDS] for key in setting_ids]
-    affordable = max(_MOST_LISTS // sum(map(len, series)), FEWEST_ROWS)
-    sample = at_most(positions, min(affordable, MOST_ROWS))
+    affordable = max(_MOST_LISTS // sum(map(len, series)), _FEWEST_ROWS)
+    sample = at_most(positions, min(affordable, _MOST_ROWS))
     read = list(read_lists(sweep.database, series, sample, k))
     features = np.sort(np.stack([lists.features for lists in read]), axis=1)  # (settings, k, seeds, rows)
     usable = np.stack([lists.usable & (lists.lengths > 0) for lists in read])  # (settings, seeds, rows)
@@ -96,7 +96,7 @@ def _affordable(rows: Iterator[_RowLists]) -> list[_RowLists]:
     for row in rows:
         chosen.append(row)
         n_samples += row.n_samples
-        if len(chosen) >= FEWEST_ROWS and n_samples > _MOST_SAMPLES:
+        if len(chosen) >= _FEWEST_ROWS and n_samples > _MOST_SAMPLES:
             break
     return sorted(chosen, key=lambda row: row.position)
 

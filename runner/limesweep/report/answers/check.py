@@ -37,10 +37,8 @@ def check_answer(result: CheckResult) -> Check:
     """One row, with the figures of `result`."""
     finding = result.finding
     record = {
-        "sweep": result.sweep,
-        "setting_id": result.setting_id,
+        **vars(result),
         **setting_record(result.setting),
-        "k": result.k,
         "passed": finding.passed,
         "stable": result.stable,
         "verified": result.verified,
@@ -48,13 +46,6 @@ def check_answer(result: CheckResult) -> Check:
         "jaccard_mean": result.jaccard.mean,
         "jaccard_low": result.jaccard.low,
         "jaccard_high": result.jaccard.high,
-        "checked": result.checked,
-        "differences": result.differences,
-        "n_rows": result.n_rows,
-        "effect": result.effect,
-        "random_effect": result.random_effect,
-        "difference_low": result.difference_low,
-        "difference_high": result.difference_high,
     }
     verdict = Verdict([finding])
     return Check(

@@ -62,18 +62,7 @@ def _changed_lists(comparison: Comparison, lines: list[SettingComparison]) -> Pa
 
 
 def _record(line: SettingComparison) -> dict[str, Any]:
-    return {
-        "setting_id_a": line.setting_id_a,
-        "setting_id_b": line.setting_id_b,
-        **setting_record(line.setting),
-        "k": line.k,
-        "n_rows": line.n_rows,
-        "jaccard_between": line.jaccard_between,
-        "jaccard_within_a": line.jaccard_within_a,
-        "jaccard_within_b": line.jaccard_within_b,
-        "changed_share": line.changed_share,
-        "complete": line.complete,
-    }
+    return {**vars(line), **setting_record(line.setting)}
 
 
 def _changed_records(comparison: Comparison) -> Iterator[dict[str, Any]]:

@@ -34,15 +34,4 @@ def faithfulness_answer(lines: Sequence[Faithfulness]) -> Answer:
 
 
 def _record(line: Faithfulness) -> dict[str, Any]:
-    return {
-        "sweep": line.sweep,
-        "setting_id": line.setting_id,
-        **setting_record(line.setting),
-        "k": line.k,
-        "n_rows": line.n_rows,
-        "effect": line.effect,
-        "random_effect": line.random_effect,
-        "difference_low": line.difference_low,
-        "difference_high": line.difference_high,
-        "above_chance": line.above_chance,
-    }
+    return {**vars(line), **setting_record(line.setting), "above_chance": line.above_chance}

@@ -58,9 +58,7 @@ def _records(inspection: Inspection, line: RowVerdict) -> Iterator[dict[str, Any
         "row_key": inspection.row.row_key,
         "n_seeds": len(line.evidence.qualities),
         "complete": line.complete,
-        "jaccard_mean": line.stability.jaccard_mean,
-        "jaccard_min": line.stability.jaccard_min,
-        "top1_mean": line.stability.top1_mean,
+        **line.stability._asdict(),
         "verdict": diagnosis.verdict,
         "reason": reason(line),
         "samples_needed": diagnosis.samples_needed,
@@ -70,12 +68,8 @@ def _records(inspection: Inspection, line: RowVerdict) -> Iterator[dict[str, Any
     for feature in line.evidence.features:
         yield {
             **of_setting,
-            "feature": feature.feature,
-            "inclusion_rate": feature.inclusion_rate,
-            "weight_mean": feature.weight_mean,
+            **feature._asdict(),
             "weight_sd": feature.weight_sd,
-            "weight_variance": feature.weight_variance,
-            "sign_agreement": feature.sign_agreement,
             "tied": diagnosis.verdict == "tied" and feature.feature in diagnosis.features,
         }
 

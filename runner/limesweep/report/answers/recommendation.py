@@ -62,6 +62,6 @@ def _row(report: StabilityReport, line: Stability) -> dict[str, Any]:
         **stability_record(line),
         "unanimous_share": lists.unanimous_share,
         "between_rows_jaccard": lists.between_rows_jaccard,
-        **calls(report, line)._asdict(),
+        **calls(report, line),
     }
     return tabulate(_COLUMNS, [record]).records()[0]

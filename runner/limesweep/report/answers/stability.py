@@ -67,27 +67,17 @@ def stability_answer(report: StabilityReport, by: Sequence[str], *, judged: bool
 
 
 def stability_record(line: Stability) -> dict[str, Any]:
-    """The values of `line`, by the names of their columns."""
+    """The values of `line`, by the names of their columns, among its other fields."""
     gap_low, gap_high = line.gap or (None, None)
     record = {
-        "sweep": line.sweep,
-        "setting_id": line.setting_id,
+        **vars(line),
         **setting_record(line.setting),
-        "k": line.k,
-        "n_pairs": line.n_pairs,
-        "n_rows_min": line.n_rows_min,
         "reference_jaccard": line.reference_jaccard.mean,
         "reference_jaccard_low": line.reference_jaccard.low,
         "reference_jaccard_high": line.reference_jaccard.high,
         "reference_top1": line.reference_top1.mean,
         "reference_top1_low": line.reference_top1.low,
         "reference_top1_high": line.reference_top1.high,
-        "r2_mean": line.r2_mean,
-        "neighbour_mass_mean": line.neighbour_mass_mean,
-        "starved_share": line.starved_share,
-        "empty_share": line.empty_share,
-        "complete": line.complete,
-        "group": line.group,
         "gap_low": gap_low,
         "gap_high": gap_high,
     }

@@ -26,10 +26,7 @@ def _record(database: Database, sweep: StoredSweep) -> dict[str, Any]:
     rate = database.read(jobs_per_second, sweep.id) if counts.left else None
     return {
         "sweep": sweep.name,
-        "pending": counts.pending,
-        "running": counts.running,
-        "done": counts.done,
-        "failed": counts.failed,
+        **vars(counts),
         "jobs_per_second": None if rate is None else round(rate, 2),
         "seconds_left": round(counts.left / rate) if rate else None,
     }

@@ -18,7 +18,7 @@ from limesweep.analysis.table import Stability
 from limesweep.methods import is_limit, method_of
 from limesweep.methods.kernel_setting import KernelSetting
 
-LEAST_STABLE_ROWS, EXAMPLE_ROWS = 6, 2
+_LEAST_STABLE_ROWS, _EXAMPLE_ROWS = 6, 2
 _MOST_SIDE_BY_SIDE = 12
 _WIDTH = "kernel_multiplier"
 
@@ -127,10 +127,10 @@ class FigureData:
     def examined(self) -> list[RowVerdict]:
         """The least stable rows or, if all seeds agree on all rows, a few as examples."""
         report, chosen = self.report, [self.subject.setting_id]
-        rows = [each for each in self.rows[:LEAST_STABLE_ROWS] if each.jaccard_min != 1]
+        rows = [each for each in self.rows[:_LEAST_STABLE_ROWS] if each.jaccard_min != 1]
         return [
             judge_row(report.database, report.summary, each.row, report.k, chosen)[0]
-            for each in rows or self.rows[:EXAMPLE_ROWS]
+            for each in rows or self.rows[:_EXAMPLE_ROWS]
         ]
 
     def role(self, line: Stability) -> str:

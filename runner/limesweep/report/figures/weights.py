@@ -18,7 +18,7 @@ from limesweep.text import formatted
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_PANELS, MOST_BARS, _MOST_SETTINGS = 12, 30, 4
+_MOST_PANELS, _MOST_BARS, _MOST_SETTINGS = 12, 30, 4
 _KEYS = ("sweep", "setting_id", "seed", "row_id")  # of one explanation, in the rankings view
 
 
@@ -43,9 +43,9 @@ def plot(reasons: "pd.DataFrame") -> Figure:
         raise InputError("plot takes what Explainer.explain returns, or rows of the rankings view.")
     keys = [key for key in _KEYS if key in reasons and (key == "row_id" or reasons[key].nunique() > 1)]
     explanations = reasons.groupby(keys, sort=False)
-    if not 1 <= explanations.ngroups <= MOST_PANELS:
+    if not 1 <= explanations.ngroups <= _MOST_PANELS:
         raise InputError(
-            f"plot draws 1 to {MOST_PANELS} explanations, and got {explanations.ngroups:,}. "
+            f"plot draws 1 to {_MOST_PANELS} explanations, and got {explanations.ngroups:,}. "
             "Choose some, as in reasons[reasons.row_id == 0]."
         )
     panels = [_explanation_panel(entries, keys[:-1]) for _, entries in explanations]
@@ -117,7 +117,7 @@ def _draw(panels: Sequence[_Panel], label: str, n_columns: int = 2) -> Figure:
     slots = []  # for each line of panels, how many bars it has room for
     for start in range(0, len(panels), n_columns):
         longest = max(len(panel.bars) for panel in panels[start : start + n_columns])
-        slots.append(min(max(longest, 1), MOST_BARS))
+        slots.append(min(max(longest, 1), _MOST_BARS))
     height = 0.3 + 0.7 * len(slots) + 0.19 * sum(slots)
     figure, all_axes = canvas(height, n_columns, len(slots), height_ratios=slots)
     for number, panel in enumerate(panels):

@@ -8,7 +8,7 @@ from limesweep.methods import SWEEP_METHOD, limit_method
 from limesweep.report.phrases import counted, joined, percent
 from limesweep.store.queue.status import Counts
 
-ALIKE_BETWEEN_ROWS = 0.9
+_ALIKE_BETWEEN_ROWS = 0.9
 
 
 def partial_notice(counts: Counts) -> str | None:
@@ -22,7 +22,7 @@ def partial_notice(counts: Counts) -> str | None:
 def sameness_cautions(report: StabilityReport, line: Stability) -> list[str]:
     """Warn if `line`, a setting of `report`, gives nearly every row the same reasons."""
     between = report.lists_of(line).between_rows_jaccard
-    if between is None or between < ALIKE_BETWEEN_ROWS:
+    if between is None or between < _ALIKE_BETWEEN_ROWS:
         return []
     return [
         f"Nearly every row gets the same top {report.k} at {line.setting}, so it says little about "

@@ -6,7 +6,7 @@ from limesweep.methods import shared_by
 from limesweep.records import Batch
 from limesweep.settings import Setting
 
-TARGET_SECONDS = 1.0
+_TARGET_SECONDS = 1.0
 _MOST_JOBS = 10_000
 _MOST_WEIGHTS = 1_000_000
 
@@ -42,6 +42,6 @@ class BatchSizer:
             shared_seconds: The part of that time which does not grow with its number of jobs.
         """
         # Where the shared predictions are slow, a batch should last long enough to be worth them.
-        wanted_seconds = max(TARGET_SECONDS, shared_seconds)
+        wanted_seconds = max(_TARGET_SECONDS, shared_seconds)
         affordable = wanted_seconds * batch.size / max(seconds - shared_seconds, 1e-6)
         self._jobs[shared_by(batch.settings[0])] = max(1, min(int(affordable), self._most_jobs))

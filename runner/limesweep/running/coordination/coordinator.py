@@ -24,7 +24,7 @@ from limesweep.running.progress import Show
 from limesweep.running.provenance import library_versions
 from limesweep.running.screening import despite_deaths
 from limesweep.running.workers.liveness import is_running, lease_seconds, this_machine
-from limesweep.running.workers.pool import Worker, WorkerDiedError
+from limesweep.running.workers.protocol import Worker, WorkerDiedError
 from limesweep.settings import ORACLE_ENGINE, EngineName, Setting
 from limesweep.store.db.connection import Database
 from limesweep.store.queue import leases, runs

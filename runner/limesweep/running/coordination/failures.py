@@ -7,7 +7,7 @@ from limesweep.problem.evaluator import Evaluator
 from limesweep.problem.problem import Problem
 from limesweep.records import Batch
 from limesweep.running.screening import despite_deaths
-from limesweep.running.workers.pool import Worker, WorkerDiedError
+from limesweep.running.workers.protocol import Worker, WorkerDiedError
 from limesweep.settings import ORACLE_ENGINE
 from limesweep.store.db.connection import Database
 from limesweep.store.queue.leases import MAX_ATTEMPTS, done_job

@@ -10,12 +10,10 @@ import joblib
 
 from limesweep.errors import InputError
 from limesweep.running.workers.local import LocalWorker
-from limesweep.running.workers.protocol import Result, Worker, WorkerDiedError
+from limesweep.running.workers.protocol import Result, Worker
 from limesweep.settings import FAST_ENGINE, EngineName
 
-__all__ = ["LocalWorker", "Worker", "WorkerDiedError", "on_all_workers", "open_workers"]
-
-MOST_WORKERS = 1024
+_MOST_WORKERS = 1024
 
 Item = TypeVar("Item")
 
@@ -32,8 +30,8 @@ def open_workers(
         warm: An engine that local workers start to load at once, while the caller does its own imports.
             With None, each starts when it is first called.
     """
-    if jobs is not None and not (isinstance(jobs, int) and (jobs == -1 or 1 <= jobs <= MOST_WORKERS)):
-        raise InputError(f"jobs must be from 1 to {MOST_WORKERS}, or -1 for all cores, not {jobs!r}")
+    if jobs is not None and not (isinstance(jobs, int) and (jobs == -1 or 1 <= jobs <= _MOST_WORKERS)):
+        raise InputError(f"jobs must be from 1 to {_MOST_WORKERS}, or -1 for all cores, not {jobs!r}")
     wanted = None if jobs == -1 else jobs
     with ExitStack() as stack:
         if scheduler:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from limesweep.errors import InputError
 
-DEFAULT_FILE = "limesweep.db"
+_DEFAULT_FILE = "limesweep.db"
 _HOST = r"(?:[\w.-]+|\[[\w:.]+\])(?::\d+)?"
 
 
@@ -29,7 +29,7 @@ class Address:
     @classmethod
     def parse(cls, given: str | os.PathLike[str] | None) -> "Address":
         """The address of the path or URL `given`, or else of LIMESWEEP_DB, or else of the default file."""
-        text = os.fspath(given or os.environ.get("LIMESWEEP_DB") or DEFAULT_FILE)
+        text = os.fspath(given or os.environ.get("LIMESWEEP_DB") or _DEFAULT_FILE)
         # The text may hold a password, so no message repeats it.
         if "://" not in text:
             is_path = PureWindowsPath(text).is_absolute() or text.startswith(("/", "./", "../", "~/"))

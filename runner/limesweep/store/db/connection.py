@@ -20,9 +20,9 @@ from limesweep.store.db.address import Address, file_uri
 P = ParamSpec("P")
 T = TypeVar("T")
 
-OLDEST_SQLITE = (3, 37)
-RECONNECT_SECONDS = 300
-QUIET_WAIT_SECONDS = 5
+_OLDEST_SQLITE = (3, 37)
+_RECONNECT_SECONDS = 300
+_QUIET_WAIT_SECONDS = 5
 _PRAGMAS = (
     "PRAGMA page_size = 16384",
     "PRAGMA cache_size = -32768",
@@ -146,7 +146,7 @@ class Database:
                 if not self._may_pass(cause, waited):
                     raise self.explain(cause) from None
                 time.sleep(min(0.02 + waited / 4, 1))
-                if waited > QUIET_WAIT_SECONDS and not warned:
+                if waited > _QUIET_WAIT_SECONDS and not warned:
                     self._warn_of_waiting()
                     warned = True
 
@@ -162,7 +162,7 @@ class Database:
         lost = state is None and isinstance(cause, self.engine.dialect.loaded_dbapi.OperationalError)
         # Before the first contact, a server that doesn't answer is more likely a mistyped address.
         expected_back = self._reached or any(refusal in str(cause) for refusal in _PASSING_REFUSALS)
-        return expected_back and waited < RECONNECT_SECONDS and (lost or state in _PASSING_STATES)
+        return expected_back and waited < _RECONNECT_SECONDS and (lost or state in _PASSING_STATES)
 
     def explain(self, cause: BaseException) -> LimesweepError:
         """The error to show the user for `cause`, which the driver raised."""
@@ -226,7 +226,7 @@ def reading_uri(path: Path) -> str:
 def _check_sqlite() -> None:
     with closing(sqlite3.connect(":memory:")) as connection, suppress(sqlite3.OperationalError):
         connection.execute("SELECT json(1)")  # optional before 3.38
-        if sqlite3.sqlite_version_info >= OLDEST_SQLITE:
+        if sqlite3.sqlite_version_info >= _OLDEST_SQLITE:
             return
     raise InputError(
         f"this Python has SQLite {sqlite3.sqlite_version}, and limesweep needs 3.37 or later, with its "

@@ -59,16 +59,12 @@ def open_database(given: str | os.PathLike[str] | None, *, create: bool) -> Data
 
 def revisions() -> list[str]:
     """The schemas' numbers, in order. They are read from file names, since Alembic is slow to import."""
-    return sorted(path.name.split("_")[0] for path in (_scripts() / "versions").glob("*.py"))
-
-
-def _scripts() -> Path:
-    return shipped_folder("alembic")
+    return sorted(path.name.split("_")[0] for path in (shipped_folder("alembic") / "versions").glob("*.py"))
 
 
 def _read_schema(connection: sa.Connection) -> _Schema:
     if not sa.inspect(connection).has_table(VERSION_TABLE):
-        taken = sorted(names_in(connection) & {*tables.metadata.tables, *views.view_names()})
+        taken = sorted(names_in(connection) & {*tables.metadata.tables, *views.VIEWS})
         if taken:
             raise InputError(
                 f"this database has its own table or view {taken[0]!r}, a name that limesweep needs. "
@@ -151,6 +147,6 @@ def _migrate(connection: sa.Connection) -> None:
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
+    config.set_main_option("script_location", str(shipped_folder("alembic")).replace("%", "%%"))
     with _alembic_in_use:
         command.upgrade(config, "head")

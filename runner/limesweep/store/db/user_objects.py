@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from limesweep.store import tables
 from limesweep.store.db.connection import POSTGRES_RELATIONS
-from limesweep.store.db.views import taken_names, view_names
+from limesweep.store.db.views import VIEWS, taken_names
 
 # Gives a new table or view the owner and the privileges of an old one.
 _SAME_RIGHTS = """
@@ -48,7 +48,7 @@ def _keeping_privileges(connection: sa.Connection) -> Iterator[None]:
             continue
         if name in tables.metadata.tables:
             _copy_rights(connection, tables.cells.name, name)
-        elif name in view_names():
+        elif name in VIEWS:
             _copy_rights(connection, "row_values", name)
 
 
@@ -68,7 +68,7 @@ def _keeping_views(connection: sa.Connection, notes: list[str]) -> Iterator[None
 
     SQLite alters no table while any view is broken, and drops a view's triggers with it.
     """
-    theirs = [each for each in _views_and_triggers(connection) if each.name not in view_names()]
+    theirs = [each for each in _views_and_triggers(connection) if each.name not in VIEWS]
     their_views = [each for each in theirs if each.type == "view"]
     broken = [view.name for view in their_views if not _works(connection, view.name)]
     for name in broken:

@@ -38,14 +38,9 @@ _VIEWS_OF_0001 = (
     "row_stability",
     "feature_stability",
 )
-_VIEWS = (*_VIEWS_OF_0001, "row_attributes", "faithfulness")
+VIEWS = (*_VIEWS_OF_0001, "row_attributes", "faithfulness")
 _MEASURES = {name: measure.sql for name, measure in MEASURES.items()}
 _SQL_TYPES = {str: "TEXT", int: "BIGINT", float: "DOUBLE PRECISION", bool: "BOOLEAN"}
-
-
-def view_names() -> list[str]:
-    """The names of all of limesweep's views, in an order in which they can be created."""
-    return list(_VIEWS)
 
 
 def are_current(connection: sa.Connection) -> bool:
@@ -63,7 +58,7 @@ def create_views(connection: sa.Connection) -> None:
     """
     templates = _templates(connection)
     taken = taken_names(connection)
-    names = [name for name in _VIEWS if name not in taken]
+    names = [name for name in VIEWS if name not in taken]
     for name in names:
         query = templates.get_template(f"{name}.sql").render()
         query = re.sub(r"\n\s*\n", "\n", query)
@@ -83,7 +78,7 @@ def taken_names(connection: sa.Connection) -> set[str]:
     ours = set(_VIEWS_OF_0001)
     if t.views.name in present:
         ours.update(connection.scalars(sa.select(t.views.c.name)))
-    return present.intersection(_VIEWS) - ours
+    return present.intersection(VIEWS) - ours
 
 
 def _constants() -> dict[str, Any]:

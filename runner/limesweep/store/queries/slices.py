@@ -16,7 +16,7 @@ from limesweep.store.queries.conditions import MISSING, Condition, noun, parse_c
 from limesweep.store.queries.slice_columns import SliceColumn, SweepColumns, natural_order
 from limesweep.store.sweeps import StoredSweep
 
-QUARTILES = (0.25, 0.5, 0.75)
+_QUARTILES = (0.25, 0.5, 0.75)
 # Settings are sorted by these keys last, so that those which differ only in them are neighbours.
 _LAST_KEYS = ("kernel_width", "num_samples", "max_samples")
 _MIDDLE_KEYS = [key for key in LEADING_KEYS if key not in ("kernel_multiplier", *_LAST_KEYS)]
@@ -134,7 +134,7 @@ def _labels(column: SliceColumn, *, named: bool) -> dict[Any, str]:
     start = f"{column.name} = " if named else ""
     if column.holds_text:  # a category that is called "missing" is quoted, as it is in a condition
         shown = [start + (repr(value) if value == MISSING else value) for value in values]
-    elif len(values) <= len(QUARTILES) + 1:  # quartiles would lump a rare value in with a common one
+    elif len(values) <= len(_QUARTILES) + 1:  # quartiles would lump a rare value in with a common one
         shown = [start + number for number in _readable(values)]
     else:
         shown = _quartile_labels(column)
@@ -146,7 +146,7 @@ def _quartile_labels(column: SliceColumn) -> list[str]:
     name, values = column.name, column.values
     numbers = [cell for cell in column.cells.values() if cell is not None]
     # Ends that are values of the column cut the rows as interpolated ones would, and read better.
-    quartiles = np.quantile(numbers, QUARTILES, method="lower").tolist()
+    quartiles = np.quantile(numbers, _QUARTILES, method="lower").tolist()
     ends = sorted(set(quartiles) - {values[-1]})
     if not ends:  # most rows hold the largest value
         ends = [values[-2]]

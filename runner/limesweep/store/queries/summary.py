@@ -13,21 +13,7 @@ from limesweep.settings import Setting
 from limesweep.store import tables as t
 from limesweep.store.queries.lists import joined_numbers, split_numbers
 from limesweep.store.queue.status import Counts, count_jobs
-from limesweep.store.sweeps import StoredSweep, choose_sweep, read_settings
-
-
-class Feature(NamedTuple):
-    """A feature of a stored sweep.
-
-    Attributes:
-        name: Its name.
-        categorical: Whether its values are categories.
-        commonest_share: The share of the training rows that hold its commonest value.
-    """
-
-    name: str
-    categorical: bool
-    commonest_share: float
+from limesweep.store.sweeps import Feature, StoredSweep, choose_sweep, read_settings
 
 
 class StoredReference(NamedTuple):

@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from limesweep.methods import setting_to_columns, shared_by
 from limesweep.records import Bin, Plan, Prediction
-from limesweep.settings import STORED_KEYS, Seeding, Setting, Task
+from limesweep.settings import STORED_KEYS, Setting
 from limesweep.spec.limits import check_sweep_size
 from limesweep.store import tables as t
 from limesweep.store.db.bulk import among, insert_many, insert_records
 from limesweep.store.db.connection import Now, lock_topic
 from limesweep.store.queue.leases import JobRange
 from limesweep.store.sweeps import (
+    Feature,
+    NewSweep,
     StoredSweep,
     choose_sweep,
     find_sweep,
@@ -29,54 +31,6 @@ from limesweep.store.sweeps import (
 _PART_BYTES = 2**24
 
 Cell = str | float | None
-
-
-class NewSweep(NamedTuple):
-    """The columns of ls_sweeps that are set once.
-
-    Attributes:
-        name: The sweep's name.
-        task: The model's task.
-        seeding: Whether each row starts from the seed.
-        label: The class explained for every row. It is None if that varies, and for a regression.
-        data_fingerprint: Tells whether other data is the same.
-        model_fingerprint: Tells whether another model is the same.
-        model_name: What to call the model.
-        model_kind: The form in which the model is stored.
-        model_description: The model's classes and columns, as JSON.
-        model_recipe: How the model was trained, if limesweep trained it.
-        host: This host's name.
-        versions: Its library versions, as JSON.
-    """
-
-    name: str
-    task: Task
-    seeding: Seeding
-    label: str | None
-    data_fingerprint: str
-    model_fingerprint: str
-    model_name: str
-    model_kind: str
-    model_description: str
-    model_recipe: str | None
-    host: str
-    versions: str
-
-
-class Feature(NamedTuple):
-    """A feature of a new sweep.
-
-    Attributes:
-        feature: Its column number.
-        name: Its name.
-        categorical: Whether its values are categories.
-        commonest_share: The share of the training rows that hold its commonest value.
-    """
-
-    feature: int
-    name: str
-    categorical: bool
-    commonest_share: float
 
 
 class NewRow(NamedTuple):
@@ -148,15 +102,15 @@ def add_to_sweep(
     """
     lock_sweep(connection, target.name)
     current = find_sweep(connection, target.name)
-    if isinstance(target, NewSweep):
-        if current is not None:
-            return None
-        sweep_id = _create_sweep(connection, target, additions)
-    else:
+    if isinstance(target, StoredSweep):
         if current is None or (current.id, current.revision) != (target.id, target.revision):
             return None
         sweep_id = current.id
-    write_blobs(connection, sweep_id, additions.blobs)
+    else:
+        if current is not None:
+            return None
+        sweep_id = _create_sweep(connection, target, additions)
+    _write_blobs(connection, sweep_id, additions.blobs)
     _add_rows(connection, sweep_id, additions.rows, additions.annotations)
     insert_records(connection, t.bins, additions.bins, sweep_id=sweep_id)
     new_jobs = _add_plan(connection, choose_sweep(connection, target.name), additions.plan, additions.spec)
@@ -190,16 +144,17 @@ def check_grown_size(
 def _create_sweep(connection: sa.Connection, sweep: NewSweep, additions: Additions) -> int:
     features = additions.features
     counts = {"n_rows": 0, "n_features": len(features), "longest_list": 0, "revision": 0}
-    creation = t.sweeps.insert().values(**sweep._asdict(), **counts, spec=additions.spec, created_at=Now())
+    creation = t.sweeps.insert().values(**asdict(sweep), **counts, spec=additions.spec, created_at=Now())
     sweep_id = connection.execute(creation.returning(t.sweeps.c.id)).scalar_one()
-    insert_records(connection, t.features, features, sweep_id=sweep_id)
+    numbered = ((sweep_id, number, *feature) for number, feature in enumerate(features))
+    insert_many(connection, t.features, ["sweep_id", "feature", *Feature._fields], numbered)
     lock_topic(connection, "ranks")
     highest = connection.scalar(sa.select(sa.func.max(t.ranks.c.rank))) or 0
     insert_many(connection, t.ranks, ["rank"], ([rank] for rank in range(highest + 1, len(features) + 1)))
     return int(sweep_id)
 
 
-def write_blobs(connection: sa.Connection, sweep_id: int, blobs: Mapping[str, bytes]) -> None:
+def _write_blobs(connection: sa.Connection, sweep_id: int, blobs: Mapping[str, bytes]) -> None:
     """Store `blobs` by name for the sweep with `sweep_id`, in place of any with the same names."""
     connection.execute(t.blobs.delete().where(t.blobs.c.sweep_id == sweep_id, t.blobs.c.name.in_(blobs)))
     for name, content in blobs.items():

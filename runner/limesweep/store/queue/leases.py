@@ -22,10 +22,10 @@ from limesweep.store.queue.status import Series
 from limesweep.store.sweeps import StoredSweep, setting_of
 
 MAX_ATTEMPTS = 3
-MOST_SETTINGS = 256  # in one batch
+_MOST_SETTINGS = 256  # in one batch
 # Crash scores from which jobs are run a row at a time, and from which a death counts as a failed attempt.
-ISOLATE_AT = CrashScore.CRASHED
-CHARGE_AT = 2 * CrashScore.CRASHED
+_ISOLATE_AT = CrashScore.CRASHED
+_CHARGE_AT = 2 * CrashScore.CRASHED
 _LAST = 2**40  # a turn after every first attempt
 _LATER = 2**32  # a turn after every stream that has not failed
 
@@ -156,7 +156,7 @@ _RANGES_AT = (
         queue.stream_id == sa.bindparam("stream"), queue.state == "pending", queue.start == sa.bindparam("at")
     )
     .order_by(queue.id)
-    .limit(MOST_SETTINGS)
+    .limit(_MOST_SETTINGS)
 )
 
 # Given one setting and how many wait on its stream: how many settings and rows to take.
@@ -190,7 +190,7 @@ def claim(
 
     n_settings, n_rows = shape(setting_of(ranges[0]), len(ranges))
     ranges = ranges[:n_settings]
-    if any(row.crash_score >= ISOLATE_AT for row in ranges):
+    if any(row.crash_score >= _ISOLATE_AT for row in ranges):
         n_rows = 1
     stop = min(first.start + n_rows, *(row.stop for row in ranges))
     ids = [row.id for row in ranges]
@@ -287,7 +287,7 @@ def crashed(
         score: How much that counts against the jobs.
     """
     positions = lease.batch.positions
-    charged = len(positions) == 1 and any(jobs.crash_score >= CHARGE_AT for jobs in lease.ranges.values())
+    charged = len(positions) == 1 and any(jobs.crash_score >= _CHARGE_AT for jobs in lease.ranges.values())
     if _take_out(connection, lease):
         for setting, jobs in lease.ranges.items():
             if charged:
