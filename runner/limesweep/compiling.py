@@ -14,7 +14,7 @@ from typing import Any
 
 from numba import njit
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -53,4 +53,4 @@ def _would_cache_in_working_folder() -> bool:
 
 @cache
 def _log_lack_of_cache() -> None:
-    logger.info("Kernels compile at each start. Set NUMBA_CACHE_DIR to a writable folder to keep them.")
+    _log.info("Kernels compile at each start. Set NUMBA_CACHE_DIR to a writable folder to keep them.")

@@ -64,6 +64,11 @@ class Setting:
         """The value of the grid key `key`, or None if the method doesn't use it."""
         return getattr(self, key, None)
 
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The keyword arguments of a user's function. A built-in method has none."""
+        return {}
+
     def completed(self, n_features: int) -> Self:
         """This setting with the keys filled in that follow from the others and from `n_features`."""
         return self

@@ -147,12 +147,13 @@ def _directed(lists: Explanations, direction: Direction) -> Explanations:
     lengths = wanted.sum(axis=1)
     order = np.argsort(~wanted, axis=1, kind="stable")[:, : lengths.max(initial=0)]
     rows = np.arange(len(order))[:, None]
-    kept = wanted[rows, order]
+    past_end = ~wanted[rows, order]
     entries = {}
     for name in ("features", "weights", "std_errors", "settled"):
         array = getattr(lists, name)
         if array is not None:
-            entries[name] = array[rows, order] * kept  # zero or False past a list's end
+            entries[name] = array[rows, order]
+            entries[name][past_end] = 0
     return replace(lists, lengths=lengths, **entries)
 
 

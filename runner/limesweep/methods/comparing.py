@@ -141,7 +141,7 @@ def _tolerance_of_repeat(lists: Explanations, float32: bool) -> Tolerance:
 
 
 def _compare_entries(given: Ranking, expected: Ranking, allowed: float) -> Mismatch | None:
-    """The lists have the same features, though ties may be in another order."""
+    """How two lists of the same features differ, feature by feature, since ties may be in either order."""
     if not given.features:
         return None
     order = [expected.features.index(feature) for feature in given.features]

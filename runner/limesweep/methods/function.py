@@ -28,6 +28,10 @@ class FunctionSetting(Setting):
 
     options: str | None = None
 
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return json.loads(self.options) if self.options else {}
+
 
 @dataclass(frozen=True)
 class FunctionMethod(Method[FunctionSetting]):
@@ -45,11 +49,11 @@ class FunctionMethod(Method[FunctionSetting]):
     def check(self, setting: FunctionSetting, n_features: int) -> None:
         assert self.function is not None
         try:
-            inspect.signature(self.function).bind(0, 0, 0, seed=0, categorical=[], **_options(setting))
+            inspect.signature(self.function).bind(0, 0, 0, seed=0, categorical=[], **setting.keywords)
         except TypeError as error:
             raise InputError(
                 f"method: {setting.method} cannot be called as function(predict, train, row, *, seed, "
-                f"categorical, **options) with the options {_options(setting)}: {error}."
+                f"categorical, **options) with the options {setting.keywords}: {error}."
             ) from None
 
     def shared(self, setting: FunctionSetting) -> Hashable:
@@ -61,28 +65,20 @@ class FunctionMethod(Method[FunctionSetting]):
 
         statistics = given.statistics
         model_takes_lock = isinstance(given.model.source, SpecFunction)
-        return PreparedFunction(self.function, statistics.train, statistics.categorical, model_takes_lock)
+        return _PreparedFunction(self.function, statistics.train, statistics.categorical, model_takes_lock)
 
 
 @dataclass(frozen=True)
-class PreparedFunction:
-    """Calls the function for each row, and ranks its weights for each setting.
-
-    Attributes:
-        function: The user's function.
-        train: The encoded training rows.
-        categorical: The columns that hold category codes.
-        model_takes_lock: Whether the model needs the lock that is held while the function runs, as a spec's
-            function does. Another thread that called it would wait for good.
-    """
+class _PreparedFunction:
+    """Calls the function for each row, and ranks its weights for each setting."""
 
     function: Callable[..., Any]
     train: Floats
     categorical: list[int]
+    # A spec's function needs the lock that is held while the method runs. Another thread would wait for good.
     model_takes_lock: bool
 
     def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome:
-        """Compute the jobs of `batch`, whose positions are among `rows`, calling the model by `predict`."""
         started, n_features = time.perf_counter(), self.train.shape[1]
         collectors = [
             Collector(setting, n_features, batch.positions, diagnostics=()) for setting in batch.settings
@@ -115,7 +111,7 @@ class PreparedFunction:
             return finite_outputs(predict, samples)[:, label]
 
         # It gets copies and runs alone, since it may change its arguments or seed a global generator.
-        keywords = {"seed": batch.seed, "categorical": list(self.categorical), **_options(batch.settings[0])}
+        keywords = {"seed": batch.seed, "categorical": list(self.categorical), **batch.settings[0].keywords}
         with IMPORT_STATE:
             given = self.function(explained_output, self.train.copy(), row.copy(), **keywords)
         weights = np.asarray(given, np.float64)
@@ -138,7 +134,3 @@ class PreparedFunction:
             known = (codes == row[column]) | ((codes % 1 == 0) & (codes >= 0) & (codes <= last))
             if not known.all():
                 raise ValueError(f"column {column} holds codes, and {codes[~known][0]} is not one")
-
-
-def _options(setting: Setting) -> dict[str, Any]:
-    return dict(json.loads(setting.get("options") or "{}"))

@@ -143,7 +143,7 @@ class Method(ABC, Generic[OwnSetting]):
         """Learn from the model and the data, in `given`, all that is needed to explain under `settings`."""
 
     def prepare_oracle(self, given: ModelAndData) -> Oracle:
-        """The same for its oracle, from `given`. Only a method that declares an oracle is asked."""
+        """Prepare its oracle for the model and the data in `given`. Only a method that has one is asked."""
         raise NotImplementedError
 
     def representatives(self, settings: Sequence[OwnSetting]) -> list[OwnSetting]:

@@ -1,4 +1,4 @@
-"""All that a model says about itself without being called. Nothing else in `models` looks inside one."""
+"""All that a model says about itself without being called."""
 
 import sys
 from functools import cached_property

@@ -10,7 +10,7 @@ from limesweep.models.probes import N_FIRST, largest_finite, probe_outputs
 from limesweep.records import FLOAT32_TOLERANCE, Floats, Predict
 
 # Shares of the largest output. Another host's libraries may round differently; the kernel may hardly.
-_SAME_MODEL, _SAME_ARITHMETIC = 1e-10, 1e-13
+_SAME_MODEL, SAME_ARITHMETIC = 1e-10, 1e-13
 
 
 @dataclass(frozen=True)
@@ -102,4 +102,4 @@ class ModelFingerprint:
         """
         outputs = probe_outputs(predict, self.samples)
         same_failures = np.array_equal(np.isfinite(outputs), np.isfinite(self.outputs))
-        return same_failures and not self.excess(outputs, self.outputs, _SAME_ARITHMETIC)
+        return same_failures and not self.excess(outputs, self.outputs, SAME_ARITHMETIC)

@@ -108,6 +108,10 @@ class Model:
             return outputs.reshape(1, -1)  # a model's squeeze() drops a lone row's axis
         return outputs
 
+    def numbers(self, table: Any) -> Floats:
+        """Return what `call` gives for `table` as floats, with a row for each of the table's."""
+        return self.call(table).astype(np.float64).reshape(len(table), -1)
+
     def predict(self, samples: Floats) -> Floats:
         """Return a row for each of lime's `samples`, with a probability for each class or with one value."""
         if groups := self._decoder.groups(samples):

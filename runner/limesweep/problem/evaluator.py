@@ -11,13 +11,13 @@ from limesweep.errors import quietly
 from limesweep.methods import method_of
 from limesweep.methods.comparing import Mismatch, mismatch_with_repeat
 from limesweep.methods.protocol import Oracle, PreparedMethod, Rows
+from limesweep.models.fingerprint import SAME_ARITHMETIC
 from limesweep.problem.parts import Data, Fetch, MethodPart
 from limesweep.problem.predictor import KERNEL_DIFFERS, Predictor, outputs_of
 from limesweep.records import Batch, Explanations, Floats, Outcome, Predict
 from limesweep.settings import FAST_ENGINE, ORACLE_ENGINE, EngineName
 
 _log = logging.getLogger(__name__)
-_SAME_ARITHMETIC = 1e-13  # of the largest output
 
 
 class Evaluator:
@@ -80,7 +80,7 @@ class Evaluator:
         return mismatch_with_repeat(stored, self.explain(batch, engine), self.predictor.fingerprint.float32)
 
     def _inputs(self, part: MethodPart) -> tuple[PreparedMethod, Rows, Predict]:
-        """An oracle always gets the model itself, since it judges the tree kernel too."""
+        """The method, rows and model for `part`. An oracle gets the model itself, as it judges the kernel."""
         if not part.is_oracle and self._rows_by_kernel and self.predictor.kernel:
             return self._part(part), self._rows_by_kernel, self.predictor.kernel
         return self._part(part), self._part(Data.ROWS), self.predictor.own_predict
@@ -99,7 +99,7 @@ class Evaluator:
         try:
             with quietly(), np.errstate(all="ignore"):
                 outputs[known] = kernel(rows.values[known])[np.arange(known.sum()), rows.labels[known]]
-                agrees = not self.predictor.fingerprint.excess(outputs, rows.outputs, _SAME_ARITHMETIC)
+                agrees = not self.predictor.fingerprint.excess(outputs, rows.outputs, SAME_ARITHMETIC)
         except ValueError:  # the kernel refuses a missing cell that the model took
             agrees = False
         if not agrees:

@@ -30,7 +30,7 @@ class Data(Enum):
 
     @property
     def description(self) -> str:
-        """What a message calls it."""
+        """What a message calls this part."""
         return self.name.lower()
 
 
@@ -52,7 +52,7 @@ class MethodPart(NamedTuple):
 
     @property
     def description(self) -> str:
-        """What a message calls it."""
+        """What a message calls this part."""
         return f"method {self.name}"
 
 

@@ -124,7 +124,7 @@ def _filled_in(given: Mapping[str, Any], grid: Sequence[Setting], n_features: in
 
 def _only_options(settings: Sequence[Setting]) -> dict[str, Any]:
     """Those of a function's own options that have just one value among its settings."""
-    options = [json.loads(each.get("options") or "{}") for each in settings]
+    options = [each.keywords for each in settings]
     values = {name: _only(each.get(name) for each in options) for name in itertools.chain(*options)}
     return {name: value for name, value in values.items() if value is not None}
 

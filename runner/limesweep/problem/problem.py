@@ -122,7 +122,21 @@ class Problem:
 
     def predictions(self) -> list[Prediction]:
         """What the database holds of the model's answer for each row."""
-        return self.outputs.predictions(self.rows, self.model.classes)
+        rows, classes = self.rows, self.model.classes
+        explained = list(enumerate(rows.outputs.tolist()))
+        if classes:
+            ordered = np.sort(self.outputs.outputs, axis=1)
+            margins = (ordered[:, -1] - ordered[:, -2]).tolist()
+            labels, likeliest = rows.labels.tolist(), self.outputs.likeliest_classes().tolist()
+            predictions = [
+                Prediction(at, value, classes[labels[at]], classes[likeliest[at]], margins[at])
+                for at, value in explained
+            ]
+        else:
+            predictions = [Prediction(at, value) for at, value in explained]
+        for position in rows.errors:
+            predictions[position] = Prediction(position)
+        return predictions
 
     def part(self, part: Part) -> Any:
         """The object that `part` stands for."""

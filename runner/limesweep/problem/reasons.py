@@ -127,7 +127,7 @@ class Vocabulary:
         self._conditions = Texts([text for own in conditions for text in own])
 
     def for_columns(self, columns: tuple[Column, ...]) -> "Vocabulary":
-        """The same for `columns`, which may have gained categories."""
+        """A vocabulary with the same bins for `columns`, which may have gained categories."""
         if columns is self.columns:
             return self
         return Vocabulary(columns, self._classes, self._bins, self._distribution)

@@ -133,7 +133,6 @@ def request_from_objects(
         about_data: The keywords of `encode_objects`.
     """
     from limesweep.data.objects import encode_objects, plain
-    from limesweep.models.wrap import wrap_model
 
     keys = {
         "name": name,
@@ -146,14 +145,7 @@ def request_from_objects(
     given: dict[str, Function] = {}
     experiment = validated(Experiment, {key: with_names(value, given) for key, value in plain(keys).items()})
     functions = find_functions(experiment.methods, Path.cwd(), given)
-    data = encode_objects(train, explain, **about_data)
-    asked = experiment.model.task
-    return SweepRequest(
-        experiment,
-        data,
-        lambda dataset, screen: wrap_model(model, dataset, data.target, asked, data.labels, screen),
-        functions,
-    )
+    return _request_for(model, experiment, encode_objects(train, explain, **about_data), functions)
 
 
 def _trained_request(spec: Spec, folder: Path, functions: Functions) -> SweepRequest:
@@ -178,7 +170,7 @@ def _ready_request(spec: Spec, folder: Path, functions: Functions) -> SweepReque
     from limesweep.data.files.loading import encode_files
     from limesweep.models.description import ModelDescription
     from limesweep.models.user_code import SpecFunction
-    from limesweep.models.wrap import read_model_file, wrap_model
+    from limesweep.models.wrap import read_model_file
 
     if spec.model.path is None:
         source = SpecFunction(str(spec.model.function), folder)
@@ -187,11 +179,16 @@ def _ready_request(spec: Spec, folder: Path, functions: Functions) -> SweepReque
     data = encode_files(
         spec.data, folder, for_training=False, known_categories=ModelDescription(source).known_categories
     )
-    return SweepRequest(
-        spec,
-        data,
-        lambda dataset, screen: wrap_model(
-            source, dataset, data.target, spec.model.task, data.labels, screen
-        ),
-        functions,
-    )
+    return _request_for(source, spec, data, functions)
+
+
+def _request_for(
+    model: Any, experiment: Experiment, data: "EncodedData", functions: Functions
+) -> SweepRequest:
+    """The request for a `model` that is fitted already."""
+    from limesweep.models.wrap import wrap_model
+
+    def wrapped(dataset: Dataset, screen: "ProbeScreen | None") -> "Model":
+        return wrap_model(model, dataset, data.target, experiment.model.task, data.labels, screen)
+
+    return SweepRequest(experiment, data, wrapped, functions)

@@ -9,7 +9,7 @@ import numpy as np
 from limesweep.methods.protocol import Rows
 from limesweep.models.muting import muted
 from limesweep.problem.predictor import ModelError
-from limesweep.records import Floats, Ints, Predict, Prediction
+from limesweep.records import Floats, Ints, Predict
 from limesweep.settings import Seeding
 
 _BLOCK = 4096
@@ -50,23 +50,6 @@ class RowOutputs(NamedTuple):
         else:
             labels = np.full(len(values), label)
         return Rows(seeding, values, labels, self.outputs[np.arange(len(values)), labels], self.errors)
-
-    def predictions(self, rows: Rows, classes: tuple[str, ...]) -> list[Prediction]:
-        """What the database holds of each of these `rows`. `classes` is empty for a regression."""
-        explained = list(enumerate(rows.outputs.tolist()))
-        if classes:
-            ordered = np.sort(self.outputs, axis=1)
-            margins = (ordered[:, -1] - ordered[:, -2]).tolist()
-            labels, likeliest = rows.labels.tolist(), self.likeliest_classes().tolist()
-            predictions = [
-                Prediction(at, value, classes[labels[at]], classes[likeliest[at]], margins[at])
-                for at, value in explained
-            ]
-        else:
-            predictions = [Prediction(at, value) for at, value in explained]
-        for position in self.errors:
-            predictions[position] = Prediction(position)
-        return predictions
 
 
 def predict_rows(predict: Predict, rows: Floats, n_classes: int) -> RowOutputs:

@@ -96,7 +96,7 @@ class Cells:
         Args:
             chosen: For each distinct text, whether it counts.
         """
-        counts = np.bincount(self.places) * self.present
+        counts = np.where(self.present, np.bincount(self.places), 0)
         return float(counts[chosen].sum() / max(1, counts.sum()))
 
     def first(self, chosen: Bools) -> str:

@@ -4,63 +4,15 @@ import numpy as np
 
 from limesweep.methods.collect import NEGLIGIBLE, grade
 from limesweep.methods.comparing import Mismatch, Ranking, Tolerance, compare
-from limesweep.methods.lime.explainers import StockExplainers
-from limesweep.methods.lime.setting import LimeSetting, lime_settings
-from limesweep.methods.lime.stock import SharedDraws, StockError, StockExplanation, StockRun
+from limesweep.methods.lime.setting import LimeSetting
+from limesweep.methods.lime.stock import StockError, StockExplanation, StockRun
 from limesweep.methods.lime.ties import is_tie, refit
-from limesweep.methods.protocol import Rows
-from limesweep.records import (
-    FLOAT32_TOLERANCE,
-    WEIGHT_TOLERANCE,
-    Batch,
-    Explanations,
-    Floats,
-    Predict,
-    Quality,
-)
+from limesweep.records import FLOAT32_TOLERANCE, WEIGHT_TOLERANCE, Explanations, Quality
 
 
-def audit(
-    explainers: StockExplainers,
-    batch: Batch,
-    rows: Rows,
-    predict: Predict,
-    explanations: list[Explanations],
-    float32: bool,
-) -> list[dict[int, Mismatch]]:
-    """For each of the batch's settings, the positions at which stock lime's whole list differs, and how.
-
-    Args:
-        explainers: Stock lime's explainers for the data.
-        batch: The jobs to compute again.
-        rows: The rows that its positions refer to.
-        predict: The model itself.
-        explanations: Our own results, one for each of the batch's settings.
-        float32: Whether the model computes in single precision, which allows more rounding.
-    """
-    latest: list[Floats] = []
-
-    def predict_once(samples: Floats) -> Floats:
-        """Settings in a batch draw the same samples, and the model is most of lime's time."""
-        if not latest or not np.array_equal(latest[0], samples, equal_nan=True):
-            latest[:] = samples.copy(), predict(samples)
-        return latest[1]
-
-    runs = [StockRun(explainers, setting, rows, predict_once) for setting in lime_settings(batch)]
-    draws = SharedDraws()
-    for run in runs:
-        draws.attach(run.explainer)
-        run.start(batch)
-    differences: list[dict[int, Mismatch]] = [{} for _ in batch.settings]
-    for position in batch.positions:
-        for run, given, found in zip(runs, explanations, differences, strict=True):
-            if mismatch := _audit_row(run, position, given, float32):
-                found[position] = mismatch
-    return differences
-
-
-def _audit_row(run: StockRun, position: int, given: Explanations, float32: bool) -> Mismatch | None:
-    """Lime explains the row even if we have no list for it, since that moves a sequential stream on."""
+def audit_row(run: StockRun, position: int, given: Explanations, float32: bool) -> Mismatch | None:
+    """How the list at `position` in `given` differs from what `run` gets. `float32` allows more rounding."""
+    # Lime explains the row even if we have no list for it, since that moves a sequential stream on.
     own = np.flatnonzero(given.positions == position)
     try:
         stock = run.explain(position)

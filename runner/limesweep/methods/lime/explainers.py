@@ -74,7 +74,7 @@ class StockExplainers:
             random_state = np.random.RandomState(0)  # each job sets its state
             bins: Any = discretizer
             if gaps:
-                bins = MissingAwareDiscretizer(
+                bins = _MissingAwareDiscretizer(
                     _DISCRETIZERS[discretizer],
                     data.train,
                     data.numeric,
@@ -95,17 +95,8 @@ class StockExplainers:
         return self._fitted[discretizer, gaps]
 
 
-class MissingAwareDiscretizer(discretize.BaseDiscretizer):
-    """Lime's own bins for the values that are present, and one more bin, drawn as NaN, for the rest.
-
-    Args:
-        kind: Lime's discretizer for the values that are present.
-        train: (rows, features) The training data.
-        numeric: The numbers of the features to cut into bins.
-        names: All features' names.
-        classes: (rows,) The training rows' classes, for the entropy discretizer.
-        random_state: The stream from which it draws.
-    """
+class _MissingAwareDiscretizer(discretize.BaseDiscretizer):
+    """Lime's own bins for the values that are present, and one more bin, drawn as NaN, for the rest."""
 
     def __init__(
         self,

@@ -8,13 +8,13 @@ import numpy as np
 from limesweep.methods.collect import Collector, Slots, outcome_of
 from limesweep.methods.comparing import Mismatch
 from limesweep.methods.lime import streams
-from limesweep.methods.lime.audit import audit
+from limesweep.methods.lime.audit import audit_row
 from limesweep.methods.lime.explainers import StockExplainers
 from limesweep.methods.lime.setting import lime_settings
-from limesweep.methods.lime.stock import StockError, StockExplanation, StockRun
+from limesweep.methods.lime.stock import SharedDraws, StockError, StockExplanation, StockRun
 from limesweep.methods.protocol import Rows
 from limesweep.methods.statistics import LimeStatistics
-from limesweep.records import Batch, Explanations, Outcome, Predict
+from limesweep.records import Batch, Explanations, Floats, Outcome, Predict
 from limesweep.settings import ORACLE_ENGINE
 
 
@@ -53,7 +53,25 @@ class StockOracle:
     def audit(
         self, batch: Batch, rows: Rows, predict: Predict, explanations: list[Explanations], float32: bool
     ) -> list[dict[int, Mismatch]]:
-        return audit(self.explainers, batch, rows, predict, explanations, float32)
+        latest: list[Floats] = []
+
+        def predict_once(samples: Floats) -> Floats:
+            """Settings in a batch draw the same samples, and the model is most of lime's time."""
+            if not latest or not np.array_equal(latest[0], samples, equal_nan=True):
+                latest[:] = samples.copy(), predict(samples)
+            return latest[1]
+
+        runs = [StockRun(self.explainers, setting, rows, predict_once) for setting in lime_settings(batch)]
+        draws = SharedDraws()
+        for run in runs:
+            draws.attach(run.explainer)
+            run.start(batch)
+        differences: list[dict[int, Mismatch]] = [{} for _ in batch.settings]
+        for position in batch.positions:
+            for run, given, found in zip(runs, explanations, differences, strict=True):
+                if mismatch := audit_row(run, position, given, float32):
+                    found[position] = mismatch
+        return differences
 
 
 def _write(explanation: StockExplanation, into: Slots) -> None:

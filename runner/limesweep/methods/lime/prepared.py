@@ -98,7 +98,7 @@ class _Jobs:
         return self._outcome(checkpoint, shared_seconds)
 
     def _scored(self, samples: "Samples", positions: range) -> "Neighbourhood | None":
-        """None if the model fails, which is then the error of the rows at `positions`."""
+        """The samples with their outputs. If the model fails, None, and the rows at `positions` fail."""
         try:
             return samples.scored(self.predict)
         except Exception as error:

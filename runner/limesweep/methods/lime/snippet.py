@@ -32,7 +32,7 @@ def stock_snippet(setting: LimeSetting, sweep: SweepFacts) -> str | None:
 
 
 def _stock_lime_takes(dataset: Dataset) -> bool:
-    """It takes no NaN, and cannot hand a model dates, or one feature as several columns."""
+    """Stock lime takes no NaN, and cannot hand a model dates, or one feature as several columns."""
     for column in dataset.columns:
         holds_times = column.categories is None and column.dtype.startswith(("datetime", "timedelta"))
         if holds_times or column.dummies:

@@ -36,7 +36,7 @@ def columns_taken_as_codes(model: Model, dataset: Dataset, screen: ProbeScreen |
     candidates = _candidates(dataset)
     if not candidates:
         return []
-    trial = _Trial(model, candidates)
+    trial = _CodeTrial(model, candidates)
     if screen:
         samples = np.vstack([trial.moved(list(candidates), step) for step in (0, *_STEPS)])
         if len(screen(model, samples)) < len(samples):
@@ -62,7 +62,7 @@ def _are_integers(values: Floats) -> bool:
     return bool(((values % 1 == 0) & (np.abs(values) < 2**53)).all())
 
 
-class _Trial:
+class _CodeTrial:
     """Probes that hold training values in the candidate columns."""
 
     def __init__(self, model: Model, candidates: dict[int, Floats]) -> None:
@@ -142,6 +142,6 @@ class _Trial:
                 if j in self._candidates and _are_integers(samples[:, j]):
                     table.isetitem(place, samples[:, j].astype(np.int64))
         try:
-            return self._model.call(table).astype(np.float64).reshape(len(samples), -1)
+            return self._model.numbers(table)
         except Exception:
             return np.full((len(samples), 1), np.nan)

@@ -53,6 +53,5 @@ def _count_moved(model: Model, rows: Floats, was_float32: Bools) -> int:
         as_given = table.astype(dict.fromkeys(labels, np.float32))
     else:
         as_given = table.astype(np.float32)
-    ours = model.call(table).reshape(len(rows), -1)
-    theirs = model.call(as_given).reshape(len(rows), -1)
+    ours, theirs = model.numbers(table), model.numbers(as_given)
     return int((np.abs(ours - theirs) > _NOTICEABLE * np.abs(theirs).max()).any(axis=1).sum())

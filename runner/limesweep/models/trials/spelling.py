@@ -45,7 +45,7 @@ def with_learnt_spellings(model: Model, screen: ProbeScreen | None) -> Model:
         if not _has_two_spellings(model, column):
             continue
         if trial is None or trial.model is not model:
-            trial = _Trial(model, screen)
+            trial = _SpellingTrial(model, screen)
         learnt = trial.learnt_spelling(j)
         is_settled_by_user = column.format is None or column.format.as_written is not None
         if learnt is _Spelling.UNKNOWN and column.spellings and not is_settled_by_user:
@@ -81,7 +81,7 @@ def _with_spelling(model: Model, column: Column, *, as_written: bool) -> Model:
     return replace(model, form=replace(model.form, as_written=names))
 
 
-class _Trial:
+class _SpellingTrial:
     """Compares a model's outputs, on the probes that it answers, under other spellings of a column."""
 
     def __init__(self, model: Model, screen: ProbeScreen | None) -> None:
@@ -180,4 +180,4 @@ def _file_spellings(column: Column) -> list[dict[str, str]]:
 
 
 def _outputs(model: Model, samples: Floats) -> Floats:
-    return model.call(model.model_input(samples)).astype(np.float64).reshape(len(samples), -1)
+    return model.numbers(model.model_input(samples))

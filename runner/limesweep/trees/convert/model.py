@@ -11,7 +11,7 @@ from limesweep.trees.convert.known import UnsupportedModelError
 from limesweep.trees.convert.wrappers import convert
 from limesweep.trees.forest import Forest, Trees
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 
 def to_forest(model: Model) -> Forest | None:
@@ -32,7 +32,7 @@ def to_forest(model: Model) -> Forest | None:
         # An encoder refuses one of the data's categories, or a library's insides have changed.
         reason = f"reading it raised {describe(error)}"
     else:
-        logger.info("%s goes on the tree kernel, which knows all of its parts.", model.name)
+        _log.info("%s goes on the tree kernel, which knows all of its parts.", model.name)
         return forest
-    logger.info("%s goes through its own predict: %s", model.name, reason)
+    _log.info("%s goes through its own predict: %s", model.name, reason)
     return None

@@ -46,9 +46,7 @@ def _check_parameters(step: Any, known: list[str]) -> None:
     """Any other parameter, such as one that a later version adds, must have been left alone."""
     for name, parameter in inspect.signature(type(step)).parameters.items():
         value, default = getattr(step, name), parameter.default
-        if name in known:
-            continue
-        if type(value) is not type(default) or value != default:
+        if name not in known and (type(value) is not type(default) or value != default):
             raise UnsupportedModelError(f"the tree kernel does not know {type(step).__name__}'s {name}")
 
 
@@ -89,8 +87,7 @@ def _selector(step: Any, table: InputTable) -> list[Origin]:
 
 def _check_parts(step: Any) -> None:
     """Refuse a step that holds any code but the libraries' own, which running it would call."""
-    known_name(step)
-    for part in parts_of(step):
+    for part in [step, *parts_of(step)]:
         known_name(part)
 
 
