@@ -19,7 +19,7 @@ from limesweep.methods.protocol import Rows
 from limesweep.methods.statistics import LimeStatistics
 from limesweep.problem.request import request_from_objects
 from limesweep.records import Batch
-from limesweep.trees.convert.model import to_forest
+from limesweep.trees.convert.conversion import to_forest
 from limesweep.trees.scorer import TreeScorer
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import xgboost as xgb
 
 from limesweep.problem.request import request_from_objects
-from limesweep.trees.convert.model import to_forest
+from limesweep.trees.convert.conversion import to_forest
 from limesweep.trees.forest import Average, Trees
 from limesweep.trees.scorer import TreeScorer
 

@@ -16,7 +16,7 @@ from limesweep.problem.parts import Data, Key, Part
 from limesweep.problem.predictor import ConvertedTrees, Predictor
 from limesweep.problem.rows import predict_rows
 from limesweep.records import Floats, Ints
-from limesweep.trees.convert.model import to_forest
+from limesweep.trees.convert.conversion import to_forest
 from limesweep.trees.forest import Forest
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from limesweep.data.dataset import Column, Dataset
 from limesweep.methods.protocol import PreparedMethod, Rows
 from limesweep.models.muting import muted
-from limesweep.problem.audit import settings_for_oracle
+from limesweep.problem.engine_trial import settings_for_oracle
 from limesweep.problem.parts import MethodPart
 from limesweep.problem.predictor import Predictor, outputs_of
 from limesweep.problem.problem import Problem

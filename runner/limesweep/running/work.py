@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from limesweep.errors import JobsFailedError
-from limesweep.problem.audit import settings_for_oracle
+from limesweep.problem.engine_trial import settings_for_oracle
 from limesweep.problem.evaluator import Evaluator
 from limesweep.problem.problem import Problem
 from limesweep.records import Batch, Outcome

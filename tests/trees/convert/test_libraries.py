@@ -13,7 +13,7 @@ import xgboost as xgb
 from sklearn import ensemble, linear_model, tree
 from sklearn.base import clone
 
-from limesweep.trees.convert.model import to_forest
+from limesweep.trees.convert.conversion import to_forest
 from limesweep.trees.kernels import mask_tables
 from limesweep.trees.scorer import TreeScorer
 from trees.comparing import (

@@ -14,7 +14,7 @@ from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.pipeline import make_pipeline, make_union
 
 from limesweep.trees.convert import inputs
-from limesweep.trees.convert.model import to_forest
+from limesweep.trees.convert.conversion import to_forest
 from limesweep.trees.scorer import TreeScorer
 from trees.comparing import (
     assert_on_kernel,

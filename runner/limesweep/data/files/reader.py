@@ -15,8 +15,7 @@ import pyarrow as pa
 from limesweep.data.dataset import Column, ColumnFormat, Mark, Spellings, input_columns, text_of, tidy
 from limesweep.data.encode import TypedRows
 from limesweep.data.files.cells import Cells
-from limesweep.data.files.dates import warn_of_serials
-from limesweep.data.files.formats import (
+from limesweep.data.files.column_formats import (
     as_spelt_in,
     category_words,
     format_of,
@@ -25,6 +24,7 @@ from limesweep.data.files.formats import (
     read_column,
     tidying_loses_categories,
 )
+from limesweep.data.files.dates import warn_of_serials
 from limesweep.data.files.numbers import decimal_marks
 from limesweep.data.files.sheets import NO_HEADER, NUMBER, ROW_NAMES, Sheet
 from limesweep.errors import InputError, describe, warn

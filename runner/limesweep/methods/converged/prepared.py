@@ -143,7 +143,7 @@ class _SettingJobs:
         like = np.where(tilts.levels == UNSEEN, 0.0, pool.drawn_shares[own_levels])
         sides = np.minimum(like, 1 - like)
         rare = self._rare(tilts.levels, sides, _SHARED_RARE)
-        has_rare = rare.any(axis=1)
+        has_rare: Bools = np.any(rare, axis=1)
         self._converge(pool, tilts.take(~has_rare), places[~has_rare], None)
         for number in np.flatnonzero(has_rare):
             one = np.array([number])

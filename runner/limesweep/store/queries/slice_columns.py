@@ -160,7 +160,7 @@ def _setting_columns(settings: dict[int, Setting]) -> list[SliceColumn]:
     for key in methods.GRID_KEYS:
         cells[key] = {setting_id: setting.get(key) for setting_id, setting in settings.items()}
     for setting_id, setting in settings.items():
-        for name, value in json.loads(setting.get("options") or "{}").items():
+        for name, value in setting.keywords.items():
             column = cells.setdefault(f"options.{name}", dict.fromkeys(settings))
             column[setting_id] = json.dumps(value) if isinstance(value, list | dict) else value
     return [
