@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -109,13 +109,6 @@ class Explainer:
         problem = request.new_problem(prepared, prepared.in_this_process.predict)
         self._prepare(problem, request.plan.settings[0], int(seed))
 
-    @classmethod
-    def of_problem(cls, problem: Problem, setting: Setting, seed: int) -> Self:
-        """An explainer with the model and the data of a sweep's `problem`, under `setting` and `seed`."""
-        explainer = cls.__new__(cls)
-        explainer._prepare(problem, setting, seed)
-        return explainer
-
     def explain(
         self, rows: Any, k: int | None = None, jobs: int = 1, *, progress: bool = True
     ) -> pd.DataFrame:
@@ -127,8 +120,7 @@ class Explainer:
             jobs: The number of threads, or -1 for all cores.
             progress: Whether a call that takes over two seconds shows its progress.
         """
-        if k is not None and (not isinstance(k, Integral) or k < 1):
-            raise InputError(f"k should be a whole number of 1 or more, not {k!r}.")
+        _check_k(k)
         dataset = with_rows(self.empty_dataset, rows)
         keys, vocabulary = Texts(dataset.row_keys), self._vocabulary.for_columns(dataset.columns)
         n_rows = len(dataset.rows)
@@ -140,14 +132,16 @@ class Explainer:
         del dataset, parts
         return vocabulary.table(entries, keys)
 
-    def explain_in_parts(self, dataset: Dataset, k: int | None, jobs: int) -> Iterator[pd.DataFrame]:
+    def explain_in_parts(self, rows: Any, k: int | None = None, jobs: int = 1) -> Iterator[pd.DataFrame]:
         """The table of `explain`, some thousand rows at a time, so that it need never be held whole.
 
         Args:
-            dataset: The rows, encoded into `empty_dataset`.
+            rows: A DataFrame or an array, or a file's rows that are already encoded into `empty_dataset`.
             k: How many reasons to keep for each row, or None for all.
             jobs: The number of threads, or -1 for all cores.
         """
+        _check_k(k)
+        dataset = rows if isinstance(rows, Dataset) else with_rows(self.empty_dataset, rows)
         keys, vocabulary = Texts(dataset.row_keys), self._vocabulary.for_columns(dataset.columns)
         for part in self._entries(dataset, vocabulary, k, jobs, progress=True):
             yield vocabulary.table(part, keys)
@@ -208,6 +202,18 @@ def _vocabulary(prepared: PreparedModel, discretizer: Discretizer) -> Vocabulary
         return Vocabulary(model.columns, model.classes, [], None)
     bins, distribution = statistics.bins(discretizer), statistics.distribution(discretizer)
     return Vocabulary(model.columns, model.classes, bins, distribution)
+
+
+def sweep_explainer(problem: Problem, setting: Setting, seed: int) -> Explainer:
+    """An explainer with the model and the data of a sweep's `problem`, under `setting` and `seed`."""
+    explainer = Explainer.__new__(Explainer)  # its constructor would wrap and examine the model again
+    explainer._prepare(problem, setting, seed)
+    return explainer
+
+
+def _check_k(k: int | None) -> None:
+    if k is not None and (not isinstance(k, Integral) or k < 1):
+        raise InputError(f"k should be a whole number of 1 or more, not {k!r}.")
 
 
 def _count_threads(jobs: int) -> int:

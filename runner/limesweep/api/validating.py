@@ -116,7 +116,7 @@ def check(report: StabilityReport, permission: Permission, jobs: int | None) -> 
 def explainer(report: StabilityReport, permission: Permission) -> "Explainer":
     """An explainer for the setting of `report` that is to be served, with its model under `permission`."""
     key, which = _setting_to_serve(report)
-    from limesweep.api.explainer import Explainer
+    from limesweep.api.explainer import sweep_explainer
     from limesweep.running.loading import load_problem
     from limesweep.running.recognition import recognise
     from limesweep.running.screening import ThisProcess
@@ -125,7 +125,7 @@ def explainer(report: StabilityReport, permission: Permission) -> "Explainer":
     setting, seed = report.slice.settings[key], report.summary.seeds[0]
     problem = load_problem(database, sweep, permission, [setting], ThisProcess())
     recognise(database, sweep, problem, ThisProcess(), problem.functions.keys() & {setting.method})
-    found = Explainer.of_problem(problem, setting, seed)
+    found = sweep_explainer(problem, setting, seed)
     print(printable(f"{sweep.name}: explaining with {which}, {setting}, and seed {seed}"), file=sys.stderr)
     return found
 

@@ -5,6 +5,7 @@ import sqlite3
 import threading
 import time
 import warnings
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -72,6 +73,8 @@ class Database:
             self.engine = _sqlite_engine(self.file, self.is_read_only)
         else:
             self.engine = _postgres_engine(address.url)
+            # Nobody closes the Sweep that `run` returns, and the driver warns of a connection left open.
+            weakref.finalize(self, self.engine.dispose).atexit = False
 
     def read(self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call `query` with a connection to one snapshot of the database, and with `args` and `kwargs`.
