@@ -258,6 +258,15 @@ faithfulness = _keyed(
     _required("random_effect", sa.Double),
 )
 
+# How far a row's output falls when one feature alone takes the background's values.
+what_ifs = _keyed(
+    "ls_what_ifs",
+    _key("sweep_id", sa.BigInteger),
+    _key("position"),
+    _key("feature"),
+    _required("effect", sa.Double),
+)
+
 # The views that are limesweep's own, and what they were made from.
 views = sa.Table(
     "ls_views",
