@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
+from limesweep.data.features import Features, Groups
 from limesweep.records import Floats, Ints
 
 Mark = Literal[".", ","]
@@ -201,7 +202,7 @@ class Dataset:
     """The training rows and the rows to explain, as numbers and category codes.
 
     Attributes:
-        columns: The features.
+        columns: The encoded columns.
         train: The training rows, with a column for each feature.
         train_classes: Each training row's place among the target's sorted values, if there is a target.
         target_digest: A hash of those sorted values.
@@ -211,6 +212,8 @@ class Dataset:
         targets: The target of each row to explain, as it is shown.
         target_numbers: The same targets as numbers, where they are numbers.
         attributes: By attribute, a value for each row to explain.
+        background: The rows with which a row is compared, or None if those are the training rows.
+        groups: The columns that are swapped together, by the feature that they make up.
     """
 
     columns: tuple[Column, ...]
@@ -223,6 +226,13 @@ class Dataset:
     targets: list[str | None]
     target_numbers: list[float | None]
     attributes: dict[str, list[str | float | None]] = field(default_factory=dict)
+    background: Floats | None = None
+    groups: Groups = field(default_factory=dict)
+
+    @property
+    def features(self) -> Features:
+        """The features that lists name."""
+        return Features.of([column.name for column in self.columns], self.groups)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -254,7 +264,7 @@ class Dataset:
 
     def to_blobs(self) -> dict[str, bytes]:
         """Return the data as the blobs "train" and "rows", neither of which holds a pickle."""
-        classes = {} if self.train_classes is None else {"classes": self.train_classes}
+        about_train = {"target_digest": self.target_digest, "groups": self.groups}
         about_rows = {
             "columns": [_column_to_json(column) for column in self.columns],
             "row_ids": self.row_ids,
@@ -264,7 +274,9 @@ class Dataset:
             "attributes": self.attributes,
         }
         return {
-            "train": _pack({"target_digest": self.target_digest}, values=self.train, **classes),
+            "train": _pack(
+                about_train, values=self.train, classes=self.train_classes, background=self.background
+            ),
             "rows": _pack(about_rows, values=self.rows),
         }
 
@@ -281,6 +293,7 @@ class Dataset:
             columns=tuple(map(_column_from_json, about_rows.pop("columns"))),
             train=train["values"],
             train_classes=train.get("classes"),
+            background=train.get("background"),
             rows=rows["values"],
             row_ids=tuple(about_rows.pop("row_ids")),
             **about_train,
@@ -311,7 +324,8 @@ def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
 
 def _pack(about: dict[str, Any], **arrays: Any) -> bytes:
     buffer = io.BytesIO()
-    np.savez(buffer, about=np.frombuffer(json.dumps(about).encode(), dtype=np.uint8), **arrays)
+    given = {name: array for name, array in arrays.items() if array is not None}
+    np.savez(buffer, about=np.frombuffer(json.dumps(about).encode(), dtype=np.uint8), **given)
     return buffer.getvalue()
 
 

@@ -12,6 +12,7 @@ from limesweep.records import Batch, Explanations, Floats, Ints, Outcome, Predic
 from limesweep.settings import EngineName, Seeding, Setting, Task
 
 if TYPE_CHECKING:
+    from limesweep.data.features import Features
     from limesweep.methods.comparing import Mismatch
     from limesweep.methods.snippets import SweepFacts
     from limesweep.methods.statistics import LimeStatistics
@@ -71,6 +72,10 @@ class ModelAndData(Protocol):
         """The encoded rows with which a row is compared."""
 
     @property
+    def features(self) -> "Features":
+        """The features that lists name, and the columns of each."""
+
+    @property
     def statistics(self) -> "LimeStatistics":
         """The training data, and what lime learns from it."""
 
@@ -119,6 +124,7 @@ class Method(ABC, Generic[OwnSetting]):
         oracle: The name of the package whose results it must equal, if there is one.
         limit_of: The name of the method that tends to this one as its samples grow, if there is one.
         takes_groups: Whether it can explain several columns as one feature.
+        weighs_own_value: Whether it weighs the row's own value and not its bin, so that is the `condition`.
         has_lime_sampling_faults: Whether it draws a bin of one value as 0, and gives noisy weights to nearly
             constant columns.
     """
@@ -132,6 +138,7 @@ class Method(ABC, Generic[OwnSetting]):
     oracle: ClassVar[str | None] = None
     limit_of: ClassVar[str | None] = None
     takes_groups: ClassVar[bool] = False
+    weighs_own_value: ClassVar[bool] = False
     has_lime_sampling_faults: ClassVar[bool] = False
 
     @abstractmethod

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from limesweep.data.dataset import Dataset
+from limesweep.data.features import Features
 from limesweep.methods.statistics import LimeStatistics
 from limesweep.models.fingerprint import ModelFingerprint
 from limesweep.models.model import Model
@@ -30,6 +31,8 @@ class PreparedModel:
         is_checked: Whether the fingerprint was taken from this very model, and not read from a database.
         train: The encoded training rows.
         train_classes: Their classes, if they are known.
+        background: The encoded rows with which a row is compared.
+        features: The features that lists name.
         key: Identifies the model, its fingerprint and its trees to a worker.
     """
 
@@ -38,6 +41,8 @@ class PreparedModel:
     is_checked: bool
     train: Floats
     train_classes: Ints | None
+    background: Floats
+    features: Features
     key: Key = field(default_factory=lambda: Key(uuid.uuid4().hex))
 
     @classmethod
@@ -55,12 +60,9 @@ class PreparedModel:
             is_checked=stored_fingerprint is None,
             train=dataset.train,
             train_classes=dataset.train_classes,
+            background=dataset.train if dataset.background is None else dataset.background,
+            features=dataset.features,
         )
-
-    @property
-    def background(self) -> Floats:
-        """The encoded rows with which a row is compared."""
-        return self.train
 
     @cached_property
     def forest(self) -> Forest | None:
