@@ -3,7 +3,11 @@
 SELECT
   {{ sql.setting_columns("s") }}, e.seed, r.row_id,
   {{ sql.number(sql.entry_rank, "rank") }}, f.name AS feature, {{ sql.entry_weight }} AS weight,
-  (
+  CASE WHEN {{ sql.is_among("s.method", own_value_methods or [""]) }} THEN (
+    SELECT c.condition FROM ls_conditions AS c
+    WHERE c.sweep_id = r.sweep_id AND c.position = r.position AND c.feature = f.feature
+  ) ELSE (
+    {#- The other methods take no groups, so a feature is a column. #}
     SELECT CASE
       WHEN f.categorical THEN f.name || '=' || coalesce(c.value_text, 'missing')
       WHEN coalesce(s.discretizer, 'none') = 'none' THEN f.name
@@ -17,7 +21,7 @@ SELECT
     END
     FROM ls_cells AS c
     WHERE c.sweep_id = r.sweep_id AND c.position = r.position AND c.feature = f.feature
-  ) AS condition,
+  ) END AS condition,
   {{ sql.real(sql.item("x.std_errors", sql.entry_rank)) }} AS std_error,
   {{ sql.number("substr(x.settled, %s, 1) = '1'" % sql.entry_rank, "settled") }},
   {{ sql.last_setting_columns("s") }}

@@ -12,6 +12,23 @@ down_revision = "0002"
 
 def upgrade() -> None:
     op.create_table(
+        "ls_columns",
+        _key("sweep_id", sa.BigInteger()),
+        _key("number", sa.Integer()),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("feature", sa.Integer(), nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.execute("INSERT INTO ls_columns SELECT sweep_id, feature, name, feature FROM ls_features")
+    op.create_table(
+        "ls_conditions",
+        _key("sweep_id", sa.BigInteger()),
+        _key("position", sa.Integer()),
+        _key("feature", sa.Integer()),
+        sa.Column("condition", sa.Text(), nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "ls_what_ifs",
         _key("sweep_id", sa.BigInteger()),
         _key("position", sa.Integer()),

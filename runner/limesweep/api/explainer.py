@@ -54,6 +54,8 @@ class Explainer:
         label: The class to explain. By default it is the second of two, or each row's likeliest.
         categorical: The columns of numbers that are categories, by name or position.
         one_hot: For each category that is spelt as 0/1 columns, its name and those columns.
+        background: The rows with which `shapley` compares a row. By default, `X_train`.
+        groups: For each feature that is made of several columns, its name and those columns.
         feature_names: The names of an array's columns.
         y_train: The training rows' target, for the entropy discretizer.
         options: The keyword arguments of your own method.
@@ -79,6 +81,8 @@ class Explainer:
         label: object = None,
         categorical: Iterable[str | int] | None = None,
         one_hot: Mapping[str, Iterable[str]] | None = None,
+        background: "pd.DataFrame | ArrayLike | os.PathLike[str] | None" = None,
+        groups: Mapping[str, Iterable[str | int]] | None = None,
         feature_names: Iterable[str] | None = None,
         y_train: "ArrayLike | None" = None,
         options: Mapping[str, Any] | None = None,
@@ -100,6 +104,8 @@ class Explainer:
             label=label,
             categorical=categorical,
             one_hot=one_hot,
+            background=background,
+            groups=groups,
             feature_names=feature_names,
             y_train=y_train,
         )
@@ -154,6 +160,7 @@ class Explainer:
             _without_row_details(dataset),
             train=dataset.train[:0].copy(),
             train_classes=None,
+            background=None,
             rows=dataset.rows[:0].copy(),
         )
         self._served = ServedModel.of(problem, setting, seed)

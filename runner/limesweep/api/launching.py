@@ -43,6 +43,8 @@ def run(
     label: object = None,
     categorical: Iterable[str | int] | None = None,
     one_hot: Mapping[str, Iterable[str]] | None = None,
+    background: "pd.DataFrame | ArrayLike | os.PathLike[str] | None" = None,
+    groups: Mapping[str, Iterable[str | int]] | None = None,
     feature_names: Iterable[str] | None = None,
     y_train: "ArrayLike | None" = None,
     y_explain: "ArrayLike | None" = None,
@@ -74,6 +76,8 @@ def run(
         label: The class to explain. By default the second of two, and of more each row's predicted class.
         categorical: The names or positions of numeric columns that are codes.
         one_hot: The dummy columns that make up each category, as `{"city": ["city_Oslo", "city_Rome"]}`.
+        background: The rows with which `shapley` and what-ifs compare a row. By default, `X_train`.
+        groups: Columns that are swapped together as one feature, as `{"Late": ["late_1", "late_2"]}`.
         feature_names: The names of an array's columns.
         y_train: The classes on which the entropy discretizer bins. By default, the predicted classes.
         y_explain: The true targets of the rows of `X_explain`, to slice by.
@@ -116,6 +120,8 @@ def run(
             row_keys=row_keys,
             attributes=attributes,
             one_hot=one_hot,
+            background=background,
+            groups=groups,
         )
 
     return _finished(*launch(make_request, db, jobs, engine, scheduler, progress))

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from limesweep.data.dataset import Column, ColumnFormat, Dataset, Spellings, input_columns, text_of
+from limesweep.data.features import Groups
+from limesweep.data.groups import checked_groups
 from limesweep.data.one_hot import one_category, one_hot_columns
 from limesweep.data.series import (
     NUMBERS,
@@ -96,15 +98,20 @@ class Target:
         return hashlib.sha256(json.dumps(self.classes).encode()).hexdigest()
 
 
+RowsReader = Callable[[tuple[Column, ...]], TypedRows]  # reads a table, given the training data's columns
+
+
 class EncodedData:
     """The training rows and every row that could be explained, under one set of category codes.
 
     Args:
         table: The training data.
-        explain: Reads the rows to explain, given the training data's columns. With None they are `table`'s.
+        explain: Reads the rows to explain. With None they are `table`'s.
         categorical: The columns whose numbers or times are categories.
         one_hot: The names of dummy columns, by the feature that they make up.
         labels: The column labels of the user's table, or None for an array.
+        background: Reads the rows with which a row is compared. With None those are the training rows.
+        groups: The columns that are swapped together, by the feature that they make up.
         test_size: The share of `table` to hold out of training, if any.
         seed: Decides the split, and which rows a number of rows means.
     """
@@ -112,11 +119,13 @@ class EncodedData:
     def __init__(
         self,
         table: TypedRows,
-        explain: Callable[[tuple[Column, ...]], TypedRows] | None,
+        explain: RowsReader | None,
         categorical: Collection[str],
         one_hot: Mapping[str, Sequence[str]],
         *,
         labels: list[Any] | None,
+        background: RowsReader | None,
+        groups: Groups,
         test_size: float | None = None,
         seed: int = 0,
     ) -> None:
@@ -130,7 +139,12 @@ class EncodedData:
             self._held_out, training = np.split(order, [math.ceil(test_size * len(order))])
         _check_shape(len(table.features.index[training]), table)
         refuse_unstorable([*table.features.columns, *one_hot], "A column's name")
-        self.columns, self._rows = _encode_rows(_described(table, training, categorical, one_hot), table)
+        self.columns = _described(table, training, categorical, one_hot)
+        self._groups = checked_groups(groups, self.columns)
+        self._background: Floats | None = None
+        if background is not None:  # first, so that its codes don't depend on the rows to explain
+            self.columns, self._background = _encode_background(self.columns, background)
+        self.columns, self._rows = _encode_rows(self.columns, table)
         self.train = self._rows[training]
         self.target: Target | None = None
         if table.target is not None:
@@ -144,8 +158,8 @@ class EncodedData:
 
     @property
     def rows_have_gaps(self) -> bool:
-        """Whether any row that could be explained lacks a number."""
-        return bool(np.isnan(self._rows).any())
+        """Whether any row that could be explained, or any of the background, lacks a number."""
+        return any(np.isnan(rows).any() for rows in (self._rows, self._background) if rows is not None)
 
     def choose(self, rows: int | Literal["all"] | list[int] | None) -> list[int]:
         """Return the row_ids that `repeat.rows` asks for.
@@ -181,6 +195,8 @@ class EncodedData:
             train_classes=self.target.codes if self.target else None,
             target_digest=self.target.digest if self.target else "",
             rows=self._rows[positions],
+            background=self._background,
+            groups=self._groups,
             **_row_facts(self._candidates, positions),
         )
 
@@ -194,6 +210,17 @@ def with_table(dataset: Dataset, table: TypedRows) -> Dataset:
     """
     columns, rows = _encode_rows(dataset.columns, table)
     return replace(dataset, columns=columns, rows=rows, **_row_facts(table, np.arange(len(rows))))
+
+
+def _encode_background(columns: tuple[Column, ...], read: RowsReader) -> tuple[tuple[Column, ...], Floats]:
+    try:
+        table = read(columns)
+        if len(table.features) == 0:
+            raise InputError(f"There are no rows in {table.title}.")
+        limits.check_table_size(len(table.features), len(columns), table.title)
+        return _encode_rows(columns, table)
+    except InputError as error:
+        raise InputError(f"data.background: {error}") from None
 
 
 def _encode_rows(columns: tuple[Column, ...], table: TypedRows) -> tuple[tuple[Column, ...], Floats]:

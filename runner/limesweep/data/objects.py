@@ -6,6 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +16,7 @@ import pandas as pd
 
 from limesweep.data.dataset import NO_DUMMY, Column, Dataset, input_columns, text_of
 from limesweep.data.encode import EncodedData, TypedRows, with_table
-from limesweep.data.files.reader import ColumnReader
+from limesweep.data.files.reader import ColumnReader, open_file
 from limesweep.data.series import LARGEST_NUMBER, texts_of
 from limesweep.errors import InputError
 from limesweep.records import Floats
@@ -21,7 +24,7 @@ from limesweep.spec import limits
 from limesweep.spec.schema import FileSpec
 from limesweep.text import listed
 
-_TRAINING, _TO_EXPLAIN = "the training data", "the data to explain"
+_TRAINING, _TO_EXPLAIN, _BACKGROUND = "the training data", "the data to explain", "the background"
 _FEW_ROWS = 64
 
 
@@ -62,6 +65,8 @@ def encode_objects(
     row_keys: Any = None,
     attributes: Any = None,
     one_hot: Any = None,
+    background: Any = None,
+    groups: Any = None,
 ) -> EncodedData:
     """Encode the data arguments of `limesweep.run`.
 
@@ -75,6 +80,8 @@ def encode_objects(
         row_keys: An id for each row to explain. By default it is a DataFrame's index.
         attributes: The names of columns that are not features, or a table with a row for each row to explain.
         one_hot: The labels or positions of dummy columns, by the feature that they make up.
+        background: The rows with which a row is compared, as a table, an array or a file's path.
+        groups: The labels or positions of columns that are swapped together, by their feature's name.
     """
     frame, labels = _training_frame(train, feature_names)
     names = list(frame.columns)
@@ -84,10 +91,11 @@ def encode_objects(
         )
     if not isinstance(one_hot, Mapping | None):
         raise InputError('one_hot should be a dictionary, as {"city": ["city_Oslo", "city_Rome"]}.')
-    groups = {
+    one_hot = {
         str(feature): _column_names("one_hot", dummies, names, labels)
         for feature, dummies in (one_hot or {}).items()
     }
+    groups = _groups(groups, names, labels)
     categorical = _column_names("categorical", categorical, names, labels)
     rows = frame if explain is None else _as_frame(_as_rows(explain), _TO_EXPLAIN, names)
     if isinstance(attributes, str | list | tuple):  # as in a spec, they name columns
@@ -100,11 +108,38 @@ def encode_objects(
 
     table = _typed_rows(_TRAINING, frame, row_keys if explain is None else None)
     table = replace(table, target=_per_row(y_train, "y_train", len(frame)))
+    encode = partial(
+        EncodedData,
+        categorical=categorical,
+        one_hot=one_hot,
+        labels=labels,
+        background=None if background is None else partial(_background_rows, background, names),
+        groups=groups,
+    )
     if explain is None:
-        return EncodedData(replace(table, attributes=attributes), None, categorical, groups, labels=labels)
+        return encode(replace(table, attributes=attributes), None)
     others = _typed_rows(_TO_EXPLAIN, rows, row_keys)
     others = replace(others, target=_per_row(y_explain, "y_explain", len(rows)), attributes=attributes)
-    return EncodedData(table, lambda _columns: others, categorical, groups, labels=labels)
+    return encode(table, lambda _columns: others)
+
+
+def _groups(given: Any, names: list[str], labels: list[Any] | None) -> dict[str, list[str]]:
+    """Return the groups with their columns by name. Text is checked later, since it may name a one-hot."""
+    if not isinstance(given, Mapping | None):
+        raise InputError('groups should be a dictionary, as {"Late payments": ["late_1", "late_2"]}.')
+    return {
+        str(group): [
+            item if isinstance(item, str) else _column_names("groups", [item], names, labels)[0]
+            for item in _as_list(members)
+        ]
+        for group, members in (given or {}).items()
+    }
+
+
+def _background_rows(given: Any, names: list[str], columns: tuple[Column, ...]) -> TypedRows:
+    if isinstance(given, str | PathLike):
+        return open_file(Path(given), FileSpec()).read_features(columns)
+    return TypedRows(_BACKGROUND, _as_frame(_as_rows(given), _BACKGROUND, names).reset_index(drop=True))
 
 
 def _training_frame(train: Any, feature_names: Any) -> tuple[pd.DataFrame, list[Any] | None]:

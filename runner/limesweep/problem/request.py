@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from limesweep.data.dataset import Dataset, text_of
 from limesweep.errors import InputError
-from limesweep.methods import Functions
+from limesweep.methods import METHODS, Functions, method_of
 from limesweep.problem.experiment import Experiment, Spec, load_spec, validated
 from limesweep.problem.functions import Function, find_functions, with_names
 from limesweep.problem.plan import check_plan_suits, plan_jobs
 from limesweep.records import Predict
 from limesweep.settings import Setting
+from limesweep.spec.limits import check_table_size
+from limesweep.text import listed
 
 if TYPE_CHECKING:  # pandas is imported only once the spec is known to be good
     from limesweep.data.encode import EncodedData
@@ -44,8 +46,11 @@ class SweepRequest:
         self.name = experiment.name
         self.spec_json = json.dumps(experiment.model_dump(exclude_none=True), default=str)
         row_ids = data.choose(experiment.repeat.rows)
-        self.plan = plan_jobs(experiment, tuple(row_ids), len(data.columns), functions)
+        check_table_size(len(row_ids), len(data.columns), "repeat.rows")
         self.dataset = data.select(row_ids)
+        self.plan = plan_jobs(experiment, tuple(row_ids), len(self.dataset.features.names), functions)
+        if self.dataset.groups:
+            _check_take_groups(self.settings)
         self.label = None if experiment.model.label is None else text_of(experiment.model.label)
         self.recipe, self.functions = recipe, functions
         self._data = data
@@ -73,7 +78,10 @@ class SweepRequest:
     def new_problem(self, prepared: "PreparedModel", predict: Predict) -> "Problem":
         """The request's rows for the `prepared` model, which `predict` calls. It has no settings yet."""
         from limesweep.problem.problem import Problem
+        from limesweep.problem.rows import check_background
 
+        if self.dataset.background is not None:
+            check_background(predict, self.dataset.background, len(prepared.model.classes))
         return Problem.of(
             prepared,
             self.dataset,
@@ -82,6 +90,15 @@ class SweepRequest:
             label=self.label,
             functions=self.functions,
             stored={},
+        )
+
+
+def _check_take_groups(settings: Sequence[Setting]) -> None:
+    if unable := sorted({each.method for each in settings if not method_of(each).takes_groups}):
+        able = [name for name, method in METHODS.items() if method.takes_groups]
+        raise InputError(
+            f"data.groups: the method {listed(unable)} cannot explain several columns as one feature. "
+            f"Use only the method {listed(able)}, also in reference and in_use, or leave out groups."
         )
 
 

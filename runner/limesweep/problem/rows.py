@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from limesweep.errors import InputError
 from limesweep.methods.protocol import Rows
 from limesweep.models.muting import muted
 from limesweep.problem.predictor import ModelError
@@ -80,3 +81,19 @@ def predict_rows(predict: Predict, rows: Floats, n_classes: int) -> RowOutputs:
         errors.setdefault(position, "the model returned NaN or infinity for this row")
         outputs[position] = np.nan
     return RowOutputs(outputs, errors)
+
+
+def check_background(predict: Predict, background: Floats, n_classes: int) -> None:
+    """Refuse a background with a row on which the model fails, since every explanation would rest on it.
+
+    Args:
+        predict: The model. It raises ModelError where it fails.
+        background: The encoded rows.
+        n_classes: The number of the model's classes, or 0 for a regression.
+    """
+    for start in range(0, len(background), _BLOCK):
+        if errors := predict_rows(predict, background[start : start + _BLOCK], n_classes).errors:
+            first = min(errors)
+            raise InputError(
+                f"data.background: the model fails on its row_id {start + first}: {errors[first]}"
+            )

@@ -79,6 +79,9 @@ def _new_explainer(setting: Setting, facts: SweepFacts) -> str:
     arguments = ["model", "X_train"]
     if setting.get("discretizer") == "entropy" and facts.dataset.train_classes is not None:
         arguments.append("y_train=y_train")
+    if facts.dataset.background is not None and method_of(setting).weighs_own_value:
+        notes.append("background is the sweep's too: the rows with which it compared each row.")
+        arguments.append("background=background")
     one_hot = {each.name: [dummy.name for dummy in each.dummies] for each in columns if each.dummies}
     options = {
         "task": facts.task,
@@ -86,6 +89,7 @@ def _new_explainer(setting: Setting, facts: SweepFacts) -> str:
         "feature_names": [each.name for each in input_columns(columns)],
         "categorical": [each.name for each in columns if each.categories and not each.dummies] or None,
         "one_hot": one_hot or None,
+        "groups": facts.dataset.groups or None,
         "method": setting.method,
         "options": json.loads(setting.get("options") or "null"),
         **_own_keys(setting, len(columns)),

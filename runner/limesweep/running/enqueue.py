@@ -9,6 +9,8 @@ from itertools import islice
 import numpy as np
 
 from limesweep.data.dataset import Dataset
+from limesweep.data.own_values import own_conditions
+from limesweep.methods import method_of
 from limesweep.problem.functions import store_function
 from limesweep.problem.prepared import PreparedModel
 from limesweep.problem.problem import Problem
@@ -132,9 +134,13 @@ def _additions(
 ) -> store.Additions:
     dataset, given = problem.dataset, request.dataset
     first_new = before.n_rows if before else 0
-    discretizers = _discretizers(request.settings)
-    if before:
-        discretizers -= _discretizers(database.read(sweeps.read_settings, before.id).values())
+    stored_settings = list(database.read(sweeps.read_settings, before.id).values()) if before else []
+    discretizers = _discretizers(request.settings) - _discretizers(stored_settings)
+    conditions = []
+    if _weigh_own_values(stored_settings):
+        conditions = _conditions(dataset, first_new)
+    elif _weigh_own_values(request.settings):
+        conditions = _conditions(dataset, 0)
     rows = []
     if len(dataset.rows) > first_new:
         described = zip(dataset.row_ids, problem.predictions(), dataset.cells(), strict=True)
@@ -146,8 +152,10 @@ def _additions(
         plan=request.plan,
         spec=request.spec_json,
         features=[] if before else _feature_records(dataset),
+        columns=[] if before else _column_records(dataset),
         blobs=blobs,
         rows=rows,
+        conditions=conditions,
         annotations=store.Annotations(
             given.row_ids, given.row_keys, given.targets, given.target_numbers, given.attributes
         ),
@@ -157,6 +165,19 @@ def _additions(
 
 def _discretizers(settings: Iterable[Setting]) -> set[Discretizer]:
     return {setting.get("discretizer") for setting in settings if setting.get("discretizer")}
+
+
+def _weigh_own_values(settings: Iterable[Setting]) -> bool:
+    return any(method_of(setting).weighs_own_value for setting in settings)
+
+
+def _conditions(dataset: Dataset, first: int) -> list[store.RowConditions]:
+    """The conditions of the rows from position `first` on."""
+    by_feature = []
+    for numbers in dataset.features.columns:
+        codes, texts = own_conditions(dataset.columns, numbers, dataset.rows[first:])
+        by_feature.append([texts[code] for code in codes.tolist()])
+    return [store.RowConditions(*row) for row in enumerate(zip(*by_feature, strict=True), first)]
 
 
 def _new_sweep(request: SweepRequest, problem: Problem, stored: StoredModel) -> sweeps.NewSweep:
@@ -178,11 +199,20 @@ def _new_sweep(request: SweepRequest, problem: Problem, stored: StoredModel) -> 
 
 
 def _feature_records(dataset: Dataset) -> list[sweeps.Feature]:
+    features = dataset.features
+    shares = [np.unique(values, return_counts=True)[1].max() / len(values) for values in dataset.train.T]
     return [
         sweeps.Feature(
-            column.name,
-            categorical=column.categories is not None,
-            commonest_share=float(np.unique(values, return_counts=True)[1].max() / len(values)),
+            name,
+            categorical=all(dataset.columns[number].categories is not None for number in numbers),
+            commonest_share=float(min(shares[number] for number in numbers)),
         )
-        for column, values in zip(dataset.columns, dataset.train.T, strict=True)
+        for name, numbers in zip(features.names, features.columns, strict=True)
+    ]
+
+
+def _column_records(dataset: Dataset) -> list[store.NewColumn]:
+    features = dataset.features.of_column.tolist()
+    return [
+        store.NewColumn(each.name, feature) for each, feature in zip(dataset.columns, features, strict=True)
     ]

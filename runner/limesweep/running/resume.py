@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 from limesweep.data.dataset import Dataset
 from limesweep.errors import InputError
 from limesweep.methods import METHODS
@@ -70,6 +72,12 @@ def _joined_rows(sweep: StoredSweep, stored: Dataset, request: SweepRequest) -> 
     """The stored rows, in their order, and then the request's new ones."""
     if request.dataset.fingerprint != sweep.data_fingerprint:
         raise differs(sweep, f"other data: {_data_difference(stored, request.dataset)}")
+    if difference := _background_difference(stored, request.dataset):
+        raise differs(sweep, f"another background: {difference}")
+    if stored.groups != request.dataset.groups:
+        raise differs(
+            sweep, f"other groups: {stored.groups or 'none'}, not {request.dataset.groups or 'none'}"
+        )
     stored_ids, asked = [int(row_id) for row_id in stored.row_ids], list(request.plan.row_ids)
     if sweep.seeding == "sequential" and stored_ids[: len(asked)] != asked[: len(stored_ids)]:
         raise differs(sweep, "other rows: under sequential seeding, rows must extend the stored order")
@@ -100,6 +108,22 @@ def _data_difference(stored: Dataset, given: Dataset) -> str:
         if old.tobytes() != new.tobytes():
             return f"the training values of column {name!r} differ"
     return "the target, or a column's type or categories, differ"
+
+
+def _background_difference(stored: Dataset, given: Dataset) -> str | None:
+    if stored.background is None and given.background is None:
+        return None
+    old, new = (data.train if data.background is None else data.background for data in (stored, given))
+    if len(old) != len(new):
+        return f"{len(old):,} rows, not {len(new):,}"
+    for was, now, old_values, new_values in zip(stored.columns, given.columns, old.T, new.T, strict=True):
+        is_same = np.array_equal(old_values, new_values, equal_nan=True)
+        if is_same and was.categories and now.categories:  # equal codes may be other new categories
+            n_used = int(old_values.max()) + 1
+            is_same = was.categories[:n_used] == now.categories[:n_used]
+        if not is_same:
+            return f"the values of column {was.name!r} differ"
+    return None
 
 
 def _same_model(

@@ -107,6 +107,8 @@ class DataSpec(FileSpec):
         as_written: The columns whose text is kept exactly as the file has it.
         attributes: The columns to slice by, which the model never sees.
         one_hot: The dummy columns of each category that is explained as one feature.
+        background: The file of rows with which a row is compared. Default: the training data.
+        groups: The columns that are swapped together, by the feature that they make up.
         test_size: The share of the rows that is held out.
         split_seed: The seed of that split.
     """
@@ -121,6 +123,8 @@ class DataSpec(FileSpec):
     as_written: Names | None = None
     attributes: Annotated[Names, AfterValidator(no_repeats)] = []
     one_hot: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
+    background: FileName | None = None
+    groups: dict[str, Names] = {}
     test_size: Annotated[float, Field(gt=0, lt=1)] = 0.3
     split_seed: Seed = 0
 

@@ -1,7 +1,7 @@
 """The base tables. Users query the views in schema/, so these may change between releases.
 
 Times are seconds since 1970 by the database's clock. A `position` is a row's place in the order in
-which its sweep explains rows; a `feature` is a column number.
+which its sweep explains rows; a `feature` is the number of a column, or of a group of columns.
 """
 
 from typing import Any
@@ -81,6 +81,15 @@ features = _keyed(
     _required("commonest_share", sa.Double),  # of the training rows that hold its commonest value
 )
 
+# The columns that the model takes. Without groups, each is the feature of its own number.
+columns = _keyed(
+    "ls_columns",
+    _key("sweep_id", sa.BigInteger),
+    _key("number"),
+    _required("name", sa.Text),
+    _required("feature", sa.Integer),
+)
+
 # A numeric feature's bins: low < value <= high. An open end is null, as are both for the missing bin.
 bins = _keyed(
     "ls_bins",
@@ -114,9 +123,18 @@ cells = _keyed(
     "ls_cells",
     _key("sweep_id", sa.BigInteger),
     _key("position"),
-    _key("feature"),
+    _key("feature"),  # the number in ls_columns, also if the column is in a group
     sa.Column("value_text", sa.Text),
     sa.Column("value_number", sa.Double),
+)
+
+# Each feature's own value in words, if a setting weighs that. The databases would write numbers differently.
+conditions = _keyed(
+    "ls_conditions",
+    _key("sweep_id", sa.BigInteger),
+    _key("position"),
+    _key("feature"),
+    _required("condition", sa.Text),
 )
 
 # Columns that rows can be sliced by, though the model never sees them. Values are as in ls_cells.

@@ -123,7 +123,8 @@ def test_a_rerun_adds_and_corrects_what_is_known_of_rows(db, database):
         sweep = database.read(choose_sweep, None)
         settings = tuple(database.read(read_settings, sweep.id).values())
         plan = Plan(settings, (1, 2), (), (), "sequential", None, in_use=settings[1])
-        nothing = {"features": (), "blobs": {"method:a": b"1", "methods": b"2"}, "rows": (), "bins": ()}
+        nothing = dict.fromkeys(("features", "columns", "rows", "conditions", "bins"), ())
+        nothing["blobs"] = {"method:a": b"1", "methods": b"2"}
         additions = Additions(plan=plan, spec="{}", annotations=Annotations(*annotations), **nothing)
         return database.write(add_to_sweep, sweep, additions)
 

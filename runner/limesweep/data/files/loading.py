@@ -40,6 +40,9 @@ def encode_files(
         explain = open_file(_located(data.explain, folder), data)
         explain.rename_like(reader.columns)
     data = _with_own_names(data, reader, explain)
+    background = None
+    if data.background is not None:
+        background = partial(_background_rows, _located(data.background, folder), data, len(reader.columns))
 
     table = _training_rows(reader, data, known_categories)
     if not for_training:  # a model that is trained here sees only codes
@@ -57,6 +60,8 @@ def encode_files(
         data.categorical,
         data.one_hot,
         labels=list(table.features.columns),
+        background=background,
+        groups=data.groups,
         test_size=data.test_size if split else None,
         seed=data.split_seed,
     )
@@ -125,6 +130,10 @@ def _with_own_names(data: DataSpec, train: ColumnReader, explain: ColumnReader |
         feature: [own_name("one_hot", name, [train]) for name in dummies]
         for feature, dummies in data.one_hot.items()
     }
+    names["groups"] = {
+        group: [name if name in data.one_hot else train.own_name(name) for name in members]
+        for group, members in data.groups.items()
+    }
     return data.model_copy(update=names)
 
 
@@ -171,6 +180,16 @@ def _rows_to_explain(
         target = Column(data.target, categories=() if has_classes else None, format=form)
         table = replace(table, target=reader.read_like(target, {".", ","}))
     return _with_keys_and_attributes(table, reader, data)
+
+
+def _background_rows(path: Path, data: DataSpec, n_columns: int, columns: tuple[Column, ...]) -> TypedRows:
+    reader = open_file(path, data)
+    if not data.header and len(reader.columns) != n_columns:
+        raise InputError(
+            f"{reader.title} has {len(reader.columns)} columns. With no header to match them by, "
+            f"it needs all {n_columns} of the training file."
+        )
+    return reader.read_features(columns)
 
 
 def _require_targets(targets: pd.Series, title: str) -> None:

@@ -89,6 +89,7 @@ def _constants() -> dict[str, Any]:
         "added_keys": {key: _added_key(key) for key in methods.ADDED_KEYS},
         "built_in_methods": list(methods.METHODS),
         "methods_with_oracle": [name for name, method in methods.METHODS.items() if method.oracle],
+        "own_value_methods": [name for name, method in methods.METHODS.items() if method.weighs_own_value],
         "fast_engine": FAST_ENGINE,
         "oracle_engine": ORACLE_ENGINE,
         "diagnostics": DIAGNOSTICS,

@@ -115,9 +115,7 @@ class SweepColumns:
         return SliceColumn(name, read)
 
     def _features(self) -> list[SliceColumn]:
-        query = sa.select(t.features.c.name, t.features.c.feature).where(
-            t.features.c.sweep_id == self._sweep.id
-        )
+        query = sa.select(*t.columns.c["name", "number"]).where(t.columns.c.sweep_id == self._sweep.id)
         return [
             SliceColumn(
                 name,

@@ -39,12 +39,26 @@ class NewRow(NamedTuple):
     Attributes:
         row_id: Its place among its file's data rows.
         predicted: Its position in the sweep, and what the model says of it.
-        cells: The value of each feature.
+        cells: The value of each column.
     """
 
     row_id: int
     predicted: Prediction
     cells: Sequence[Cell]
+
+
+class NewColumn(NamedTuple):
+    """A column of a new sweep: its `name`, and the number of the `feature` that it is or is part of."""
+
+    name: str
+    feature: int
+
+
+class RowConditions(NamedTuple):
+    """The row at `position` in words: the `texts` give each feature's own value, as `utilisation=77`."""
+
+    position: int
+    texts: Sequence[str]
 
 
 class Annotations(NamedTuple):
@@ -73,8 +87,10 @@ class Additions:
         plan: The settings, seeds, pairs and reference.
         spec: The spec, as JSON.
         features: The features, which are stored only for a new sweep.
+        columns: The columns, which are too.
         blobs: The data, the model and the like, by name. Each replaces a stored one.
         rows: The new rows.
+        conditions: Those of the rows that lack them, if any setting weighs a row's own values.
         annotations: What is known of new rows and stored ones.
         bins: The bins of the discretizers that are new.
     """
@@ -82,8 +98,10 @@ class Additions:
     plan: Plan
     spec: str
     features: Sequence[Feature]
+    columns: Sequence[NewColumn]
     blobs: Mapping[str, bytes]
     rows: Sequence[NewRow]
+    conditions: Sequence[RowConditions]
     annotations: Annotations
     bins: Sequence[Bin]
 
@@ -112,6 +130,12 @@ def add_to_sweep(
         sweep_id = _create_sweep(connection, target, additions)
     _write_blobs(connection, sweep_id, additions.blobs)
     _add_rows(connection, sweep_id, additions.rows, additions.annotations)
+    conditions = (
+        (sweep_id, row.position, *numbered)
+        for row in additions.conditions
+        for numbered in enumerate(row.texts)
+    )
+    insert_many(connection, t.conditions, t.conditions.columns.keys(), conditions)
     insert_records(connection, t.bins, additions.bins, sweep_id=sweep_id)
     new_jobs = _add_plan(connection, choose_sweep(connection, target.name), additions.plan, additions.spec)
     return choose_sweep(connection, target.name), new_jobs
@@ -148,6 +172,8 @@ def _create_sweep(connection: sa.Connection, sweep: NewSweep, additions: Additio
     sweep_id = connection.execute(creation.returning(t.sweeps.c.id)).scalar_one()
     numbered = ((sweep_id, number, *feature) for number, feature in enumerate(features))
     insert_many(connection, t.features, ["sweep_id", "feature", *Feature._fields], numbered)
+    columns = ((sweep_id, number, *column) for number, column in enumerate(additions.columns))
+    insert_many(connection, t.columns, t.columns.columns.keys(), columns)
     lock_topic(connection, "ranks")
     highest = connection.scalar(sa.select(sa.func.max(t.ranks.c.rank))) or 0
     insert_many(connection, t.ranks, ["rank"], ([rank] for rank in range(highest + 1, len(features) + 1)))
