@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from limesweep.settings import Discretizer, EngineName, Seeding, Setting
+from limesweep.settings import EngineName, Seeding, Setting
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -90,16 +90,16 @@ class Bin(NamedTuple):
     """A numeric feature's bin, which holds the values with low < value <= high.
 
     Attributes:
-        discretizer: The discretizer that made it.
+        discretizer: The name of its set of bins, which is or begins with that of the discretizer.
         feature: The feature's column number.
         bin: Its number among that feature's bins.
         low: Its lower end. An open end is None, as are both ends of the bin for missing cells.
         high: Its upper end.
-        condition: The bin in words, as lime has it.
+        condition: The bin in words.
         sampled_as_zero: Whether its ends are equal, so that lime draws 0 instead of its value.
     """
 
-    discretizer: Discretizer
+    discretizer: str
     feature: int
     bin: int
     low: float | None
@@ -154,7 +154,7 @@ DIAGNOSTICS = ("intercept", "r2", "local_prediction", "neighbour_mass", "effecti
 class Explanations:
     """The ranked lists of one setting and seed, for some rows.
 
-    The last three attributes come only from a method that has standard errors.
+    Those from `std_errors` to `ran_out` come only from a method that has standard errors.
 
     Attributes:
         positions: (rows,) Each row's place in the sweep's order.
@@ -166,6 +166,8 @@ class Explanations:
         std_errors: (rows, longest) The weights' standard errors.
         settled: (rows, longest) Whether each entry surely outweighs the next candidate.
         samples_used: (rows,) How many samples each row took.
+        ran_out: (rows,) Whether the row stopped for lack of samples, with a feature still in doubt.
+        revised: (rows,) Whether the method's previous version may have given another result. Not stored.
     """
 
     positions: Ints
@@ -177,6 +179,8 @@ class Explanations:
     std_errors: Floats | None = None
     settled: Bools | None = None
     samples_used: Ints | None = None
+    ran_out: Bools | None = None
+    revised: Bools | None = None
 
 
 class Checkpoint(NamedTuple):

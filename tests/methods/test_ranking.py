@@ -16,7 +16,7 @@ def ranked(weights, noises, length):
     setting = Setting(method="any", num_features=length)
     slots = Collector(setting, len(weights), range(1), with_errors=True).slots(range(1))
     shape = (1, len(weights))
-    rules = Rules(np.array([length]), np.ones(shape), np.zeros(shape, bool), sign=0, tie=0.01)
+    rules = Rules(np.array([length]), np.ones(shape), np.zeros(shape, bool), 0, 0.01, np.zeros(shape))
     in_doubt = rank(replicates, rules, np.array([0]), np.array([0]), slots)
     np.testing.assert_allclose(slots.std_errors[0], sem(replicates[0, slots.features[0]], axis=1))
     return slots, np.flatnonzero(in_doubt[0]).tolist()

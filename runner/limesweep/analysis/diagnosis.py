@@ -131,7 +131,7 @@ def _unsettled(evidence: Evidence, boundaries: Sequence[Boundary]) -> Diagnosis:
     """Diagnose ranks that the method left unsettled: it found a tie, or it ran out of samples."""
     samples = max(each.samples_used for each in boundaries)
     lead, error = np.mean([(each.lead, each.error) for each in boundaries], axis=0).tolist()
-    ran_out = method_of(evidence.setting).ran_out_of_samples(evidence.setting, samples)
+    ran_out = samples >= (method_of(evidence.setting).samples(evidence.setting) or 0)
     shortfall = _CLEAR * error / lead if lead > error else _CLEAR
     needed = 2 ** ceil(log2(samples * max(shortfall**2, 2)))
     close = error == 0 or (lead < 2 * error and lead + 2 * error < _CLOSE)

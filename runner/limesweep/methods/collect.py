@@ -21,6 +21,9 @@ from limesweep.records import (
 from limesweep.settings import Direction, EngineName, Setting
 
 NEGLIGIBLE = 1e-12  # of the largest model output: a weight no larger than this is rounding
+# Standard errors. Student's t for ranking.REPLICATES passes this 0.1% of the time, on either side. That
+# leaves a tie under 1% for all the looks that a row takes.
+SURE = 4.14
 
 # The columns of `diagnostics`, for kernels, which cannot look up a name.
 INTERCEPT = DIAGNOSTICS.index("intercept")
@@ -31,7 +34,7 @@ EFFECTIVE_SAMPLES = DIAGNOSTICS.index("effective_samples")
 
 
 class Slots(NamedTuple):
-    """The arrays that a method fills. The last three are kept only by a collector `with_errors`.
+    """The arrays that a method fills. The last four are kept only by a collector `with_errors`.
 
     Attributes:
         lengths: (rows,) The number of entries in each list.
@@ -39,9 +42,11 @@ class Slots(NamedTuple):
         weights: (rows, longest) Their weights.
         diagnostics: (rows, DIAGNOSTICS) The figures of the local fit.
         largest_outputs: (rows,) The size of the largest output, which tells a weight from rounding.
+        revised: (rows,) Whether the method's previous version may have given another result.
         std_errors: (rows, longest) The weights' standard errors.
         settled: (rows, longest) Whether the entry surely outweighs the next.
         samples_used: (rows,) How many samples each list took.
+        ran_out: (rows,) Whether a feature was still in doubt when the list was last ranked.
     """
 
     lengths: Ints
@@ -49,9 +54,11 @@ class Slots(NamedTuple):
     weights: Floats
     diagnostics: Floats
     largest_outputs: Floats
+    revised: Bools
     std_errors: Floats
     settled: Bools
     samples_used: Ints
+    ran_out: Bools
 
 
 class Collector:
@@ -62,7 +69,9 @@ class Collector:
         n_features: The number of features in a row.
         positions: The rows whose lists are collected.
         diagnostics: The names of those that the method gives.
-        with_errors: Whether the method gives standard errors.
+        with_errors: Whether the method gives standard errors. If so, a direction keeps no weight that may
+            well be 0.
+        keeps_zeros: Whether a weight of exactly 0 is an entry, as it is in lime's lists.
     """
 
     def __init__(
@@ -73,8 +82,10 @@ class Collector:
         *,
         diagnostics: Sequence[str] = DIAGNOSTICS,
         with_errors: bool = False,
+        keeps_zeros: bool = True,
     ) -> None:
         self.positions, self._direction, self._with_errors = positions, setting.direction, with_errors
+        self._keeps_zeros = keeps_zeros
         self._measured = [DIAGNOSTICS.index(name) for name in diagnostics]
         n_rows, longest = len(positions), setting.longest_list(n_features)
         error_columns = longest if with_errors else 0
@@ -84,9 +95,11 @@ class Collector:
             weights=np.zeros((n_rows, longest)),
             diagnostics=np.full((n_rows, len(DIAGNOSTICS)), np.nan),
             largest_outputs=np.zeros(n_rows),
+            revised=np.zeros(n_rows, bool),
             std_errors=np.zeros((n_rows, error_columns)),
             settled=np.zeros((n_rows, error_columns), bool),
             samples_used=np.zeros(n_rows, np.int64),
+            ran_out=np.zeros(n_rows, bool),
         )
 
     def slots(self, positions: range) -> Slots:
@@ -112,6 +125,7 @@ class Collector:
             filled.weights[used],
             filled.diagnostics,
             grade(filled.weights[:, 0], filled.diagnostics, filled.largest_outputs),
+            revised=filled.revised,
         )
         if self._with_errors:
             lists = replace(
@@ -119,8 +133,11 @@ class Collector:
                 std_errors=filled.std_errors[used],
                 settled=filled.settled[used],
                 samples_used=filled.samples_used,
+                ran_out=filled.ran_out,
             )
-        return _directed(lists, self._direction), errors
+        if self._direction == "any" and self._keeps_zeros:
+            return lists, errors
+        return _kept_entries(lists, self._direction, filled.largest_outputs), errors
 
 
 def grade(first_weights: Floats, diagnostics: Floats, largest_outputs: Floats) -> Ints:
@@ -138,12 +155,16 @@ def grade(first_weights: Floats, diagnostics: Floats, largest_outputs: Floats) -
     return quality
 
 
-def _directed(lists: Explanations, direction: Direction) -> Explanations:
-    """The lists with only the entries of that direction, moved to the front."""
-    if direction == "any":
-        return lists
-    wanted = lists.weights > 0 if direction == "positive" else lists.weights < 0
-    wanted &= np.arange(wanted.shape[1]) < lists.lengths[:, None]
+def _kept_entries(lists: Explanations, direction: Direction, largest_outputs: Floats) -> Explanations:
+    """The lists with only the entries that have a sign, and that of the direction, moved to the front."""
+    offered = np.arange(lists.weights.shape[1]) < lists.lengths[:, None]
+    if direction != "any":
+        offered &= lists.weights > 0 if direction == "positive" else lists.weights < 0
+    least: Floats | float = 0.0
+    if direction != "any" and lists.std_errors is not None:
+        least = SURE * lists.std_errors + NEGLIGIBLE * largest_outputs[:, None]
+    wanted = offered & (np.abs(lists.weights) > least)
+    revised = lists.revised | (wanted != offered).any(axis=1)
     lengths = wanted.sum(axis=1)
     order = np.argsort(~wanted, axis=1, kind="stable")[:, : lengths.max(initial=0)]
     rows = np.arange(len(order))[:, None]
@@ -154,7 +175,7 @@ def _directed(lists: Explanations, direction: Direction) -> Explanations:
         if array is not None:
             entries[name] = array[rows, order]
             entries[name][past_end] = 0
-    return replace(lists, lengths=lengths, **entries)
+    return replace(lists, lengths=lengths, revised=revised, **entries)
 
 
 def outcome_of(

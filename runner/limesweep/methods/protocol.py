@@ -116,6 +116,8 @@ class Method(ABC, Generic[OwnSetting]):
 
     Attributes:
         setting_type: Its subclass of `Setting`, which declares its own grid keys.
+        version: Grows by one with each release that changes any of its results. It then marks as `revised`
+            every result that the change may have touched, so that all others are known to be the same.
         is_built_in: False for a user's function, whose code must be stored, trusted and recognised.
         uses_seed: Whether another seed may give another explanation.
         follows_seeding: Whether it honours sequential seeding. Otherwise each row starts from the seed.
@@ -125,11 +127,12 @@ class Method(ABC, Generic[OwnSetting]):
         limit_of: The name of the method that tends to this one as its samples grow, if there is one.
         takes_groups: Whether it can explain several columns as one feature.
         weighs_own_value: Whether it weighs the row's own value and not its bin, so that is the `condition`.
-        has_lime_sampling_faults: Whether it draws a bin of one value as 0, and gives noisy weights to nearly
-            constant columns.
+        has_lime_sampling_faults: Whether it draws a bin of one value as 0, leaves a dominant value in one bin
+            with those below it, and gives noisy weights to nearly constant columns.
     """
 
     setting_type: type[OwnSetting]
+    version: ClassVar[int] = 1
     is_built_in: ClassVar[bool] = True
     uses_seed: ClassVar[bool] = True
     follows_seeding: ClassVar[bool] = False
@@ -183,7 +186,3 @@ class Method(ABC, Generic[OwnSetting]):
     def samples(self, setting: OwnSetting) -> int | None:
         """The most samples that one explanation may take under `setting`, or None if that is not known."""
         return setting.get(self.samples_key) if self.samples_key else None
-
-    def ran_out_of_samples(self, setting: OwnSetting, samples_used: int) -> bool:
-        """Whether a row that took `samples_used` stopped at the limit of `setting`, and not for a tie."""
-        return samples_used >= (self.samples(setting) or 0)

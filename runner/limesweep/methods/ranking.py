@@ -3,22 +3,20 @@
 A method estimates each weight REPLICATES times, independently, and samples until no feature is in doubt.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from limesweep.compiling import kernel
-from limesweep.methods.collect import NEGLIGIBLE, Slots
+from limesweep.methods.collect import NEGLIGIBLE, SURE, Slots
 from limesweep.records import Bools, Floats, Ints
 from limesweep.settings import Direction
 
 REPLICATES = 15
 SIGNS: dict[Direction, int] = {"any": 0, "positive": 1, "negative": -1}
 
-# Student's t with REPLICATES - 1 degrees of freedom passes this 0.1% of the time, on either side. That leaves
-# a tie under 1% for all the looks that a row takes.
-_SURE = 4.14
 _ACCURACY = 0.005  # of the largest weight: the standard error that every entry has to reach
 _TOP_RANKS = 5  # which people read, and so are told apart more finely
 _LOWER_RANKS_TIE = 0.03
@@ -33,6 +31,8 @@ class Rules(NamedTuple):
         last_resorts: (rows, features) The features that are taken only after all others.
         sign: The sign of the entries that the setting's direction keeps, from SIGNS.
         tie: A gap in the top ranks that is surely below this share of the largest weight is left unsettled.
+        hidden_errors: (rows, features) A standard error that the replicates' spread cannot show, as when no
+            sample has met a rare case yet. It adds to theirs, independently for each feature.
     """
 
     lengths: Ints
@@ -40,6 +40,7 @@ class Rules(NamedTuple):
     last_resorts: Bools
     sign: int
     tie: float
+    hidden_errors: Floats
 
 
 class _Sizes(NamedTuple):
@@ -48,6 +49,7 @@ class _Sizes(NamedTuple):
     replicates: Floats  # (features, REPLICATES)
     weights: Floats
     errors: Floats
+    hidden_errors: Floats
     factors: Floats
     largest: float
     rounding: float  # a weight no larger than this is 0
@@ -62,16 +64,23 @@ def rank(replicates: Floats, rules: Rules, rows: Ints, places: Ints, into: Slots
         rules: How the lists of all rows are made.
         rows: The numbers of the rows to rank now.
         places: (all rows,) Each row's place in `into`.
-        into: Gets the entries and the lengths. Its `largest_outputs` must be filled already.
+        into: Gets the entries, the lengths and `ran_out`. Its `largest_outputs` must be filled already.
     """
     n_features = replicates.shape[1]
     in_doubt = np.zeros((len(rows), n_features), np.bool_)
     weights, errors, sizes = np.empty(n_features), np.empty(n_features), np.empty(n_features)
     scores, ones, by_score = np.empty(n_features), np.ones(n_features), np.empty(n_features, np.int64)
+    own, hidden = np.empty((n_features, REPLICATES)), np.empty(n_features)
     for number, row in enumerate(rows):
-        own, factors, length, place = replicates[row], rules.factors[row], rules.lengths[row], places[row]
+        factors, length, place = rules.factors[row], rules.lengths[row], places[row]
+        scale = scale_of(into.largest_outputs[place])
         for feature in range(n_features):
+            for i in range(REPLICATES):
+                own[feature, i] = replicates[row, feature, i] * scale
+            hidden[feature] = rules.hidden_errors[row, feature] * scale
             weights[feature], errors[feature] = _mean_and_error(own[feature])
+            if hidden[feature]:
+                errors[feature] = math.hypot(errors[feature], hidden[feature])
             sizes[feature] = abs(weights[feature])
             scores[feature] = -1.0 if rules.last_resorts[row, feature] else sizes[feature] * factors[feature]
             by_score[feature] = feature
@@ -79,19 +88,25 @@ def rank(replicates: Floats, rules: Rules, rows: Ints, places: Ints, into: Slots
         listed = by_score[:length].copy()
         _bring_forward(listed, sizes, length)
 
-        rounding = NEGLIGIBLE * into.largest_outputs[place]
-        ranking = _Sizes(own, weights, errors, ones, sizes[listed[0]], rounding)
-        selecting = _Sizes(own, weights, errors, factors, max(scores[by_score[0]], 0.0), rounding)
+        rounding = NEGLIGIBLE * into.largest_outputs[place] * scale
+        ranking = _Sizes(own, weights, errors, hidden, ones, sizes[listed[0]], rounding)
+        selecting = _Sizes(own, weights, errors, hidden, factors, max(scores[by_score[0]], 0.0), rounding)
         left_out, doubts = by_score[length:], in_doubt[number]
         _settle(ranking, selecting, listed, left_out, rules.sign, rules.tie, into.settled[place], doubts)
         _doubt_left_out(selecting, by_score[length - 1], left_out, doubts)
 
-        into.lengths[place] = length
+        into.lengths[place], into.ran_out[place] = length, doubts.any()
         for position, feature in enumerate(listed):
             into.features[place, position] = feature
-            into.weights[place, position] = weights[feature]
-            into.std_errors[place, position] = errors[feature]
+            into.weights[place, position] = weights[feature] / scale
+            into.std_errors[place, position] = errors[feature] / scale
     return in_doubt
+
+
+@kernel()
+def scale_of(size: float) -> float:
+    """The power of two that brings `size` near 1. It changes no digit, and keeps squares within range."""
+    return math.ldexp(1.0, -min(max(math.frexp(size)[1], -1000), 1000))
 
 
 @njit
@@ -115,11 +130,14 @@ def _settle(
         if position + 1 < len(listed):
             _beats(ranking, feature, listed[position + 1], tie, doubts)
         # A direction's list skips entries. That must raise no doubt, or it would change the stopping.
-        ahead = abs(weights[feature]) > _SURE * errors[feature] + rounding
+        ahead, has_rival = True, False
         for rival in listed[position + 1 :]:
             if sign == 0 or sign * weights[rival] > 0:
-                ahead = _beats(ranking, feature, rival, np.inf, doubts)
-                break
+                ahead, has_rival = ahead and _beats(ranking, feature, rival, np.inf, doubts), True
+                if sign == 0 or abs(weights[rival]) > SURE * errors[rival] + rounding:
+                    break
+        if not has_rival:
+            ahead = abs(weights[feature]) > SURE * errors[feature] + rounding
         settled[position] = selected and ahead
 
 
@@ -129,7 +147,7 @@ def _doubt_left_out(selecting: _Sizes, weakest: int, left_out: Ints, doubts: Boo
     weights, factors = selecting.weights, selecting.factors
     bar = abs(weights[weakest]) * factors[weakest] + _LOWER_RANKS_TIE * selecting.largest
     for feature in left_out:
-        at_most = abs(weights[feature]) + _SURE * selecting.errors[feature] - selecting.rounding
+        at_most = abs(weights[feature]) + SURE * selecting.errors[feature] - selecting.rounding
         if at_most * factors[feature] > bar:
             doubts[feature] = True
 
@@ -144,10 +162,13 @@ def _beats(sizes: _Sizes, feature: int, rival: int, tie: float, doubts: Bools) -
     total, total_error = _mean_and_error_of_sum(
         sizes.replicates[feature], own, sizes.replicates[rival], other
     )
+    if sizes.hidden_errors[feature] or sizes.hidden_errors[rival]:
+        hidden = math.hypot(sizes.hidden_errors[feature] * own, sizes.hidden_errors[rival] * other)
+        error, total_error = math.hypot(error, hidden), math.hypot(total_error, hidden)
     rounding = sizes.rounding * abs(own)
-    if min(gap - _SURE * error, total - _SURE * total_error) > rounding:
+    if min(gap - SURE * error, total - SURE * total_error) > rounding:
         return True
-    if gap + _SURE * error > tie * sizes.largest + rounding:
+    if gap + SURE * error > tie * sizes.largest + rounding:
         noisier = feature if sizes.errors[feature] * abs(own) >= sizes.errors[rival] * abs(other) else rival
         doubts[noisier] = True
     return False

@@ -31,7 +31,7 @@ def selection_rules(setting: ConvergedSetting, tilts: Tilts, tie: float) -> Rule
         lengths = np.where(n_varying > 0, np.minimum(lengths, n_varying), lengths)
     else:
         factors = np.ones((n_rows, n_features))
-    return Rules(lengths, factors, last_resorts=~varies, sign=SIGNS[setting.direction], tie=tie)
+    return Rules(lengths, factors, ~varies, SIGNS[setting.direction], tie, np.zeros((n_rows, n_features)))
 
 
 @kernel(nogil=True, error_model="numpy")
