@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import logging
 import os
+import pickle
 import re
 import sys
 from collections.abc import Callable
@@ -13,8 +14,55 @@ from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.core import caching, serialize
+from numba.core.compiler_lock import global_compiler_lock
+
+from limesweep.forking import on_fork
 
 _log = logging.getLogger(__name__)
+
+# A fork waits for a thread that is compiling, or else its child could never compile.
+on_fork(
+    before=global_compiler_lock.acquire,
+    after_in_parent=global_compiler_lock.release,
+    after_in_child=global_compiler_lock.release,
+)
+
+
+class _DigestedCode(caching.CompileResultCacheImpl):
+    """Stores machine code with its digest, since running damaged code would end the process."""
+
+    def reduce(self, compiled: Any) -> tuple[bytes, bytes]:
+        """What is stored of a `compiled` function."""
+        content = serialize.dumps(super().reduce(compiled))
+        return content, hashlib.sha256(content).digest()
+
+    def rebuild(self, context: Any, stored: tuple[bytes, bytes]) -> Any:
+        """The function that was `stored`, for numba's target `context`."""
+        content, digest = stored
+        if hashlib.sha256(content).digest() != digest:
+            raise ValueError("the cached code is damaged")
+        return super().rebuild(context, pickle.loads(content))
+
+
+class _Cache(caching.FunctionCache):
+    """A cache whose faults, as after a power cut or on a full disk, only cost a compilation."""
+
+    _impl_class = _DigestedCode
+
+    def load_overload(self, *key: Any) -> Any:
+        """The cached function for a `key`, or None."""
+        try:
+            return super().load_overload(*key)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *entry: Any) -> None:
+        """Cache an `entry`, if that is possible."""
+        with suppress(Exception):
+            super().save_overload(*entry)
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -25,7 +73,9 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
             with suppress(RuntimeError, OSError):  # no folder that numba can write to, or no source
                 # numba names its cache after the function, and watches only that function's file.
                 function.__qualname__ += f"_{_source_digest(function.__module__)}"
-                return njit(cache=True, **options)(function)
+                dispatcher = njit(cache=True, **options)(function)
+                dispatcher._cache = _Cache(function)  # a numba that ignores this keeps its own cache
+                return dispatcher
         _log_lack_of_cache()
         return njit(**options)(function)
 

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-_lock = threading.Lock()
+from limesweep.forking import Lock, on_fork
+
+_lock = Lock()
 _muted_threads: list[int] = []  # a thread is listed once for each `muted` block that it is in
 
 
@@ -44,6 +46,14 @@ def muted() -> Iterator[None]:
             _muted_threads.remove(thread)
             if not _muted_threads:
                 sys.stdout, sys.stderr = _restored(sys.stdout), _restored(sys.stderr)
+
+
+def _forget_other_threads() -> None:
+    """A forked child lacks them, and would give their numbers to new threads."""
+    _muted_threads[:] = [thread for thread in _muted_threads if thread == threading.get_ident()]
+
+
+on_fork(after_in_child=_forget_other_threads)
 
 
 def _filtered(stream: TextIO | None) -> Any:

@@ -3,7 +3,6 @@
 import importlib
 import sys
 import sysconfig
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from operator import attrgetter
@@ -14,9 +13,10 @@ from typing import Any
 import cloudpickle
 
 from limesweep.errors import InputError, describe
+from limesweep.forking import Lock
 from limesweep.models.libraries import import_problem
 
-IMPORT_STATE = threading.RLock()
+IMPORT_STATE = Lock()
 
 
 class Folder:

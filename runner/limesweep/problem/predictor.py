@@ -1,6 +1,7 @@
 """Calling a model, by its own code or by the tree kernel, in a worker or in the user's own process."""
 
 import logging
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -8,8 +9,9 @@ import numpy as np
 
 from limesweep.errors import InputError, LimesweepError, describe, quietly
 from limesweep.models.fingerprint import ModelFingerprint
+from limesweep.models.probes import beside_rows
 from limesweep.problem.parts import Data, Fetch
-from limesweep.records import Floats, Predict
+from limesweep.records import Floats, Ints, Predict
 from limesweep.trees.forest import Forest
 
 if TYPE_CHECKING:
@@ -98,12 +100,17 @@ class Predictor:
         return None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds the parts, and not their owner. They are checked again on the host that loads it."""
-        parts = {
-            Data.MODEL: self.model,
-            Data.FINGERPRINT: self.fingerprint,
-            Data.TREES: self._fetch(Data.TREES),
-        }
+        """A pickle holds the parts, and not their owner. They are checked again on the host that loads it.
+
+        The probes that lie beside training rows would give those rows away, so only earlier ones are kept.
+        """
+        kept = slice(beside_rows(self.model.columns).start)
+        fingerprint = _part_of(self.fingerprint, kept)
+        trees = self._fetch(Data.TREES)
+        if trees is not None:
+            answered = np.flatnonzero(np.isfinite(fingerprint.outputs).all(axis=1))
+            trees = trees._replace(expected=_part_of(fingerprint, answered))
+        parts = {Data.MODEL: self.model, Data.FINGERPRINT: fingerprint, Data.TREES: trees}
         return Predictor, (parts.__getitem__,)
 
     @cached_property
@@ -111,6 +118,10 @@ class Predictor:
         """The model, which has not necessarily passed `check`."""
         model: Model = self._fetch(Data.MODEL)
         return model
+
+
+def _part_of(fingerprint: ModelFingerprint, probes: slice | Ints) -> ModelFingerprint:
+    return replace(fingerprint, samples=fingerprint.samples[probes], outputs=fingerprint.outputs[probes])
 
 
 def outputs_of(predict: Predict, samples: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -71,7 +71,9 @@ class ServedModel:
             return own_predict
         return partial(self._predict_with_new_categories, kernel, own_predict)
 
-    def _predict_with_new_categories(self, kernel: Predict, own_predict: Predict, samples: Floats) -> Floats:
+    def _predict_with_new_categories(
+        self, kernel: Predict, own_predict: Predict, samples: Floats, **options: Any
+    ) -> Floats:
         """A new category takes the next free code, and no other code changes.
 
         So the trees are still right for a sample that has only old codes. Any other goes to the model itself.
@@ -79,9 +81,9 @@ class ServedModel:
         counts = [np.inf if column.categories is None else len(column.categories) for column in self.columns]
         is_new = (samples >= counts).any(axis=1)
         if not is_new.any():
-            return kernel(samples)
-        new_outputs = own_predict(samples[is_new])
+            return kernel(samples, **options)
+        new_outputs = own_predict(samples[is_new], **options)
         outputs = np.empty((len(samples), new_outputs.shape[1]))
         outputs[is_new] = new_outputs
-        outputs[~is_new] = kernel(samples[~is_new])
+        outputs[~is_new] = kernel(samples[~is_new], **options)
         return outputs

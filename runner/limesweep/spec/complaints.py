@@ -1,9 +1,13 @@
-"""pydantic's findings about a spec as one message that names the key."""
+"""Messages that name a key as its caller writes it, in a spec or as an argument in Python."""
 
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import ValidationError
 
+from limesweep.errors import InputError
 from limesweep.text import nearest
 
 Layout = dict[str, list[str]]  # the keys of each section; "" is the top level
@@ -25,6 +29,38 @@ _LIME_ARGUMENTS = {
     "feature_names": "Features take their names from the file's header (in Python, feature_names=)",
     "predict_fn": "A function is model.function (in Python, the first argument)",
 }
+_SPEC_KEY = re.compile(
+    r"\b(?:data|model|repeat|grid)\.(?P<key>\w+)\b(?: \(in Python, (?P<keyword>\w+)=\))?(?P<ending>:| =|\()?"
+)
+
+
+@contextmanager
+def in_python_terms(keywords: Collection[str]) -> Iterator[None]:
+    """Have the block's InputError name a spec's keys as the caller's `keywords`, where it has such a one."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (_with_keywords(str(error), keywords),)
+        raise
+
+
+def refuse_unknown_keywords(given: Collection[str], keywords: Collection[str]) -> None:
+    """Refuse any name in `given` that is not among the `keywords` of a caller that takes one seed."""
+    for name in given:
+        if name not in keywords:
+            meant = "seed" if name == "random_state" else nearest(name, keywords, cutoff=0)
+            hint = f"{_LIME_ARGUMENTS[name]}." if name in _LIME_ARGUMENTS and meant != "seed" else None
+            raise InputError(f"Unknown argument {name!r}. {hint or f'Did you mean {meant!r}?'}")
+
+
+def _with_keywords(message: str, keywords: Collection[str]) -> str:
+    def keyword(found: re.Match[str]) -> str:
+        name = found["keyword"] or found["key"]
+        if name not in keywords or found["ending"] == "(":
+            return found[0]
+        return name + (found["ending"] or "=")
+
+    return _SPEC_KEY.sub(keyword, message)
 
 
 def complaint(error: ValidationError, layout: Layout) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -11,7 +12,7 @@ from limesweep.methods import setting_from_columns
 from limesweep.records import Prediction, StoredModel
 from limesweep.settings import Seeding, Setting, Task
 from limesweep.store import tables as t
-from limesweep.store.db.connection import lock_topic
+from limesweep.store.db.connection import Database, lock_topic
 
 
 class SweepDeletedError(LimesweepError):
@@ -133,6 +134,16 @@ def reread(connection: sa.Connection, sweep: StoredSweep) -> StoredSweep:
     if current is None or current.id != sweep.id:
         raise SweepDeletedError
     return current
+
+
+def while_it_exists(database: Database, sweep: StoredSweep) -> Database:
+    """`database`, on which any read raises SweepDeletedError once `sweep` is gone."""
+    return database.checking(partial(_check_exists, sweep_id=sweep.id))
+
+
+def _check_exists(connection: sa.Connection, sweep_id: int) -> None:
+    if connection.scalar(sa.select(t.sweeps.c.id).where(t.sweeps.c.id == sweep_id)) is None:
+        raise SweepDeletedError
 
 
 def read_blobs(connection: sa.Connection, sweep_id: int, *names: str) -> dict[str, bytes]:

@@ -4,13 +4,13 @@ A pilot fits an additive model first. Its share of any row's weights is known ex
 leaves over, the residual, has to be estimated.
 """
 
-import threading
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from limesweep.compiling import kernel
+from limesweep.forking import Lock
 from limesweep.methods.converged.sampling import Draws, Levels, Marginals, draw, score
 from limesweep.methods.converged.sobol import SCRAMBLES, Directions, Purpose, even_dimensions, sobol_points
 from limesweep.records import Floats, Predict
@@ -142,7 +142,7 @@ class Pool:
         self.shared = label is None
         self._directions, self._seed = directions[: len(marginals.indicator)], seed
         self._outputs = slice(None) if label is None else slice(label, label + 1)
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._dimensions = np.arange(len(marginals.indicator))
         self._fit_additive_model(*self._pilot_sums(predict))
         n_outputs, n_levels = self.effects.shape

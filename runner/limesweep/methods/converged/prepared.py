@@ -1,6 +1,5 @@
 """`converged`, prepared: choose each row's samples, and add more until its order is settled or tied."""
 
-import threading
 import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -8,6 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from limesweep.forking import Lock
 from limesweep.methods.collect import EFFECTIVE_SAMPLES, Collector, outcome_of
 from limesweep.methods.converged.pairs import Pairs
 from limesweep.methods.converged.pool import Pool, schedule_of
@@ -46,13 +46,13 @@ class PreparedConverged:
         # Pairs need one more dimension, for the value on a feature's other side.
         self.directions = direction_numbers(max(len(each.mean) for each in distributions.values()) + 1)
         self._pools: dict[Hashable, Pool] = {}
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _pools={}, _lock=threading.Lock())
+        vars(self).update(state, _pools={}, _lock=Lock())
 
     def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome:
         started = time.perf_counter()

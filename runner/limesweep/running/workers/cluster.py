@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from limesweep.errors import InputError, LimesweepError, describe, missing_extra
+from limesweep.forking import Lock
 from limesweep.problem.parts import Part
 from limesweep.running.workers.calls import MissingPart, Request, answer, log_into_replies, read_reply
 from limesweep.running.workers.protocol import Parts, WorkerDiedError
@@ -72,7 +73,7 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise InputError(f"no Dask scheduler answers at {scheduler}: {describe(error)}") from None
         self._shipped: set[str] = set()
-        self._shipping = threading.Lock()
+        self._shipping = Lock()
         _CLIENT_LOG.addFilter(self._is_worth_logging)
 
     def width(self) -> int:

@@ -15,6 +15,7 @@ import psutil
 from joblib.externals.loky.backend import get_context
 from joblib.externals.loky.backend import resource_tracker as loky_tracker
 
+from limesweep.forking import Lock
 from limesweep.records import CrashScore
 from limesweep.running.workers.calls import MissingPart, Request, read_reply
 from limesweep.running.workers.child import serve
@@ -34,7 +35,7 @@ _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": 
 _OUTSIDE_SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP")
 _TICK_SECONDS = 0.25
 # Starting a process changes the environment for a moment, and collects the exit statuses of other children.
-_STARTING = threading.Lock()
+_STARTING = Lock()
 
 logger = logging.getLogger(__name__)
 
@@ -45,8 +46,8 @@ class LocalWorker:
     def __init__(self) -> None:
         self._process: _Process | None = None
         self._closed = False
-        self._changing = threading.Lock()  # another thread may close the worker during a call
-        self._calling = threading.Lock()
+        self._changing = Lock()  # another thread may close the worker during a call
+        self._calling = Lock()
 
     def start(self, *, warm: EngineName | None = None) -> "_Process":
         """Start the process unless it is running. It loads the engine `warm` without waiting for a call."""

@@ -1,21 +1,22 @@
 """Opening a database, and the transactions that everything else in the store runs in."""
 
+import copy
 import os
 import sqlite3
-import threading
 import time
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 from sqlalchemy.ext.compiler import compiles
 
 from limesweep.errors import DatabaseError, InputError, LimesweepError, LimesweepWarning, missing_extra
+from limesweep.forking import Lock, renew_after_fork
 from limesweep.store.db.address import Address, file_uri
 
 P = ParamSpec("P")
@@ -67,7 +68,8 @@ class Database:
         self.is_postgres = address.path is None
         self.is_read_only = copy is not None or (address.path is not None and _is_read_only(address.path))
         self._reached = False
-        self._writing = threading.Lock()
+        self._check: Callable[[sa.Connection], object] | None = None
+        self._writing = Lock()
         self._file_lock = FileLock(f"{address.path}-lock")
         if self.file:
             self.engine = _sqlite_engine(self.file, self.is_read_only)
@@ -75,6 +77,14 @@ class Database:
             self.engine = _postgres_engine(address.url)
             # Nobody closes the Sweep that `run` returns, and the driver warns of a connection left open.
             weakref.finalize(self, self.engine.dispose).atexit = False
+        # A forked child must neither use nor close its parent's connections.
+        renew_after_fork(self.engine, lambda engine: engine.dispose(close=False))
+
+    def checking(self, check: Callable[[sa.Connection], object]) -> Self:
+        """The same database, on which each `read` first calls `check` in its own snapshot."""
+        checked = copy.copy(self)
+        checked._check = check
+        return checked
 
     def read(self, query: Callable[Concatenate[sa.Connection, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call `query` with a connection to one snapshot of the database, and with `args` and `kwargs`.
@@ -105,6 +115,8 @@ class Database:
                 connection.exec_driver_sql(f"{isolation}; {POSTGRES_SETTINGS}")
             else:
                 connection.exec_driver_sql("BEGIN")
+            if self._check:
+                self._check(connection)
             yield connection
 
     @contextmanager

@@ -4,7 +4,6 @@ import os
 import shutil
 import sqlite3
 import tempfile
-import threading
 import weakref
 from contextlib import closing
 from pathlib import Path
@@ -14,6 +13,7 @@ import sqlalchemy as sa
 
 from limesweep.errors import InputError, warn
 from limesweep.folders import shipped_folder
+from limesweep.forking import Lock
 from limesweep.store import tables
 from limesweep.store.db import views
 from limesweep.store.db.address import Address
@@ -22,7 +22,7 @@ from limesweep.store.db.user_objects import keeping_user_objects
 
 VERSION_TABLE = "ls_version"  # not Alembic's default, which the user's own tables may use
 _COPY_STEP_PAGES = 1024
-_alembic_in_use = threading.Lock()  # it keeps its connection in module globals
+_alembic_in_use = Lock()  # it keeps its connection in module globals
 
 
 class _Schema(NamedTuple):
