@@ -29,6 +29,13 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "ls_what_if_rows",
+        _key("sweep_id", sa.BigInteger()),
+        _key("position", sa.Integer()),
+        sa.Column("effect_floor", sa.Double()),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "ls_what_ifs",
         _key("sweep_id", sa.BigInteger()),
         _key("position", sa.Integer()),

@@ -54,6 +54,15 @@ def test_the_gate_is_on_the_setting_in_use(tmp_path):
     assert "Not stable" in check(1).stderr
     run(in_use={"method": "converged"})
     assert json.loads(check(0).stdout)[0]["passed"]
+    with closing(sqlite3.connect(db)) as connection, connection:  # as release 0.2 stored it
+        [[stored]] = connection.execute("SELECT result FROM ls_checks")
+        connection.execute(
+            "UPDATE ls_checks SET result = json_remove(result, '$.misled', '$.misled_limit', '$.is_exact')"
+        )
+        connection.commit()
+        old = latest_check(run(in_use={"method": "converged"})._report(2, ()))
+        assert old.check.finding.passed and "misled" in old.outdated
+        connection.execute("UPDATE ls_checks SET result = ?", [stored])
     assert not latest_check(run(in_use={"method": "converged"})._report(2, ())).outdated  # nothing was added
     with closing(sqlite3.connect(db)) as connection, connection:
         connection.execute("UPDATE ls_results SET weights = json_replace(weights, '$[0]', 99)")

@@ -47,15 +47,17 @@ def test_the_reference_of_another_width_does_not_disqualify(sweep):
     assert sweep.recommend(1, where="kernel_multiplier = 0.9")
 
 
-def test_faithfulness_on_too_few_rows_says_so(sweep):
+def test_faithfulness_on_too_few_rows_says_so_and_decides_nothing_for_the_others(sweep):
+    before = sweep.recommend(2).sentences
     sweep.faithfulness(2, "row_id = 0")
-    assert "for want of rows" in " ".join(sweep.recommend(2).sentences)
+    assert "for want of rows" in " ".join(sweep.recommend(2, where="row_id = 0").sentences)
+    assert sweep.recommend(2).sentences == before
     sweep.faithfulness(2)
-    assert "for want of rows" not in " ".join(sweep.recommend(2).sentences)
+    assert "Its reasons beat random features" in " ".join(sweep.recommend(2).sentences)
 
 
 def test_it_fails_the_check(sweep, tmp_path):
     check = sweep.check(1, jobs=1)
     assert (bool(check), check.stable, check.verified) == (False, False, True)
-    assert "misses the true top 1" in check.findings["Not qualified"]
-    assert "misses the true top 1" in sweep.html(tmp_path / "report.html", 1).read_text()
+    assert "misses the top 1 of lime's limit" in check.findings["Not qualified"]
+    assert "misses the top 1 of lime" in sweep.html(tmp_path / "report.html", 1).read_text()

@@ -84,8 +84,8 @@ def test_a_verdict_begins_with_the_setting_in_use_and_what_to_use_instead(made, 
     )
     share = np.mean([top == truth[row_id] for (_, row_id), top in tops[in_use.iloc[0]].items()])
     assert 0 < share < 1
-    assert f"finds the true top 3 in {share:.0%} of" in words
-    assert "Its local models fit well" in words
+    assert f"finds the top 3 of lime's limit in {share:.0%} of" in words
+    assert "Its top 3 mislead" in words and "R²" not in words
     assert "Add method" not in words
 
 

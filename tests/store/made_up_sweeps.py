@@ -4,6 +4,7 @@ import json
 import random
 import time
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations, groupby, product
 
 import numpy as np
@@ -55,6 +56,17 @@ class Sweep:
 
     def is_categorical(self, feature):
         return any(isinstance(cell, str) for cell in self.cells[feature])
+
+    @cached_property
+    def what_ifs(self):
+        """By position, a floor and each feature's effect. The second row has none, and the third failed."""
+        rng = random.Random(self.name)
+        positions = range(len(self.rows)) if len(self.cells) < 100 else []
+        return {
+            at: (rng.choice([0.0, 0.5, 1.0]), {name: round(rng.gauss(0, 1) ** 3, 1) for name in self.cells})
+            for at in positions
+            if at not in (1, 2)
+        }
 
     def invent(self, listed, lengths, is_done=lambda _setting_id, _seed, _position: True):
         rng = random.Random(self.name)
@@ -263,6 +275,15 @@ def _store_inputs(connection, sweep_id, sweep):
         tables.faithfulness: [
             dict(zip(["setting_id", "k", "position", "effect", "random_effect"], key + effects, strict=True))
             for key, effects in sweep.effects.items()
+        ],
+        tables.what_if_rows: [
+            {"position": 2, "effect_floor": None},
+            *({"position": at, "effect_floor": floor} for at, (floor, _) in sweep.what_ifs.items()),
+        ],
+        tables.what_ifs: [
+            {"position": at, "feature": feature, "effect": effects[name]}
+            for at, (_, effects) in sweep.what_ifs.items()
+            for feature, name in names
         ],
         tables.settings: [
             {"id": key, "in_grid": key in sweep.grid, **setting_to_columns(setting)}

@@ -259,3 +259,36 @@ def feature_stability(sweep):
                 "weight_variance": variance(weights) if len(weights) > 1 else None,
                 "sign_agreement": max(Counter(map(_sign, weights)).values()) / len(weights),
             }
+
+
+def what_ifs(sweep):
+    for position, (_, effects) in sweep.what_ifs.items():
+        for name, effect in effects.items():
+            yield {
+                "sweep": sweep.name,
+                "row_id": sweep.rows[position]["row_id"],
+                "feature": name,
+                "effect": effect,
+            }
+
+
+def reason_checks(sweep):
+    for (setting_id, k, keys), seed, position in product(_depths(sweep), sweep.seeds, sweep.what_ifs):
+        if (setting_id, seed, position) not in sweep.results:
+            continue
+        setting, (floor, effects) = sweep.settings[setting_id], sweep.what_ifs[position]
+        top = dict(sweep.results[setting_id, seed, position]["list"][:k])
+        has_slopes = setting.get("discretizer") == "none" and setting.direction == "any"
+        wrong_way = any(
+            weight * effects[name] < 0
+            and abs(effects[name]) > max(floor, max(map(abs, effects.values())) / 4)
+            for name, weight in top.items()
+            if sweep.is_categorical(name) or not has_slopes
+        )
+        size = {"any": abs, "positive": lambda x: max(x, 0), "negative": lambda x: max(-x, 0)}[
+            setting.direction
+        ]
+        listed = max((size(effects[name]) for name in top), default=0)
+        missed = any(size(effects[name]) > max(floor, 1.5 * listed) for name in effects.keys() - top.keys())
+        found = {"wrong_way": wrong_way, "missed_cause": missed, "misled": wrong_way or missed}
+        yield keys | _job(sweep, setting_id, seed, position) | found

@@ -5,10 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from limesweep.analysis.fair_rows import FairSamples
 from limesweep.analysis.intervals import rows_interval
 from limesweep.settings import Setting
+from limesweep.store.db.connection import Database
+from limesweep.store.queries.lists import read_lists
 from limesweep.store.queries.summary import SweepSummary
-from limesweep.store.validation import Effects
+from limesweep.store.validation import Effects, read_faithfulness
+
+MOST_SEEDS = 10  # whose lists are measured
 
 
 @dataclass(frozen=True)
@@ -43,22 +48,37 @@ class Faithfulness:
         return self.difference_low is not None and self.difference_low > 0
 
 
-def summarise_effects(
-    summary: SweepSummary, k: int, effects: Mapping[int, Effects], positions: Sequence[int] | None = None
+def stored_faithfulness(
+    database: Database, summary: SweepSummary, k: int, positions: Sequence[int] | None
 ) -> list[Faithfulness]:
-    """A line for each setting that was measured on any of the chosen rows.
+    """A line for each setting whose stored effects hold a fair sample of the chosen rows, as they are now.
 
     Args:
+        database: The sweep's database.
         summary: The sweep's plan.
         k: The depth at which the effects were measured.
-        effects: The effects, by setting id.
         positions: The chosen rows, or None for all.
     """
+    stored = database.read(read_faithfulness, summary.sweep.id, k)
+    keys = [key for key in stored if key in summary.settings]
+    samples = FairSamples(summary.sweep.n_rows, positions)
+    candidates = samples.candidates
+    series = [summary.series[key][:MOST_SEEDS] for key in keys]
+    fair = {}
+    for key, lists in zip(keys, read_lists(database, series, candidates.tolist(), 1), strict=True):
+        measured = stored[key].positions
+        without_list = candidates[~(lists.usable & (lists.lengths > 0)).any(axis=0)]  # nothing to measure
+        chosen = np.isin(measured, samples.among(np.union1d(measured, without_list)))
+        fair[key] = Effects(measured[chosen], stored[key].effect[chosen], stored[key].random_effect[chosen])
+    return summarise_effects(summary, k, fair)
+
+
+def summarise_effects(summary: SweepSummary, k: int, effects: Mapping[int, Effects]) -> list[Faithfulness]:
+    """A line for each setting that has `effects` at depth `k`, by its id in `summary`."""
     lines = []
     for key, measured in effects.items():
-        chosen = slice(None) if positions is None else np.isin(measured.positions, positions)
-        effect, random_effect = measured.effect[chosen], measured.random_effect[chosen]
-        if not len(effect) or key not in summary.settings:
+        _, effect, random_effect = measured
+        if not len(effect):
             continue
         low, high = rows_interval(effect - random_effect) or (None, None)
         line = Faithfulness(

@@ -17,6 +17,7 @@ from limesweep.store.queries.lists import NOT_DONE, read_lists
 from limesweep.store.queries.rows import Row, find_row, read_boundaries, read_feature_spreads
 from limesweep.store.queries.slices import choose_slice
 from limesweep.store.queries.summary import SweepSummary, read_summary
+from limesweep.store.validation import read_what_ifs
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Inspection:
         is_trivial: Whether that takes in every feature.
         verdicts: One for each chosen setting.
         in_use_setting_id: The id of the sweep's setting in use, if it has one.
+        what_ifs: The row's what-if for each feature's name. It is empty unless they were measured.
     """
 
     sweep: str
@@ -62,6 +64,7 @@ class Inspection:
     is_trivial: bool
     verdicts: list[RowVerdict]
     in_use_setting_id: int | None
+    what_ifs: dict[str, float]
 
     @property
     def usual(self) -> RowVerdict:
@@ -98,7 +101,9 @@ def inspect_row(
             "one row is inspected, so conditions can only be on settings, as in 'num_samples = 500'"
         )
     verdicts = judge_row(database, summary, row, k, list(chosen.settings))
-    return Inspection(sweep.name, row, k, is_trivial(sweep, k), verdicts, sweep.in_use_setting_id)
+    effects = database.read(read_what_ifs, sweep, [row.position]).effects.ravel().tolist()
+    what_ifs = {summary.features[number].name: effect for number, effect in enumerate(effects)}
+    return Inspection(sweep.name, row, k, is_trivial(sweep, k), verdicts, sweep.in_use_setting_id, what_ifs)
 
 
 def judge_row(

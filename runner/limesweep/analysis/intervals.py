@@ -4,7 +4,7 @@ from math import nan, sqrt
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 
 from limesweep.analysis.scoring import unanimous
 from limesweep.errors import InputError
@@ -121,6 +121,27 @@ def rows_interval(values: Floats) -> Interval | None:
         return None
     reach = stdtrit(len(values) - 1, 1 - _TAIL) * values.std(ddof=1) / sqrt(len(values))
     return float(values.mean() - reach), float(values.mean() + reach)
+
+
+def rows_share_interval(share: float, n_rows: int, by_seed: Floats) -> Interval:
+    """The interval for a share of explanations, with other rows like these and with other seeds.
+
+    It is Clopper and Pearson's, for as many independent rows as would vary as much as rows and seeds do.
+
+    Args:
+        share: The share that was found.
+        n_rows: On how many rows.
+        by_seed: The share under each seed. A seed's random numbers may sway all of its rows at once.
+    """
+    count = float(n_rows)
+    if len(by_seed) > 1 and 0 < share < 1:
+        stretch = stdtrit(len(by_seed) - 1, _TAIL) / ndtri(_TAIL)  # a few seeds show their variance roughly
+        over_seeds = stretch**2 * by_seed.var(ddof=1) / len(by_seed)
+        count = 1 / (1 / n_rows + over_seeds / (share * (1 - share)))
+    hits, misses = share * count, (1 - share) * count
+    low = betaincinv(hits, misses + 1, _TAIL) if hits else 0.0
+    high = betaincinv(hits + 1, misses, 1 - _TAIL) if misses else 1.0
+    return float(low), float(high)
 
 
 def gap_interval(

@@ -51,6 +51,12 @@ def check_target(target: float, name: str = "Jaccard") -> None:
         raise InputError(f"the {name} target must be above 0 and at most 1, not {target!r}")
 
 
+def check_misled(limit: float) -> None:
+    """Raise an InputError unless `limit` is a share of rows."""
+    if not isinstance(limit, Real) or not 0 <= float(limit) <= 1:
+        raise InputError(f"the share of rows that may be misled must be from 0 to 1, not {limit!r}")
+
+
 def at_most(items: Sequence[int], count: int) -> list[int]:
     """All of `items` or, if there are more than `count`, always the same sample of them."""
     if len(items) <= count:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from functools import cached_property
 
-from limesweep.analysis import USUAL_TARGET
-from limesweep.analysis.faithfulness import Faithfulness, summarise_effects
+from limesweep.analysis import USUAL_MISLED, USUAL_TARGET
+from limesweep.analysis.faithfulness import Faithfulness, stored_faithfulness
 from limesweep.analysis.grid import cost, gap_from_defaults, is_wider, width_gap
-from limesweep.analysis.question import check_target, choose_k, is_trivial
+from limesweep.analysis.question import check_misled, check_target, choose_k, is_trivial
 from limesweep.analysis.rows import (
     ListSummary,
     RowStability,
@@ -24,7 +24,6 @@ from limesweep.store.queries.lists import Lists, read_lists
 from limesweep.store.queries.rows import read_rows
 from limesweep.store.queries.slices import choose_slice
 from limesweep.store.queries.summary import features_sampled_as_zero, read_summary
-from limesweep.store.validation import read_faithfulness
 
 FEWEST_SEEDS = 5
 _NEARLY_CONSTANT = 0.95  # of the training rows hold one value
@@ -59,6 +58,7 @@ class StabilityReport:
         target: The mean Jaccard that a setting's interval must reach.
         r2: The mean R² that a setting must reach, if any.
         allow_wider: Whether a kernel that is wider than lime's default may qualify.
+        misled: The largest share of a setting's explanations that may mislead.
     """
 
     def __init__(
@@ -73,10 +73,12 @@ class StabilityReport:
         target: float = USUAL_TARGET,
         r2: float | None = None,
         allow_wider: bool = False,
+        misled: float = USUAL_MISLED,
     ) -> None:
         check_target(target)
         if r2 is not None:
             check_target(r2, "R²")
+        check_misled(misled)
         if measure not in (None, *MEASURES):
             raise InputError(f"there is no measure {measure!r}. Choose from {', '.join(MEASURES)}")
         self.database = database
@@ -85,6 +87,7 @@ class StabilityReport:
         self.target = target
         self.r2 = r2
         self.allow_wider = allow_wider
+        self.misled_limit = float(misled)
         # Read before the results, so that a sweep that finishes meanwhile still counts as partial.
         self.summary = database.read(read_summary, name)
         self.sweep = self.summary.sweep
@@ -132,8 +135,7 @@ class StabilityReport:
         """The stored faithfulness on the chosen rows, by setting id: at k, else at the nearest k."""
         found: dict[int, Faithfulness] = {}
         for k in sorted(self.summary.faithfulness_depths, key=lambda k: (-abs(k - self.k), k)):
-            effects = self.database.read(read_faithfulness, self.sweep.id, k)
-            lines = summarise_effects(self.summary, k, effects, self.slice.positions)
+            lines = stored_faithfulness(self.database, self.summary, k, self.slice.positions)
             found |= {line.setting_id: line for line in lines}
         return found
 
@@ -147,8 +149,8 @@ class StabilityReport:
         truth = line.reference_jaccard.high
         found = {
             Objection.TRIVIAL: is_trivial(self.sweep, self.k),
-            Objection.FEW_SEEDS: self.summary.n_paired_seeds < FEWEST_SEEDS,
-            Objection.UNSTABLE: (line.jaccard.low or 0) < self.target,
+            Objection.FEW_SEEDS: self.summary.n_paired_seeds < FEWEST_SEEDS and not line.is_exact,
+            Objection.UNSTABLE: (line.jaccard.low or 0) < self.target and not line.is_exact,
             Objection.MISSES_TRUTH: self.has_truth(line) and truth is not None and truth < self.target,
             Objection.INCOMPLETE: not line.complete,
             Objection.EMPTY: bool(line.empty_share),
@@ -160,6 +162,10 @@ class StabilityReport:
         }
         return [objection for objection, holds in found.items() if holds]
 
+    def misleads(self, line: Stability) -> bool:
+        """Whether the setting of `line` is known to mislead more rows than the limit allows."""
+        return line.misled is not None and line.misled.share > self.misled_limit
+
     def has_truth(self, line: Stability) -> bool:
         """Whether the sweep's reference is the limit of the very setting of `line`."""
         reference = self.summary.reference
@@ -169,7 +175,7 @@ class StabilityReport:
         """A sort key that is least for the `line` that comes nearest to qualifying."""
         objections = set(self.objections(line)) - {Objection.UNSTABLE, Objection.MISSES_TRUTH}
         return (
-            line.jaccard.mean is None,
+            line.jaccard.mean is None and not line.is_exact,
             bool(objections & {Objection.EMPTY, Objection.STARVED, Objection.SHORT_LISTS}),
             len(objections),
             -(line.jaccard.low or 0),
@@ -186,16 +192,17 @@ class StabilityReport:
 
     @cached_property
     def recommended(self) -> Stability | None:
-        """The cheapest setting that qualifies.
+        """The cheapest setting that qualifies, with those that mislead few enough rows first.
 
-        Once a setting is seen to miss its limit, those that were not compared with their own come last.
+        Once a setting is seen to miss lime's limit, those that were not compared with their own come last.
         """
 
         def price(line: Stability) -> tuple[float, ...]:
             is_unchecked = limit_method(line.setting.method) is not None and not self.has_truth(line)
             return (
+                self.misleads(line),
                 is_unchecked and self.stable_but_wrong is not None,
-                cost(line.setting),
+                0 if line.is_exact else cost(line.setting),
                 width_gap(line.setting),
                 is_wider(line.setting),
                 -(line.jaccard.low or 0),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limesweep.analysis import intervals
+from limesweep.analysis.misled import Misled, misled_shares
 from limesweep.analysis.question import at_most, is_trivial
 from limesweep.analysis.scoring import Totals, all_pairs, by_pair, by_row
 from limesweep.methods import method_of
@@ -15,7 +16,7 @@ from limesweep.records import Floats, Ints, Quality
 from limesweep.settings import Setting
 from limesweep.store.db.connection import Database
 from limesweep.store.measures import MEASURES
-from limesweep.store.queries.lists import NOT_DONE, Fits, Lists, read_fits, read_lists
+from limesweep.store.queries.lists import NOT_DONE, Fits, Lists, read_fits, read_lists, took_samples
 from limesweep.store.queries.slices import Slice
 from limesweep.store.queries.summary import SweepSummary
 from limesweep.store.sweeps import StoredSweep
@@ -85,6 +86,9 @@ class Stability:
         shortest_list: The length of the shortest list, up to k.
         complete: Whether all of the setting's jobs are done.
         swaps: How often, at most, a new seed would change the top k of many rows at once.
+        is_exact: Whether its method computed every explanation with no samples, and so with no error.
+        ignores_seed: Whether several seeds all gave the very same weights, on a sample of the rows.
+        misled: How many of its explanations mislead, if a fair sample of the rows has what-ifs.
         group: The label of these rows, if they are a group.
         gap: How the group differs from the other rows, if it is large enough to judge.
         groups: The same setting on each group of these rows.
@@ -107,6 +111,9 @@ class Stability:
     shortest_list: int | None
     complete: bool
     swaps: float
+    is_exact: bool = False
+    ignores_seed: bool = False
+    misled: Misled | None = None
     group: str | None = None
     gap: Gap | None = None
     groups: tuple["Stability", ...] = ()
@@ -178,18 +185,23 @@ def measure_settings(
     all_lists = read_lists(database, series, positions, k, weights=MEASURES[measure].needs_weights)
     all_fits = read_fits(database, series, positions, group_places)
     all_samples = read_lists(database, series, sampled.tolist(), k + 1, weights=True)
+    all_misled = misled_shares(database, summary, chosen, k)
 
     table = []
-    for key, lists, fits, samples in zip(chosen.settings, all_lists, all_fits, all_samples, strict=True):
+    for (key, setting), lists, fits, samples, misled in zip(
+        chosen.settings.items(), all_lists, all_fits, all_samples, all_misled, strict=True
+    ):
+        is_exact = method_of(setting).has_std_errors and not database.read(took_samples, summary.series[key])
         lines = []
-        for part, its_fits in zip(parts, fits, strict=True):
+        for part, its_fits, its_misled in zip(parts, fits, misled, strict=True):
             results = LineResults(
                 lists=lists.part(rows=part.places),
                 reference=reference.part(rows=part.places) if reference else None,
                 fits=its_fits,
                 sample=samples.part(rows=np.searchsorted(sampled, part.sample)),
             )
-            lines.append(measure_line(summary, key, results, measure))
+            line = replace(measure_line(summary, key, results, measure), misled=its_misled)
+            lines.append(_as_exact(line) if is_exact and line.n_explanations else line)
         whole, *groups = lines
         gaps = group_gaps(lists, summary.pairs, group_places, [line.swaps for line in groups], n_splits)
         labelled = [
@@ -240,6 +252,7 @@ def measure_line(
         shortest_list=int(lists.lengths[lists.usable].min()) if lists.usable.any() else None,
         complete=setting_id not in summary.unfinished,
         swaps=doubts["jaccard"].swaps,
+        ignores_seed=_ignores_seed(results.sample),
     )
 
 
@@ -279,6 +292,18 @@ def group_gaps(
         rise = float(np.average(np.delete(falls, number), weights=np.delete(sizes, number)))
         gaps[number] = Gap(max(min(low, gap - fall), -1.0), min(max(high, gap + rise), 1.0))
     return gaps
+
+
+def _as_exact(line: Stability) -> Stability:
+    """No further seed could disagree, so the intervals have no width."""
+    measures = {name: each._replace(low=each.mean, high=each.mean) for name, each in line.measures.items()}
+    return replace(line, is_exact=True, measures=measures, swaps=0.0)
+
+
+def _ignores_seed(sample: Lists) -> bool:
+    assert sample.weights is not None
+    same = (sample.weights == sample.weights[:, :1]) & (sample.features == sample.features[:, :1])
+    return len(sample.quality) > 1 and bool(sample.weights.any() and same.all())
 
 
 def _doubts(sweep: StoredSweep, setting: Setting, results: LineResults, measure: str) -> dict[str, _Doubt]:

@@ -171,7 +171,7 @@ def launch(
     trust: str | None = None,
     on_enqueued: Callable[["Enqueued"], None] | None = None,
 ) -> tuple["Database", "Enqueued"]:
-    """Enqueue a request's jobs and do them.
+    """Enqueue a request's jobs, do them, and measure what-ifs.
 
     Args:
         make_request: Reads the data and checks the request, once the workers are starting.
@@ -185,6 +185,7 @@ def launch(
     """
     with start_workers(jobs, engine, scheduler) as workers:
         request = make_request()
+        from limesweep.measurements.what_ifs.storing import measure_after_work
         from limesweep.running.enqueue import enqueue
         from limesweep.running.trust import Permission
         from limesweep.running.work import work
@@ -195,7 +196,7 @@ def launch(
             if on_enqueued:
                 on_enqueued(enqueued)
             permission = Permission(trust=trust)
-            work(
+            problem = work(
                 database,
                 enqueued.sweep,
                 permission,
@@ -204,6 +205,7 @@ def launch(
                 progress=progress,
                 problem=enqueued.problem,
             )
+            measure_after_work(database, enqueued.sweep, permission, workers, problem)
     return database, enqueued
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from limesweep.analysis import USUAL_TARGET
+from limesweep.analysis import USUAL_MISLED, USUAL_TARGET
 from limesweep.errors import InputError, LimesweepError
 from limesweep.report.answer import Answer
 from limesweep.running.trust import Permission
@@ -75,6 +75,7 @@ class Sweep(Generic[Frame]):
         jaccard: float = USUAL_TARGET,
         r2: float | None = None,
         allow_wider: bool = False,
+        misled: float = USUAL_MISLED,
         html: FilePath | None = None,
         title: str | None = None,
     ) -> Frame:
@@ -89,6 +90,7 @@ class Sweep(Generic[Frame]):
             jaccard: The mean Jaccard that a setting's whole interval must reach.
             r2: The mean R² that a setting must also reach.
             allow_wider: Whether a kernel that is wider than lime's default may qualify.
+            misled: The largest share of rows that a setting's reasons may mislead.
             html: A file to which the whole report is written too.
             title: The heading of the HTML file.
 
@@ -98,7 +100,7 @@ class Sweep(Generic[Frame]):
         from limesweep.report.answers.stability import stability_answer
 
         report = self._report(
-            k, where, by=by, measure=measure, target=jaccard, r2=r2, allow_wider=allow_wider
+            k, where, by=by, measure=measure, target=jaccard, r2=r2, allow_wider=allow_wider, misled=misled
         )
         if html is not None:
             from limesweep.report.html import write_report
@@ -107,7 +109,7 @@ class Sweep(Generic[Frame]):
         return self._to_frame(stability_answer(report, _listed(by or ()), judged=verdict))
 
     def inspect(self, row: int | str, k: int | None = None, where: Strings = ()) -> Frame:
-        """Show one row's features across seeds, and why they move.
+        """Show one row's features across seeds, and why they move, beside its what-ifs.
 
         Args:
             row: A row_id, else a row_key.
@@ -147,15 +149,17 @@ class Sweep(Generic[Frame]):
         *,
         r2: float | None = None,
         allow_wider: bool = False,
+        misled: float = USUAL_MISLED,
         where: Strings = (),
     ) -> "Recommendation":
-        """Find the cheapest setting that is stable.
+        """Find the cheapest setting that is stable and, if there is such a one, misleads few rows.
 
         Args:
             k: How many top features to compare. By default 3, or fewer if the lists are shorter.
             jaccard: The mean Jaccard that a setting's whole interval must reach.
             r2: The mean R² that a setting must also reach.
             allow_wider: Whether a kernel that is wider than lime's default may qualify.
+            misled: The largest share of rows that a setting's reasons may mislead.
             where: A condition on settings or rows, such as "age < 30", or a list of conditions that all hold.
 
         Returns:
@@ -163,7 +167,9 @@ class Sweep(Generic[Frame]):
         """
         from limesweep.report.answers.recommendation import recommendation_answer
 
-        return recommendation_answer(self._report(k, where, target=jaccard, r2=r2, allow_wider=allow_wider))
+        return recommendation_answer(
+            self._report(k, where, target=jaccard, r2=r2, allow_wider=allow_wider, misled=misled)
+        )
 
     def compare(
         self,
@@ -201,22 +207,31 @@ class Sweep(Generic[Frame]):
             write_comparison(comparison, answer, Path(html), title)
         return self._to_frame(changed_rows_answer(comparison) if rows else answer)
 
-    def faithfulness(self, k: int | None = None, where: Strings = (), *, trust: str | None = None) -> Frame:
-        """Measure and store whether each setting's top k move the model more than random features do.
+    def faithfulness(
+        self,
+        k: int | None = None,
+        where: Strings = (),
+        *,
+        misled: float = USUAL_MISLED,
+        trust: str | None = None,
+    ) -> Frame:
+        """Measure and store how far each setting's top k move the model, and how many rows they mislead.
 
         Args:
             k: How many top features to compare. By default 3, or fewer if the lists are shorter.
             where: A condition on settings or rows, such as "age < 30", or a list of conditions that all hold.
+            misled: The largest share of rows that a setting's reasons may mislead.
             trust: The digest of a stored pickle or function that may be loaded.
 
         Returns:
-            A row for each setting, with `effect`, `random_effect` and `above_chance`.
+            A row for each setting, with `effect`, `random_effect`, `above_chance` and `misled_share`.
         """
         from limesweep.api import validating
         from limesweep.report.answers.faithfulness import faithfulness_answer
 
-        lines = validating.faithfulness(self._report(k, where), self._permission(trust))
-        return self._to_frame(faithfulness_answer(lines))
+        report = self._report(k, where, misled=misled)
+        lines = validating.faithfulness(report, self._permission(trust))
+        return self._to_frame(faithfulness_answer(report, lines))
 
     def check(
         self,
@@ -225,6 +240,7 @@ class Sweep(Generic[Frame]):
         *,
         where: Strings = (),
         allow_wider: bool = False,
+        misled: float = USUAL_MISLED,
         jobs: int | None = None,
         trust: str | None = None,
     ) -> "Check":
@@ -235,6 +251,7 @@ class Sweep(Generic[Frame]):
             jaccard: The mean Jaccard that a setting's whole interval must reach.
             where: A condition on rows, such as "age < 30", or a list of them.
             allow_wider: Whether a kernel that is wider than lime's default may qualify.
+            misled: The largest share of rows that a setting's reasons may mislead.
             jobs: The number of worker processes. By default, all cores.
             trust: The digest of a stored pickle or function that may be loaded.
 
@@ -244,7 +261,7 @@ class Sweep(Generic[Frame]):
         from limesweep.api import validating
         from limesweep.report.answers.check import check_answer
 
-        report = self._report(k, where, target=jaccard, allow_wider=allow_wider)
+        report = self._report(k, where, target=jaccard, allow_wider=allow_wider, misled=misled)
         return check_answer(validating.check(report, self._permission(trust), jobs))
 
     def explainer(self, where: Strings = (), *, trust: str | None = None) -> "Explainer":
@@ -325,6 +342,7 @@ class Sweep(Generic[Frame]):
         jaccard: float = USUAL_TARGET,
         r2: float | None = None,
         allow_wider: bool = False,
+        misled: float = USUAL_MISLED,
     ) -> Path:
         """Write the report as one self-contained file, and return its path.
 
@@ -338,11 +356,12 @@ class Sweep(Generic[Frame]):
             jaccard: The mean Jaccard that a setting's whole interval must reach.
             r2: The mean R² that a setting must also reach.
             allow_wider: Whether a kernel that is wider than lime's default may qualify.
+            misled: The largest share of rows that a setting's reasons may mislead.
         """
         from limesweep.report.html import write_report
 
         report = self._report(
-            k, where, by=by, measure=measure, target=jaccard, r2=r2, allow_wider=allow_wider
+            k, where, by=by, measure=measure, target=jaccard, r2=r2, allow_wider=allow_wider, misled=misled
         )
         write_report(report, Path(path), title)
         return Path(path)
@@ -355,6 +374,7 @@ class Sweep(Generic[Frame]):
         jaccard: float = USUAL_TARGET,
         r2: float | None = None,
         allow_wider: bool = False,
+        misled: float = USUAL_MISLED,
     ) -> "dict[str, Figure]":
         """Draw the report's figures, by name. Which there are depends on what the sweep varied.
 
@@ -364,11 +384,12 @@ class Sweep(Generic[Frame]):
             jaccard: The mean Jaccard that a setting's whole interval must reach.
             r2: The mean R² that a setting must also reach.
             allow_wider: Whether a kernel that is wider than lime's default may qualify.
+            misled: The largest share of rows that a setting's reasons may mislead.
         """
         from limesweep.report.figures.choice import draw_figures
         from limesweep.report.figures.data import FigureData
 
-        report = self._report(k, where, target=jaccard, r2=r2, allow_wider=allow_wider)
+        report = self._report(k, where, target=jaccard, r2=r2, allow_wider=allow_wider, misled=misled)
         return draw_figures(FigureData(report)) if report.featured else {}
 
     def status(self) -> dict[str, Any]:
@@ -386,7 +407,7 @@ class Sweep(Generic[Frame]):
         progress: bool = True,
         trust: str | None = None,
     ) -> None:
-        """Do the jobs that are left.
+        """Do the jobs that are left, and then store what-ifs for a sample of the rows.
 
         Args:
             jobs: The number of worker processes. By default, all cores.
@@ -397,11 +418,13 @@ class Sweep(Generic[Frame]):
         """
         from limesweep.api.workers import start_workers
 
-        sweep = self._stored()
+        sweep, permission = self._stored(), self._permission(trust)
         with start_workers(jobs, engine, scheduler) as workers:
+            from limesweep.measurements.what_ifs.storing import measure_after_work
             from limesweep.running.work import work
 
-            work(self._database, sweep, self._permission(trust), workers, engine, progress=progress)
+            problem = work(self._database, sweep, permission, workers, engine, progress=progress)
+            measure_after_work(self._database, sweep, permission, workers, problem)
 
     def verify(self, n: int = 50, *, jobs: int | None = None, trust: str | None = None) -> "Verification":
         """Compute stored explanations again, lime's by stock lime, and compare.

@@ -31,13 +31,15 @@ _SEEDS_VERIFIED = 2  # of a method with no oracle, since a seed's shared predict
 
 
 def faithfulness(report: StabilityReport, permission: Permission) -> list[Faithfulness]:
-    """Measure and store the effects of the settings of `report`, loading the model under `permission`."""
+    """Measure and store the what-ifs and effects for `report`, loading the model under `permission`."""
     refuse_trivial(report.sweep, report.k)
     from limesweep.measurements.faithfulness.effects import measure_faithfulness
     from limesweep.measurements.measured_sweep import MeasuredSweep
+    from limesweep.measurements.what_ifs.storing import measure_what_ifs
 
     with open_workers(1, warm=None) as workers:
         measured = MeasuredSweep.load(report.database, report.summary, permission, workers)
+        measure_what_ifs(measured, report.positions)
         settings = [key for key in report.slice.settings if key in report.summary.settings]  # it may grow
         lines = measure_faithfulness(measured, settings, report.positions, report.k)
     if not lines:
@@ -85,9 +87,11 @@ def check(report: StabilityReport, permission: Permission, jobs: int | None) -> 
     with open_workers(jobs, warm=ORACLE_ENGINE if has_oracle else FAST_ENGINE) as workers:
         from limesweep.measurements.faithfulness.effects import measure_faithfulness
         from limesweep.measurements.measured_sweep import MeasuredSweep
+        from limesweep.measurements.what_ifs.storing import measure_what_ifs
         from limesweep.running.verify import recompute
 
         measured = MeasuredSweep.load(database, summary, permission, workers, [setting])
+        measure_what_ifs(measured, report.positions)
         line = report.line_of(key)
         result = CheckResult(
             sweep=sweep.name,
@@ -99,6 +103,9 @@ def check(report: StabilityReport, permission: Permission, jobs: int | None) -> 
             jaccard=line.jaccard,
             reference_jaccard=line.reference_jaccard,
             objections=[each for each in report.objections(line) if each != Objection.NOT_FAITHFUL],
+            is_exact=line.is_exact,
+            misled=line.misled,
+            misled_limit=report.misled_limit,
         )
         if line.n_explanations:
             most_seeds = None if has_oracle else _SEEDS_VERIFIED

@@ -56,6 +56,8 @@ class MeasuredSweep:
             settings: The settings under which rows will be explained again, if any.
         """
         problem = load_problem(database, summary.sweep, permission, settings, workers[0])
+        if len(workers) == 1:  # it would be no faster than this process, and takes seconds to start
+            workers = [safe_place(problem.model, workers[0])]
         return cls(database, summary, problem, workers)
 
     def run(
@@ -78,11 +80,8 @@ class MeasuredSweep:
         def compute_on(worker: Worker, piece: Piece) -> Result:
             return despite_deaths(worker.call, self.problem, compute, make_input(piece))
 
-        workers = self.workers
-        if len(workers) == 1:  # it would be no faster than this process, and takes seconds to start
-            workers = [safe_place(self.problem.model, workers[0])]
         try:
-            return on_all_workers(workers, compute_on, pieces)
+            return on_all_workers(self.workers, compute_on, pieces)
         except (LimesweepError, WorkerDiedError) as error:
             raise LimesweepError(f"{name} cannot be measured: {error}") from error
 

@@ -29,7 +29,6 @@ from limesweep.report.figures.data import FigureData
 from limesweep.report.judging.changes import false_alarms, main_lines
 from limesweep.report.judging.checks import latest_check
 from limesweep.report.judging.diagnosis import reason
-from limesweep.report.judging.evidence import FAIR_FIT, GOOD_FIT
 from limesweep.report.judging.groups import group_sentences
 from limesweep.report.judging.overall import overall_verdict
 from limesweep.report.verdict import Verdict
@@ -88,9 +87,9 @@ def write_report(report: StabilityReport, path: Path, title: str | None = None) 
         splits=splits,
         unsplit=unsplit,
         options=grid.shown_options(report.settings),
-        truth=phrases.reference_name(report),
+        truth=phrases.reference_top(report),
         contributions=report.database.read(read_contributions, report.sweep.id),
-        limits={"seeds": FEWEST_SEEDS, "good_fit": GOOD_FIT, "fair_fit": FAIR_FIT},
+        limits={"seeds": FEWEST_SEEDS},
     )
 
 

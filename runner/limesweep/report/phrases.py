@@ -100,10 +100,11 @@ def top(k: int, setting: Setting) -> str:
     return f"top {k}" if setting.direction == "any" else f"top {k} {setting.direction} reasons"
 
 
-def reference_name(report: "StabilityReport") -> str:
-    """What goes before "top k" to name the lists of the reference of `report`."""
+def reference_top(report: "StabilityReport") -> str:
+    """What to call the lists of the reference of `report`."""
     reference = report.summary.reference
-    return "true" if reference and method_of(reference.setting).limit_of else "reference's"
+    limit_of = method_of(reference.setting).limit_of if reference else None
+    return f"the top {report.k} of {limit_of}'s limit" if limit_of else f"the reference's top {report.k}"
 
 
 def flags(record: "Stability") -> str:

@@ -30,7 +30,7 @@ def work(
     *,
     progress: bool,
     problem: Problem | None = None,
-) -> None:
+) -> Problem | None:
     """Do a sweep's jobs, also those that are added meanwhile. It returns only when every job is done.
 
     Args:
@@ -41,6 +41,9 @@ def work(
         engine: The engine that the user asked for.
         progress: Whether to show progress.
         problem: The sweep's model and rows, if the caller has them already.
+
+    Returns:
+        The model and rows as the workers now hold them, or None if they were neither given nor needed.
     """
     counts = database.read(count_jobs, sweep.id)
     while counts.left:
@@ -65,6 +68,7 @@ def work(
             f"{counts.failed:,} of {counts.total:,} jobs failed, most with: {error}\n"
             "The `jobs` view has each error, and `limesweep retry` requeues them"
         )
+    return problem
 
 
 def _unfinished(database: Database, sweep: StoredSweep) -> tuple[list[Setting], int]:

@@ -276,6 +276,14 @@ faithfulness = _keyed(
     _required("random_effect", sa.Double),
 )
 
+# The rows whose what-ifs were tried.
+what_if_rows = _keyed(
+    "ls_what_if_rows",
+    _key("sweep_id", sa.BigInteger),
+    _key("position"),
+    sa.Column("effect_floor", sa.Double),  # no what-if of up to this size counts; null if the model failed
+)
+
 # How far a row's output falls when one feature alone takes the background's values.
 what_ifs = _keyed(
     "ls_what_ifs",

@@ -1,6 +1,6 @@
-"""What `faithfulness` and `check` found, kept for the views and the report."""
+"""What was measured with the model, and what `check` found, kept for the views and the report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from limesweep.records import Floats, Ints
+from limesweep.records import Bools, Floats, Ints
 from limesweep.store import tables as t
 from limesweep.store.db.bulk import among, insert_many
 from limesweep.store.db.connection import Now
@@ -27,6 +27,26 @@ class Effects(NamedTuple):
     positions: Ints
     effect: Floats
     random_effect: Floats
+
+
+class WhatIfs(NamedTuple):
+    """What each feature alone does to the output of some rows.
+
+    Attributes:
+        positions: The rows.
+        floors: For each, the size of a what-if that is too small to count.
+        effects: Their what-ifs, as (rows, features).
+    """
+
+    positions: Ints
+    floors: Floats
+    effects: Floats
+
+    @property
+    def known(self) -> Bools:
+        """Whether the model answered all that it was asked for each row."""
+        known: Bools = np.isfinite(self.floors) & np.isfinite(self.effects).all(axis=1)
+        return known
 
 
 class StoredCheck(NamedTuple):
@@ -86,6 +106,45 @@ def read_faithfulness(connection: sa.Connection, sweep_id: int, k: int) -> dict[
         _, positions, effect, random_effect = zip(*its_rows, strict=True)
         found[setting_id] = Effects(np.array(positions), np.array(effect), np.array(random_effect))
     return found
+
+
+def write_what_ifs(connection: sa.Connection, sweep: StoredSweep, found: WhatIfs) -> None:
+    """Store what was `found` for rows of `sweep`, unless another command has measured them meanwhile."""
+    hold_sweep(connection, sweep)
+    stored = read_floors(connection, sweep.id)
+    is_new = np.array([stored.get(position) is None for position in found.positions.tolist()])
+    floors = np.where(found.known, found.floors, np.array(None))
+    keys = {"sweep_id": sweep.id}
+    _replace_rows(connection, t.what_if_rows, keys, found.positions[is_new], {"effect_floor": floors[is_new]})
+    kept = is_new & found.known
+    rows = (
+        (sweep.id, position, feature, effect)
+        for position, effects in zip(
+            found.positions[kept].tolist(), found.effects[kept].tolist(), strict=True
+        )
+        for feature, effect in enumerate(effects)
+    )
+    insert_many(connection, t.what_ifs, ["sweep_id", "position", "feature", "effect"], rows)
+
+
+def read_floors(connection: sa.Connection, sweep_id: int) -> dict[int, float | None]:
+    """The floor of each tried row of the sweep with `sweep_id`, by position. None if the model failed."""
+    stored = t.what_if_rows.c
+    query = sa.select(stored.position, stored.effect_floor).where(stored.sweep_id == sweep_id)
+    return {row.position: row.effect_floor for row in connection.execute(query)}
+
+
+def read_what_ifs(connection: sa.Connection, sweep: StoredSweep, positions: Sequence[int]) -> WhatIfs:
+    """The what-ifs of `sweep` for those of the ascending `positions` that have them."""
+    floors, stored = read_floors(connection, sweep.id), t.what_ifs.c
+    known = [position for position in positions if floors.get(position) is not None]
+    query = sa.select(stored.effect).where(stored.sweep_id == sweep.id, among(stored.position, known))
+    effects = connection.scalars(query.order_by(stored.position, stored.feature)).all()
+    return WhatIfs(
+        np.array(known, np.int64),
+        np.array([floors[position] for position in known]),
+        np.reshape(effects, (len(known), sweep.n_features)),
+    )
 
 
 def write_check(connection: sa.Connection, sweep: StoredSweep, result: str) -> None:

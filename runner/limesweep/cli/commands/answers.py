@@ -5,11 +5,15 @@ from typing import Any
 
 import click
 
+from limesweep.analysis import USUAL_MISLED
 from limesweep.cli import options
 from limesweep.cli.endings import say
 from limesweep.errors import InputError
 
 _r2 = click.option("--r2", type=float, metavar="X", help="Also ask for a mean R² of at least X.")
+_misled = click.option(
+    "--misled", default=USUAL_MISLED, show_default=True, help="The largest share of rows that may be misled."
+)
 _html = click.option(
     "--html",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -34,6 +38,7 @@ _title = click.option("--title", metavar="TEXT", help="The heading of the --html
 @_title
 @options.jaccard
 @_r2
+@_misled
 @options.allow_wider
 @options.output_format
 @options.db
@@ -70,7 +75,7 @@ def report(
 @options.output_format
 @options.db
 def inspect(name: str | None, output_format: str, db: str | None, **arguments: Any) -> None:
-    """Show one row's features across seeds, and why they move.
+    """Show one row's features across seeds, and why they move, beside its what-ifs.
 
     ROW is a row_id, else a row_key. Under each setting it is stable, noisy, tied, starved or empty.
 
@@ -86,6 +91,7 @@ def inspect(name: str | None, output_format: str, db: str | None, **arguments: A
 @options.k
 @options.jaccard
 @_r2
+@_misled
 @options.allow_wider
 @options.where
 @options.output_format
@@ -93,7 +99,8 @@ def inspect(name: str | None, output_format: str, db: str | None, **arguments: A
 def recommend(name: str | None, output_format: str, db: str | None, **arguments: Any) -> None:
     """Name the cheapest setting that is stable, with the Python to paste.
 
-    Its whole 95% interval must reach the target. If no setting qualifies, the status is 1.
+    Its whole 95% interval must reach the target, and those that mislead few rows come first.
+    If no setting qualifies, the status is 1.
 
     \b
       limesweep recommend -k 3 --jaccard 0.8
@@ -155,11 +162,12 @@ def compare(
 @options.sweep
 @options.k
 @options.where
+@_misled
 @options.trust
 @options.output_format
 @options.db
 def faithfulness(name: str | None, output_format: str, db: str | None, **arguments: Any) -> None:
-    """Measure whether each setting's top features move the model more than random ones do.
+    """Measure how many rows each setting misleads, and whether its reasons beat random ones.
 
     The result is stored, and a setting that is not above chance is never recommended.
 
@@ -175,15 +183,17 @@ def faithfulness(name: str | None, output_format: str, db: str | None, **argumen
 @options.k
 @options.jaccard
 @options.where
+@_misled
 @options.allow_wider
 @options.jobs
 @options.trust
 @options.output_format
 @options.db
 def check(name: str | None, output_format: str, db: str | None, **arguments: Any) -> None:
-    """The gate for CI: is the setting in use stable, verified, and more faithful than chance?
+    """The gate for CI: is the setting in use stable, verified and faithful?
 
-    The status is 0 if so, and 1 if not. The result is stored for the report.
+    It is faithful if it beats chance and misleads few rows. The status is 0 if all hold, and 1 if not.
+    The result is stored for the report.
 
     \b
       limesweep check -k 4 --jaccard 0.95

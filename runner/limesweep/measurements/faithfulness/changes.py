@@ -1,4 +1,4 @@
-"""How far the model's output moves when some of a row's features take the values of training rows.
+"""How far the model's output moves when some of a row's features take the values of background rows.
 
 Workers run this module, so it imports no database code.
 """
@@ -13,7 +13,7 @@ from limesweep.problem.evaluator import Evaluator
 from limesweep.problem.predictor import ModelError
 from limesweep.records import Floats, Ints, Predict
 
-DONORS = 128  # training rows, for each explained row
+DONORS = 128  # background rows, for each explained row
 VALUES_AT_ONCE = 2**19  # that the model is given in one call
 
 
@@ -24,8 +24,9 @@ class RowTrial(NamedTuple):
         values: The encoded row.
         label: The column of the model's output that is explained.
         output: That output for the row itself.
-        donors: The training rows whose values are put in. All sets share them.
-        sets: The column numbers of each set, as (sets, k). A negative number is no feature.
+        donors: The background rows whose values are put in. All sets share them.
+        of_column: The number of each column's feature.
+        sets: The features of each set, as (sets, k). A negative number is no feature.
         random: The source of the random features.
     """
 
@@ -33,6 +34,7 @@ class RowTrial(NamedTuple):
     label: int
     output: float
     donors: Floats
+    of_column: Ints
     sets: Ints
     random: np.random.Generator
 
@@ -68,13 +70,11 @@ def _sizes(sets: Ints) -> Ints:
 def _replacements(trial: RowTrial) -> Iterator[Floats]:
     """A sample for each donor: with each set replaced, and then with random features of each size of set."""
     for features in trial.sets:
-        replaced = features[features >= 0]
-        samples = np.tile(trial.values, (DONORS, 1))
-        samples[:, replaced] = trial.donors[:, replaced]
-        yield samples
-    places = trial.random.random(trial.donors.shape).argsort(axis=1)  # a new choice for each donor
+        yield np.where(np.isin(trial.of_column, features), trial.donors, trial.values)
+    n_features = trial.of_column.max() + 1
+    places = trial.random.random((DONORS, n_features)).argsort(axis=1)  # a new choice for each donor
     for size in np.unique(_sizes(trial.sets)):
-        yield np.where(places < size, trial.donors, trial.values)
+        yield np.where(places[:, trial.of_column] < size, trial.donors, trial.values)
 
 
 def _mean_changes(predict: Predict, trials: Sequence[RowTrial]) -> Iterator[tuple[float, float]]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from limesweep.report.answer_table import setting_record, tabulate
+from limesweep.report.answers.stability import MISLED_COLUMNS, misled_record
 from limesweep.report.decision import Decision
 from limesweep.report.judging.checks import CheckResult
 from limesweep.report.verdict import Verdict
@@ -13,6 +14,7 @@ _COLUMNS = (
     *("sweep", "setting_id", *STORED_KEYS, "k", "passed", "stable", "verified", "faithful"),
     *("jaccard_mean", "jaccard_low", "jaccard_high", "checked", "differences"),
     *("n_rows", "effect", "random_effect", "difference_low", "difference_high"),
+    *MISLED_COLUMNS,
 )
 
 
@@ -23,7 +25,7 @@ class Check(Decision):
     Attributes:
         stable: Whether it qualifies, as `recommend` demands.
         verified: Whether its stored explanations came out the same when they were computed again.
-        faithful: Whether its reasons move the model more than random features do.
+        faithful: Whether its reasons mislead few enough rows, and move the model more than random ones.
         findings: The evidence for each, under a caption that says whether it holds.
     """
 
@@ -39,6 +41,7 @@ def check_answer(result: CheckResult) -> Check:
     record = {
         **vars(result),
         **setting_record(result.setting),
+        **misled_record(result.misled),
         "passed": finding.passed,
         "stable": result.stable,
         "verified": result.verified,

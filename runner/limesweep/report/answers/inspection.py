@@ -10,9 +10,18 @@ from limesweep.analysis.question import triviality
 from limesweep.report.answer import Answer, Excerpt, Part
 from limesweep.report.answer_table import setting_record, tabulate
 from limesweep.report.judging.diagnosis import reason
-from limesweep.report.phrases import clipped, counted, option_text, prediction_text, row_text, terminal_width
+from limesweep.report.phrases import (
+    clipped,
+    counted,
+    joined,
+    option_text,
+    prediction_text,
+    row_text,
+    terminal_width,
+)
 from limesweep.report.verdict import Verdict
 from limesweep.settings import LEADING_KEYS, TRAILING_KEYS
+from limesweep.text import formatted
 
 _FEATURE_COLUMNS = (
     *("feature", "inclusion_rate", "weight_mean", "weight_sd", "weight_variance"),
@@ -23,11 +32,13 @@ _COLUMNS = (
     *("jaccard_mean", "jaccard_min", "top1_mean", "verdict", "reason", "samples_needed"),
     *_FEATURE_COLUMNS,
     *TRAILING_KEYS,
+    "what_if",
 )
-_SHOWN = ("verdict", "feature", "inclusion_rate", "weight_mean", "weight_sd")
+_SHOWN = ("verdict", "feature", "inclusion_rate", "weight_mean", "weight_sd", "what_if")
 _MOST_FEATURE_TABLES = 3
 _MOST_VERDICTS = 60
-_FIGURES_WIDTH = 44  # beside a feature's name
+_MOST_WHAT_IFS = 5
+_FIGURES_WIDTH = 54  # beside a feature's name
 
 
 def inspection_answer(inspection: Inspection) -> Answer:
@@ -64,12 +75,13 @@ def _records(inspection: Inspection, line: RowVerdict) -> Iterator[dict[str, Any
         "samples_needed": diagnosis.samples_needed,
     }
     if not line.evidence.features:
-        yield {**of_setting, **dict.fromkeys(_FEATURE_COLUMNS)}
+        yield {**of_setting, **dict.fromkeys(_FEATURE_COLUMNS), "what_if": None}
     for feature in line.evidence.features:
         yield {
             **of_setting,
             **feature._asdict(),
             "weight_sd": feature.weight_sd,
+            "what_if": inspection.what_ifs.get(feature.feature),
             "tied": diagnosis.verdict == "tied" and feature.feature in diagnosis.features,
         }
 
@@ -77,7 +89,7 @@ def _records(inspection: Inspection, line: RowVerdict) -> Iterator[dict[str, Any
 def _layout(inspection: Inspection) -> Iterator[Part]:
     """The features under each of a few settings or, of many, under one with a line for each of the rest."""
     lines, row = inspection.verdicts, inspection.row
-    yield [f"{row_text(row)}, top {inspection.k}: {prediction_text(row)}."]
+    yield [f"{row_text(row)}, top {inspection.k}: {prediction_text(row)}.", _what_ifs(inspection)]
     if len(lines) <= _MOST_FEATURE_TABLES:
         for line in sorted(lines, key=lambda each: each.setting_id != inspection.in_use_setting_id):
             yield _features(inspection, line)
@@ -85,6 +97,21 @@ def _layout(inspection: Inspection) -> Iterator[Part]:
         yield _features(inspection, inspection.usual)
         yield _verdicts(lines)
         yield ["For another setting's features add --where, or --format csv for all."]
+
+
+def _what_ifs(inspection: Inspection) -> str:
+    """The largest are named, since the cause that a list misses is in no table of its weights."""
+    if not inspection.what_ifs:
+        command = f'limesweep faithfulness --where "row_id = {inspection.row.row_id}"'
+        return f"Its what-ifs are not known: `{command}` measures them."
+    ranked = sorted(inspection.what_ifs.items(), key=lambda entry: -abs(entry[1]))[:_MOST_WHAT_IFS]
+    largest = [f"{name} {formatted(effect, '+.3g')}" for name, effect in ranked if effect]
+    if not largest:
+        return "No feature alone changes that."
+    return (
+        "A what-if is how much a feature's value adds to that, against the values of other rows. "
+        f"The largest: {joined(largest)}."
+    )
 
 
 def _features(inspection: Inspection, line: RowVerdict) -> Part:
@@ -101,6 +128,8 @@ def _features(inspection: Inspection, line: RowVerdict) -> Part:
         "weight_sd": [each.weight_sd for each in features],
         "sign_agreement": [each.sign_agreement for each in features],
     }
+    if inspection.what_ifs:
+        columns["what_if"] = [inspection.what_ifs[each.feature] for each in features]
     return Excerpt(columns, caption=caption, number_format="#.3g")
 
 

@@ -8,7 +8,7 @@ from limesweep.analysis.stability import FEWEST_SEEDS, StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.errors import InputError
 from limesweep.report.answer_table import tabulate
-from limesweep.report.answers.stability import FIRST_COLUMNS, stability_record
+from limesweep.report.answers.stability import FIRST_COLUMNS, MISLED_COLUMNS, stability_record
 from limesweep.report.calls import calls, captioned
 from limesweep.report.decision import Decision
 from limesweep.report.judging.overall import overall_verdict
@@ -17,6 +17,7 @@ from limesweep.settings import TRAILING_KEYS
 _COLUMNS = (
     *FIRST_COLUMNS,
     *("unanimous_share", "between_rows_jaccard", "lime_call", *TRAILING_KEYS, "explainer_call"),
+    *MISLED_COLUMNS,
 )
 
 
@@ -38,7 +39,7 @@ def recommendation_answer(report: StabilityReport) -> Recommendation:
     """One row for the setting that `report` recommends, or no rows if none qualifies."""
     refuse_trivial(report.sweep, report.k)
     n_seeds = report.summary.n_paired_seeds
-    if n_seeds < FEWEST_SEEDS:
+    if n_seeds < FEWEST_SEEDS and not any(line.is_exact for line in report.settings):
         raise InputError(
             f"a recommendation needs {FEWEST_SEEDS} seeds in pairs, and this sweep has {n_seeds}. "
             "Raise `seeds` and run the sweep again"

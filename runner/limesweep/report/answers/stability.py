@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from limesweep.analysis.grid import shown_options, varying_options
+from limesweep.analysis.misled import Misled
 from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Agreement, Stability
 from limesweep.methods import limit_method
@@ -25,6 +26,7 @@ FIRST_COLUMNS = (
     *("reference_top1", "reference_top1_low", "reference_top1_high"),
     *("r2_mean", "neighbour_mass_mean", "starved_share", "empty_share", "complete"),
 )
+MISLED_COLUMNS = ("misled_share", "misled_low", "misled_high")
 _LESSER_FIGURES = ("jaccard_min", "top1_mean", "top1_min", "reference_jaccard", "reference_top1")
 _LEAST_NEEDED = ("top1_min", "reference_top1", "jaccard_min", "top1_mean")
 _INTERVAL = "jaccard 95%_interval"
@@ -47,6 +49,8 @@ def stability_answer(report: StabilityReport, by: Sequence[str], *, judged: bool
     else:
         figures.append("reference_jaccard")
     columns += [f"{report.measure}_{part}" for part in Agreement._fields]
+    columns += MISLED_COLUMNS
+    figures.append("misled_share")
 
     verdict = overall_verdict(report) if judged else Verdict(partial=partial_notice(report.summary.counts))
     if report.is_grouped:
@@ -80,11 +84,18 @@ def stability_record(line: Stability) -> dict[str, Any]:
         "reference_top1_high": line.reference_top1.high,
         "gap_low": gap_low,
         "gap_high": gap_high,
+        **misled_record(line.misled),
     }
     for measure, agreement in line.measures.items():
         for part, value in agreement._asdict().items():
             record[f"{measure}_{part}"] = value
     return record
+
+
+def misled_record(misled: Misled | None) -> dict[str, float | None]:
+    """The share in `misled` and its interval, by the names of their columns."""
+    figures = (misled.share, misled.low, misled.high) if misled else (None, None, None)
+    return dict(zip(MISLED_COLUMNS, figures, strict=True))
 
 
 def _group_verdict(report: StabilityReport, overall: Verdict) -> Verdict:
@@ -140,6 +151,8 @@ def _figures(report: StabilityReport, lines: Sequence[Stability]) -> dict[str, l
     records = [stability_record(line) for line in lines]
     for name in _LESSER_FIGURES:
         figures[name] = [record[name] for record in records]
+    if not _is_study(report):
+        figures["misled_share"] = [record["misled_share"] for record in records]
     if report.measure != "jaccard":
         asked = [line.measures[report.measure] for line in lines]
         figures[f"{report.measure}_mean"] = [each.mean for each in asked]
@@ -152,13 +165,16 @@ def _spare(report: StabilityReport) -> list[str]:
     """The headings that give way in a narrow terminal, in turn."""
     if report.measure != "jaccard":
         lesser = [name for name in _LEAST_NEEDED if not name.startswith(f"{report.measure}_")]
-        return [*lesser, "reference_jaccard", _INTERVAL]
+        return [*lesser, "reference_jaccard", "misled_share", _INTERVAL]
     if report.is_grouped:
-        return [*_LEAST_NEEDED, "reference_jaccard", _INTERVAL]
+        return [*_LEAST_NEEDED, "reference_jaccard", _INTERVAL, "misled_share"]
+    return [_INTERVAL] if _is_study(report) else [*_LEAST_NEEDED, "reference_jaccard"]
+
+
+def _is_study(report: StabilityReport) -> bool:
+    """Whether a sampling method is compared with itself. Such a table is read for all six measures."""
     reference = report.summary.reference
-    if reference and limit_method(reference.setting.method):
-        return [_INTERVAL]  # a study of a sampling method against itself is read for all six measures
-    return list(_LEAST_NEEDED)
+    return reference is not None and limit_method(reference.setting.method) is not None
 
 
 def _marks(report: StabilityReport, lines: Sequence[Stability]) -> tuple[list[str], str]:

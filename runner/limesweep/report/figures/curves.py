@@ -14,7 +14,7 @@ from limesweep.methods import method_of
 from limesweep.records import Floats
 from limesweep.report.figures.canvas import BLUE, GREY, INK, ORANGE, canvas, column, legend, spread
 from limesweep.report.figures.data import FigureData
-from limesweep.report.phrases import flags, option_text, reference_name
+from limesweep.report.phrases import flags, option_text, reference_top
 
 _WIDTH, _WIDTH_LABEL = "setting.kernel_multiplier", "Kernel width, as a multiple of lime's default"
 _MOST_CURVES, _MOST_TICKS, _MOST_POINTS = 6, 12, 1_000
@@ -22,9 +22,9 @@ _MOST_CURVES, _MOST_TICKS, _MOST_POINTS = 6, 12, 1_000
 
 def agreement_titles(data: FigureData, lines: Sequence[Stability]) -> dict[str, str]:
     """A panel's title in the report of `data` for each agreement that `lines` have, by its attribute."""
-    k, titles = data.report.k, {"jaccard": "Agreement between seeds"}
+    titles = {"jaccard": "Agreement between seeds"}
     if any(each.reference_jaccard.mean is not None for each in lines):
-        titles["reference_jaccard"] = f"Agreement with the {reference_name(data.report)} top {k}"
+        titles["reference_jaccard"] = f"Agreement with {reference_top(data.report)}"
     return titles
 
 

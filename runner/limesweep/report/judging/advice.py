@@ -4,8 +4,9 @@ from limesweep.analysis.grid import gap_from_defaults
 from limesweep.analysis.stability import FEWEST_SEEDS, Objection, StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.methods import limit_method, method_of
-from limesweep.report.judging.evidence import evidence, objections_text, truth_sentence
-from limesweep.report.phrases import agreement_text, percent, reference_name
+from limesweep.report.judging.evidence import EXACT, evidence, objections_text, truth_sentence
+from limesweep.report.judging.misleading import misled_advice
+from limesweep.report.phrases import agreement_text, percent, reference_top
 from limesweep.report.verdict import Finding
 
 _CURED_BY_LIMIT = {Objection.UNSTABLE, Objection.MISSES_TRUTH, Objection.STARVED}
@@ -24,23 +25,29 @@ def recommendation(report: StabilityReport, line: Stability, in_use: Finding | N
         opening = "Recommended"
     elif in_use.passed:
         opening = "Also qualifies"
+    elif report.misleads(line) and report.in_use and not report.objections(report.in_use):
+        opening = "Also stable"
     else:
         opening = "Recommended instead"
     details = [
-        f"Its seeds agree at {agreement_text(line.jaccard)}.",
+        f"Its weights are {EXACT}."
+        if line.is_exact
+        else f"Its seeds agree at {agreement_text(line.jaccard)}.",
         *evidence(report, line),
         *_defaults(report),
         *_passed_over(report),
         *_limit_advice(report),
     ]
-    headline = f"{opening}: {line.setting}, the cheapest setting that reaches {_goal(report)}."
-    return Finding(headline, details, passed=True)
+    headline = f"{opening}: {line.setting}, the cheapest setting that reaches {_goal(report)}"
+    if report.misleads(line):
+        return Finding(f"{headline}, but it misleads too many rows.", [*details, misled_advice(report)])
+    return Finding(f"{headline}{' and misleads few rows' if line.misled else ''}.", details, passed=True)
 
 
 def nearest_miss(report: StabilityReport, line: Stability) -> Finding:
     """Say that no setting of `report` qualifies, how near `line` comes, and what to try."""
     n_seeds = report.summary.n_paired_seeds
-    if n_seeds < FEWEST_SEEDS:
+    if Objection.FEW_SEEDS in report.objections(line):
         headline = f"No setting can be recommended on {n_seeds} paired seeds: that takes {FEWEST_SEEDS}."
     else:
         headline = f"No setting qualifies for {_goal(report)}."
@@ -48,7 +55,8 @@ def nearest_miss(report: StabilityReport, line: Stability) -> Finding:
     if line is not report.in_use:
         objections = [each for each in report.objections(line) if each != Objection.FEW_SEEDS]
         which = "The only one" if len(report.settings) == 1 else "The nearest miss"
-        miss = f"{which} is {line.setting}, at {agreement_text(line.jaccard)}. {objections_text(objections)}"
+        agreement = "which is exact" if line.is_exact else f"at {agreement_text(line.jaccard)}"
+        miss = f"{which} is {line.setting}, {agreement}. {objections_text(objections)}"
         details = [miss.rstrip(), *evidence(report, line), *_defaults(report)]
     return Finding(headline, [*details, *_remedy(report, line), *_limit_advice(report)], passed=False)
 
@@ -72,9 +80,7 @@ def _passed_over(report: StabilityReport) -> list[str]:
         sentences.append(f"Stable, but passed over: {wrong.setting}. {truth_sentence(report, wrong)}")
     if any(not report.objections(line) and not report.has_truth(line) for line in _sampling_lines(report)):
         name = wrong.setting.method.capitalize()
-        sentences.append(
-            f"{name} may miss the true reasons at its other stable settings too, so they come last."
-        )
+        sentences.append(f"{name} may miss its limit at its other stable settings too, so they come last.")
     return sentences
 
 
@@ -88,9 +94,7 @@ def _defaults(report: StabilityReport) -> list[str]:
     sentence = f"Lime's defaults give {agreement_text(usual.jaccard)}"
     share = report.reference_share(usual)
     if share is not None:
-        sentence += (
-            f", and find the {reference_name(report)} top {report.k} in {percent(share)} of explanations"
-        )
+        sentence += f", and find {reference_top(report)} in {percent(share)} of explanations"
     return [f"{sentence}."]
 
 
@@ -107,6 +111,11 @@ def _remedy(report: StabilityReport, line: Stability) -> list[str]:
         return ["Raise num_features, or choose a smaller k."]
     if Objection.UNSTABLE not in objections or Objection.MISSES_TRUTH in objections:
         return []
+    if line.ignores_seed:
+        return [
+            "Every seed gave the very same weights, but so few explanations cannot prove that it has no "
+            "randomness. If you know that, lower --jaccard."
+        ]
     if (line.jaccard.mean or 0) >= report.target:
         ends_at_k = line.setting.usual_length(report.sweep.n_features) <= report.k
         longer = ", or raise num_features above k" if ends_at_k else ""

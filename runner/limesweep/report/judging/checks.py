@@ -5,10 +5,12 @@ from dataclasses import asdict, dataclass
 from typing import NamedTuple, Self
 
 from limesweep.analysis.faithfulness import Faithfulness
+from limesweep.analysis.misled import Misled
 from limesweep.analysis.stability import Objection, StabilityReport
 from limesweep.analysis.table import Agreement
 from limesweep.methods import method_of, setting_from_columns, setting_to_columns
-from limesweep.report.judging.evidence import effect_text, miss_text, objections_text
+from limesweep.report.judging.evidence import EXACT, effect_text, miss_text, objections_text
+from limesweep.report.judging.misleading import misled_text
 from limesweep.report.phrases import agreement_text, counted
 from limesweep.report.verdict import Finding
 from limesweep.settings import Setting
@@ -36,6 +38,9 @@ class CheckResult:
         random_effect: How far as many random features do.
         difference_low: The lower end of the 95% interval of their difference.
         difference_high: Its upper end.
+        is_exact: Whether the setting's explanations are exact.
+        misled: How many of them mislead, if that could be measured.
+        misled_limit: The largest share that may. None in a check by release 0.2, which had no limit.
     """
 
     sweep: str
@@ -54,6 +59,9 @@ class CheckResult:
     random_effect: float | None = None
     difference_low: float | None = None
     difference_high: float | None = None
+    is_exact: bool = False
+    misled: Misled | None = None
+    misled_limit: float | None = None
 
     @property
     def stable(self) -> bool:
@@ -67,8 +75,10 @@ class CheckResult:
 
     @property
     def faithful(self) -> bool:
-        """Whether its reasons move the model more than random features do."""
-        return (self.difference_low or 0) > 0
+        """Whether its reasons mislead few enough rows, and move the model more than random features do."""
+        limit = self.misled_limit
+        misleads_few = limit is None or (self.misled is not None and self.misled.share <= limit)
+        return misleads_few and (self.difference_low or 0) > 0
 
     @property
     def finding(self) -> Finding:
@@ -99,9 +109,13 @@ class CheckResult:
         fields["reference_jaccard"] = Agreement(*fields["reference_jaccard"])
         fields["setting"] = setting_from_columns(fields["setting"])
         fields["objections"] = [Objection[name] for name in fields["objections"]]
+        if fields.get("misled"):
+            fields["misled"] = Misled(*fields["misled"])
         return cls(**fields)
 
     def _stability(self) -> str:
+        if self.is_exact:
+            return f"its weights are {EXACT}. {objections_text(self.objections)}".rstrip()
         if self.jaccard.mean is None:
             return "no row has two explanations to compare."
         reach = "does not reach" if Objection.UNSTABLE in self.objections else "reaches"
@@ -110,7 +124,7 @@ class CheckResult:
         )
         if Objection.MISSES_TRUTH in self.objections and Objection.UNSTABLE not in self.objections:
             miss = miss_text(self.reference_jaccard, self.target)
-            agreement += f" It misses the true top {self.k} too often: {miss}."
+            agreement += f" It misses the top {self.k} of lime's limit too often: {miss}."
         return f"{agreement} {objections_text(self.objections)}".rstrip()
 
     def _verification(self) -> str:
@@ -133,7 +147,13 @@ class CheckResult:
             difference_low=self.difference_low,
             difference_high=self.difference_high,
         )
-        return f"{effect_text(effects)}."
+        moves = effect_text(effects)
+        if self.misled_limit is None:
+            return f"{moves}."
+        misled = "how many rows it misleads could not be measured"
+        if self.misled:
+            misled = misled_text(self.misled, self.misled_limit, self.k, self.setting)
+        return f"{misled}. O{moves[1:]}."
 
 
 class LatestCheck(NamedTuple):
@@ -162,6 +182,8 @@ def latest_check(report: StabilityReport) -> LatestCheck | None:
         outdated = "settings, seeds or rows were added"
     elif Objection.INCOMPLETE in check.objections and check.setting_id not in report.summary.unfinished:
         outdated = "its jobs were finished"
+    elif check.misled_limit is None:
+        outdated = "it did not count the rows that are misled"
     elif _has_moved(check, report):
         outdated = "its pairs of seeds or its chosen rows are others"
     return LatestCheck(check, stored.checked_at, outdated)

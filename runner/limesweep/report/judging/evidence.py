@@ -1,4 +1,4 @@
-"""What is said of any setting besides its seeds' agreement: its truth, its fit and its faithfulness."""
+"""What is said of any setting besides its seeds' agreement: whom it misleads, and its faithfulness."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,13 @@ from limesweep.analysis.faithfulness import Faithfulness
 from limesweep.analysis.question import is_trivial, triviality
 from limesweep.analysis.stability import FEWEST_SEEDS, Objection, StabilityReport
 from limesweep.analysis.table import Agreement, Stability
-from limesweep.report.phrases import agreement_text, counted, joined, percent, reference_name, top
+from limesweep.methods import method_of
+from limesweep.report.judging.misleading import misled_sentences
+from limesweep.report.phrases import agreement_text, counted, joined, percent, reference_top, top
 from limesweep.text import formatted
 
-GOOD_FIT, FAIR_FIT = 0.7, 0.4  # as a mean R²
-_FEW_MEASURED = 50  # rows, as after `faithfulness --where`
+_FEW_MEASURED = 50  # rows, as in a small slice
+EXACT = "exact, so no seed can change them"
 _OBJECTIONS = {
     Objection.FEW_SEEDS: f"has fewer than {FEWEST_SEEDS} seeds in pairs",
     Objection.INCOMPLETE: "is not complete",
@@ -27,9 +29,9 @@ def obstacle(report: StabilityReport, line: Stability) -> str | None:
     """Why the stability of `line`, a setting of `report`, cannot be judged. None if it can."""
     if not line.n_explanations:
         return "It has no explanations yet."
-    if not len(report.summary.pairs):
+    if not len(report.summary.pairs) and not line.is_exact:
         return "Stability cannot be measured with one seed. Raise `seeds`."
-    if line.jaccard.mean is None:
+    if line.jaccard.mean is None and not line.is_exact:
         return "Stability cannot be measured: no row has two explanations that are not empty."
     if is_trivial(report.sweep, report.k):
         return f"{triviality(report.k)}."
@@ -44,13 +46,13 @@ def objections_text(objections: Sequence[Objection]) -> str:
 
 def evidence(report: StabilityReport, line: Stability) -> list[str]:
     """A sentence for each thing that `report` knows about `line`, one of its settings."""
-    sentences = []
+    sentences = misled_sentences(report, line)
     if truth := truth_sentence(report, line):
         sentences.append(truth)
     unanimous = report.lists_of(line).unanimous_share
-    if unanimous is not None:
+    if unanimous is not None and not line.is_exact:
         sentences.append(f"All seeds give the same top {report.k} for {percent(unanimous)} of rows.")
-    return [*sentences, *_fit(line), *_faithfulness(report, line)]
+    return [*sentences, *_faithfulness(report, line)]
 
 
 def truth_sentence(report: StabilityReport, line: Stability) -> str | None:
@@ -58,7 +60,10 @@ def truth_sentence(report: StabilityReport, line: Stability) -> str | None:
     reference, share = report.summary.reference, report.reference_share(line)
     if reference is None or share is None:
         return None
-    finds = f"It finds the {reference_name(report)} top {report.k} in {percent(share)} of its explanations"
+    limit_of = method_of(reference.setting).limit_of
+    if limit_of and line.setting.method not in (limit_of, reference.setting.method):
+        return None  # another method answers another question
+    finds = f"It finds {reference_top(report)} in {percent(share)} of its explanations"
     objections = report.objections(line)
     if Objection.MISSES_TRUTH in objections and Objection.UNSTABLE not in objections:
         return f"{finds}, which is too few: {miss_text(line.reference_jaccard, report.target)}."
@@ -81,22 +86,6 @@ def effect_text(effects: Faithfulness) -> str:
     if low is not None and high is not None:
         text += f" (95% interval of the difference {formatted(low, '.3g')} to {formatted(high, '.3g')})"
     return text
-
-
-def _fit(line: Stability) -> list[str]:
-    r2 = line.r2_mean
-    if r2 is None or line.starved_share or line.empty_share:
-        return []  # a starved model fits its one row perfectly
-    if r2 >= GOOD_FIT:
-        how = "well"
-    elif r2 >= FAIR_FIT:
-        how = "moderately"
-    else:
-        how = "poorly"
-    return [
-        f"Its local models fit {how}: they account for {percent(max(r2, 0))} of how the model's output "
-        f"varies near a row (R²={r2:.2f})."
-    ]
 
 
 def _faithfulness(report: StabilityReport, line: Stability) -> list[str]:

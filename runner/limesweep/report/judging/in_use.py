@@ -3,7 +3,8 @@
 from limesweep.analysis.stability import Objection, StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.report.judging.checks import latest_check
-from limesweep.report.judging.evidence import evidence, objections_text, obstacle
+from limesweep.report.judging.evidence import EXACT, evidence, objections_text, obstacle
+from limesweep.report.judging.misleading import misled_advice
 from limesweep.report.phrases import agreement_text, top
 from limesweep.report.verdict import Finding
 
@@ -12,7 +13,7 @@ _OUTCOMES = {True: "passes", False: "fails", None: "cannot be judged yet"}
 
 
 def judge_in_use(report: StabilityReport, line: Stability) -> Finding:
-    """`line`, the setting in use, passes if it qualifies in `report` and no check failed to reproduce it."""
+    """`line`, the setting in use, passes if it qualifies in `report`, misleads few rows and reproduces."""
     if why_not := obstacle(report, line):
         return Finding(f"The setting in use cannot be judged: {line.setting}.", [why_not])
     objections = report.objections(line)
@@ -20,6 +21,8 @@ def judge_in_use(report: StabilityReport, line: Stability) -> Finding:
         f"Its seeds agree on the {top(report.k, line.setting)} at {agreement_text(line.jaccard)}, "
         f"and the whole interval must reach {report.target:g}."
     ]
+    if line.is_exact:
+        details = [f"Its weights are {EXACT}."]
     if faults := objections_text(objections):
         details.append(faults)
     details += evidence(report, line)
@@ -31,9 +34,11 @@ def judge_in_use(report: StabilityReport, line: Stability) -> Finding:
     else:
         if line.setting_id not in report.faithfulness and not objections:
             details.append("Whether it is more faithful than chance is not known: `limesweep check` tells.")
-        if line is report.recommended and len(report.settings) > 1:
+        if line is report.recommended and report.misleads(line):
+            details.append(misled_advice(report))
+        elif line is report.recommended and len(report.settings) > 1:
             details.append("It is also the recommended setting: the cheapest that qualifies.")
-        passed = None if _may_yet_pass(report, line) else not objections
+        passed = None if _may_yet_pass(report, line) else not objections and not report.misleads(line)
     return Finding(f"The setting in use {_OUTCOMES[passed]}: {line.setting}.", details, passed)
 
 

@@ -32,6 +32,6 @@ def overall_verdict(report: StabilityReport) -> Verdict:
     if report.recommended is None:
         if not in_use_passes:
             findings.append(nearest_miss(report, featured))
-    elif not (in_use_passes and report.recommended is report.in_use):
+    elif report.recommended is not report.in_use:
         findings.append(recommendation(report, featured, in_use))
     return Verdict(findings, partial, [*sameness_cautions(report, featured), *cautions])

@@ -133,6 +133,12 @@ def read_masses(connection: sa.Connection, series: Sequence[int], positions: Seq
     return list(connection.scalars(sa.select(mass).where(_among([series], positions), mass.is_not(None))))
 
 
+def took_samples(connection: sa.Connection, series: Sequence[int]) -> bool:
+    """Whether any result of the ids `series` rests on samples. Only an exact one says that it used none."""
+    sampled = (_results.series_id.in_(series), sa.func.coalesce(_results.samples_used, 1) > 0)
+    return connection.scalar(sa.select(_results.position).where(*sampled).limit(1)) is not None
+
+
 def joined_numbers(number: sa.ColumnElement[int]) -> sa.ColumnElement[str]:
     """An aggregate of `number` as one text, for `split_numbers`. Rows take several times as long to fetch."""
     return sa.func.aggregate_strings(sa.cast(number, sa.Text), ",")

@@ -1,0 +1,1 @@
+"""What each feature alone does to a row's output, whichever setting explains the row."""
