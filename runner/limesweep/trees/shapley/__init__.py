@@ -1,0 +1,1 @@
+"""Exact interventional Shapley values of sums of leaves, on the whole background."""
