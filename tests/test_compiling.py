@@ -41,3 +41,21 @@ def test_a_cached_kernel_follows_a_change_to_another_file(tmp_path):
         command = [sys.executable, "-c", "import loops.main"]
         assert subprocess.check_output(command, cwd=tmp_path, env=environment) == b"%d\n" % (21 * factor)
     assert len(list(tmp_path.glob("cache/*/*.nbc"))) == 2
+
+
+def test_a_damaged_cache_is_replaced(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_DEBUG_CACHE": "1"}
+
+    def run():
+        return subprocess.check_output([sys.executable, tmp_path / "script.py"], env=environment, text=True)
+
+    run()
+    [index], [code] = (list(tmp_path.glob(f"cache/*/*.{ending}")) for ending in ("nbi", "nbc"))
+    whole = code.read_bytes()
+    for path, content in ((index, b""), (code, whole[:500] + bytes(500) + whole[1000:])):
+        path.write_bytes(content)
+        output = run()
+        assert output.endswith("42\n")
+        assert "data saved" in output
+    assert "data saved" not in run()

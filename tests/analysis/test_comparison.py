@@ -1,6 +1,9 @@
 import json
+import re
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
-from itertools import permutations
+from itertools import count, permutations
 
 import numpy as np
 import pandas as pd
@@ -10,6 +13,7 @@ import limesweep
 from analysis.made_up_lists import noisy_lists
 from commands import invoke
 from limesweep.analysis.changes import changed_rows
+from limesweep.store.db.connection import Database
 
 NAMES = list("abcde")
 TRAIN = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 5)), columns=NAMES)
@@ -126,3 +130,65 @@ def test_settled_ranks_stand_in_for_seeds():
     a, b = noisy_lists(random, weights, 1, 0), noisy_lists(random, weights[[0, 0]], 2, 0)
     assert not changed_rows(a, b).any()
     assert changed_rows(*(replace(each, settled=~each.settled) for each in (a, b))).tolist() == [False, True]
+
+
+@pytest.fixture(scope="module")
+def opposite(folder):
+    """The champion, but a lowers the output."""
+    return run(folder / "one.db", "opposite", [-9, 4, 4, 1, 0], grid={"num_samples": 2000})
+
+
+def test_a_reason_whose_sign_reverses_has_changed(champion, opposite):
+    table = champion.compare(opposite, 2, measure="sign_agreement")
+    [line] = table.itertuples()
+    assert (line.jaccard_between, line.changed_share, line.n_reversed) == (1, 1, 12)
+    assert (line.sign_agreement_between, line.sign_agreement_within_a) == (0.5, 1)
+    changed = champion.compare(opposite, 2, rows=True)
+    assert (changed.features_a[0], changed.features_b[0]) == ("a (+), b", "a (-), b")
+    assert changed.same_values.all()
+    assert "different values" not in repr(table)
+
+
+def test_a_limit_on_changed_rows(champion, challenger, opposite, folder):
+    assert [champion.compare(challenger, 2, max_changed=x).passed for x in (0.49, 0.5)] == [False, True]
+    compare = ("compare", "champion", "opposite", "--db", folder / "one.db", "--max-changed")
+    assert "More than 10% of rows" in invoke(*compare, 0.1, status=1).stdout
+    invoke(*compare, 0.1, "--rows", status=1)
+    invoke(*compare, 1)
+    assert "from 0 to 1" in invoke(*compare, 5, status=2).stderr
+
+
+def test_matched_rows_that_hold_other_values_are_named(champion, folder):
+    other = run(folder / "two.db", "misnamed", [9, 4, 4, 1, 0], row_keys=KEYS[1:] + KEYS[:1])
+    assert "different values for 2 of 12 matched rows, in 'b', 'c', 'd'" in " ".join(
+        repr(champion.compare(other)).split()
+    )
+
+
+@pytest.mark.parametrize("question", ["stability", "compare", "inspect"])
+def test_a_sweep_that_is_deleted_before_any_read_gives_one_message(
+    champion, folder, tmp_path, monkeypatch, question
+):
+    read = Database.read
+    for turn in count(1):
+        path = tmp_path / f"{turn}.db"
+        with closing(sqlite3.connect(folder / "one.db")) as source, closing(sqlite3.connect(path)) as copy:
+            source.backup(copy)
+        with limesweep.connect(path) as results:
+            sweep, reads = results.sweep("champion"), count(1)
+
+            def deleting(database, *arguments, turn=turn, sweep=sweep, reads=reads, **options):
+                if next(reads) == turn:
+                    sweep.delete()
+                return read(database, *arguments, **options)
+
+            with monkeypatch.context() as patch:
+                patch.setattr(Database, "read", deleting)
+                try:
+                    getattr(sweep, question)({"compare": sweep, "inspect": 0}.get(question))
+                except limesweep.LimesweepError as error:
+                    message = str(error)
+                else:
+                    assert 2 < next(reads) <= turn
+                    return
+        assert re.search("was deleted|no sweep", message)

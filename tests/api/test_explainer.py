@@ -1,10 +1,14 @@
 """Explaining new rows: the same as a sweep, whatever else is asked."""
 
+import gc
 import logging
+import os
 import pickle
 import subprocess
 import sys
+import time
 import tracemalloc
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -209,6 +213,10 @@ def test_it_needs_no_database_and_no_process(tmp_path):
         ({"distance_metric": "cosine"}, "distance_metric"),
         ({"method": "converge"}, "Did you mean 'converged'"),
         ({"seed": -1}, "seed"),
+        ({"random_state": 0}, "Did you mean .seed."),
+        ({"seeds": 3}, "Did you mean .seed."),
+        ({"mode": "regression"}, "mode is task=\\."),
+        ({"label": "maybe"}, "^label: .maybe. is not a class"),
     ],
 )
 def test_bad_settings_are_refused(people, keys, message):
@@ -256,3 +264,72 @@ def test_the_command_explains_a_file(people, swept, tmp_path, ending):
     assert_same(written, stored(swept[1], "direction = 'positive' AND rank <= 2"))
     assert written.row_key.tolist() == [f"a{row_id}" for row_id in written.row_id]
     assert "the setting in use" in result.stderr
+
+
+def arrays_in(pickled):
+    """Every array that loading a pickle makes, however deeply it is nested."""
+    seen, waiting = set(), [pickle.loads(pickled)]
+    while waiting:
+        item = waiting.pop()
+        if id(item) not in seen and not isinstance(item, type | types.ModuleType | types.FunctionType):
+            seen.add(id(item))
+            waiting += gc.get_referents(item)
+            if isinstance(item, np.ndarray):
+                yield item
+
+
+@pytest.mark.parametrize("keys", [{"method": "converged"}, {"method": "lime", "num_samples": 50}])
+def test_nothing_in_a_pickle_is_near_a_training_row(keys):
+    train = np.random.default_rng(0).normal(size=(200, 8))
+    model = LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=1).fit(train, train[:, 0] > 0)
+    pickled = pickle.dumps(limesweep.Explainer(model, train, **keys))
+
+    tables = [each for each in arrays_in(pickled) if each.dtype.kind == "f" and each.shape[1:] == (8,)]
+    assert np.abs(np.vstack(tables)[:, None] - train).max(axis=2).min() > 0.1
+
+
+def test_a_loaded_explainer_refuses_a_model_that_answers_otherwise(monkeypatch):
+    train = np.random.default_rng(0).normal(size=(100, 3))
+    explainer = limesweep.Explainer(
+        lambda x: x[:, 0] * len(os.environ.get("SLOPE", "1")), train, task="regression"
+    )
+    pickled = pickle.dumps(explainer)
+    monkeypatch.setenv("SLOPE", "22")
+    with pytest.raises(limesweep.InputError, match="on this host"):
+        pickle.loads(pickled).explain(train[0])
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index([7, 2**60 + 1]),
+        pd.to_datetime(["2024-01-01", "2024-02-01"], utc=True),
+        pd.MultiIndex.from_tuples([("a", 1), ("a", 2)]),
+    ],
+)
+def test_row_keys_join_with_the_index(people, index):
+    model, train, _ = people
+    explainer = limesweep.Explainer(model, train, method="lime", num_samples=50)
+    rows = train[:2].set_axis(index)
+    pd.testing.assert_index_equal(
+        pd.Index(explainer.explain(rows, k=1).row_key), index.to_flat_index(), check_names=False
+    )
+    assert explainer.explain(rows.iloc[1], k=1).row_key.tolist() == [index[1]]
+
+
+@pytest.mark.filterwarnings("ignore::limesweep.LimesweepWarning")
+def test_threads_take_turns_on_a_model_also_with_new_categories():
+    train = pd.DataFrame({"x": np.arange(40.0), "job": ["clerk", "nurse"] * 20})
+    inside, overlaps = [], []
+
+    def model(frame):
+        inside.append(1)
+        time.sleep(0.002)
+        overlaps.append(len(inside))
+        inside.pop()
+        return frame.x * (frame.job == "clerk")
+
+    explainer = limesweep.Explainer(model, train, task="regression", method="lime", num_samples=50)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda job: explainer.explain({"x": 1.0, "job": job}), "abcdefgh"))
+    assert max(overlaps) == 1

@@ -23,6 +23,13 @@ def can_tell(n_seeds_a: int, n_seeds_b: int) -> bool:
     return min(n_seeds_a, n_seeds_b) >= FEWEST_SEEDS
 
 
+def with_signs(lists: Lists) -> Lists:
+    """`lists` in which feature n is 2n, or 2n + 1 where its weight is negative, and so another reason."""
+    assert lists.weights is not None
+    signed = np.where(lists.features == NO_FEATURE, NO_FEATURE, 2 * lists.features + (lists.weights < 0))
+    return Lists(signed.astype(np.int16), lists.quality, settled=lists.settled)
+
+
 def changed_rows(a: Lists, b: Lists) -> Bools:
     """For each row, whether its top k changed from `a` to `b`: two sweeps' finished lists of those rows."""
     a, b = _tested(a), _tested(b)

@@ -4,20 +4,23 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from limesweep.analysis.changes import can_tell, changed_rows, commonest_lists
+from limesweep.analysis.changes import can_tell, changed_rows, commonest_lists, with_signs
+from limesweep.analysis.matched_values import differing_values
 from limesweep.analysis.question import choose_k
 from limesweep.analysis.scoring import by_pair, by_row
 from limesweep.errors import InputError
 from limesweep.methods import GRID_KEYS, method_of
-from limesweep.records import Floats, Ints
+from limesweep.records import Bools, Floats, Ints
 from limesweep.settings import WIDTH_KEYS, Setting
 from limesweep.store.db.connection import Database
+from limesweep.store.measures import MEASURES
 from limesweep.store.queries.lists import NO_FEATURE, NOT_DONE, Lists, read_lists
 from limesweep.store.queries.rows import Row, read_rows
+from limesweep.store.queries.slice_columns import read_dataset
 from limesweep.store.queries.slices import choose_slice
 from limesweep.store.queries.summary import SweepSummary, read_summary
 
@@ -30,9 +33,10 @@ class ChangedRow(NamedTuple):
     Attributes:
         a: The row in sweep A.
         b: The same row in sweep B.
-        features_a: Its commonest top k in A.
+        features_a: Its commonest top k in A. A reason whose sign reverses is followed by its sign.
         features_b: Its commonest top k in B.
         jaccard_between: The mean Jaccard between its lists in A and in B.
+        same_values: Whether it holds the same values in both.
     """
 
     a: Row
@@ -40,11 +44,12 @@ class ChangedRow(NamedTuple):
     features_a: tuple[str, ...]
     features_b: tuple[str, ...]
     jaccard_between: float
+    same_values: bool
 
 
 class _Changes(NamedTuple):
     places: Ints  # in the matched rows
-    features_a: Ints  # (rows, k)
+    features_a: Ints  # (rows, k), numbered as by `with_signs`
     features_b: Ints
     jaccards: Floats
 
@@ -63,6 +68,8 @@ class SettingComparison:
         jaccard_within_a: The mean Jaccard between A's own seeds.
         jaccard_within_b: The same for B.
         changed_share: The share of rows that changed, or None if there are too few seeds to tell.
+        n_reversed: In how many of the changed rows a reason's sign reversed.
+        measured: The three agreements by the further measure, if one was asked for, by their columns' names.
         complete: Whether all rows that the sweeps share are compared.
         changes: The changed rows, which `Comparison.changed_rows` spells out.
     """
@@ -76,6 +83,8 @@ class SettingComparison:
     jaccard_within_a: float | None
     jaccard_within_b: float | None
     changed_share: float | None
+    n_reversed: int
+    measured: dict[str, float | None]
     complete: bool
     changes: _Changes = field(repr=False, compare=False)
 
@@ -88,6 +97,7 @@ class Comparison:
         b: The same for sweep B, which may be in another database.
         k: How many features of each list are compared, or None for the default.
         where: Conditions that choose among A's settings and rows.
+        measure: A measure of agreement to give besides the Jaccard.
     """
 
     def __init__(
@@ -96,7 +106,11 @@ class Comparison:
         b: tuple[Database, str],
         k: int | None = None,
         where: Sequence[str] = (),
+        measure: str | None = None,
     ) -> None:
+        if measure not in (None, *MEASURES):
+            raise InputError(f"there is no measure {measure!r}. Choose from {', '.join(MEASURES)}")
+        self.measure = None if measure == "jaccard" else measure
         (database_a, name_a), (database_b, name_b) = a, b
         self.databases = (database_a, database_b)
         self.where = where
@@ -132,15 +146,43 @@ class Comparison:
         both = zip(self._setting_ids, self._read_lists(0, self.a), self._read_lists(1, self.b), strict=True)
         return [self._compare(*ids, lists_a, lists_b) for ids, lists_a, lists_b in both]
 
+    @cached_property
+    def differing_values(self) -> dict[str, Bools]:
+        """For each column in which some matched rows hold other values in B than in A, whether each does."""
+        a = self.databases[0].read(read_dataset, self.a.sweep.id)
+        b = self.databases[1].read(read_dataset, self.b.sweep.id)
+        return differing_values(a, b, np.array([(a.position, b.position) for a, b in self.rows]))
+
+    @cached_property
+    def same_values(self) -> Bools:
+        """Whether each matched row holds the same values in all columns that both sweeps have."""
+        same = np.ones(len(self.rows), bool)
+        for differs in self.differing_values.values():
+            same &= ~differs
+        return same
+
     def changed_rows(self, line: SettingComparison) -> list[ChangedRow]:
         """The rows that changed under the setting of `line`, the most changed first."""
 
-        def names(numbers: list[int]) -> tuple[str, ...]:
-            return tuple(self.feature_names[number] for number in numbers if number != NO_FEATURE)
+        def names(own: list[int], other: list[int]) -> tuple[str, ...]:
+            found = []
+            for number in own:
+                if number != NO_FEATURE:
+                    feature, is_negative = divmod(number, 2)
+                    sign = " (-)" if is_negative else " (+)"
+                    found.append(self.feature_names[feature] + (sign if _opposite(number) in other else ""))
+            return tuple(found)
 
         changes = zip(*(each.tolist() for each in line.changes), strict=True)
         found = [
-            ChangedRow(self.rows[place][0], self.rows[place][1], names(a), names(b), mean)
+            ChangedRow(
+                self.rows[place][0],
+                self.rows[place][1],
+                names(a, b),
+                names(b, a),
+                mean,
+                bool(self.same_values[place]),
+            )
             for place, a, b, mean in changes
         ]
         return sorted(found, key=lambda each: (round(each.jaccard_between, 9), each.a.row_id))
@@ -165,9 +207,7 @@ class Comparison:
         shared_number = {name: number for number, name in enumerate(self.feature_names)}
         numbers = np.array([*(shared_number[each.name] for each in summary.features), NO_FEATURE], np.int16)
         series = [summary.series[ids[side]][:MOST_SEEDS] for ids in self._setting_ids]
-        # Weights are slow to read, and which ranks are settled matters only when the seeds are too few.
-        few = not can_tell(len(self.a.seeds), len(self.b.seeds))
-        for lists in read_lists(self.databases[side], series, positions.tolist(), self.k, weights=few):
+        for lists in read_lists(self.databases[side], series, positions.tolist(), self.k, weights=True):
             yield replace(lists, features=numbers[lists.features]).part(rows=order)
 
     def _compare(self, id_a: int, id_b: int, a: Lists, b: Lists) -> SettingComparison:
@@ -175,8 +215,10 @@ class Comparison:
         a, b = a.part(rows=done), b.part(rows=done)
         setting = self.a.settings[id_a]
         between = _pairs_between(self.a, self.b)
-        changed = np.flatnonzero(changed_rows(a, b))
+        changed = np.flatnonzero(changed_rows(with_signs(a), with_signs(b)))
         changed_a, changed_b = a.part(rows=changed), b.part(rows=changed)
+        tops_a, tops_b = commonest_lists(with_signs(changed_a)), commonest_lists(with_signs(changed_b))
+        is_reversed = (_opposite(tops_a)[:, :, None] == tops_b[:, None, :]).any(axis=(1, 2))
         is_judged = can_tell(len(self.a.seeds), len(self.b.seeds)) or method_of(setting).has_std_errors
         return SettingComparison(
             setting_id_a=id_a,
@@ -184,18 +226,39 @@ class Comparison:
             setting=setting,
             k=self.k,
             n_rows=len(done),
-            jaccard_between=by_pair(a.then(b), between).overall_jaccard(),
-            jaccard_within_a=by_pair(a, _pairs_within(self.a)).overall_jaccard(),
-            jaccard_within_b=by_pair(b, _pairs_within(self.b)).overall_jaccard(),
+            **self._agreements(a, b, "jaccard"),
             changed_share=len(changed) / len(done) if is_judged and len(done) else None,
+            n_reversed=int(is_reversed.sum()),
+            measured=self._agreements(a, b, self.measure) if self.measure else {},
             complete=len(done) == len(self.rows),
             changes=_Changes(
                 done[changed],
-                commonest_lists(changed_a),
-                commonest_lists(changed_b),
+                tops_a,
+                tops_b,
                 np.nan_to_num(by_row(changed_a.then(changed_b), between).means()),
             ),
         )
+
+    def _agreements(self, a: Lists, b: Lists, measure: str) -> dict[str, Any]:
+        """The mean of a measure between the sweeps and within each, by the column's name."""
+        assert a.weights is not None and b.weights is not None
+        both = replace(a.then(b), weights=np.hstack([a.weights, b.weights]))
+        compared = {
+            "between": (both, _pairs_between(self.a, self.b)),
+            "within_a": (a, _pairs_within(self.a)),
+            "within_b": (b, _pairs_within(self.b)),
+        }
+        means: dict[str, float | None] = {}
+        for name, (lists, pairs) in compared.items():
+            totals = by_pair(lists, pairs, [measure])
+            mean = float(np.nanmean(totals.means(measure))) if totals.counts.any() else None
+            means[f"{measure}_{name}"] = mean
+        return means
+
+
+def _opposite(reason: Any) -> Any:
+    """The same feature with the other sign, as `with_signs` numbers them. No list has that of NO_FEATURE."""
+    return reason ^ 1
 
 
 def _have_keys(rows: list[Row]) -> bool:

@@ -3,6 +3,7 @@
 The slow imports are inside the functions, so that the workers start first and load numba meanwhile.
 """
 
+import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
@@ -96,6 +97,8 @@ def run(
         JobsFailedError: Some jobs failed. The others' results are stored.
     """
 
+    from limesweep.spec.complaints import in_python_terms
+
     def make_request() -> "SweepRequest":
         from limesweep.problem.request import request_from_objects
 
@@ -124,7 +127,8 @@ def run(
             groups=groups,
         )
 
-    return _finished(*launch(make_request, db, jobs, engine, scheduler, progress))
+    with in_python_terms(inspect.signature(run).parameters):
+        return _finished(*launch(make_request, db, jobs, engine, scheduler, progress))
 
 
 def run_spec(
@@ -229,4 +233,6 @@ def _finished(database: "Database", enqueued: "Enqueued") -> "Sweep[pd.DataFrame
     from limesweep.api.sweep import Sweep, as_frame
     from limesweep.running.trust import Permission
 
-    return Sweep(database, enqueued.sweep.name, as_frame, Permission().widened(enqueued.problem))
+    return Sweep(
+        database, enqueued.sweep.name, as_frame, Permission().widened(enqueued.problem), enqueued.digest
+    )

@@ -16,7 +16,7 @@ from limesweep.running.trust import Permission
 from limesweep.settings import FAST_ENGINE, EngineName
 from limesweep.store.db.connection import Database
 from limesweep.store.queue.leases import retry_failed
-from limesweep.store.sweeps import StoredSweep, choose_sweep, delete_sweep
+from limesweep.store.sweeps import StoredSweep, choose_sweep, delete_sweep, while_it_exists
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +50,7 @@ class Sweep(Generic[Frame]):
         name: Its name.
         to_frame: Makes what the methods return of an answer that is a table.
         vouched: The model and methods that the user has handed over.
+        digest: What `trust` must be elsewhere, if the call that gave this sweep stored a pickle or function.
     """
 
     def __init__(
@@ -58,9 +59,11 @@ class Sweep(Generic[Frame]):
         name: str,
         to_frame: Callable[[Answer], Frame],
         vouched: Permission | None = None,
+        digest: str | None = None,
     ) -> None:
         self.name = name
-        self._database = database
+        self.digest = digest
+        self._opened = database
         self._to_frame = to_frame
         self._vouched = vouched or Permission()
 
@@ -178,6 +181,8 @@ class Sweep(Generic[Frame]):
         where: Strings = (),
         *,
         rows: bool = False,
+        measure: str | None = None,
+        max_changed: float | None = None,
         html: FilePath | None = None,
         title: str | None = None,
     ) -> Frame:
@@ -188,6 +193,8 @@ class Sweep(Generic[Frame]):
             k: How many top features to compare. By default 3, or fewer if the lists are shorter.
             where: Conditions on this sweep's settings and rows.
             rows: Whether to list the rows whose top k changed by more than seeds explain.
+            measure: A further measure of `pair_agreement`, to give between and within the sweeps.
+            max_changed: The largest `changed_share` that passes. The result's `passed` says whether all do.
             html: A file to which the whole comparison is written too.
             title: The heading of the HTML file.
 
@@ -199,13 +206,14 @@ class Sweep(Generic[Frame]):
 
         if not isinstance(other, Sweep):
             raise InputError(f"a sweep can only be compared with another Sweep, not with {other!r}")
-        comparison = Comparison((self._database, self.name), (other._database, other.name), k, _listed(where))
-        answer = comparison_answer(comparison)
+        both = (self._database, self.name), (other._database, other.name)
+        comparison = Comparison(*both, k, _listed(where), measure)
+        answer = comparison_answer(comparison, max_changed)
         if html is not None:
             from limesweep.report.html import write_comparison
 
             write_comparison(comparison, answer, Path(html), title)
-        return self._to_frame(changed_rows_answer(comparison) if rows else answer)
+        return self._to_frame(changed_rows_answer(comparison, max_changed) if rows else answer)
 
     def faithfulness(
         self,
@@ -457,11 +465,16 @@ class Sweep(Generic[Frame]):
     def _permission(self, trust: str | None) -> Permission:
         return replace(self._vouched, trust=trust)
 
+    @property
+    def _database(self) -> Database:
+        """The database for one question, which ends with a clear error if the sweep is deleted meanwhile."""
+        return while_it_exists(self._opened, self._stored())
+
     def _stored(self) -> StoredSweep:
-        return self._database.read(choose_sweep, self.name)
+        return self._opened.read(choose_sweep, self.name)
 
     def __repr__(self) -> str:
-        return f"Sweep({self.name!r}, db={str(self._database.address)!r})"
+        return f"Sweep({self.name!r}, db={str(self._opened.address)!r})"
 
     def _repr_html_(self) -> str | None:
         from limesweep.report.judging.overall import overall_verdict

@@ -15,10 +15,11 @@ from limesweep.report.verdict import Verdict
 class AnswerFrame(pd.DataFrame):
     """A DataFrame with a display of its own. Whatever is made from it is a plain DataFrame."""
 
-    _metadata = ["_hidden", "_leading", "_verdict"]  # noqa: RUF012
+    _metadata = ["_hidden", "_leading", "_verdict", "_passed"]  # noqa: RUF012
     _hidden: frozenset[str] = frozenset()
     _leading: Sequence[str] = ()
     _verdict = Verdict()
+    _passed: bool | None = None
 
     @classmethod
     def of(cls, answer: Answer) -> Self:
@@ -28,7 +29,13 @@ class AnswerFrame(pd.DataFrame):
         frame._leading = answer.shown
         frame._hidden = frozenset(frame.columns) - set(shown)
         frame._verdict = answer.verdict
+        frame._passed = answer.passed
         return frame
+
+    @property
+    def passed(self) -> bool | None:
+        """Whether the limit that was asked for is met, or None if there is none."""
+        return self._passed
 
     def __repr__(self) -> str:
         with pd.option_context("display.max_columns", None):

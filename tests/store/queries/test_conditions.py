@@ -1,7 +1,9 @@
 from contextlib import closing
 
+import pandas as pd
 import pytest
 
+import limesweep
 from commands import invoke
 from limesweep.errors import InputError
 from limesweep.store.db.migrate import open_database
@@ -168,3 +170,32 @@ def test_a_category_is_known_though_only_training_rows_have_it(tmp_path, loans):
         assert chosen(database, None, f"city != {absent}").positions == [0]
         with pytest.raises(InputError, match="no category 'Olso'"):
             chosen(database, None, "city != Olso")
+
+
+def test_dates_are_compared_as_dates(tmp_path):
+    opened = pd.to_datetime(
+        ["2020-12-31 23:00", "2021-01-01 00:00", "2021-01-01 09:30", None, "2022-06-01 00:00"]
+    )
+    rows = pd.DataFrame({"opened": opened, "amount": [1.0, 2, 3, 4, 5]})
+    options = {"task": "regression", "seeds": 1, "rows": "all", "grid": {"num_samples": 20}, "jobs": 1}
+    about = pd.DataFrame({"seen": opened, "day": opened.strftime("%Y-%m-%d")})
+    limesweep.run(lambda table: table.amount, rows, attributes=about, db=tmp_path / "x.db", **options)
+
+    with closing(open_database(tmp_path / "x.db", create=False)) as database:
+        for where, positions in {
+            "opened < 2021-01-01": [0],
+            "opened = 2021-01-01": [1, 2],
+            "seen > 2021-01-01": [4],
+            "day >= 2021-01-01": [1, 2, 4],
+            "opened = '2021-01-01 09:30'": [2],
+            "opened <= 2021-01-01T00:30+01:00": [0],
+        }.items():
+            assert chosen(database, None, where).positions == positions
+        for where, message in {
+            "opened > 2021": "holds dates",
+            "opened > 2021-02-30": "is not a date",
+            "opened > 2030-01-01": "from 2020-12-31 to 2022-06-01",
+            "amount < 2021-01-01": "holds numbers",
+        }.items():
+            with pytest.raises(InputError, match=message):
+                chosen(database, None, where)

@@ -19,6 +19,7 @@ _html = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write a self-contained report to this file.",
 )
+_measure = click.option("--measure", metavar="NAME", help="Also show this measure of pair_agreement.")
 _title = click.option("--title", metavar="TEXT", help="The heading of the --html file.")
 
 
@@ -33,7 +34,7 @@ _title = click.option("--title", metavar="TEXT", help="The heading of the --html
     help="Split the rows by this column. Numbers go by quartile. Repeat it to cross columns.",
 )
 @click.option("--all-settings", is_flag=True, help="With --by, show the groups of every setting, not of one.")
-@click.option("--measure", metavar="NAME", help="Also show this measure of pair_agreement.")
+@_measure
 @_html
 @_title
 @options.jaccard
@@ -135,6 +136,8 @@ def locate(name: str | None, output_format: str, db: str | None, **arguments: An
 @options.k
 @options.where
 @click.option("--rows", is_flag=True, help="List the rows that changed, with both lists.")
+@_measure
+@click.option("--max-changed", type=float, metavar="X", help="Exit with 1 if a larger share of rows changed.")
 @_html
 @_title
 @options.output_format
@@ -145,6 +148,7 @@ def compare(
     """Show whose reasons differ between two sweeps, beyond what seeds explain.
 
     Rows are matched by row_key, else by row_id, and features by name. --where chooses in sweep A.
+    A reason whose sign reverses has changed.
 
     \b
       limesweep compare champion challenger --rows

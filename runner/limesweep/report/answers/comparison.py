@@ -1,6 +1,7 @@
 """The answer of `compare`: whose reasons differ between two sweeps."""
 
 from collections.abc import Iterator
+from numbers import Real
 from typing import Any
 
 from limesweep.analysis.changes import FEWEST_SEEDS
@@ -9,33 +10,38 @@ from limesweep.analysis.grid import shown_options
 from limesweep.errors import InputError
 from limesweep.report.answer import Answer, Excerpt, Paragraph, Part
 from limesweep.report.answer_table import setting_record, tabulate
-from limesweep.report.judging.changes import comparison_verdict, main_lines
+from limesweep.report.judging.changes import comparison_verdict, main_lines, over_limit
 from limesweep.report.phrases import row_text
 from limesweep.settings import STORED_KEYS
 
 _SETTING_COLUMNS = ("setting_id_a", "setting_id_b", *STORED_KEYS, "k")
 _FIGURES = ("n_rows", "jaccard_between", "jaccard_within_a", "jaccard_within_b", "changed_share")
 _HEADINGS = {"n_rows": "rows", "jaccard_within_a": "jaccard_within a", "jaccard_within_b": "jaccard_within b"}
+_TOO_FEW_SEEDS = f"telling which rows changed takes {FEWEST_SEEDS} finished seeds in each sweep"
 _CHANGED_ROW_COLUMNS = (
     *("row_id", "row_key", "features_a", "features_b", "jaccard_between", "prediction_a", "prediction_b"),
-    *("row_id_b", *_SETTING_COLUMNS),
+    *("row_id_b", *_SETTING_COLUMNS, "same_values"),
 )
 
 
-def comparison_answer(comparison: Comparison) -> Answer:
-    """A row for each setting of `comparison`."""
-    table = tabulate((*_SETTING_COLUMNS, *_FIGURES, "complete"), map(_record, comparison.settings))
-    verdict = comparison_verdict(comparison)
-    shown = [*shown_options(comparison.settings), *_FIGURES]
+def comparison_answer(comparison: Comparison, max_changed: float | None = None) -> Answer:
+    """A row for each setting of `comparison`. It passes if no `changed_share` is above `max_changed`."""
+    passed = _passed(comparison, max_changed)
+    measured = list(comparison.settings[0].measured)
+    columns = [*_SETTING_COLUMNS, *_FIGURES, "complete", "n_reversed", *measured]
+    table = tabulate(columns, map(_record, comparison.settings))
+    verdict = comparison_verdict(comparison, max_changed)
+    shown = [*shown_options(comparison.settings), *_FIGURES, *measured]
     excerpt = Excerpt({_HEADINGS.get(name, name): table.column(name) for name in shown})
-    return Answer(table=table, shown=shown, verdict=verdict, layout=[verdict, excerpt])
+    return Answer(table=table, shown=shown, verdict=verdict, layout=[verdict, excerpt], passed=passed)
 
 
-def changed_rows_answer(comparison: Comparison) -> Answer:
-    """A row for each setting and changed row of `comparison`, with both of its lists."""
+def changed_rows_answer(comparison: Comparison, max_changed: float | None = None) -> Answer:
+    """A row for each setting and changed row of `comparison`, with both lists, judged by `max_changed`."""
     if all(line.changed_share is None for line in comparison.settings):
-        raise InputError(f"telling which rows changed takes {FEWEST_SEEDS} finished seeds in each sweep")
-    verdict = comparison_verdict(comparison)
+        raise InputError(_TOO_FEW_SEEDS)
+    passed = _passed(comparison, max_changed)
+    verdict = comparison_verdict(comparison, max_changed)
     main = main_lines(comparison)
     layout: list[Part] = [verdict, _changed_lists(comparison, main)]
     if len(main) < len(comparison.settings):
@@ -45,7 +51,20 @@ def changed_rows_answer(comparison: Comparison) -> Answer:
         shown=[*shown_options(comparison.settings), "row_id", "row_key", "features_a", "features_b"],
         verdict=verdict,
         layout=layout,
+        passed=passed,
     )
+
+
+def _passed(comparison: Comparison, max_changed: float | None) -> bool | None:
+    if max_changed is None:
+        return None
+    if not isinstance(max_changed, Real) or not 0 <= max_changed <= 1:
+        raise InputError(f"the most rows that may change is a share from 0 to 1, not {max_changed!r}")
+    if not all(line.complete for line in comparison.settings):
+        raise InputError("a limit on changed rows cannot be judged while jobs of those rows are not done")
+    if any(line.changed_share is None for line in comparison.settings):
+        raise InputError(_TOO_FEW_SEEDS)
+    return not over_limit(comparison, max_changed)
 
 
 def _changed_lists(comparison: Comparison, lines: list[SettingComparison]) -> Paragraph:
@@ -62,7 +81,7 @@ def _changed_lists(comparison: Comparison, lines: list[SettingComparison]) -> Pa
 
 
 def _record(line: SettingComparison) -> dict[str, Any]:
-    return {**vars(line), **setting_record(line.setting)}
+    return {**vars(line), **line.measured, **setting_record(line.setting)}
 
 
 def _changed_records(comparison: Comparison) -> Iterator[dict[str, Any]]:
@@ -79,4 +98,5 @@ def _changed_records(comparison: Comparison) -> Iterator[dict[str, Any]]:
                 "prediction_a": row.a.prediction,
                 "prediction_b": row.b.prediction,
                 "row_id_b": row.b.row_id,
+                "same_values": row.same_values,
             }

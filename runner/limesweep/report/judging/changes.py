@@ -6,6 +6,7 @@ from limesweep.analysis.grid import gap_from_defaults
 from limesweep.analysis.question import is_trivial, triviality
 from limesweep.report.phrases import counted, joined, percent, top
 from limesweep.report.verdict import Finding, Verdict
+from limesweep.text import listed
 
 _ENOUGH_SEEDS = 5  # in each sweep, for the lower rate of false alarms
 _CLEARER = 0.02  # in the seeds' Jaccard: another setting is then worth a finding of its own
@@ -30,8 +31,13 @@ def main_lines(comparison: Comparison) -> list[SettingComparison]:
     return [*in_use, clearest]
 
 
-def comparison_verdict(comparison: Comparison) -> Verdict:
-    """Say whose reasons changed in `comparison`."""
+def over_limit(comparison: Comparison, max_changed: float) -> list[SettingComparison]:
+    """The settings of `comparison` under which a larger share of rows than `max_changed` changed."""
+    return [line for line in comparison.settings if (line.changed_share or 0) > max_changed]
+
+
+def comparison_verdict(comparison: Comparison, max_changed: float | None = None) -> Verdict:
+    """Say whose reasons changed in `comparison`, and whether that is more than the share `max_changed`."""
     partial = None
     if not all(line.complete for line in comparison.settings):
         partial = "Partial results: rows with jobs that are not done are left out."
@@ -39,7 +45,19 @@ def comparison_verdict(comparison: Comparison) -> Verdict:
     if all(is_trivial(each.sweep, comparison.k) for each in (comparison.a, comparison.b)):
         findings = [Finding(f"{triviality(comparison.k)}.")]
     nothing = Finding("No row has explanations in both sweeps that could be compared.")
-    return Verdict(findings or [nothing], partial, _cautions(comparison))
+    findings = findings or [nothing]
+    if max_changed is not None:
+        findings.append(_limit_finding(comparison, max_changed))
+    return Verdict(findings, partial, _cautions(comparison))
+
+
+def _limit_finding(comparison: Comparison, max_changed: float) -> Finding:
+    limit = f"{100 * max_changed:g}% of rows"
+    if over := over_limit(comparison, max_changed):
+        worst = max(over, key=lambda line: line.changed_share or 0)
+        where = f"{counted(len(over), 'setting')}, most at {worst.setting}"
+        return Finding(f"More than {limit} changed under {where}.", passed=False)
+    return Finding(f"Under no setting did more than {limit} change.", passed=True)
 
 
 def _finding(comparison: Comparison, line: SettingComparison) -> Finding:
@@ -63,6 +81,8 @@ def _finding(comparison: Comparison, line: SettingComparison) -> Finding:
     if not count:
         return Finding(f"At {at}, no row's {reasons} changed by more than seeds explain.", details)
     rows = f"{count:,} of {counted(line.n_rows, 'row')} ({percent(line.changed_share)})"
+    if line.n_reversed:
+        details.append(f"A reason's sign reversed in {counted(line.n_reversed, 'row')}.")
     details.append(f"Seeds alone would flag at most about {percent(false_alarms(comparison))} of rows.")
     return Finding(f"At {at}, the {reasons} of {rows} changed by more than seeds explain.", details)
 
@@ -77,6 +97,12 @@ def _cautions(comparison: Comparison) -> list[str]:
     cautions, both = [], (comparison.a, comparison.b)
     if count := sum(a.label != b.label for a, b in comparison.rows):
         cautions.append(f"The sweeps explain different classes for {counted(count, 'row')}.")
+    if count := int((~comparison.same_values).sum()):
+        matched = counted(len(comparison.rows), "matched row")
+        cautions.append(
+            f"The sweeps hold different values for {count:,} of {matched}, "
+            f"in {listed(comparison.differing_values)}. Their reasons may differ for that cause alone."
+        )
     if comparison.matched_by == "row_id":
         cautions.append("Rows are matched by row_id. If they stand in another order, give both sweeps an id.")
     if not comparison.where and len(comparison.rows) < max(each.sweep.n_rows for each in both):

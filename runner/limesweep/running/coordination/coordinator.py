@@ -104,7 +104,7 @@ class Coordinator:
             pid=os.getpid(),
             process_started=psutil.Process().create_time(),
             engine=self.engine,
-            versions=library_versions(),
+            versions=library_versions(self.problem.functions.values()),
         )
 
     def _watch(self, show: Show) -> Counts:

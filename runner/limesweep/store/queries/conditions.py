@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,9 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
 _EVERY_OPERATOR = re.compile(f"(?=({'|'.join(_OPERATORS)}))")
 _JOINING = re.compile(r"(?:(?P<and>\sand\s|&&?)|\sor\s|\|\|?)(?=.*[=<>])", re.IGNORECASE)
 _BOOLEANS = {"true": 1.0, "false": 0.0}
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_YEAR_OR_DIGITS_OF_DATE = re.compile(r"(19|20)\d\d(\d{4})?")
+_SECONDS_A_DAY = 86_400
 _VALUES_SHOWN = 8
 
 
@@ -125,10 +129,38 @@ def _test(column: SliceColumn, compare: Callable[[Any, Any], bool], given: str) 
     if column.holds_text and not is_ordering:
         category = _category(column, value, must_exist=compare is operator.ne)
         return lambda cell: cell is not None and compare(cell, category)
+    if _DATE.match(value) and _may_hold_dates(column):
+        return _date_test(compare, value)
     if column.holds_text and None in map(as_number, (value, *column.values)):
         raise ValueError(f"{column.name} holds categories, which have no order: use = or !=")
+    if _YEAR_OR_DIGITS_OF_DATE.fullmatch(value) and column.is_date():
+        raise ValueError(f"{column.name} holds dates, which are written as 2024-01-31")
     number = _number(column, value)
     return lambda cell: cell is not None and compare(float(cell), number)
+
+
+def _may_hold_dates(column: SliceColumn) -> bool:
+    if column.holds_text:
+        return all(_DATE.match(value) for value in column.values)
+    return column.is_date() is not False
+
+
+def _date_test(compare: Callable[[Any, Any], bool], value: str) -> Callable[[Any], bool]:
+    """A date stands for its whole day, and a time for its second."""
+    unit = _SECONDS_A_DAY if _DATE.fullmatch(value) else 1
+    moment = _seconds(value) // unit
+    return lambda cell: cell is not None and compare(_seconds(cell) // unit, moment)
+
+
+def _seconds(value: str | float) -> float:
+    """The seconds since 1970 of a stored number of days, or of a text, which is in UTC unless it says."""
+    if not isinstance(value, str):
+        return round(value * _SECONDS_A_DAY, 3)
+    try:
+        moment = datetime.fromisoformat(value)
+    except ValueError:
+        raise ValueError(f"{value!r} is not a date, as 2024-01-31 or 2024-01-31 14:30 is") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _category(column: SliceColumn, value: str, *, must_exist: bool) -> str:
@@ -185,6 +217,9 @@ def _describe(column: SliceColumn, given: str) -> str:
     values = column.values
     if not values:
         return f"{column.name} is always missing"
+    if not column.holds_text and _DATE.match(given):
+        first, last = (np.datetime64(int(values[end] // 1), "D") for end in (0, -1))
+        return f"Its dates run from {first} to {last}"
     if not column.holds_text and len(values) > _VALUES_SHOWN:
         return f"Its values run from {values[0]:g} to {values[-1]:g}"
     all_values = f"Its values are {listed(values, _VALUES_SHOWN)}"

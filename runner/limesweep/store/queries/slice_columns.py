@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from limesweep import methods
+from limesweep.data.dataset import Dataset
 from limesweep.errors import InputError
 from limesweep.settings import LEADING_KEYS, Setting
 from limesweep.store import tables as t
@@ -30,12 +31,14 @@ class SliceColumn:
         read: Reads the cells.
         of_setting: Whether it describes settings, and not rows.
         other_categories: Gives categories that are real, though no cell may hold them.
+        is_date: Says whether its numbers are days since 1970, or gives None if that is not stored.
     """
 
     name: str
     read: Callable[[], dict[int, Any]]
     of_setting: bool = False
     other_categories: Callable[[], Iterable[str | None]] = tuple
+    is_date: Callable[[], bool | None] = lambda: False
 
     @cached_property
     def cells(self) -> dict[int, Any]:
@@ -121,13 +124,14 @@ class SweepColumns:
                 name,
                 partial(self._read_cells, t.cells.c.feature, number),
                 other_categories=partial(self._categories, number),
+                is_date=partial(self._is_date, number),
             )
             for name, number in self._connection.execute(query)
         ]
 
     def _attributes(self) -> list[SliceColumn]:
         return [
-            SliceColumn(name, partial(self._read_cells, t.attributes.c.attribute, name))
+            SliceColumn(name, partial(self._read_cells, t.attributes.c.attribute, name), is_date=lambda: None)
             for name in read_attribute_names(self._connection, self._sweep.id)
         ]
 
@@ -146,10 +150,15 @@ class SweepColumns:
         return json.loads(self._sweep.model_description).get("classes") or ()
 
     def _categories(self, feature: int) -> Iterable[str | None]:
-        from limesweep.data.dataset import Dataset
+        return read_dataset(self._connection, self._sweep.id).columns[feature].categories or ()
 
-        dataset = Dataset.from_blobs(read_blobs(self._connection, self._sweep.id, "train", "rows"))
-        return dataset.columns[feature].categories or ()
+    def _is_date(self, feature: int) -> bool:
+        return read_dataset(self._connection, self._sweep.id).columns[feature].is_date
+
+
+def read_dataset(connection: sa.Connection, sweep_id: int) -> Dataset:
+    """The encoded data of the sweep with `sweep_id`."""
+    return Dataset.from_blobs(read_blobs(connection, sweep_id, "train", "rows"))
 
 
 def _setting_columns(settings: dict[int, Setting]) -> list[SliceColumn]:

@@ -1,5 +1,6 @@
 """What a report says about a sweep besides its results. Nothing here reads them."""
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from limesweep.settings import Setting
 from limesweep.store import tables as t
 from limesweep.store.queries.lists import joined_numbers, split_numbers
 from limesweep.store.queue.status import Counts, count_jobs
-from limesweep.store.sweeps import Feature, StoredSweep, choose_sweep, read_settings
+from limesweep.store.sweeps import Feature, StoredSweep, choose_sweep, read_prefixed_blobs, read_settings
 
 
 class StoredReference(NamedTuple):
@@ -71,6 +72,7 @@ class SweepSummary:
         unfinished: The ids of the settings with jobs that are not done, their reference's included.
         reference: Its current reference, if it has one.
         faithfulness_depths: Each k at which faithfulness was measured.
+        model_parameters: Each part of its model, written as a call with its parameters, if those are stored.
     """
 
     sweep: StoredSweep
@@ -83,6 +85,7 @@ class SweepSummary:
     unfinished: frozenset[int]
     reference: StoredReference | None
     faithfulness_depths: list[int]
+    model_parameters: list[str]
 
     @cached_property
     def n_paired_seeds(self) -> int:
@@ -114,6 +117,9 @@ def read_summary(connection: sa.Connection, name: str | None) -> SweepSummary:
         series=series,
         unfinished=frozenset(unfinished),
         reference=reference,
+        model_parameters=json.loads(
+            read_prefixed_blobs(connection, sweep.id, "parameters").get("parameters", "[]")
+        ),
         faithfulness_depths=_distinct(connection, t.faithfulness.c.k, sweep.id),
     )
 
