@@ -45,16 +45,18 @@ class Trial:
         return self.table.sample(count, replace=count > len(self.table), random_state=0, ignore_index=True)
 
     def lists(self, count: int, seed: int, **setting: Any) -> Lists:
-        reasons = limesweep.Explainer(self.model, self.table, seed=seed, **setting).explain(
-            self.rows(count), progress=False
-        )
+        reasons = limesweep.Explainer(
+            self.model, self.table, seed=seed, **{"method": "converged", **setting}
+        ).explain(self.rows(count), progress=False)
         return reasons.groupby("row_id").feature.agg(list).tolist()
 
     def seconds(self, count: int, **setting: Any) -> float:
         """For each row, building the explainer included. What a process loads only once is left out."""
         self.lists(2, 1, **{**setting, "max_samples": 4096})
         rows, started = self.rows(count), time.process_time()
-        limesweep.Explainer(self.model, self.table, **setting).explain(rows, progress=False)
+        limesweep.Explainer(self.model, self.table, **{"method": "converged", **setting}).explain(
+            rows, progress=False
+        )
         return (time.process_time() - started) / count
 
     def stock_seconds(
@@ -150,7 +152,7 @@ def batch() -> Lines:
 
 def one_row() -> Lines:
     trial = boosted(*generated())
-    explainer, rows = limesweep.Explainer(trial.model, trial.table), trial.rows(400)
+    explainer, rows = limesweep.Explainer(trial.model, trial.table, method="converged"), trial.rows(400)
     explainer.explain(rows[:200], progress=False)
     singles, started = [rows[number : number + 1] for number in range(200, 400)], time.process_time()
     for row in singles:

@@ -71,8 +71,8 @@ def assert_same(reasons, expected):
     [
         ({"method": "lime", "num_samples": 400}, "method = 'lime' AND discretizer = 'quartile'"),
         ({"method": "lime", "num_samples": 400, "discretizer": "none"}, "discretizer = 'none'"),
-        ({"max_samples": 4096}, "method = 'converged' AND direction = 'any'"),
-        ({"max_samples": 4096, "direction": "positive"}, "direction = 'positive'"),
+        ({"max_samples": 4096, "kernel_multiplier": 1}, "method = 'converged' AND direction = 'any'"),
+        ({"method": "converged", "max_samples": 4096, "direction": "positive"}, "direction = 'positive'"),
     ],
 )
 def test_an_explainer_gives_the_bits_that_a_sweep_stores(people, swept, keys, condition):
@@ -120,11 +120,11 @@ def test_a_loaded_explainer_can_be_pickled_again(people):
 
 def test_the_table_shows_the_row_in_its_own_words(people):
     model, train, new = people
-    reasons = limesweep.Explainer(model, train, label="decline", max_samples=1024).explain(new)
+    reasons = limesweep.Explainer(model, train, label="decline", method="converged").explain(new)
 
     assert list(reasons.columns) == [
         *("row_id", "row_key", "label", "prediction", "rank", "feature", "value", "condition"),
-        *("weight", "std_error", "settled", "samples_used"),
+        *("weight", "std_error", "settled", "samples_used", "scale", "baseline"),
     ]
     entries = reasons.set_index(["row_key", "feature"])
     assert entries.loc[("a3", "job"), ["value", "condition"]].tolist() == ["pilot", "job=pilot"]
@@ -160,7 +160,7 @@ def test_a_long_table_takes_little_more_to_make_than_to_hold(monkeypatch):
     finally:
         tracemalloc.stop()
 
-    assert held < 52 * len(reasons)
+    assert held < 61 * len(reasons)
     assert peak < 1.3 * held
 
 
@@ -185,7 +185,9 @@ def test_with_lime_it_is_stock_lime():
 
 def test_a_pickle_holds_neither_samples_nor_training_rows():
     train = np.random.default_rng(0).normal(size=(50_000, 6))
-    explainer = limesweep.Explainer(lambda samples: np.sin(samples).sum(axis=1), train, task="regression")
+    explainer = limesweep.Explainer(
+        lambda samples: np.sin(samples).sum(axis=1), train, task="regression", method="converged"
+    )
     before = pickle.dumps(explainer)
     explainer.explain(train[:20])
 
@@ -211,6 +213,7 @@ def test_it_needs_no_database_and_no_process(tmp_path):
         ({"kernel_multiplier": [1, 2]}, "one value"),
         ({"kernel_widht": 1}, "kernel_width"),
         ({"distance_metric": "cosine"}, "distance_metric"),
+        ({"scale": "logit"}, "scale"),
         ({"method": "converge"}, "Did you mean 'converged'"),
         ({"seed": -1}, "seed"),
         ({"random_state": 0}, "Did you mean .seed."),

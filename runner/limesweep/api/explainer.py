@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from limesweep.data.dataset import Dataset
 from limesweep.data.objects import with_rows
 from limesweep.errors import InputError, LimesweepError, warn
-from limesweep.methods import EXPLAINER_METHOD
+from limesweep.methods import explainer_method
 from limesweep.models.muting import muted
 from limesweep.models.user_code import pickle_with_code
 from limesweep.problem.prepared import PreparedModel
@@ -59,7 +59,8 @@ class Explainer:
         feature_names: The names of an array's columns.
         y_train: The training rows' target, for the entropy discretizer.
         options: The keyword arguments of your own method.
-        setting: One value for any key of a grid. The default `method` is "converged".
+        setting: One value for any key of a grid. The default `method` is "shapley", or "converged" if a
+            key is given that only LIME has.
 
     Attributes:
         setting: The setting that is used.
@@ -90,7 +91,7 @@ class Explainer:
     ) -> None:
         if not isinstance(seed, Integral) or not 0 <= int(seed) <= MAX_SEED:
             raise InputError(f"seed should be a whole number from 0 to {MAX_SEED}, not {seed!r}.")
-        grid = {"method": EXPLAINER_METHOD, **setting}
+        grid = {"method": explainer_method(setting), **setting}
         if options:
             grid["options"] = {name: [value] for name, value in options.items()}
         request = request_from_objects(
@@ -130,7 +131,7 @@ class Explainer:
         dataset = with_rows(self.empty_dataset, rows)
         keys, vocabulary = Texts(dataset.row_keys), self._vocabulary.for_columns(dataset.columns)
         n_rows = len(dataset.rows)
-        longest = min(k or MAX_FEATURES, self.setting.longest_list(len(dataset.columns)))
+        longest = min(k or MAX_FEATURES, self.setting.longest_list(len(vocabulary.features.names)))
         # Each part of the rows is let go as soon as it has served, since together they outweigh the table.
         dataset = _without_row_details(dataset)
         parts = self._entries(dataset, vocabulary, k, jobs, progress)
@@ -164,7 +165,7 @@ class Explainer:
             rows=dataset.rows[:0].copy(),
         )
         self._served = ServedModel.of(problem, setting, seed)
-        self._vocabulary = _vocabulary(problem.prepared, setting.get("discretizer") or "none")
+        self._vocabulary = _vocabulary(problem.prepared, setting)
 
     def _entries(
         self, dataset: Dataset, vocabulary: Vocabulary, k: int | None, jobs: int, progress: bool
@@ -203,12 +204,14 @@ def _without_row_details(dataset: Dataset) -> Dataset:
     return replace(dataset, row_ids=(), row_keys=[], targets=[], target_numbers=[], attributes={})
 
 
-def _vocabulary(prepared: PreparedModel, discretizer: Discretizer) -> Vocabulary:
-    model, statistics = prepared.model, prepared.statistics
+def _vocabulary(prepared: PreparedModel, setting: Setting) -> Vocabulary:
+    model = prepared.model
+    discretizer: Discretizer = setting.get("discretizer") or "none"
     if discretizer == "none":
-        return Vocabulary(model.columns, model.classes, [], None)
+        return Vocabulary(model.columns, prepared.features, model.classes, setting, [], None)
+    statistics = prepared.statistics
     bins, distribution = statistics.bins(discretizer), statistics.distribution(discretizer)
-    return Vocabulary(model.columns, model.classes, bins, distribution)
+    return Vocabulary(model.columns, prepared.features, model.classes, setting, bins, distribution)
 
 
 def sweep_explainer(problem: Problem, setting: Setting, seed: int) -> Explainer:

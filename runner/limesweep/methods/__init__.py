@@ -1,7 +1,7 @@
 """The ways of explaining a prediction, by name, and their settings as the database holds them."""
 
 import json
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 from limesweep.methods.converged import Converged
@@ -9,11 +9,12 @@ from limesweep.methods.function import FunctionMethod
 from limesweep.methods.kernel_setting import KernelSetting
 from limesweep.methods.lime import Lime
 from limesweep.methods.protocol import Method
+from limesweep.methods.shapley import Shapley
 from limesweep.settings import STORED_KEYS, Setting
 
-METHODS: dict[str, Method[Any]] = {"lime": Lime(), "converged": Converged()}
+METHODS: dict[str, Method[Any]] = {"lime": Lime(), "converged": Converged(), "shapley": Shapley()}
 SWEEP_METHOD = "lime"  # of a grid that names none
-EXPLAINER_METHOD = "converged"  # of an Explainer that is given none
+EXPLAINER_METHOD = "shapley"  # of an Explainer that is given none, and no key that only LIME has
 
 # The keys that have no column of their own. They are stored in `options`, and shown after all other columns.
 ADDED_KEYS = tuple(
@@ -34,6 +35,12 @@ def method_named(name: str, functions: Functions | None = None) -> Method[Any]:
         functions: The users' functions. They are needed only to check a setting and to prepare for it.
     """
     return METHODS.get(name) or FunctionMethod((functions or {}).get(name))
+
+
+def explainer_method(keys: Iterable[str]) -> str:
+    """The method of an Explainer that is given these grid `keys`, and no method."""
+    only_lime = set(METHODS["lime"].setting_type.grid_keys()) - set(Shapley.setting_type.grid_keys())
+    return "converged" if only_lime.intersection(keys) else EXPLAINER_METHOD
 
 
 def method_of(setting: Setting) -> Method[Any]:

@@ -64,8 +64,8 @@ class ModelAndData(Protocol):
         """The model, with its task, classes and columns."""
 
     @property
-    def forest(self) -> "Forest | None":
-        """The model's trees, if the tree kernel can score it."""
+    def checked_forest(self) -> "Forest | None":
+        """The model's trees, if the tree kernel gives the model's outputs with them."""
 
     @property
     def background(self) -> Floats:
@@ -173,6 +173,10 @@ class Method(ABC, Generic[OwnSetting]):
 
     def check(self, setting: OwnSetting, n_features: int) -> None:
         """Raise an InputError that starts with the key, if `setting` cannot be computed for `n_features`."""
+
+    def for_model(self, setting: OwnSetting, model: "Model") -> OwnSetting:
+        """`setting` with the keys filled in that follow from `model`. An InputError starts with a key."""
+        return setting
 
     def check_suits(self, setting: OwnSetting, task: Task, n_classes: int) -> None:
         """Raise an InputError that starts with the key, if `setting` doesn't suit the model.

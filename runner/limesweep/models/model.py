@@ -19,6 +19,7 @@ from limesweep.models.description import ModelDescription
 from limesweep.models.fingerprint import ModelFingerprint
 from limesweep.models.libraries import LIBRARIES, import_problem
 from limesweep.models.libraries.base import package_of
+from limesweep.models.margins import RawScores, class_margins, raw_scorer
 from limesweep.models.muting import muted
 from limesweep.models.probes import N_FIRST, probe_outputs
 from limesweep.models.user_code import IMPORT_STATE, SpecFunction, pickle_with_code, portable
@@ -72,6 +73,11 @@ class Model:
         """Whether it runs code from outside the known libraries, which a sweep first tries in a worker."""
         return self.description.runs_own_code
 
+    @property
+    def has_margin(self) -> bool:
+        """Whether it is boosted trees or a linear classifier, which have a raw score before their link."""
+        return self._raw_scorer is not None
+
     @cached_property
     def input_features(self) -> list[int]:
         """The feature behind each column of `model_input`. One-hot dummies share theirs."""
@@ -93,15 +99,18 @@ class Model:
         """Return lime's `samples` as the kind of table that the model was trained on."""
         return self._decoder(samples)
 
-    def call(self, table: Any) -> Any:
+    def call(self, table: Any, margin: bool = False) -> Any:
         """Return whatever the model does, unchecked, and as a new array, since it may reuse its buffer.
 
         Args:
             table: The model's own kind of input, as from `model_input`.
+            margin: Whether to ask for its raw scores.
         """
+        predictor = self._raw_scorer if margin else self._predictor
+        assert predictor is not None
         with self._turn, quietly():
             try:
-                outputs = np.array(np.asarray(self._predictor(table)))
+                outputs = np.array(np.asarray(predictor(table)))
             except SystemExit as ending:  # it would end the command with the model's status, even 0
                 raise RuntimeError(f"the model called exit({ending.code!r})") from None
         if len(table) == 1:
@@ -112,14 +121,19 @@ class Model:
         """Return what `call` gives for `table` as floats, with a row for each of the table's."""
         return self.call(table).astype(np.float64).reshape(len(table), -1)
 
-    def predict(self, samples: Floats) -> Floats:
-        """Return a row for each of lime's `samples`, with a probability for each class or with one value."""
+    def predict(self, samples: Floats, margin: bool = False) -> Floats:
+        """Return a row for each of lime's `samples`, with a probability for each class or with one value.
+
+        With `margin`, which needs `has_margin`, each output's margin stands in its place.
+        """
         if groups := self._decoder.groups(samples):
-            by_group = np.vstack([self.predict(samples[rows]) for rows in groups])
+            by_group = np.vstack([self.predict(samples[rows], margin) for rows in groups])
             return by_group[np.argsort(np.hstack(groups))]
-        outputs = self.call(self._decoder(samples))
+        outputs = self.call(self._decoder(samples), margin)
         if outputs.ndim == 1:
             outputs = outputs[:, None]
+        if margin:
+            outputs = class_margins(outputs.astype(np.float64), len(self.classes))
         if len(self.classes) == 2 and outputs.shape[1:] == (1,):
             outputs = np.hstack([1 - outputs, outputs])
         expected = (len(samples), len(self.classes) or 1)
@@ -193,6 +207,10 @@ class Model:
     @cached_property
     def _predictor(self) -> Callable[[Any], Any]:
         return self.description.library.predictor(self.source)
+
+    @cached_property
+    def _raw_scorer(self) -> RawScores | None:
+        return raw_scorer(self.source)
 
     @cached_property
     def _turn(self) -> AbstractContextManager[Any]:

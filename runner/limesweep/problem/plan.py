@@ -5,7 +5,8 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from limesweep.errors import InputError, warn
 from limesweep.methods import SWEEP_METHOD, Functions, method_named, method_of
@@ -14,6 +15,9 @@ from limesweep.records import Plan, Reference
 from limesweep.settings import WIDTH_KEYS, Setting, Task
 from limesweep.spec import limits
 from limesweep.text import listed
+
+if TYPE_CHECKING:
+    from limesweep.models.model import Model
 
 
 def plan_jobs(
@@ -57,6 +61,22 @@ def check_plan_suits(plan: Plan, task: Task, n_classes: int = 0) -> None:
     if plan.reference:
         with _blaming("reference"):
             method_of(plan.reference.setting).check_suits(plan.reference.setting, task, n_classes)
+
+
+def plan_for_model(plan: Plan, model: "Model") -> Plan:
+    """The `plan` with the keys filled in that follow from the `model`, which it has to suit."""
+    check_plan_suits(plan, model.task, len(model.classes))
+
+    def filled(section: str, setting: Setting) -> Setting:
+        with _blaming(section):
+            filled: Setting = method_of(setting).for_model(setting, model)
+        return filled
+
+    in_use, reference = plan.in_use and filled("in_use", plan.in_use), plan.reference
+    if reference:
+        reference = replace(reference, setting=filled("reference", reference.setting))
+    settings = tuple(dict.fromkeys(filled("grid", setting) for setting in plan.settings))
+    return replace(plan, settings=settings, reference=reference, in_use=in_use)
 
 
 def expand(grid: Mapping[str, Any], n_features: int) -> list[Setting]:

@@ -69,6 +69,11 @@ class PreparedModel:
         """The model's trees, if the tree kernel can score it."""
         return to_forest(self.model)
 
+    @property
+    def checked_forest(self) -> Forest | None:
+        """The model's trees, if the tree kernel gives the model's outputs with them."""
+        return self.forest if self.in_this_process.kernel else None
+
     @cached_property
     def statistics(self) -> LimeStatistics:
         """The training data, and what lime learns from it."""

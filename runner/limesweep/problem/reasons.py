@@ -10,19 +10,25 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from limesweep.data.dataset import Column
+from limesweep.data.features import Features
+from limesweep.data.own_values import own_conditions
+from limesweep.methods import method_of
+from limesweep.methods.collect import INTERCEPT
 from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.protocol import Rows
-from limesweep.records import Bin, Bools, Explanations, Floats
+from limesweep.records import Bin, Bools, Explanations, Floats, Ints
+from limesweep.settings import Setting
 
 Codes = NDArray[np.signedinteger]  # of distinct texts, and -1 for none
 
 COLUMNS = pd.Index(
     [
         *("row_id", "row_key", "label", "prediction", "rank", "feature", "value", "condition"),
-        *("weight", "std_error", "settled", "samples_used"),
+        *("weight", "std_error", "settled", "samples_used", "scale", "baseline"),
     ]
 )
-_FIELDS_BY_ROW = ("positions", "lengths", "labels", "predictions", "samples_used")
+_FIELDS_BY_ROW = ("positions", "lengths", "labels", "predictions", "samples_used", "baselines")
+_TEXT = pd.Index([""]).dtype  # it differs between pandas' versions
 _MOST_PLAIN_LINES = 1_000_000  # a longer table keeps its text as categories, and its integers narrow
 
 
@@ -37,9 +43,11 @@ class Entries(NamedTuple):
         labels: For each row, the code of the explained class.
         predictions: For each row, the model's output for that class.
         samples_used: For each row, the samples that it took.
+        baselines: For each row, the background's mean output.
         ranks: For each entry, its rank from 1.
         features: For each entry, the code of its feature's name.
-        conditions: For each entry, the code of its condition.
+        conditions: For each entry, the code of its condition, if that is one of a fixed few.
+        own_conditions: Otherwise the conditions themselves, in pieces.
         values: For each entry, the row's value.
         weights: For each entry, its weight.
         std_errors: For each entry, the weight's standard error.
@@ -51,9 +59,11 @@ class Entries(NamedTuple):
     labels: Codes
     predictions: Floats
     samples_used: NDArray[np.int32] | None
+    baselines: Floats | None
     ranks: NDArray[np.signedinteger]
     features: Codes
-    conditions: Codes
+    conditions: Codes | None
+    own_conditions: "list[pd.Series[str]]"
     values: NDArray[Any]
     weights: Floats
     std_errors: Floats | None
@@ -75,24 +85,27 @@ class Entries(NamedTuple):
         whole = {
             name: np.empty(n_rows if name in _FIELDS_BY_ROW else most_entries, column.dtype)
             for name, column in first._asdict().items()
-            if column is not None
+            if isinstance(column, np.ndarray)
         }
-        ends = dict.fromkeys(whole, 0)
+        ends, own_conditions = dict.fromkeys(whole, 0), []
         for part in chain([first, second], parts):
+            own_conditions += part.own_conditions
             for name, column in whole.items():
                 piece = getattr(part, name)
                 column[ends[name] : ends[name] + len(piece)] = piece
                 ends[name] += len(piece)
         filled: dict[str, Any] = {name: column[: ends[name]] for name, column in whole.items()}
-        return first._replace(**filled)
+        return first._replace(**filled, own_conditions=own_conditions)
 
 
 class Vocabulary:
-    """The names, values and conditions of one set of columns under one discretizer.
+    """The names, values and conditions of one set of columns under one setting.
 
     Args:
-        columns: The features.
+        columns: The encoded columns.
+        features: The features that lists name.
         classes: The model's classes, of which a regression has none.
+        setting: The setting of the lists.
         bins: The numeric features' bins, of which there are none without a discretizer.
         distribution: Finds a row's bins. It is None without a discretizer.
     """
@@ -100,11 +113,16 @@ class Vocabulary:
     def __init__(
         self,
         columns: tuple[Column, ...],
+        features: Features,
         classes: Sequence[str],
+        setting: Setting,
         bins: Iterable[Bin],
         distribution: SamplingDistribution | None,
     ) -> None:
-        self.columns, self._classes = columns, classes
+        self.columns, self.features, self._classes, self._setting = columns, features, classes, setting
+        self._weighs_own_value = method_of(setting).weighs_own_value
+        self._first_columns = np.array([own[0] for own in features.columns])
+        self._is_group = np.array([len(own) > 1 for own in features.columns])
         self._bins, self._distribution = list(bins), distribution
         binned = defaultdict(list)
         for each in self._bins:
@@ -123,14 +141,17 @@ class Vocabulary:
         self._first_level = np.cumsum([0, *map(len, conditions)])
         self._categorical = np.array([column.categories is not None for column in columns])
         self._categories = np.array([value for own in values for value in own], dtype=object)
-        self._names, self._labels = Texts([column.name for column in columns]), Texts(classes or [None])
+        self._names, self._labels = Texts(features.names), Texts(classes or [None])
+        self._scales = Texts([setting.get("scale")])
         self._conditions = Texts([text for own in conditions for text in own])
 
     def for_columns(self, columns: tuple[Column, ...]) -> "Vocabulary":
         """A vocabulary with the same bins for `columns`, which may have gained categories."""
         if columns is self.columns:
             return self
-        return Vocabulary(columns, self._classes, self._bins, self._distribution)
+        return Vocabulary(
+            columns, self.features, self._classes, self._setting, self._bins, self._distribution
+        )
 
     def entries(self, lists: Explanations, rows: Rows, k: int | None) -> Entries:
         """The first `k` entries, or all, of each of the `lists`, whose positions are among `rows`."""
@@ -138,25 +159,43 @@ class Vocabulary:
         index, ranks = np.nonzero(np.arange(lists.features.shape[1]) < lengths[:, None])
         features, own = lists.features[index, ranks], rows.values[lists.positions]
         codes = self._distribution.codes(own) if self._distribution else np.where(self._categorical, own, 0)
-        levels = self._first_level[features] + codes[index, features].astype(np.int64)
-        values: NDArray[Any] = own[index, features]
+        columns = self._first_columns[features]
+        levels = self._first_level[columns] + codes[index, columns].astype(np.int64)
+        values: NDArray[Any] = own[index, columns]
         if self._categorical.any():
-            has_text = self._categorical[features] | np.isnan(values)
+            has_text = self._categorical[columns] | np.isnan(values)
             values = np.where(has_text, self._categories[levels], values)
+        own_conditions = []
+        if self._weighs_own_value:
+            texts = self._own_conditions(own, index, features)
+            own_conditions.append(pd.Series(texts, dtype=_TEXT))  # which may be far smaller than objects
+            if self._is_group.any():
+                values = np.where(self._is_group[features], texts, values)
         return Entries(
             lists.positions.astype(np.int32),
             lengths.astype(np.int16),
             self._labels.codes(rows.labels[lists.positions]),
             rows.outputs[lists.positions],
             None if lists.samples_used is None else lists.samples_used.astype(np.int32),
+            lists.diagnostics[:, INTERCEPT].copy() if self._weighs_own_value else None,
             (ranks + 1).astype(np.int8 if len(self.columns) < 100 else np.int16),
             self._names.codes(features),
-            self._conditions.codes(levels),
+            None if own_conditions else self._conditions.codes(levels),
+            own_conditions,
             values,
             lists.weights[index, ranks],
             None if lists.std_errors is None else lists.std_errors[index, ranks],
             None if lists.settled is None else lists.settled[index, ranks],
         )
+
+    def _own_conditions(self, rows: Floats, index: Ints, features: Ints) -> NDArray[np.object_]:
+        """For each entry, its feature's value in words. `index` has each entry's place among `rows`."""
+        conditions = np.empty(len(index), object)
+        for feature in np.unique(features).tolist():
+            listing = features == feature
+            codes, texts = own_conditions(self.columns, self.features.columns[feature], rows[index[listing]])
+            conditions[listing] = np.array(texts, object)[codes]
+        return conditions
 
     def table(self, entries: Entries, row_keys: "Texts") -> pd.DataFrame:
         """The table of these `entries`, with the columns COLUMNS. `row_keys` are by position."""
@@ -169,6 +208,11 @@ class Vocabulary:
             samples_used = _missing("Int32", count)
         else:
             samples_used = entries.samples_used.astype(integer, copy=False).repeat(lengths)
+        if entries.conditions is None:
+            pieces = entries.own_conditions
+            conditions = (pd.concat(pieces) if len(pieces) > 1 else pieces[0]).array
+        else:
+            conditions = self._conditions.column(entries.conditions, plain)
         columns = (
             positions.astype(integer, copy=False).repeat(lengths),
             row_keys.column(row_keys.codes(positions), plain).repeat(lengths),
@@ -177,11 +221,13 @@ class Vocabulary:
             entries.ranks.astype(np.int64) if plain else entries.ranks,
             self._names.column(entries.features, plain),
             entries.values,
-            self._conditions.column(entries.conditions, plain),
+            conditions,
             entries.weights,
             np.full(count, np.nan) if entries.std_errors is None else entries.std_errors,
             settled,
             samples_used,
+            self._scales.column(self._scales.codes(np.zeros(count, np.int8)), plain),
+            np.full(count, np.nan) if entries.baselines is None else entries.baselines.repeat(lengths),
         )
         # Going by position spares pandas a look at each text column, which is most of one row's time.
         table = pd.DataFrame(dict(enumerate(columns)), copy=False)

@@ -11,7 +11,7 @@ from limesweep.errors import InputError
 from limesweep.methods import METHODS, Functions, method_of
 from limesweep.problem.experiment import Experiment, Spec, load_spec, validated
 from limesweep.problem.functions import Function, find_functions, with_names
-from limesweep.problem.plan import check_plan_suits, plan_jobs
+from limesweep.problem.plan import check_plan_suits, plan_for_model, plan_jobs
 from limesweep.records import Predict
 from limesweep.settings import Setting
 from limesweep.spec.limits import check_table_size
@@ -71,9 +71,13 @@ class SweepRequest:
     def build_model(self, screen: "ProbeScreen | None" = None) -> "Model":
         """Train or load the model, and check it on probes, which `screen` first tries in a worker."""
         model = self._make_model(self.dataset, screen)
-        check_plan_suits(self.plan, model.task, len(model.classes))
-        model.label_index(self.label)
+        self.adopt(model)
         return model
+
+    def adopt(self, model: "Model") -> None:
+        """Check the plan and the label against the `model`, and fill in the keys that follow from it."""
+        self.plan = plan_for_model(self.plan, model)
+        model.label_index(self.label)
 
     def new_problem(self, prepared: "PreparedModel", predict: Predict) -> "Problem":
         """The request's rows for the `prepared` model, which `predict` calls. It has no settings yet."""

@@ -9,7 +9,6 @@ from limesweep.errors import InputError
 from limesweep.methods import METHODS
 from limesweep.models.fingerprint import ModelFingerprint
 from limesweep.models.model import Model, StoredModelError
-from limesweep.problem.plan import check_plan_suits
 from limesweep.problem.prepared import PreparedModel
 from limesweep.problem.problem import Problem
 from limesweep.problem.request import SweepRequest
@@ -60,7 +59,7 @@ def _check_same_question(database: Database, sweep: StoredSweep, request: SweepR
         asked = repr(request.label) if request.label else "the default"
         had = repr(sweep.label) if sweep.label else "the predicted class"
         raise differs(sweep, f"another label: {had}, not {asked}")
-    check_plan_suits(request.plan, model.task, len(model.classes))
+    request.adopt(model)
     reference = request.plan.reference
     if reference and reference.seed in database.read(sweeps.read_seeds, sweep.id):
         raise InputError(

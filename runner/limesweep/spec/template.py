@@ -51,6 +51,10 @@ num_samples = [500, 2000, 5000]
 [[grid]]                        # and the converged explanation, at lime's default width
 method = "converged"
 
+[[grid]]                        # and Shapley values, which weigh the row's own values and not their bins
+method = "shapley"
+# scale = "output"              # Default: "margin" for boosted trees and linear classifiers
+
 [repeat]
 seeds = 10                      # 1 to 10, or a list
 rows = 100                      # or "all", or a list of row_id

@@ -1,0 +1,38 @@
+"""Interventional Shapley values of the row's own values, against the whole background."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from limesweep.errors import InputError
+from limesweep.methods.protocol import Method, ModelAndData, PreparedMethod
+from limesweep.methods.shapley.setting import ShapleySetting
+
+if TYPE_CHECKING:
+    from limesweep.models.model import Model
+
+
+class Shapley(Method[ShapleySetting]):
+    """The method `shapley`."""
+
+    setting_type = ShapleySetting
+    has_std_errors = True
+    samples_key = "max_samples"
+    takes_groups = True
+    weighs_own_value = True
+
+    def for_model(self, setting: ShapleySetting, model: "Model") -> ShapleySetting:
+        if setting.scale == "margin" and not model.has_margin:
+            raise InputError(
+                f"scale: {model.name} has no margin, which only boosted trees and linear classifiers have. "
+                'Leave scale out, or set it to "output".'
+            )
+        return replace(setting, scale=setting.scale or ("margin" if model.has_margin else "output"))
+
+    def shared(self, setting: ShapleySetting) -> Hashable:
+        return setting.scale
+
+    def prepare(self, given: ModelAndData, settings: Sequence[ShapleySetting]) -> PreparedMethod:
+        from limesweep.methods.shapley.prepared import PreparedShapley
+
+        return PreparedShapley.of(given, {setting.scale or "output" for setting in settings})

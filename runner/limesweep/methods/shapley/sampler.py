@@ -1,0 +1,205 @@
+"""Sampled Shapley values of any model: more walks for the features in doubt, until a row's list is done.
+
+The background is cut into strata of its output, each of which starts two independent walks. Their difference
+gives the standard errors. To sample further, each stratum is halved.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from limesweep.errors import LimesweepError
+from limesweep.methods.collect import INTERCEPT, LOCAL_PREDICTION, NEGLIGIBLE, SURE, Slots
+from limesweep.methods.converged.sobol import Directions, sobol_points
+from limesweep.methods.ranking import REPLICATES, SIGNS, Rules, rank
+from limesweep.methods.shapley.background import Background
+from limesweep.methods.shapley.setting import ShapleySetting
+from limesweep.methods.shapley.walks import Score, mean_steps, samples_a_walk
+from limesweep.records import Bools, Floats, Ints
+
+_FEWEST_WALKS = 32  # two for each replicate, and a power of two
+_FIRST_WALKS = 128  # if they are affordable. Fewer might miss a rare value
+_WALKS_A_CONTROL = 16
+_TIE = 0.003  # of the largest weight
+_FLOAT32 = 1e-6  # of the largest output
+_ONLY_ROW = np.array([0])
+
+
+class Walks(NamedTuple):
+    """The first walks of a seed. They serve every row, so that no row's result depends on another's.
+
+    Attributes:
+        drawn: (walks,) The place of the background row at which each starts.
+        weights: (walks,) That row's weight.
+        uniforms: (walks,) The number that drew it, which tells its stratum.
+        orders: (walks, features) The order in which it swaps the features.
+    """
+
+    drawn: Ints
+    weights: Floats
+    uniforms: Floats
+    orders: Ints
+
+
+class Sampler:
+    """Estimates the Shapley values of one output under one seed.
+
+    Args:
+        rows: The encoded background.
+        background: What was learnt about it, for that output.
+        of_column: The feature of each column.
+        directions: Sobol's numbers, for one dimension more than there are features.
+        seed: Decides the walks.
+    """
+
+    def __init__(
+        self, rows: Floats, background: Background, of_column: Ints, directions: Directions, seed: int
+    ) -> None:
+        self.rows, self.background, self.of_column = rows, background, of_column
+        self.baseline = float(background.outputs.mean())
+        self.n_features = len(background.effects)
+        self._directions, self.seed = directions, seed
+        self._walks = self._draw(_FIRST_WALKS)
+
+    def walks(self, count: int) -> Walks:
+        """The first `count` walks. The even ones and the odd ones are two independent sequences."""
+        walks = self._walks
+        if len(walks.drawn) < count:
+            walks = self._walks = self._draw(count)
+        return Walks._make(array[:count] for array in walks)
+
+    def explain(self, row: Floats, score: Score, setting: ShapleySetting, into: Slots) -> None:
+        """Write the list of `row` under `setting` `into` the slots of one row. `score` is the model."""
+        estimates = Estimates(self, row, score)
+        everything = np.ones(self.n_features, bool)
+        estimates.grow(everything, self._first_walks(setting.max_samples))
+        into.largest_outputs[0] = estimates.largest_output
+        while True:
+            replicates, unexplained = estimates.replicates()
+            in_doubt = _rank(replicates, unexplained, setting, into)
+            if unexplained:  # some feature has steps that no walk has met
+                in_doubt = everything
+            wanted = _affordable(
+                in_doubt, estimates, setting.max_samples, into.features[0, : into.lengths[0]]
+            )
+            if not wanted.any():
+                break
+            estimates.grow(wanted, 2 * estimates.counts[wanted][0])
+        into.samples_used[0] = estimates.samples
+        into.diagnostics[0, [INTERCEPT, LOCAL_PREDICTION]] = self.baseline, estimates.output
+
+    def _first_walks(self, max_samples: int) -> int:
+        """How many walks every feature gets. At most half of the samples go on them, if that can be."""
+        each, count = samples_a_walk(np.ones(self.n_features, bool)), _FIRST_WALKS
+        if _FEWEST_WALKS * each > max_samples:
+            raise LimesweepError(
+                f"max_samples: {max_samples:,} is too few to sample {self.n_features:,} features. "
+                f"Raise it to {_FEWEST_WALKS * each:,} or more."
+            )
+        while count > _FEWEST_WALKS and 2 * count * each > max_samples:
+            count //= 2
+        return count
+
+    def _draw(self, count: int) -> Walks:
+        dimensions = len(self._directions)
+        points = sobol_points(self._directions, dimensions, self.seed, 0, 2, 0, count // 2)
+        points = points.reshape(dimensions, 2, -1).T.reshape(count, dimensions)
+        uniforms = points[:, 0].copy()
+        return Walks(*self.background.draw(uniforms), uniforms, np.argsort(points[:, 1:], axis=1))
+
+
+class Estimates:
+    """One row's steps so far. Each feature has its own number of walks."""
+
+    def __init__(self, sampler: Sampler, row: Floats, score: Score) -> None:
+        self.sampler, self.row, self.score = sampler, row, score
+        self.output = float(score(row[None])[0])
+        self.largest_output = max(abs(self.output), *np.abs(sampler.background.outputs[[0, -1]]))
+        self.counts = np.zeros(sampler.n_features, np.int64)
+        self.samples = 0
+        self._steps = [np.empty(0)] * sampler.n_features
+        self._replicates = np.zeros((sampler.n_features, REPLICATES))
+
+    def grow(self, wanted: Bools, count: int) -> None:
+        """Bring the `wanted` features, which have equally many walks, to `count` of them."""
+        sampler, features = self.sampler, np.flatnonzero(wanted)
+        background, walks, new = sampler.background, sampler.walks(count), np.s_[self.counts[features[0]] :]
+        drawn = walks.drawn[new]
+        starts, outputs = sampler.rows[background.order[drawn]], background.outputs[drawn]
+        steps, samples = mean_steps(
+            self.score, self.row, self.output, starts, outputs, walks.orders[new], sampler.of_column, wanted
+        )
+        steps = np.hstack([[self._steps[feature] for feature in features], steps])
+        for feature, own in zip(features, steps, strict=True):
+            self._steps[feature] = own
+        self._replicates[features] = _estimate(steps, features, walks, background)
+        self.counts[features] = count
+        self.samples += samples
+
+    def replicates(self) -> tuple[Floats, float]:
+        """Estimates that add up to the output minus the baseline, and the size of an unexplained gap.
+
+        The features share the gap by their variances, which is the least change that closes it. The second
+        result is 0 if chance explains the gap.
+        """
+        replicates = self._replicates.copy()
+        is_zero = np.abs(replicates).max(axis=1) <= NEGLIGIBLE * self.largest_output
+        replicates[is_zero] = 0
+        gaps = self.output - self.sampler.baseline - replicates.sum(axis=0)
+        shares = replicates.var(axis=1) + (NEGLIGIBLE * replicates.mean(axis=1)) ** 2
+        noise = max(gaps.var(), shares.sum()) / (REPLICATES - 1)
+        adds_up = abs(gaps.mean()) <= SURE * np.sqrt(noise) + _FLOAT32 * self.largest_output
+        if shares.any():
+            replicates += np.outer(shares / shares.sum(), gaps)
+        return replicates, 0.0 if adds_up else abs(gaps.mean())
+
+
+def _estimate(steps: Floats, features: Ints, walks: Walks, background: Background) -> Floats:
+    """Replicates of the mean steps over the whole background, from the `steps` of some `features`."""
+    count = len(walks.drawn)
+    controls = background.controls(features, walks.drawn)[:, : count // _WALKS_A_CONTROL]
+    weighted = controls * walks.weights
+    inverse = np.linalg.pinv(weighted @ controls.swapaxes(1, 2), rcond=1e-10, hermitian=True)
+    slopes = (inverse @ (weighted @ steps[:, :, None]))[:, :, 0]
+    residuals = (steps - (slopes[:, None] @ controls)[:, 0]) * walks.weights
+    means = (slopes * background.means[features, : slopes.shape[1]]).sum(axis=1) + residuals.mean(axis=1)
+
+    # The difference between a stratum's two walks varies as their sum does, but has the mean 0.
+    strata = (walks.uniforms * (count // 2)).astype(np.int64)
+    signs = np.zeros((count, REPLICATES))
+    signs[np.arange(count), strata % REPLICATES] = np.resize([1.0, -1.0], count)
+    noise = residuals @ signs * (REPLICATES / (count - slopes.shape[1]))
+    return means[:, None] + noise - noise.mean(axis=1, keepdims=True)
+
+
+def _rank(replicates: Floats, hidden_error: float, setting: ShapleySetting, into: Slots) -> Bools:
+    """Write one row's list, of the features that surely have its direction, and return those in doubt."""
+    weights, sign = replicates.mean(axis=1), SIGNS[setting.direction]
+    margins = SURE * np.hypot(replicates.std(axis=1) / np.sqrt(REPLICATES - 1), hidden_error)
+    eligible = sign * weights > margins if sign else weights != 0
+    # With none eligible, the largest of the others tells the list from an empty one, and is then dropped.
+    length = np.clip(eligible.sum(), 1, setting.num_features)
+    factors = (sign * weights >= 0).astype(float) if eligible.any() else np.ones(len(weights))
+    last_resorts = ~eligible & eligible.any()
+    hidden_errors = np.full((1, len(weights)), hidden_error)
+    rules = Rules(np.array([length]), factors[None], last_resorts[None], sign, _TIE, hidden_errors)
+    in_doubt: Bools = rank(replicates[None], rules, _ONLY_ROW, _ONLY_ROW, into)[0]
+    if sign and eligible.sum() < setting.num_features:  # there is room for any that proves eligible
+        in_doubt |= ~eligible & (sign * weights + margins > 0.03 * np.abs(weights).max())
+    return in_doubt
+
+
+def _affordable(in_doubt: Bools, estimates: Estimates, max_samples: int, listed: Ints) -> Bools:
+    """The features whose walks are doubled next: of those in doubt, the ones with the fewest.
+
+    If the samples that are left don't suffice for all of those, the first of the `listed` are taken.
+    """
+    counts, spare = estimates.counts, max_samples - estimates.samples
+    for count in np.unique(counts[in_doubt]):
+        wanted = in_doubt & (counts == count)
+        if count * samples_a_walk(wanted) > spare:
+            first = listed[wanted[listed]][: spare // (4 * count)]
+            wanted = np.isin(np.arange(len(wanted)), first)
+        if wanted.any() and count < max_samples:
+            return wanted
+    return np.zeros_like(in_doubt)

@@ -1,0 +1,102 @@
+"""Walks from a background row to the explained row, which swap one feature at a time.
+
+A feature's *step* is the change in output as it is swapped. Over all orders and background rows, its mean is
+the feature's Shapley value. Each order is walked both ways, which is exact for interactions of two features.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from limesweep.compiling import kernel
+from limesweep.records import Bools, Floats, Ints
+
+Score = Callable[[Floats], Floats]  # from samples to the one output that is explained
+
+_VALUES_AT_ONCE = 2**21
+_START, _END = 0, 1  # stand for the background row and the explained row, which need no scoring
+
+
+def mean_steps(
+    score: Score,
+    row: Floats,
+    output: float,
+    starts: Floats,
+    start_outputs: Floats,
+    orders: Ints,
+    of_column: Ints,
+    wanted: Bools,
+) -> tuple[Floats, int]:
+    """The wanted features' steps, as (wanted, walks), and the number of samples that were scored.
+
+    Args:
+        score: The model.
+        row: The explained row.
+        output: The model's output for it.
+        starts: (walks, columns) The background rows.
+        start_outputs: (walks,) The outputs for them.
+        orders: (walks, features) The order in which each walk swaps the features.
+        of_column: The feature of each column.
+        wanted: (features,) Those whose steps are measured.
+    """
+    columns = np.argsort(of_column, kind="stable")
+    firsts = np.searchsorted(of_column[columns], np.arange(len(wanted) + 1))
+    at_once = max(1, _VALUES_AT_ONCE // (samples_a_walk(wanted) * len(row) + 1))
+    steps, count = [], 0
+    for first in range(0, len(starts), at_once):
+        part = slice(first, first + at_once)
+        samples, ends = _samples(row, starts[part], orders[part], columns, firsts, wanted)
+        scored = score(samples) if len(samples) else np.empty(0)
+        outputs = np.concatenate([[np.nan, output], scored])[ends]
+        before, after = np.where(ends == _START, start_outputs[part], outputs)
+        steps.append((after - before).mean(axis=0))
+        count += len(samples)
+    return np.hstack(steps), count
+
+
+def samples_a_walk(wanted: Bools) -> int:
+    """The most samples that one order takes, both ways, to give the steps of the `wanted` features."""
+    return 2 * min(2 * int(wanted.sum()), len(wanted) - 1)
+
+
+@kernel(nogil=True)
+def _samples(
+    row: Floats, starts: Floats, orders: Ints, columns: Ints, firsts: Ints, wanted: Bools
+) -> tuple[Floats, Ints]:
+    """The samples to score, and the two ends of each step, as (before or after, way, wanted, walks).
+
+    An end is _START, _END, or 2 more than a sample's number. A feature's columns are
+    `columns[firsts[feature]:firsts[feature + 1]]`. One in which the two rows agree costs no sample.
+    """
+    n_walks, n_features = orders.shape
+    places = np.cumsum(wanted) - 1
+    n_wanted = places[-1] + 1
+    samples = np.empty((2 * n_walks * min(2 * n_wanted, n_features - 1), len(row)))
+    ends = np.full((2, 2, n_wanted, n_walks), _END)
+    differs, current, count = np.empty(n_features, np.bool_), np.empty(len(row)), 0
+    for walk in range(n_walks):
+        differs[:] = False
+        for feature in range(n_features):
+            for place in range(firsts[feature], firsts[feature + 1]):
+                own, other = row[columns[place]], starts[walk, columns[place]]
+                differs[feature] |= own != other and not (np.isnan(own) and np.isnan(other))
+        for way in range(2):
+            current[:] = starts[walk]
+            end, left = _START, differs.sum()  # `end` is -1 while `current` is not among the samples
+            for turn in range(n_features):
+                feature = orders[walk, n_features - 1 - turn if way else turn]
+                if not differs[feature]:
+                    continue
+                for side in range(2):
+                    if side:
+                        for place in range(firsts[feature], firsts[feature + 1]):
+                            current[columns[place]] = row[columns[place]]
+                        left -= 1
+                        end = -1 if left else _END
+                    if wanted[feature]:
+                        if end < 0:
+                            for column in range(len(row)):
+                                samples[count, column] = current[column]
+                            end, count = count + 2, count + 1
+                        ends[side, way, places[feature], walk] = end
+    return samples[:count], ends
