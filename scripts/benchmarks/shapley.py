@@ -10,8 +10,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
-from limesweep.analysis.misled import misleads
-from limesweep.measurements.what_ifs.replacing import floors, replacements, what_ifs
 from sklearn import datasets
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neural_network import MLPClassifier
@@ -20,6 +18,8 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import limesweep
+from limesweep.analysis.misled import misleads
+from limesweep.measurements.what_ifs.replacing import floors, replacements, what_ifs
 from limesweep.methods.converged.sobol import direction_numbers
 from limesweep.methods.shapley.background import learn_background
 from limesweep.methods.shapley.sampler import Estimates, Sampler

@@ -17,7 +17,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from limesweep.trees.convert.conversion import to_forest
-from limesweep.trees.margins import margin_scorer
+from limesweep.trees.scorer import TreeScorer
 from limesweep.trees.shapley import exact
 from limesweep.trees.shapley.exact import exact_shapley
 from trees.comparing import awkward, fit, lightgbm, model_of, numbers, people, seeded, xgboost
@@ -98,7 +98,7 @@ def test_values_are_those_of_brute_force_by_tables_and_by_lists_and_in_groups(na
     labels = np.arange(len(rows)) % max(len(model.classes), 1)
     close = {"rtol": 0, "atol": 1e-5 if "xgboost" in name else 1e-11}
     if scale == "margin":
-        np.testing.assert_allclose(margin_scorer(forest)(samples), function(samples), **close)
+        np.testing.assert_allclose(TreeScorer(forest)(samples, margin=True), function(samples), **close)
     for of_column in (np.arange(rows.shape[1]), np.array([1, 0, 1, 2, 0, 3])[: rows.shape[1]]):
         expected = brute_force(function, rows, labels, background, of_column)
         for table_size in (0, 2, 16):

@@ -1,13 +1,11 @@
 """A Forest on the two scales that are explained: its outputs, and its margins before the link."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from limesweep.records import Floats, Predict
-from limesweep.trees.forest import Average, Forest, Link, Part, Trees
-from limesweep.trees.scorer import TreeScorer
+from limesweep.records import Floats
+from limesweep.trees.forest import Average, Link, Part, Trees
 
 
 class LeafSum(NamedTuple):
@@ -59,18 +57,3 @@ def _leaf_sum(trees: Trees, scale: str) -> LeafSum | None:
         else:
             matrix = matrix - (1 - matrix) / (count - 1)
     return LeafSum(trees, matrix * leaves.scale / leaves.divisor, offset)
-
-
-def margin_scorer(forest: Forest) -> Predict | None:
-    """Return a function from samples to the margin of each output of `forest`, or None if it has none.
-
-    A class's margin is its score minus the mean of the others', which for two classes is its log-odds.
-    """
-    sums = leaf_sums(forest.root, "margin")
-    if sums is None:
-        return None
-    [(trees, matrix, _)] = sums
-    leaves = trees.leaves._replace(link=Link.MARGIN, scale=1.0, divisor=1.0, binary=False)
-    score = TreeScorer(replace(forest, root=trees._replace(leaves=leaves)))
-    # Unlike BLAS, einsum adds in the same order however many rows there are.
-    return lambda samples: np.einsum("rs,so->ro", score(samples), matrix)

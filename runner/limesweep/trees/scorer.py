@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from limesweep.records import Floats
-from limesweep.trees.forest import Average, Forest, Part, Reals, Trees
+from limesweep.trees.forest import Average, Forest, Link, Part, Reals, Trees
 from limesweep.trees.kernels.binning import SearchTrees, build_search_trees, find_bins
 from limesweep.trees.kernels.links import apply_link
 from limesweep.trees.kernels.mask_tables import build_tables
 from limesweep.trees.kernels.masks import ROW_GROUP, MaskTables, add_by_masks
 from limesweep.trees.kernels.partition import add_by_partition
+from limesweep.trees.margins import leaf_sums
 
 # Rows are scored in chunks, so that memory is bounded and their bins stay in cache.
 _CHUNK_ROWS = 8192
@@ -31,7 +33,12 @@ class TreeScorer:
         self._score = _scorer_of(forest.root)
         self._chunk_rows = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // forest.feature_count))
 
-    def __call__(self, samples: Floats) -> Floats:
+    def __call__(self, samples: Floats, margin: bool = False) -> Floats:
+        """The outputs for `samples`. With `margin`, which needs boosted trees, each output's margin."""
+        if margin:
+            score_sums, matrix = self._margins
+            # Unlike BLAS, einsum adds in the same order however many rows there are.
+            return np.einsum("rs,so->ro", score_sums(samples), matrix)
         forest = self._forest
         if samples.shape[1:] != (forest.feature_count,):
             raise ValueError(
@@ -44,6 +51,13 @@ class TreeScorer:
                 raise ValueError("the samples contain NaN, which the model does not accept")
             chunks.append(self._score(by_feature))
         return np.concatenate(chunks, dtype=np.float64)
+
+    @cached_property
+    def _margins(self) -> tuple["TreeScorer", Floats]:
+        """A scorer of the bare sums of leaves, and what each sum adds to each margin."""
+        [(trees, matrix, _)] = leaf_sums(self._forest.root, "margin") or []
+        leaves = trees.leaves._replace(link=Link.MARGIN, scale=1.0, divisor=1.0, binary=False)
+        return TreeScorer(replace(self._forest, root=trees._replace(leaves=leaves))), matrix
 
 
 def _scorer_of(part: Part) -> Callable[[Floats], Reals]:
