@@ -3,7 +3,7 @@
 SELECT
   {{ sql.setting_columns("s") }}, e.seed, r.row_id,
   {{ sql.number(sql.entry_rank, "rank") }}, f.name AS feature, {{ sql.entry_weight }} AS weight,
-  CASE WHEN {{ sql.is_among("s.method", own_value_methods or [""]) }} THEN (
+  CASE WHEN {{ sql.is_among("s.method", own_value_methods) }} THEN (
     SELECT c.condition FROM ls_conditions AS c
     WHERE c.sweep_id = r.sweep_id AND c.position = r.position AND c.feature = f.feature
   ) ELSE (

@@ -255,6 +255,7 @@ def _store_inputs(connection, sweep_id, sweep):
             {"feature": feature, "name": name, "categorical": sweep.is_categorical(name)}
             for feature, name in names
         ],
+        tables.columns: [{"number": number, "name": name, "feature": number} for number, name in names],
         tables.bins: [
             {"discretizer": kind, "feature": feature, "bin": place, "low": low, "high": high}
             | {"condition": condition.format(name) if kind == "quartile" else "another discretizer's"}

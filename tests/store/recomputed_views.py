@@ -167,7 +167,8 @@ def explained_rows(sweep):
 def row_values(sweep):
     for name, cells in sweep.cells.items():
         for row, cell in zip(sweep.rows, cells, strict=True):
-            yield {"sweep": sweep.name, "row_id": row["row_id"], "feature": name, **cell_columns(cell)}
+            keys = {"sweep": sweep.name, "row_id": row["row_id"], "feature": name}
+            yield keys | cell_columns(cell) | {"listed_as": name}
 
 
 def row_attributes(sweep):

@@ -48,7 +48,6 @@ def plan_jobs(
         in_use = checked("in_use", _filled_in(experiment.in_use.given, grid, n_features))
         in_use = distinct.setdefault(in_use.identity, in_use)
     limits.check_sweep_size(len(distinct), len(repeat.seed_list), len(row_ids))
-    limits.check_table_size(len(row_ids), n_features, "repeat.rows")
     settings = tuple(distinct.values())
     return Plan(settings, repeat.seed_list, repeat.pair_list, row_ids, repeat.seeding, reference, in_use)
 
