@@ -51,7 +51,7 @@ def test_a_damaged_cache_is_replaced(tmp_path):
         return subprocess.check_output([sys.executable, tmp_path / "script.py"], env=environment, text=True)
 
     run()
-    [index], [code] = (list(tmp_path.glob(f"cache/*/*.{ending}")) for ending in ("nbi", "nbc"))
+    [index], [code] = (list(tmp_path.rglob(f"*.{ending}")) for ending in ("nbi", "nbc"))
     whole = code.read_bytes()
     for path, content in ((index, b""), (code, whole[:500] + bytes(500) + whole[1000:])):
         path.write_bytes(content)

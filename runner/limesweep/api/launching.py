@@ -194,14 +194,16 @@ def launch(
         from limesweep.running.trust import Permission
         from limesweep.running.work import work
         from limesweep.store.db.migrate import open_database
+        from limesweep.store.sweeps import while_it_exists
 
         with closing(open_database(db, create=True)) as database:
             enqueued = enqueue(database, request, workers[0], trust)
             if on_enqueued:
                 on_enqueued(enqueued)
             permission = Permission(trust=trust)
+            checked = while_it_exists(database, enqueued.sweep)
             problem = work(
-                database,
+                checked,
                 enqueued.sweep,
                 permission,
                 workers,
@@ -209,7 +211,7 @@ def launch(
                 progress=progress,
                 problem=enqueued.problem,
             )
-            measure_after_work(database, enqueued.sweep, permission, workers, problem)
+            measure_after_work(checked, enqueued.sweep, permission, workers, problem)
     return database, enqueued
 
 
