@@ -49,7 +49,8 @@ def reused_workers(idle_processes):
     def keep_if_idle(worker):
         worker._closed = True
         with worker._changing:
-            if worker._process and not worker._calling.locked():
+            if worker._process and worker._calling._lock.acquire(blocking=False):
+                worker._calling._lock.release()
                 idle.append(worker._process)
                 worker._process = None
         close(worker)
