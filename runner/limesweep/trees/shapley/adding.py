@@ -1,14 +1,14 @@
 """Kernel: add up the Shapley values of the terms, worked out once for each pattern and then looked up."""
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from limesweep.compiling import kernel
 from limesweep.records import Floats
 from limesweep.trees.forest import NONE, Nodes
 from limesweep.trees.shapley.counting import CHANCES, Counts, bit_count
-from limesweep.trees.shapley.patterns import descend, find_distinct
+from limesweep.trees.shapley.patterns import descend, find_distinct, step
 from limesweep.trees.shapley.terms import Terms
 
 
@@ -36,12 +36,12 @@ def add_terms(
     rows, oldest = found.shape[1], 0
     distinct, numbers = np.empty(rows, np.uint32), np.empty(rows, np.uint32)
     buckets = np.full(2 * rows + 1, NONE)
-    by_pattern = np.empty((rows, terms.features.shape[1]))
+    by_pattern = np.empty((terms.features.shape[1], rows))
     for term in range(len(terms.split)):
         level, size = descend(found, nodes, terms, term, stack), terms.size[term]
         if size < counts.table_size and terms.is_extended[term]:
             continue  # one look-up will serve this term and the next
-        if 4 << size <= rows:
+        if 8 << size <= rows:
             count = 1 << size
             for number in range(count):
                 distinct[number] = number
@@ -49,22 +49,35 @@ def add_terms(
                 numbers[row] = stack[level, row]
         else:
             count = find_distinct(stack[level], buckets, distinct, numbers)
-        for number in range(count):
-            for place in range(size):
-                by_pattern[number, place] = 0
+        for place in range(size):
+            for number in range(count):
+                by_pattern[place, number] = 0
         if size > counts.table_size:
             _add_from_list(counts, term, size, values[term], distinct, count, by_pattern)
         else:
             for each in range(oldest, term + 1):
                 _add_from_table(counts, each, terms.size[each], values[each], distinct, count, by_pattern)
         oldest = term + 1
-        for place in range(uint64(size)):
-            feature = uint64(terms.features[term, place])
-            for row in range(uint64(rows)):
-                weights[feature, row] += by_pattern[numbers[row], place]
+        _look_up(terms, term, by_pattern, numbers, weights)
 
 
-@njit(nogil=True, error_model="numpy")
+@step
+def _look_up(terms: Terms, term: int, by_pattern: Floats, numbers: np.ndarray, weights: Floats) -> None:
+    """Add each row's column of `by_pattern` to its weights. Two features share each pass over the rows."""
+    size, rows = terms.size[term], uint64(len(numbers))
+    if size % 2:
+        feature = uint64(terms.features[term, 0])
+        for row in range(rows):
+            weights[feature, row] += by_pattern[0, numbers[row]]
+    for place in range(size % 2, size, 2):
+        feature, following = uint64(terms.features[term, place]), uint64(terms.features[term, place + 1])
+        for row in range(rows):
+            number = numbers[row]
+            weights[feature, row] += by_pattern[uint64(place), number]
+            weights[following, row] += by_pattern[uint64(place + 1), number]
+
+
+@step
 def _add_from_table(
     counts: Counts, term: int, size: int, value: float, patterns: np.ndarray, count: int, by_pattern: Floats
 ) -> None:
@@ -78,10 +91,10 @@ def _add_from_table(
         constant = total / size
         for place in range(size):
             entry = counts.tables[uint64(start + (met & ~(1 << place)))]
-            by_pattern[number, uint64(place)] += value * (constant - entry)
+            by_pattern[uint64(place), number] += value * (constant - entry)
 
 
-@njit(nogil=True, error_model="numpy")
+@step
 def _add_from_list(
     counts: Counts, term: int, size: int, value: float, patterns: np.ndarray, count: int, by_pattern: Floats
 ) -> None:
@@ -97,8 +110,8 @@ def _add_from_list(
             loss += amount * CHANCES[own_size, other_size]
             gain = amount * CHANCES[other_size, own_size]
             while other:
-                by_pattern[number, trailing_zeros(other)] += gain
+                by_pattern[trailing_zeros(other), number] += gain
                 other &= other - 1
         for place in range(size):
             if own >> place & 1:
-                by_pattern[number, place] = -loss
+                by_pattern[place, number] = -loss

@@ -4,12 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
 from limesweep.compiling import kernel
 from limesweep.records import Floats, Ints
 from limesweep.trees.forest import NONE, Nodes
-from limesweep.trees.shapley.patterns import descend, find_distinct
+from limesweep.trees.shapley.patterns import descend, find_distinct, step
 from limesweep.trees.shapley.terms import MAX_PATH_FEATURES, Terms
 
 # [a, b] is the chance that, in a random order, a given feature comes last of a features and before b others.
@@ -91,7 +91,7 @@ def count_patterns(found: np.ndarray, nodes: Nodes, terms: Terms, counts: Counts
     return listed
 
 
-@njit(nogil=True)
+@step
 def _tally(numbers: np.ndarray, count: int, tally: np.ndarray) -> None:
     for number in range(count):
         tally[number] = 0
@@ -99,7 +99,7 @@ def _tally(numbers: np.ndarray, count: int, tally: np.ndarray) -> None:
         tally[numbers[row]] += 1
 
 
-@njit(nogil=True)
+@step
 def _fill_table(tally: np.ndarray, rows: int, size: int, table: Floats) -> None:
     for members in range(len(table)):
         table[members] = tally[members]
@@ -110,7 +110,7 @@ def _fill_table(tally: np.ndarray, rows: int, size: int, table: Floats) -> None:
     _sum_over_subsets(table)
 
 
-@njit(nogil=True)
+@step
 def _sum_over_subsets(table: Floats) -> None:
     """Replace the entry of each set by the sum of its subsets' entries."""
     bit = 1
@@ -121,7 +121,7 @@ def _sum_over_subsets(table: Floats) -> None:
         bit *= 2
 
 
-@njit(nogil=True)
+@step
 def bit_count(pattern: int) -> int:
     """The number of features in a `pattern`. LLVM compiles this loop to one instruction."""
     count = 0

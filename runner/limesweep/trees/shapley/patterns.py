@@ -7,10 +7,13 @@ from limesweep.records import Ints
 from limesweep.trees.forest import NONE, Nodes
 from limesweep.trees.shapley.terms import Terms
 
+# For parts of a kernel that allocate nothing. Counting references to their arrays would outlast their work.
+step = njit(_nrt=False, forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
 _GOLDEN = 0x9E3779B1  # 2**32 over the golden ratio, which scatters keys evenly
 
 
-@njit(nogil=True)
+@step
 def descend(found: np.ndarray, nodes: Nodes, terms: Terms, term: int, stack: np.ndarray) -> int:
     """Find the patterns of a term, and return the row of `stack` that holds them. Take the terms in order.
 
@@ -33,18 +36,19 @@ def descend(found: np.ndarray, nodes: Nodes, terms: Terms, term: int, stack: np.
     if nodes.start[node] == NONE:
         offset = nodes.set_offset[node]
         for row in range(count):
-            stack[below, row] = if_right ^ (bit * nodes.sets[uint64(offset + found[slot, row])])
+            before, goes_left = stack[here, row], nodes.sets[uint64(offset + found[slot, row])]
+            failed = if_right ^ (bit * goes_left)
+            stack[here, row], stack[below, row] = before | (failed ^ bit), before | failed
     else:
         start, width = uint32(nodes.start[node]), uint32(nodes.stop[node] - nodes.start[node])
         for row in range(count):
-            stack[below, row] = if_right if uint32(found[slot, row] - start) < width else if_left
-    for row in range(count):
-        before, failed = stack[here, row], stack[below, row]
-        stack[here, row], stack[below, row] = before | (failed ^ bit), before | failed
+            before, goes_right = stack[here, row], uint32(found[slot, row] - start) < width
+            failed = if_right if goes_right else if_left
+            stack[here, row], stack[below, row] = before | (failed ^ bit), before | failed
     return max(int(terms.level[term]), 0) + 1
 
 
-@njit(nogil=True)
+@step
 def find_distinct(patterns: np.ndarray, buckets: Ints, distinct: np.ndarray, numbers: np.ndarray) -> int:
     """Fill `distinct` with the different `patterns` and `numbers` with each row's, and return how many.
 
@@ -55,7 +59,7 @@ def find_distinct(patterns: np.ndarray, buckets: Ints, distinct: np.ndarray, num
         pattern = patterns[row]
         at = uint64(uint32(pattern * _GOLDEN)) * size >> uint64(32)
         while buckets[at] != NONE and distinct[buckets[at]] != pattern:
-            at = (at + uint64(1)) % size
+            at = (at or size) - uint64(1)
         if buckets[at] == NONE:
             buckets[at], distinct[count] = count, pattern
             count += 1
