@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import click
 
-from benchmarks import commands, converged, ratios, scale
+from benchmarks import commands, converged, ratios, scale, shapley_trees
 from benchmarks.measuring import QUICK, THOROUGH, Effort, limesweep
 from benchmarks.workloads import DEMANDING, HEADLINE, WIDE, Workload, prepare
 
@@ -39,6 +39,10 @@ TABLES = {
     "million": Table(commands.HEADER, _named(commands.commands, commands.exports)),
     "scale": Table(scale.HEADER, _named(*scale.MEASURES)),
     "converged": Table(converged.HEADER, _converged(converged.PARTS)),
+    "exact": Table(
+        shapley_trees.HEADER,
+        {f"exact-{name}": partial(shapley_trees.measure, name) for name in shapley_trees.PARTS},
+    ),
 }
 _NAMES = [name for title, table in TABLES.items() for name in (title, *table.parts)]
 

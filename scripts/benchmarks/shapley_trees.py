@@ -1,0 +1,132 @@
+"""Shapley values of trees beside shap and woodelf. Times are CPU times on one core, building included."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from lightgbm import LGBMClassifier
+from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
+from threadpoolctl import threadpool_limits
+
+import limesweep
+from benchmarks.converged import peak_mebibytes
+
+HEADER = ["part", "measure", "peer", "shapley"]
+ROWS, BACKGROUND, FEATURES = 10_000, 20_000, 20
+SHAP_ROWS = 500  # its time grows in step with the rows, so it is timed on fewer
+
+Lines = Iterator[tuple[str, str, str]]  # the measure, the peer's figure and ours
+
+
+def fitted(model: Any, background: int, rows: int) -> tuple[Any, pd.DataFrame, pd.DataFrame]:
+    """The model, its training rows and further rows. What a process loads only once is loaded."""
+    values, target = make_classification(
+        background + rows, FEATURES, n_informative=10, n_clusters_per_class=4, flip_y=0.05, random_state=7
+    )
+    table = pd.DataFrame(values).add_prefix("x")
+    model.fit(table[:background], target[:background])
+    explain(model, table[:background], table[:2])
+    return model, table[:background], table[background:]
+
+
+def boosted(**options: int) -> LGBMClassifier:
+    return LGBMClassifier(n_jobs=1, verbose=-1, **options)
+
+
+def explain(model: Any, train: pd.DataFrame, rows: pd.DataFrame, **keys: Any) -> pd.DataFrame:
+    return limesweep.Explainer(model, train, label=1, **keys).explain(rows, progress=False)
+
+
+def timed(function: Callable[..., Any], *arguments: Any, **keys: Any) -> tuple[Any, float]:
+    started = time.process_time()
+    return function(*arguments, **keys), time.process_time() - started
+
+
+def as_matrix(reasons: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
+    values = np.full(rows.shape, np.nan)
+    values[reasons.row_id, rows.columns.get_indexer(reasons.feature)] = reasons.weight
+    return values
+
+
+def times(theirs: float, ours: float) -> tuple[str, str]:
+    return f"{theirs:.2f} s", f"{ours:.2f} s: {theirs / ours:.1f}×"
+
+
+def beside_shap() -> Lines:
+    import shap
+
+    model, train, rows = fitted(boosted(n_estimators=300), BACKGROUND, ROWS)
+    peer, building = timed(shap.TreeExplainer, model, train)
+    theirs = building + timed(peer.shap_values, rows[:SHAP_ROWS])[1] * ROWS / SHAP_ROWS
+    ours = np.median([timed(explain, model, train, rows)[1] for _ in range(3)])
+    yield f"{ROWS:,} rows against {BACKGROUND:,}; shap takes 100 of them", *times(theirs, ours)
+
+
+def beside_woodelf(trees: int) -> Lines:
+    from woodelf import WoodelfExplainer
+
+    def by_peer() -> np.ndarray:
+        return WoodelfExplainer(model, train).shap_values(rows, verbose=False)
+
+    model, train, rows = fitted(boosted(n_estimators=trees, max_depth=6, num_leaves=64), BACKGROUND, ROWS)
+    runs = [(timed(by_peer), timed(explain, model, train, rows)) for _ in range(3)]
+    (expected, _), (reasons, _) = runs[0]
+    seconds = np.median([(theirs, ours) for (_, theirs), (_, ours) in runs], axis=0)
+    yield f"{ROWS:,} rows against {BACKGROUND:,}; woodelf takes all", *times(*seconds)
+    yield "largest difference", "", f"{np.nanmax(np.abs(as_matrix(reasons, rows) - expected)):.0e}"
+
+
+def full_forest(count: int = 100, checked: int = 20) -> Lines:
+    """The true values are shap's on the whole background. Our samples are cut until we take no longer."""
+    import shap
+
+    model, train, rows = fitted(RandomForestClassifier(random_state=0), 3000, count)
+    whole = shap.TreeExplainer(model, shap.maskers.Independent(train, len(train)))
+    truth = whole.shap_values(rows[:checked], check_additivity=False)[..., 1]
+
+    def error(values: np.ndarray) -> float:
+        return np.sqrt(np.mean(((values[:checked] - truth) / np.abs(truth).max(axis=1)[:, None]) ** 2))
+
+    values, theirs = timed(lambda: shap.TreeExplainer(model, train).shap_values(rows, check_additivity=False))
+    samples, ours = 2**14, np.inf
+    while ours > theirs:
+        reasons, ours = timed(explain, model, train, rows, num_features=FEATURES, max_samples=samples)
+        samples = int(samples * 0.95 * theirs / ours)
+    errors = error(values[..., 1]), error(np.nan_to_num(as_matrix(reasons, rows)))
+    yield (
+        f"error for {count} rows",
+        f"{errors[0]:.2%} in {theirs:.2f} s",
+        f"{errors[1]:.2%} in {ours:.2f} s: {errors[1] / errors[0]:.2f}",
+    )
+
+
+def million() -> Lines:
+    model, train, rows = fitted(boosted(n_estimators=100), 100_000, 1_000_000)
+    _, seconds = timed(explain, model, train, rows)
+    yield "a million rows against 100,000", "", f"{seconds:.0f} s, {peak_mebibytes():,.0f} MiB"
+
+
+PARTS: dict[str, Callable[[], Lines]] = {
+    "300-trees": beside_shap,
+    "depth-6": partial(beside_woodelf, 300),
+    "full-forest": full_forest,
+    "million": million,
+}
+
+
+def measure(name: str, _effort: object) -> list[list[str]]:
+    """One of PARTS, in a new process so that its peak memory is its own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(_measure, name).result()
+
+
+def _measure(name: str) -> list[list[str]]:
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        return [[name, *line] for line in PARTS[name]()]
