@@ -3,6 +3,8 @@
 Results stay where they are, so this takes the same moment for a database of any size.
 """
 
+import re
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -11,6 +13,7 @@ down_revision = "0002"
 
 
 def upgrade() -> None:
+    _add_studies()
     op.create_table(
         "ls_columns",
         _key("sweep_id", sa.BigInteger()),
@@ -43,6 +46,19 @@ def upgrade() -> None:
         sa.Column("effect", sa.Double(), nullable=False),
         sqlite_with_rowid=False,
     )
+
+
+def _add_studies() -> None:
+    scores = {"score_name": sa.Text(), "score": sa.Double(), "baseline_score": sa.Double()}
+    parts = {"study": sa.Text(), "data": sa.Text(), "model": sa.Text(), "model_seed": sa.BigInteger()}
+    for name, kind in (scores | parts).items():
+        op.add_column("ls_sweeps", sa.Column(name, kind))
+    sweeps = sa.table("ls_sweeps", sa.column("name"), *map(sa.column, parts))
+    for name in op.get_bind().scalars(sa.select(sweeps.c.name)).all():
+        if found := re.fullmatch(r"([^/]+)/([^/]+)/([^/]+)(?:/(0|[1-9][0-9]{0,9}))?", name):
+            study, data, model, seed = found.groups()
+            values = {"study": study, "data": data, "model": model, "model_seed": seed and int(seed)}
+            op.execute(sweeps.update().where(sweeps.c.name == name).values(values))
 
 
 def _key(name: str, kind: sa.types.TypeEngine) -> sa.Column:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from limesweep.api.explainer import Explainer
     from limesweep.api.launching import run, run_spec
     from limesweep.api.results import Results, connect
+    from limesweep.api.study import Study
     from limesweep.api.sweep import Sweep
     from limesweep.report.figures.weights import plot
 
@@ -21,6 +22,7 @@ __all__ = [
     "LimesweepError",
     "LimesweepWarning",
     "Results",
+    "Study",
     "Sweep",
     "connect",
     "interval",
@@ -31,6 +33,7 @@ __all__ = [
 _MODULES = {
     "Explainer": "limesweep.api.explainer",
     "Results": "limesweep.api.results",
+    "Study": "limesweep.api.study",
     "Sweep": "limesweep.api.sweep",
     "connect": "limesweep.api.results",
     "interval": "limesweep.analysis.intervals",

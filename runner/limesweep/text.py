@@ -1,5 +1,6 @@
 """Users' text: showing it safely, and guessing what was meant."""
 
+import re
 from collections.abc import Iterable
 
 
@@ -63,3 +64,8 @@ def listed(names: Iterable[object], most: int = 12) -> str:
     shown = [repr(name) for name in names]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
+
+
+def is_one_line(name: str) -> bool:
+    """Whether `name` is one line of printable text, as a sweep's name must be."""
+    return bool(name.strip()) and not re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name)

@@ -3,11 +3,12 @@
 import os
 from typing import TYPE_CHECKING, Self
 
+from limesweep.api.study import Study
 from limesweep.api.sweep import Sweep, as_frame
 from limesweep.report.answers.status import status_answer
 from limesweep.store.db.migrate import open_database
 from limesweep.store.db.user_sql import Parameters, stream_query
-from limesweep.store.sweeps import choose_sweep
+from limesweep.store.sweeps import choose_sweep, study_sweeps
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +51,11 @@ class Results:
     def sweep(self, name: str | None = None) -> "Sweep[pd.DataFrame]":
         """The sweep called `name`, which may be left out when there is only one."""
         return Sweep(self._database, self._database.read(choose_sweep, name).name, as_frame)
+
+    def study(self, name: str) -> "Study[pd.DataFrame]":
+        """The study called `name`: the sweeps `name/DATA/MODEL` and `name/DATA/MODEL/SEED`."""
+        self._database.read(study_sweeps, name)
+        return Study(self._database, name, as_frame)
 
     def close(self) -> None:
         """Close the connections to the database."""

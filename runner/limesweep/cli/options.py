@@ -13,6 +13,7 @@ from limesweep.errors import LimesweepError
 from limesweep.settings import FAST_ENGINE, EngineName
 
 if TYPE_CHECKING:
+    from limesweep.api.study import Study
     from limesweep.api.sweep import Sweep
     from limesweep.report.answer import Answer
     from limesweep.store.db.connection import Database
@@ -109,6 +110,16 @@ def opened_sweep(database: "Database", name: str | None) -> "Sweep[Answer]":
     from limesweep.store.sweeps import choose_sweep
 
     return Sweep(database, database.read(choose_sweep, name).name, lambda answer: answer)
+
+
+def opened_sweep_or_study(database: "Database", name: str | None) -> "Sweep[Answer] | Study[Answer]":
+    """The sweep or the study called `name`, or the only one in `database`."""
+    from limesweep.api.study import Study
+    from limesweep.store.sweeps import choose_study
+
+    if study := database.read(choose_study, name):
+        return Study(database, study, lambda answer: answer)
+    return opened_sweep(database, name)
 
 
 def show(answer: "Answer", output_format: str, *, long: bool = False) -> None:

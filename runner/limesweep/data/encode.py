@@ -33,6 +33,7 @@ from limesweep.text import listed
 _DEFAULT_ROWS = 100
 _ROWS_AT_ONCE = 4096
 _MOST_INTEGER_CLASSES = 20
+_MOST_SCORED_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -160,6 +161,27 @@ class EncodedData:
     def rows_have_gaps(self) -> bool:
         """Whether any row that could be explained, or any of the background, lacks a number."""
         return any(np.isnan(rows).any() for rows in (self._rows, self._background) if rows is not None)
+
+    def unseen_rows(self, task: Task) -> tuple[Floats, Floats]:
+        """Return some rows that are held out or in the file to explain, with their targets for a `task`.
+
+        A class is given as its place in the training rows' classes, or as -1. Rows with none are left out.
+        """
+        assert self.target is not None
+        targets = self._candidates.target
+        if targets is None:
+            return self._rows[:0], np.empty(0)
+        order = self._held_out
+        if order is None:
+            order = np.random.RandomState(self._seed).permutation(len(targets))
+        if task == "regression":
+            truth = pd.to_numeric(targets, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+            chosen = order[np.isfinite(truth[order])][:_MOST_SCORED_ROWS]
+            return self._rows[chosen], truth[chosen]
+        chosen = order[targets.notna().to_numpy()[order]][:_MOST_SCORED_ROWS]
+        places = {name: place for place, name in enumerate(self.target.classes)}
+        codes = [places.get(text_of(value), -1) for value in targets.iloc[chosen].tolist()]
+        return self._rows[chosen], np.array(codes, dtype=np.float64)
 
     def choose(self, rows: int | Literal["all"] | list[int] | None) -> list[int]:
         """Return the row_ids that `repeat.rows` asks for.

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 import tomllib
 from dataclasses import fields
 from pathlib import Path
@@ -24,7 +23,7 @@ from limesweep.settings import LEADING_KEYS, WIDTH_KEYS, Seeding
 from limesweep.spec import limits
 from limesweep.spec.complaints import complaint
 from limesweep.spec.schema import DataSpec, ModelSpec, Section, Seed, as_list, expecting, no_repeats
-from limesweep.text import listed
+from limesweep.text import is_one_line, listed
 
 _REFERENCE_SEED = 1000
 
@@ -41,7 +40,7 @@ def _no_empty_lists(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _printable(name: str) -> str:
-    if not name.strip() or re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name):
+    if not is_one_line(name):
         raise ValueError(f"should be one line of printable text, not {name!r}")
     return name
 

@@ -20,6 +20,7 @@ from limesweep.text import listed
 if TYPE_CHECKING:  # pandas is imported only once the spec is known to be good
     from limesweep.data.encode import EncodedData
     from limesweep.models.model import Model, ProbeScreen
+    from limesweep.models.score import Score
     from limesweep.problem.prepared import PreparedModel
     from limesweep.problem.problem import Problem
 
@@ -78,6 +79,17 @@ class SweepRequest:
         """Check the plan and the label against the `model`, and fill in the keys that follow from it."""
         self.plan = plan_for_model(self.plan, model)
         model.label_index(self.label)
+
+    def score(self, model: "Model", predict: Predict) -> "Score | None":
+        """The held-out score of a `model` that limesweep trained, which `predict` calls. Others have none."""
+        from limesweep.models.score import held_out_score
+        from limesweep.problem.rows import predict_rows
+
+        if not self.recipe or self._data.target is None:
+            return None
+        rows, truth = self._data.unseen_rows(model.task)
+        outputs = predict_rows(predict, rows, len(model.classes)).outputs
+        return held_out_score(outputs, truth, self._data.target)
 
     def new_problem(self, prepared: "PreparedModel", predict: Predict) -> "Problem":
         """The request's rows for the `prepared` model, which `predict` calls. It has no settings yet."""

@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
@@ -70,7 +70,8 @@ def enqueue(database: Database, request: SweepRequest, worker: Worker, trust: st
 
 def _start_sweep(database: Database, request: SweepRequest, worker: Worker) -> Enqueued | None:
     prepared = PreparedModel.of(request.build_model(partial(survivable_probes, worker)), request.dataset)
-    problem = request.new_problem(prepared, RowScreen(prepared, worker).predict)
+    predict = RowScreen(prepared, worker).predict
+    problem = request.new_problem(prepared, predict)
     problem = prepare(problem, request.settings, worker)
     functions, blobs = _new_functions(request, problem, worker, recognised=set())
     model = problem.model.stored()
@@ -79,7 +80,10 @@ def _start_sweep(database: Database, request: SweepRequest, worker: Worker) -> E
     if request.recipe:
         remember_training(model)
     additions = _additions(database, None, request, problem, blobs)
-    written = database.write(store.add_to_sweep, _new_sweep(request, problem, model), additions)
+    sweep = _new_sweep(request, problem, model)
+    if score := request.score(problem.model, predict):
+        sweep = replace(sweep, score_name=score.name, score=score.value, baseline_score=score.baseline)
+    written = database.write(store.add_to_sweep, sweep, additions)
     return Enqueued(*written, problem, digest) if written else None
 
 

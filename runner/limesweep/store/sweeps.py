@@ -13,6 +13,7 @@ from limesweep.records import Prediction, StoredModel
 from limesweep.settings import Seeding, Setting, Task
 from limesweep.store import tables as t
 from limesweep.store.db.connection import Database, lock_topic
+from limesweep.text import is_one_line, listed
 
 
 class SweepDeletedError(LimesweepError):
@@ -39,6 +40,9 @@ class NewSweep:
         model_recipe: How the model was trained, if limesweep trained it.
         host: The host that created the sweep.
         versions: That host's library versions, as JSON.
+        score_name: The measure of the next two, which are None unless limesweep trained the model.
+        score: The model's quality on held-out rows.
+        baseline_score: That of a constant guess.
     """
 
     name: str
@@ -53,9 +57,12 @@ class NewSweep:
     model_recipe: str | None
     host: str
     versions: str
+    score_name: str | None = None
+    score: float | None = None
+    baseline_score: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class StoredSweep(NewSweep):
     """A whole row of ls_sweeps.
 
@@ -69,6 +76,10 @@ class StoredSweep(NewSweep):
         revision: Grows with each enqueue that adds jobs.
         created_at: When it was created, in seconds since 1970.
         in_use_setting_id: The setting that the spec says is in use, if it names one.
+        study: Its study. This and the next three are the parts of its name, and None outside a study.
+        data: Its data set's name in the study.
+        model: Its model's name in the study.
+        model_seed: The seed with which that was trained, if it has one.
     """
 
     id: int
@@ -80,6 +91,10 @@ class StoredSweep(NewSweep):
     revision: int
     created_at: float
     in_use_setting_id: int | None
+    study: str | None
+    data: str | None
+    model: str | None
+    model_seed: int | None
 
 
 class Feature(NamedTuple):
@@ -103,29 +118,73 @@ def differs(sweep: StoredSweep, what: str) -> InputError:
     )
 
 
-def all_sweeps(connection: sa.Connection) -> list[StoredSweep]:
-    """Every sweep in the database, the oldest first."""
-    columns = [t.sweeps.c[field.name] for field in fields(StoredSweep)]
-    return [StoredSweep(*row) for row in connection.execute(sa.select(*columns).order_by(t.sweeps.c.id))]
+def all_sweeps(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[StoredSweep]:
+    """Every sweep in the database that meets the `conditions`, the oldest first."""
+    query = sa.select(*(t.sweeps.c[field.name] for field in fields(StoredSweep))).where(*conditions)
+    return [StoredSweep(**row._mapping) for row in connection.execute(query.order_by(t.sweeps.c.id))]
 
 
 def find_sweep(connection: sa.Connection, name: str) -> StoredSweep | None:
     """The sweep called `name`, or None."""
-    return next((sweep for sweep in all_sweeps(connection) if sweep.name == name), None)
+    return next(iter(all_sweeps(connection, _holds(t.sweeps.c.name, name))), None)
+
+
+def find_study(connection: sa.Connection, name: str) -> list[StoredSweep]:
+    """The sweeps of the study called `name`, the oldest first. There are none if it doesn't exist."""
+    return all_sweeps(connection, _holds(t.sweeps.c.study, name))
+
+
+def _holds(column: sa.Column[str], name: str) -> sa.ColumnElement[bool]:
+    """No stored name has a character that the drivers would refuse."""
+    return column == name if is_one_line(name) else sa.false()
 
 
 def choose_sweep(connection: sa.Connection, name: str | None) -> StoredSweep:
     """The sweep called `name` or, given None, the only one. Otherwise an InputError lists the sweeps."""
+    if name is not None and (sweep := find_sweep(connection, name)):
+        return sweep
     sweeps = all_sweeps(connection)
-    matches = [sweep for sweep in sweeps if name in (None, sweep.name)]
-    if len(matches) == 1:
-        return matches[0]
-    names = ", ".join(repr(sweep.name) for sweep in sweeps)
-    if matches:
+    if name is None and len(sweeps) == 1:
+        return sweeps[0]
+    if members := [sweep.name for sweep in sweeps if name is not None and sweep.study == name]:
+        raise InputError(f"{name!r} is a study, and this takes one of its sweeps: {listed(members)}")
+    if name is None and sweeps:
+        names = listed([sweep.name for sweep in sweeps])
         raise InputError(f"this database holds several sweeps, so name one: {names}")
+    raise _absent(f"sweep {name!r}", sweeps)
+
+
+def choose_study(connection: sa.Connection, name: str | None) -> str | None:
+    """The study that a command's argument `name` means, or None if it means a sweep, or nothing.
+
+    Without a name, that is the study to which all of several sweeps belong.
+    """
+    if name is None:
+        studies = connection.scalars(sa.select(t.sweeps.c.study)).all()
+        return studies[0] if len(studies) > 1 and len(set(studies)) == 1 else None
+    members = find_study(connection, name)
+    if members and find_sweep(connection, name):  # an earlier release allowed that
+        raise InputError(
+            f"{name!r} is both a sweep and the study of {listed([sweep.name for sweep in members])}. "
+            f"In Python, connect().sweep({name!r}) and connect().study({name!r}) tell them apart"
+        )
+    return name if members else None
+
+
+def study_sweeps(connection: sa.Connection, name: str) -> list[StoredSweep]:
+    """The sweeps of the study called `name`, the oldest first. An InputError says if there is none."""
+    if members := find_study(connection, name):
+        return members
+    if find_sweep(connection, name):
+        raise InputError(f"{name!r} is a sweep, and not a study")
+    raise _absent(f"study {name!r}", all_sweeps(connection))
+
+
+def _absent(what: str, sweeps: list[StoredSweep]) -> InputError:
     if not sweeps:
-        raise InputError("this database holds no sweep. Start one with `limesweep run SPEC`")
-    raise InputError(f"there is no sweep {name!r}. This database holds {names}")
+        return InputError("this database holds no sweep. Start one with `limesweep run SPEC`")
+    names = dict.fromkeys(sweep.study or sweep.name for sweep in sweeps)
+    return InputError(f"there is no {what}. This database holds {listed(list(names))}")
 
 
 def reread(connection: sa.Connection, sweep: StoredSweep) -> StoredSweep:

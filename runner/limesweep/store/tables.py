@@ -59,6 +59,13 @@ sweeps = _numbered(
     _required("versions", sa.Text),  # JSON
     _required("created_at", sa.Double),
     sa.Column("in_use_setting_id", sa.BigInteger),
+    sa.Column("score_name", sa.Text),  # with the next two, null unless it was trained here
+    sa.Column("score", sa.Double),
+    sa.Column("baseline_score", sa.Double),
+    sa.Column("study", sa.Text),  # with the next three, the parts of a name such as paper/wine/mlp/0
+    sa.Column("data", sa.Text),
+    sa.Column("model", sa.Text),
+    sa.Column("model_seed", sa.BigInteger),
     sa.UniqueConstraint("name", name="ls_sweeps_name"),
 )
 

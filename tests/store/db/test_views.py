@@ -21,6 +21,7 @@ from store.recomputed_views import assert_same_rows
 
 DOCS = Path(__file__).parents[3] / "docs"
 PUBLIC_VIEWS = [name for name in VIEWS if not name.startswith("ls_")]
+RESULT_VIEWS = [name for name in PUBLIC_VIEWS if name != "sweeps"]  # that one is tested with studies
 RECIPES = dict(
     re.findall(
         r"^### ([^\n]+)\n.*?```sql\n(.*?)```", (DOCS / "how-to" / "cookbook.md").read_text(), re.S | re.M
@@ -38,7 +39,7 @@ def select(database, query, **parameters):
     return database.read(lambda c: [dict(row) for row in c.execute(sa.text(query), parameters).mappings()])
 
 
-@pytest.mark.parametrize("view", PUBLIC_VIEWS)
+@pytest.mark.parametrize("view", RESULT_VIEWS)
 def test_a_view_equals_its_recomputation(database, view):
     found = select(database, f"SELECT * FROM {view}")
     assert found
@@ -49,7 +50,7 @@ def test_a_view_equals_its_recomputation(database, view):
 
 def test_sqlite_compares_a_view_s_numbers_with_a_filter_that_is_sent_as_text(tmp_path):
     with closing(filled_database(tmp_path / "results.db")) as database:
-        for view in PUBLIC_VIEWS:
+        for view in RESULT_VIEWS:
             rows = select(database, f"SELECT * FROM {view} WHERE sweep = 'methods'")
             numeric = {name for row in rows for name, cell in row.items() if isinstance(cell, int | float)}
             above = ", ".join(f"max({name} > :low) AS {name}" for name in numeric)

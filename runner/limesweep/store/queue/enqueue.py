@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from limesweep.membership import Membership
 from limesweep.methods import setting_to_columns, shared_by
 from limesweep.records import Bin, Plan, Prediction
 from limesweep.settings import STORED_KEYS, Setting
@@ -168,7 +169,9 @@ def check_grown_size(
 def _create_sweep(connection: sa.Connection, sweep: NewSweep, additions: Additions) -> int:
     features = additions.features
     counts = {"n_rows": 0, "n_features": len(features), "longest_list": 0, "revision": 0}
-    creation = t.sweeps.insert().values(**asdict(sweep), **counts, spec=additions.spec, created_at=Now())
+    membership = Membership.of(sweep.name)
+    values = asdict(sweep) | counts | (membership._asdict() if membership else {})
+    creation = t.sweeps.insert().values(**values, spec=additions.spec, created_at=Now())
     sweep_id = connection.execute(creation.returning(t.sweeps.c.id)).scalar_one()
     numbered = ((sweep_id, number, *feature) for number, feature in enumerate(features))
     insert_many(connection, t.features, ["sweep_id", "feature", *Feature._fields], numbered)
