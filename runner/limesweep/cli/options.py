@@ -31,7 +31,7 @@ spec = click.argument("spec", type=click.Path(path_type=Path))
 output_format = click.option(
     "--format",
     "output_format",
-    type=click.Choice(["table", "csv", "json"]),
+    type=click.Choice(["table", "csv", "json", "markdown", "latex"]),
     default="table",
     show_default=True,
 )

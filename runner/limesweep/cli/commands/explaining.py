@@ -8,7 +8,7 @@ import click
 
 from limesweep.cli import options
 from limesweep.cli.endings import say
-from limesweep.cli.output.formats import print_rows
+from limesweep.cli.output.formats import DOCUMENT_FORMATS, print_rows
 from limesweep.errors import InputError
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def explain(
     if about_file["id"] and not any(dataset.row_keys):
         raise InputError(f"--id: {file.name} has no values in a column {about_file['id']!r}")
     columns = list(COLUMNS)
-    if not export and output_format == "table":
+    if not export and output_format in ("table", *DOCUMENT_FORMATS):
         columns = ["row_id"]
         if any(dataset.row_keys):
             columns.append("row_key")

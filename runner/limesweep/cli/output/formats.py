@@ -1,20 +1,39 @@
-"""Writing rows as a table, CSV or JSON, a chunk at a time.
+"""Writing rows as a table, CSV, JSON, Markdown or LaTeX, a chunk at a time.
 
 pyarrow's CSV writer would import pandas and write 1.0 as 1. rich's tables hold every row, and are slow.
 """
 
+import html
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from types import NoneType
 from typing import Any, TextIO
 
 from limesweep.text import formatted, printable
 
+DOCUMENT_FORMATS = ("markdown", "latex")
 Chunks = Iterable[Sequence[Sequence[Any]]]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
+# Markup, and what GitHub would make a link or an emoji of. An underscore inside a word is neither.
+_MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]|~$^@#{]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+_LATEX_SIGNS = str.maketrans(
+    {
+        **{sign: f"\\{sign}" for sign in "{}$&#%_"},
+        **{sign: f"{{{sign}}}" for sign in "[*"},  # at a line's start, these would belong to the \\ before it
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        "'": r"\textquotesingle{}",
+        '"': r"\texttt{\char34}",
+    }
+)
 
 
 def print_rows(
@@ -25,7 +44,7 @@ def print_rows(
     Args:
         columns: The columns' names.
         chunks: The rows, a list at a time.
-        output_format: "table", "csv" or "json".
+        output_format: "table", "csv", "json", "markdown" or "latex".
         number_format: The format of a table's floats. CSV and JSON keep every digit.
     """
     if output_format == "csv":
@@ -33,7 +52,8 @@ def print_rows(
     elif output_format == "json":
         write_json(sys.stdout, columns, chunks)
     else:
-        sys.stdout.writelines(f"{line}\n" for line in table_lines(columns, chunks, number_format))
+        lines = {"table": table_lines, "markdown": _markdown_lines, "latex": _latex_lines}[output_format]
+        sys.stdout.writelines(f"{line}\n" for line in lines(columns, chunks, number_format))
 
 
 def table_lines(
@@ -58,7 +78,7 @@ def table_lines(
     height = max(map(len, headings), default=0)
     heading_rows = list(zip(*([""] * (height - len(lines)) + lines for lines in headings), strict=True))
     widths = [max(map(cell_len, cells)) for cells in zip(*heading_rows, *map(texts, first), strict=True)]
-    holds_text = [any(isinstance(row[place], str) for row in first) for place in range(len(columns))]
+    holds_text = _holds_text(columns, first)
 
     def line(cells: Sequence[str]) -> str:
         padded = []
@@ -77,6 +97,46 @@ def _table_cell(cell: Any, number_format: str) -> str:
     if cell is None:
         return ""
     return formatted(cell, number_format) if isinstance(cell, float) else printable(str(cell))
+
+
+def _holds_text(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[bool]:
+    return [any(isinstance(row[place], str) for row in rows) for place in range(len(columns))]
+
+
+def _markdown_lines(columns: Sequence[str], chunks: Chunks, number_format: str) -> Iterator[str]:
+    holds_text, rows = _escaped_rows(columns, chunks, number_format, _markdown_text)
+    alignments = [":--" if is_text else "--:" for is_text in holds_text]
+    for cells in chain([next(rows), alignments], rows):
+        yield f"| {' | '.join(cells)} |"
+
+
+def _markdown_text(text: str) -> str:
+    return html.escape(_MARKDOWN_SIGNS.sub(r"\\\g<0>", text), quote=False)
+
+
+def _latex_lines(columns: Sequence[str], chunks: Chunks, number_format: str) -> Iterator[str]:
+    """A `tabular` that needs no package."""
+    holds_text, rows = _escaped_rows(columns, chunks, number_format, _latex_text)
+    alignments = "".join("l" if is_text else "r" for is_text in holds_text)
+    lines = (" & ".join(cells) + r" \\" for cells in rows)
+    yield from (rf"\begin{{tabular}}{{{alignments}}}", r"\hline", next(lines), r"\hline")
+    yield from lines
+    yield from (r"\hline", r"\end{tabular}")
+
+
+def _latex_text(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", text.translate(_LATEX_SIGNS))  # two hyphens would become a dash
+
+
+def _escaped_rows(
+    columns: Sequence[str], chunks: Chunks, number_format: str, escape: Callable[[str], str]
+) -> tuple[list[bool], Iterator[list[str]]]:
+    """Whether each column holds text, and the cells of the headings and of each row."""
+    remaining = iter(chunks)
+    first = next(remaining, [])
+    rows = chain([columns], first, chain.from_iterable(remaining))
+    escaped = ([escape(_table_cell(cell, number_format)) for cell in row] for row in rows)
+    return _holds_text(columns, first), escaped
 
 
 def write_csv(stream: TextIO, columns: Sequence[str], chunks: Chunks) -> None:

@@ -1,4 +1,4 @@
-"""How an answer looks in a terminal, as a table, CSV or JSON."""
+"""How an answer looks in a terminal, in each format."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby, product
@@ -7,7 +7,7 @@ from typing import Any
 import click
 from rich.cells import cell_len
 
-from limesweep.cli.output.formats import print_rows, table_lines
+from limesweep.cli.output.formats import DOCUMENT_FORMATS, print_rows, table_lines
 from limesweep.methods import GRID_KEYS
 from limesweep.report.answer import Answer, Excerpt, Part
 from limesweep.report.answer_table import AnswerTable
@@ -18,11 +18,11 @@ _Columns = Mapping[str, Sequence[Any]]
 
 
 def print_answer(answer: Answer, output_format: str, *, long: bool = False) -> None:
-    """Print an answer. With CSV or JSON, stdout holds only its table, and its words go to stderr.
+    """Print an answer. In any format but "table", stdout holds only its table, and its words go to stderr.
 
     Args:
         answer: The answer.
-        output_format: "table", "csv" or "json".
+        output_format: The value of --format. A table for a document has only the main columns.
         long: Whether to follow the answer's long layout, if it has one.
     """
     if output_format == "table":
@@ -30,9 +30,19 @@ def print_answer(answer: Answer, output_format: str, *, long: bool = False) -> N
         texts = [_text(part) for part in layout]
         click.echo("\n\n".join(text for text in texts if text))
         return
-    print_rows(answer.table.columns, [answer.table.rows], output_format)
+    table = _main_table(answer) if output_format in DOCUMENT_FORMATS else answer.table
+    print_rows(table.columns, [table.rows], output_format, number_format=".4g")
     if words := answer.verdict.text():
         click.echo(words, err=True)
+
+
+def _main_table(answer: Answer) -> AnswerTable:
+    """The columns that answer the question and have a value, if the answer names any."""
+    shown = answer.table.pick(answer.shown)
+    filled = {name: cells for name, cells in shown.items() if any(cell is not None for cell in cells)}
+    if not filled:
+        return answer.table
+    return AnswerTable(list(filled), [list(row) for row in zip(*filled.values(), strict=True)])
 
 
 def _text(part: Part) -> str:
