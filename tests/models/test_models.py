@@ -1,6 +1,7 @@
 import datetime
 import pickle
 from dataclasses import replace
+from types import SimpleNamespace
 
 import joblib
 import lightgbm
@@ -173,7 +174,7 @@ def test_columns_that_differ_from_the_models_are_named():
         built(fitted, frame.assign(d=1.0))
 
 
-def test_a_model_is_checked_on_no_real_value_and_may_fail_on_some(loans):
+def test_a_model_that_may_crash_gets_real_values_only_in_a_worker_and_may_fail_on_some(loans):
     real = set(loans["net income"].dropna())
     seen = set()
 
@@ -184,8 +185,9 @@ def test_a_model_is_checked_on_no_real_value_and_may_fail_on_some(loans):
         return table["net income"]
 
     study = request_from_objects(fussy, loans, None, name="m")
+    elsewhere = SimpleNamespace(survivable=lambda _model, probes: probes, run=lambda _model, _trial: None)
     probes = probe_samples(study.dataset)
-    outputs = probe_outputs(study.build_model().predict, probes)
+    outputs = probe_outputs(study.build_model(elsewhere).predict, probes)
     assert seen.isdisjoint(real)
     assert np.isnan(probes[:64, 0]).sum() == 8
     assert np.array_equal(outputs[:1000, 0], probes[:1000, 0], equal_nan=True)

@@ -125,14 +125,17 @@ def test_what_a_file_cannot_say_to_a_model_is_asked_for(
 
 @pytest.mark.filterwarnings("error::limesweep.LimesweepWarning")
 @pytest.mark.parametrize("container", [pd.DataFrame, np.asarray])
-def test_a_pipeline_that_rounds_float32_otherwise_is_pointed_out(container):
+def test_a_pipeline_that_was_trained_on_float32_gets_real_rows_as_float32(container):
     narrow = container(np.random.default_rng(0).normal(3, 2, size=(300, 3)).astype(np.float32))
+    wide = narrow.astype(np.float64)
+    fitted = make_pipeline(StandardScaler(), XGBRegressor(n_estimators=20, n_jobs=1))
+    fitted.fit(narrow, narrow.sum(axis=1))
+    assert np.abs(fitted.predict(narrow) - fitted.predict(wide)).max() > 0.01
 
-    def wrapped(table, *steps):
-        model = make_pipeline(*steps, XGBRegressor(n_estimators=20, n_jobs=1)).fit(table, table.sum(axis=1))
-        return request_from_objects(model, table, None, name="m").build_model()
-
-    with pytest.warns(limesweep.LimesweepWarning, match="The data is float32"):
-        wrapped(narrow, StandardScaler())
-    assert wrapped(narrow)
-    assert wrapped(narrow.astype(np.float64) * np.pi, StandardScaler())
+    model = request_from_objects(fitted, narrow, None, name="m").build_model()
+    assert np.array_equal(model.predict(np.asarray(wide))[:, 0], fitted.predict(wide))
+    rows = np.vstack([wide, wide * np.pi])  # float32 cannot hold the second half
+    expected = np.hstack([fitted.predict(narrow), fitted.predict(wide * np.pi)])
+    assert np.array_equal(model.as_given.predict(rows)[:, 0], expected)
+    bare = request_from_objects(fitted[-1], narrow, None, name="m").build_model()
+    assert bare.as_given is bare

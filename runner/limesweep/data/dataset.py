@@ -81,7 +81,7 @@ class ColumnFormat:
         as_written: Whether its text is left untidied, or None if nobody has said.
     """
 
-    kind: Literal["text", "number", "boolean", "date"]
+    kind: Literal["text", "number", "boolean", "date", "duration"]
     decimal: Mark | None = None
     day_first: bool | None = None
     units: tuple[str, ...] = ()
@@ -120,6 +120,8 @@ class Column:
         spellings: The file's own text, for the categories that it writes otherwise than they are shown.
         gap_is_none: Whether the training data has None for a missing category, and not NaN.
         narrow: If rows to explain have widened `dtype`, the earlier dtype and how many codes it holds.
+        own_type: What the user's table holds numbers or times as: a dtype, "decimal" or "date".
+        objects: By their text, the categories that `values` cannot hold. Only a pickle keeps them.
     """
 
     name: str
@@ -133,6 +135,8 @@ class Column:
     spellings: Spellings = ()
     gap_is_none: bool = False
     narrow: tuple[str, int] | None = None
+    own_type: str | None = None
+    objects: dict[str, Any] = field(default_factory=dict, compare=False)
 
     @cached_property
     def codes(self) -> dict[str | None, int]:
@@ -214,6 +218,8 @@ class Dataset:
         attributes: By attribute, a value for each row to explain.
         background: The rows with which a row is compared, or None if those are the training rows.
         groups: The columns that are swapped together, by the feature that they make up.
+        model_names: For an array with no `feature_names`, the model's names for its columns, which may be
+            an empty list. None for any other data.
     """
 
     columns: tuple[Column, ...]
@@ -228,6 +234,7 @@ class Dataset:
     attributes: dict[str, list[str | float | None]] = field(default_factory=dict)
     background: Floats | None = None
     groups: Groups = field(default_factory=dict)
+    model_names: list[str] | None = None
 
     @property
     def features(self) -> Features:
@@ -264,7 +271,11 @@ class Dataset:
 
     def to_blobs(self) -> dict[str, bytes]:
         """Return the data as the blobs "train" and "rows", neither of which holds a pickle."""
-        about_train = {"target_digest": self.target_digest, "groups": self.groups}
+        about_train = {
+            "target_digest": self.target_digest,
+            "groups": self.groups,
+            "model_names": self.model_names,
+        }
         about_rows = {
             "columns": [_column_to_json(column) for column in self.columns],
             "row_ids": self.row_ids,
@@ -302,7 +313,7 @@ class Dataset:
 
 
 def _column_to_json(column: Column) -> dict[str, Any]:
-    named = {each.name: getattr(column, each.name) for each in fields(column)}
+    named = {each.name: getattr(column, each.name) for each in fields(column) if each.name != "objects"}
     dummies = [dummy._asdict() for dummy in column.dummies]
     return named | {"dummies": dummies, "format": asdict(column.format) if column.format else None}
 

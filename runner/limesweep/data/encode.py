@@ -14,6 +14,7 @@ from limesweep.data.dataset import Column, ColumnFormat, Dataset, Spellings, inp
 from limesweep.data.features import Groups
 from limesweep.data.groups import checked_groups
 from limesweep.data.one_hot import one_category, one_hot_columns
+from limesweep.data.own_values import value_text
 from limesweep.data.series import (
     NUMBERS,
     as_codes,
@@ -24,7 +25,8 @@ from limesweep.data.series import (
     sorted_values,
     texts_of,
 )
-from limesweep.errors import InputError
+from limesweep.data.tables import UsersTable
+from limesweep.errors import InputError, warn
 from limesweep.records import Floats, Ints
 from limesweep.settings import Task
 from limesweep.spec import limits
@@ -67,11 +69,13 @@ class Target:
         name: The column's name.
         values: Its distinct values, sorted.
         codes: Each row's place in `values`. A missing target has the place after the last.
+        own_order: The places in `values`, in the order of the target's `category` dtype if it has one.
     """
 
     name: str
     values: pd.Index
     codes: Ints
+    own_order: tuple[int, ...] = ()
 
     @property
     def is_numeric(self) -> bool:
@@ -113,6 +117,8 @@ class EncodedData:
         labels: The column labels of the user's table, or None for an array.
         background: Reads the rows with which a row is compared. With None those are the training rows.
         groups: The columns that are swapped together, by the feature that they make up.
+        given: The training data as it came from Python.
+        model_names: As in `Dataset`.
         test_size: The share of `table` to hold out of training, if any.
         seed: Decides the split, and which rows a number of rows means.
     """
@@ -127,11 +133,13 @@ class EncodedData:
         labels: list[Any] | None,
         background: RowsReader | None,
         groups: Groups,
+        given: UsersTable | None = None,
+        model_names: list[str] | None = None,
         test_size: float | None = None,
         seed: int = 0,
     ) -> None:
         self.labels = labels
-        self._seed = seed
+        self._seed, self._model_names = seed, model_names
         self._held_out: Ints | None = None
         self._default_rows: int | Literal["all"] = "all" if explain else _DEFAULT_ROWS
         training: Ints | slice = slice(None)
@@ -141,12 +149,14 @@ class EncodedData:
         _check_shape(len(table.features.index[training]), table)
         refuse_unstorable([*table.features.columns, *one_hot], "A column's name")
         self.columns = _described(table, training, categorical, one_hot)
+        self._trained = self.columns
         self._groups = checked_groups(groups, self.columns)
         self._background: Floats | None = None
         if background is not None:  # first, so that its codes don't depend on the rows to explain
             self.columns, self._background = _encode_background(self.columns, background)
         self.columns, self._rows = _encode_rows(self.columns, table)
         self.train = self._rows[training]
+        self.given = given.some_rows(self.train, self.columns) if given else None
         self.target: Target | None = None
         if table.target is not None:
             self.target = _encode_target(table.target.iloc[training], table.title)
@@ -199,6 +209,10 @@ class EncodedData:
             return list(range(len(self._rows)))
         return np.random.RandomState(self._seed).permutation(len(self._rows))[:rows].tolist()
 
+    def name_new_categories(self, row_ids: Sequence[int]) -> None:
+        """Warn of the categories that training lacks and that the rows of these `row_ids` have."""
+        _name_new_categories(self._trained, self.columns, self._rows[list(row_ids)])
+
     def select(self, row_ids: Sequence[int]) -> Dataset:
         """Return the training data with some of the rows to explain.
 
@@ -219,6 +233,7 @@ class EncodedData:
             rows=self._rows[positions],
             background=self._background,
             groups=self._groups,
+            model_names=self._model_names,
             **_row_facts(self._candidates, positions),
         )
 
@@ -231,7 +246,18 @@ def with_table(dataset: Dataset, table: TypedRows) -> Dataset:
         table: The rows to explain.
     """
     columns, rows = _encode_rows(dataset.columns, table)
+    _name_new_categories(dataset.columns, columns, rows)
     return replace(dataset, columns=columns, rows=rows, **_row_facts(table, np.arange(len(rows))))
+
+
+def _name_new_categories(known: tuple[Column, ...], columns: tuple[Column, ...], rows: Floats) -> None:
+    found = []
+    for before, column, codes in zip(known, columns, rows.T, strict=True):
+        if column.categories and column.categories != before.categories:
+            new = np.unique(codes[codes >= len(before.categories or ())]).astype(int)
+            found += [f"{column.name}={value_text(column, code)}" for code in new]
+    if found:
+        warn(f"The rows to explain have categories that the training data lacks: {listed(found)}.")
 
 
 def _encode_background(columns: tuple[Column, ...], read: RowsReader) -> tuple[tuple[Column, ...], Floats]:
@@ -333,7 +359,9 @@ def _encode_target(series: pd.Series, title: str) -> Target:
     if kind_of(series) in NUMBERS:
         as_numbers(series, "float64", title)  # which refuses an infinity
     codes, values = sorted_values(series)
-    target = Target(str(series.name), pd.Index([value for value in values if value is not None]), codes)
+    values = [value for value in values if value is not None]
+    own_order = np.argsort(series.cat.categories.get_indexer(values)) if series.dtype == "category" else ()
+    target = Target(str(series.name), pd.Index(values), codes, tuple(own_order))
     if not target.is_numeric:
         refuse_unstorable(target.classes, "The target")
     return target

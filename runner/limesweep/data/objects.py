@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,9 @@ import pandas as pd
 from limesweep.data.dataset import NO_DUMMY, Column, Dataset, input_columns, text_of
 from limesweep.data.encode import EncodedData, TypedRows, with_table
 from limesweep.data.files.reader import ColumnReader, open_file
-from limesweep.data.series import LARGEST_NUMBER, texts_of
-from limesweep.errors import InputError
+from limesweep.data.series import LARGEST_NUMBER, kind_of, texts_of
+from limesweep.data.tables import UsersTable, is_sparse, with_names
+from limesweep.errors import InputError, warn
 from limesweep.records import Floats
 from limesweep.spec import limits
 from limesweep.spec.schema import FileSpec
@@ -26,6 +27,17 @@ from limesweep.text import listed
 
 _TRAINING, _TO_EXPLAIN, _BACKGROUND = "the training data", "the data to explain", "the background"
 _FEW_ROWS = 64
+_MOST_CODES = 20  # distinct numbers, which do no harm as categories
+
+
+class ReadyModel(Protocol):
+    """What a fitted model can say about a table before it is called."""
+
+    def column_names(self) -> list[str] | None:
+        """Return the names of the columns that it was fitted on, if it has any."""
+
+    def reads_as_numbers(self, name: str, texts: set[str]) -> bool | None:
+        """Return whether it takes the `texts` of column `name` as numbers, or None if that is hidden."""
 
 
 def plain(value: Any) -> Any:
@@ -57,6 +69,7 @@ def _as_list(value: Any) -> list[Any]:
 def encode_objects(
     train: Any,
     explain: Any = None,
+    model: ReadyModel | None = None,
     *,
     categorical: Any = None,
     feature_names: Any = None,
@@ -73,6 +86,7 @@ def encode_objects(
     Args:
         train: The training data, as a table or an array.
         explain: The rows to explain, or one row. With None they come from `train`.
+        model: The model that is to be explained on them.
         categorical: The labels or positions of the columns whose numbers are codes.
         feature_names: Names for an array's columns.
         y_train: The target of each training row.
@@ -85,6 +99,9 @@ def encode_objects(
     """
     frame, labels = _training_frame(train, feature_names)
     names = list(frame.columns)
+    model_names = None
+    if labels is None and feature_names is None:
+        model_names = (model.column_names() if model else None) or []
     if explain is None and y_explain is not None:
         raise InputError(
             "y_explain needs X_explain. Rows of the training data take their target from y_train."
@@ -97,7 +114,7 @@ def encode_objects(
     }
     groups = _groups(groups, names, labels)
     categorical = _column_names("categorical", categorical, names, labels)
-    rows = frame if explain is None else _as_frame(_as_rows(explain), _TO_EXPLAIN, names)
+    rows = frame if explain is None else _rows_frame(explain, _TO_EXPLAIN, names, model_names)
     if isinstance(attributes, str | list | tuple):  # as in a spec, they name columns
         attributes = rows[_column_names("attributes", attributes, list(rows.columns), None)]
         is_feature = ~frame.columns.isin(attributes.columns)
@@ -105,6 +122,8 @@ def encode_objects(
         if labels is not None:
             labels = list(itertools.compress(labels, is_feature))
     attributes = _attributes(attributes, rows, frame.columns)
+    if model:
+        frame = _with_numbers_read(frame, categorical, model)
 
     table = _typed_rows(_TRAINING, frame, row_keys if explain is None else None)
     table = replace(table, target=_per_row(y_train, "y_train", len(frame)))
@@ -113,7 +132,9 @@ def encode_objects(
         categorical=categorical,
         one_hot=one_hot,
         labels=labels,
-        background=None if background is None else partial(_background_rows, background, names),
+        background=None if background is None else partial(_background_rows, background, names, model_names),
+        given=UsersTable(train, [j for j, name in enumerate(names) if name in frame]),
+        model_names=model_names,
         groups=groups,
     )
     if explain is None:
@@ -121,6 +142,28 @@ def encode_objects(
     others = _typed_rows(_TO_EXPLAIN, rows, row_keys)
     others = replace(others, target=_per_row(y_explain, "y_explain", len(rows)), attributes=attributes)
     return encode(table, lambda _columns: others)
+
+
+def _with_numbers_read(frame: pd.DataFrame, categorical: list[str], model: ReadyModel) -> pd.DataFrame:
+    """Return the frame with numbers in place of text that spells many, where the model reads them so."""
+    for name, series in frame.select_dtypes(exclude=["number", "category"]).items():
+        if name in categorical or kind_of(series) not in ("string", "mixed", "mixed-integer"):
+            continue
+        try:
+            numbers = pd.Series(series.to_numpy(np.float64, na_value=np.nan), frame.index)
+        except (TypeError, ValueError):
+            continue
+        if numbers.nunique() <= _MOST_CODES:
+            continue
+        reads_as_numbers = model.reads_as_numbers(name, set(series.dropna()))
+        if reads_as_numbers:
+            frame = frame.assign(**{name: numbers})
+        elif reads_as_numbers is None:
+            warn(
+                f"Column {name!r} holds {numbers.nunique():,} numbers as text, so each is a category. "
+                "Convert quantities with pd.to_numeric, and list codes under `categorical`."
+            )
+    return frame
 
 
 def _groups(given: Any, names: list[str], labels: list[Any] | None) -> dict[str, list[str]]:
@@ -136,22 +179,24 @@ def _groups(given: Any, names: list[str], labels: list[Any] | None) -> dict[str,
     }
 
 
-def _background_rows(given: Any, names: list[str], columns: tuple[Column, ...]) -> TypedRows:
+def _background_rows(
+    given: Any, names: list[str], model_names: list[str] | None, columns: tuple[Column, ...]
+) -> TypedRows:
     if isinstance(given, str | PathLike):
         return open_file(Path(given), FileSpec()).read_features(columns)
-    return TypedRows(_BACKGROUND, _as_frame(_as_rows(given), _BACKGROUND, names).reset_index(drop=True))
+    return TypedRows(_BACKGROUND, _rows_frame(given, _BACKGROUND, names, model_names).reset_index(drop=True))
 
 
 def _training_frame(train: Any, feature_names: Any) -> tuple[pd.DataFrame, list[Any] | None]:
     """Return the training data with text for its columns' names, and its own labels if it is a table."""
     names = None if feature_names is None else [str(name) for name in _as_list(feature_names)]
-    train = _from_other_library(train)
+    train = with_names(train)
     frame = _as_frame(train, _TRAINING, names)
     if not isinstance(train, pd.DataFrame):
         return frame, None
     if names is not None and names != list(frame.columns):
         raise InputError("feature_names is for arrays. To rename a DataFrame's columns, use its rename.")
-    return frame, [label if type(label) is int else str(label) for label in train.columns.tolist()]
+    return frame, train.columns.tolist()
 
 
 def with_rows(dataset: Dataset, rows: Any) -> Dataset:
@@ -168,7 +213,7 @@ def with_rows(dataset: Dataset, rows: Any) -> Dataset:
     names = [column.name for column in input_columns(columns)]
     encoded = _few_plain_rows(columns, names, rows)
     if encoded is None:
-        table = _typed_rows(_TO_EXPLAIN, _as_frame(rows, _TO_EXPLAIN, names))
+        table = _typed_rows(_TO_EXPLAIN, _rows_frame(rows, _TO_EXPLAIN, names, dataset.model_names))
         if any(column.format for column in columns):  # text is read as the training file's was
             reader = ColumnReader(_TO_EXPLAIN, table.features, FileSpec())
             table = replace(reader.read_features(columns), keys=table.keys)
@@ -236,24 +281,31 @@ def _plain_cell(column: Column, row: dict[str, Any]) -> float | None:
     return cell
 
 
-def _from_other_library(data: Any) -> Any:
-    """Return a Polars or Arrow table as a DataFrame, so that it keeps its names and types."""
-    return data.to_pandas() if hasattr(type(data), "to_pandas") else data
+def _rows_frame(rows: Any, title: str, names: list[str], model_names: list[str] | None) -> pd.DataFrame:
+    """Return rows under the training data's `names`. An array's c0, c1, ... stand for `model_names`."""
+    frame = _as_frame(_as_rows(rows), title, names)
+    if model_names is None or set(names) <= set(frame.columns):
+        return frame
+    for own in (model_names, [str(j) for j in range(len(names))]):
+        if len(own) == len(names) and set(own) <= set(frame.columns):
+            return frame.rename(columns=dict(zip(own, names, strict=True)))
+    if not model_names and frame.shape[1] == len(names):  # the model, too, would take them by position
+        return frame.set_axis(names, axis=1)
+    raise InputError(
+        f"The columns of {title}, {listed(frame.columns)}, cannot be matched with the training array's. "
+        "Name those with feature_names."
+    )
 
 
 def _as_rows(data: Any) -> Any:
     """Return a DataFrame or an array of rows, also for one row, such as `X.iloc[0]` or `X[0]`."""
-    data = _from_other_library(data)
+    data = with_names(data)
     if isinstance(data, pd.Series):
         index = None if data.name is None else [data.name]
         return pd.DataFrame(data.to_numpy(dtype=object)[None], index, data.index, dtype=object)
     if isinstance(data, Mapping):
-        if data and all(map(pd.api.types.is_list_like, data.values())):
-            return pd.DataFrame(data)
         return pd.DataFrame(np.fromiter(data.values(), object)[None], columns=list(data), dtype=object)
     if isinstance(data, list | tuple):
-        if data and all(isinstance(row, Mapping | pd.Series) for row in data):
-            return pd.DataFrame(data)
         data = np.array(data, dtype=object)
     return data[None] if isinstance(data, np.ndarray) and data.ndim == 1 else data
 
@@ -263,11 +315,15 @@ def _as_frame(data: Any, title: str, names: list[str] | None) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         frame = data.set_axis([str(label) for label in data.columns], axis=1)
     else:
-        if hasattr(data, "toarray"):
-            raise InputError(f"{title} is a sparse matrix. Pass a dense one: data.toarray().")
+        if is_sparse(data):
+            limits.check_table_size(data.shape[0], data.shape[-1], title)
+            data = data.toarray()
         array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
         if array.ndim != 2:
-            raise InputError(f"{title} should be a table of rows and columns, not of shape {array.shape}.")
+            raise InputError(
+                f"{title} should be a table of rows and columns, "
+                f"not a {type(data).__name__} of shape {array.shape}."
+            )
         if names is not None and len(names) != array.shape[1]:
             raise InputError(f"{title} has {array.shape[1]} columns, where {len(names)} are named.")
         labels = names or [f"c{j}" for j in range(array.shape[1])]
@@ -291,7 +347,7 @@ def _typed_rows(title: str, frame: pd.DataFrame, keys: Any = None) -> TypedRows:
 def _attributes(given: Any, rows: pd.DataFrame, features: pd.Index) -> dict[str, pd.Series]:
     if given is None:
         return {}
-    given = _from_other_library(given)
+    given = with_names(given)
     if isinstance(given, Mapping) or (isinstance(given, pd.Series) and given.name is not None):
         given = pd.DataFrame(given)
     if not isinstance(given, pd.DataFrame) or len(given) != len(rows):
@@ -313,6 +369,7 @@ def _column_names(key: str, items: Any, names: list[str], labels: list[Any] | No
         return []
     chosen = []
     for item in _as_list(items):
+        item = tuple(item) if isinstance(item, list) else item  # a label of several levels
         if labels and item in labels:
             chosen.append(names[labels.index(item)])
         elif item in names:
@@ -327,8 +384,13 @@ def _column_names(key: str, items: Any, names: list[str], labels: list[Any] | No
 def _per_row(values: Any, key: str, n_rows: int) -> pd.Series | None:
     if values is None:
         return None
+    if fields := getattr(getattr(values, "dtype", None), "names", None):  # as a survival target has
+        raise InputError(f"{key} should have one value for each row, not the fields {listed(fields)}.")
     shape = (len(values),) if isinstance(values, pd.Index) else np.asarray(values, dtype=object).shape
     if shape not in ((n_rows,), (n_rows, 1)):
         raise InputError(f"{key} should have one value for each of {n_rows:,} rows, not shape {shape}.")
-    series = pd.Series(np.ravel(values) if len(shape) == 2 else values)
+    own = values.to_pandas() if hasattr(type(values), "to_pandas") else values
+    if len(shape) == 2:
+        own = own.iloc[:, 0] if isinstance(own, pd.DataFrame) else np.ravel(own)
+    series = pd.Series(own)
     return series.reset_index(drop=True).rename(key)

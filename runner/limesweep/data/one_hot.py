@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from limesweep.data.categories import dtype_to_text
 from limesweep.data.dataset import NO_DUMMY, Column, Dummy
 from limesweep.errors import InputError
 from limesweep.text import listed
@@ -24,7 +25,7 @@ def one_hot_columns(one_hot: Mapping[str, Sequence[str]], features: pd.DataFrame
             raise InputError(f"one_hot: {listed(absent)} is not among the features: {listed(places)}.")
         if not names or (feature in places and feature not in names):
             raise InputError(f"one_hot: {feature!r} needs a name that no feature has, and a list of columns.")
-        dummies = tuple(Dummy(name, str(features[name].dtype), places[name]) for name in names)
+        dummies = tuple(Dummy(name, dtype_to_text(features[name].dtype), places[name]) for name in names)
         for name in names:
             if name in grouped:
                 raise InputError(f"one_hot lists {name!r} more than once.")

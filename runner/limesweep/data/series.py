@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from limesweep.data.categories import from_json, level_to_json, to_json
+from limesweep.data.categories import dtype_to_text, from_json, level_to_json, survives_json, to_json
 from limesweep.data.dataset import SECONDS_A_DAY, Column, Spellings, as_read, text_of
 from limesweep.errors import InputError
 from limesweep.records import Floats, Ints
@@ -26,23 +28,29 @@ def describe_column(series: pd.Series, categorical: bool) -> Column:
         series: The column's values, under its name.
         categorical: Whether to take numbers and times as categories too.
     """
-    name, dtype, kind = str(series.name), str(series.dtype), kind_of(series)
+    name, dtype, kind = str(series.name), dtype_to_text(series.dtype), kind_of(series)
     if dtype == "category":
-        levels = tuple(map(level_to_json, series.cat.categories.array))
-        return Column(name, (), dtype, levels=levels, ordered=bool(series.cat.ordered))
+        own = series.cat.categories.array
+        levels, ordered = tuple(map(level_to_json, own)), bool(series.cat.ordered)
+        return Column(name, (), dtype, levels=levels, ordered=ordered, objects=_objects(own))
     if categorical or kind not in (*NUMBERS, *_DATES, *_DURATIONS):
         return Column(name, (), dtype)
+    own_type = kind if dtype == "object" and kind in ("decimal", "date") else dtype
     if kind in _DATES:
-        return Column(name, dtype=_date_dtype(series))
-    return Column(name, dtype="timedelta64[us]" if kind in _DURATIONS else "float64")
+        return Column(name, dtype=_date_dtype(series), own_type=own_type)
+    return Column(name, dtype="timedelta64[us]" if kind in _DURATIONS else "float64", own_type=own_type)
+
+
+def _objects(values: Iterable[Any]) -> dict[str, Any]:
+    return {text_of(value): value for value in values if not survives_json(value)}
 
 
 def _date_dtype(series: pd.Series) -> str:
     """Return the `datetime64` dtype for dates, which may be held as objects or by Arrow."""
     if str(series.dtype).startswith("datetime64"):
-        return str(series.dtype)
+        return dtype_to_text(series.dtype)
     zone = getattr(series.dropna().iloc[0], "tzinfo", None) if series.dtype.kind == "M" else None
-    return "datetime64[us]" if zone is None else str(pd.DatetimeTZDtype("us", zone))
+    return "datetime64[us]" if zone is None else dtype_to_text(pd.DatetimeTZDtype("us", zone))
 
 
 def kind_of(series: pd.Series) -> str:
@@ -51,7 +59,12 @@ def kind_of(series: pd.Series) -> str:
     Args:
         series: The column. Its gaps don't count.
     """
-    return pd.api.types.infer_dtype(series, skipna=True)
+    kind = pd.api.types.infer_dtype(series, skipna=True)
+    if kind in ("mixed", "mixed-integer"):  # as Decimals are after fillna(0)
+        types = set(map(type, series.dropna()))
+        if types and all(issubclass(each, Real | Decimal) and each is not bool for each in types):
+            return "decimal" if Decimal in types else "mixed-integer-float"
+    return kind
 
 
 def as_numbers(series: pd.Series, dtype: str, title: str) -> Floats:
@@ -113,7 +126,7 @@ def as_codes(column: Column, series: pd.Series, title: str, spellings: Spellings
     new = {text: value for text, value in zip(texts, distinct, strict=True) if text not in column.codes}
     if new:
         _refuse_other_types(column, new, title)
-        column = _with_categories(column, new, str(series.dtype))
+        column = _with_categories(column, new, dtype_to_text(series.dtype))
         new_spellings = tuple((category, text) for category, text in spellings if category in new)
         column = replace(column, spellings=column.spellings + new_spellings)
         if None in new and column.format is None and series.dtype == object:
@@ -162,10 +175,13 @@ def _with_categories(column: Column, new: dict[str | None, Any], new_dtype: str)
         present = {None, *(text_of(from_json(level)) for level in levels)}
         levels += tuple(level_to_json(value) for text, value in new.items() if text not in present)
     elif new_dtype != dtype:
-        dtype = str(pd.Series([None if value is None else from_json(value) for value in values]).dtype)
+        dtype = dtype_to_text(
+            pd.Series([None if value is None else from_json(value) for value in values]).dtype
+        )
     if narrow is None and dtype != column.dtype:
         narrow = (column.dtype, len(column.values))
     categories = (*(column.categories or ()), *new)
+    column = replace(column, objects=column.objects | _objects(new.values()))
     return replace(column, categories=categories, dtype=dtype, values=values, levels=levels, narrow=narrow)
 
 

@@ -9,10 +9,13 @@ import numpy as np
 from limesweep.models.libraries import FUNCTION, LIBRARIES, library_of, parts_of
 from limesweep.models.libraries.base import Schema, package_of
 from limesweep.models.libraries.encoders import changing_steps, learnt_categories
+from limesweep.models.libraries.scikit_learn import is_estimator
 from limesweep.models.user_code import SpecFunction
 
 # These have a `transform`, but a wrapper uses them on the target or the outputs.
 _NOT_FOR_COLUMNS = ("LabelEncoder", "IsotonicRegression")
+# These hand on each number as it is.
+_PASSING = ("Pipeline", "ColumnTransformer", "FeatureUnion", "Encoder")
 
 
 class ModelDescription:
@@ -85,6 +88,17 @@ class ModelDescription:
         )
 
     @cached_property
+    def computes_columns(self) -> bool:
+        """Whether a step may compute with numbers, and so round float32 otherwise than float64."""
+        steps = [part for part in self.parts[1:] if hasattr(part, "transform") and not is_estimator(part)]
+        return self.runs_own_code or not all(map(_passes_numbers, steps))
+
+    @cached_property
+    def is_one_vs_all(self) -> bool:
+        """Whether it gives each row one class, by probabilities that need not add up to 1."""
+        return any(library_of(part).is_one_vs_all(part) for part in self.parts)
+
+    @cached_property
     def has_inner_categories(self) -> bool:
         """Whether some part takes categories, besides those that `schema` lists."""
         if any(schema.categorical for schema in self.inner_schemas):
@@ -135,9 +149,39 @@ class ModelDescription:
             return False
         return all(library_of(part).is_thread_safe(part) for part in self.parts)
 
+    @property
+    def _is_fitted(self) -> bool:
+        return not isinstance(self.source, type) and self.library.is_fitted(self.source)
+
     def known_categories(self, name: str) -> set[str] | None:
         """Return the texts that the model may know as categories of the column `name`, if it says."""
-        if not self.library.is_fitted(self.source):
+        if not self._is_fitted:
             return None
         known = self.categories_by_column.get(name) or self.all_categories
         return {value for value in known if isinstance(value, str)} or None
+
+    def column_names(self) -> list[str] | None:
+        """Return the names of the columns that it was fitted on, if it has any."""
+        return self.schema.names if self._is_fitted else None
+
+    def reads_as_numbers(self, name: str, texts: set[str]) -> bool | None:
+        """Return whether it takes a column's `texts` as numbers, or None if that is hidden.
+
+        Args:
+            name: The column's name.
+            texts: Its distinct values.
+        """
+        if not texts.isdisjoint(self.known_categories(name) or ()):
+            return False
+        if self.runs_own_code or not self._is_fitted:
+            return None
+        schemas = (self.schema, *self.inner_schemas)
+        if any(schema.reads == "text" and schema.categorical for schema in schemas):
+            return None
+        hashes_or_counts = any("feature_extraction" in type(part).__module__ for part in self.parts)
+        return None if hashes_or_counts else True
+
+
+def _passes_numbers(step: Any) -> bool:
+    selects, does_nothing = hasattr(step, "get_support"), getattr(step, "func", True) is None
+    return selects or does_nothing or type(step).__name__.endswith(_PASSING)

@@ -13,6 +13,7 @@ import numpy as np
 from limesweep.models.libraries import LIBRARIES
 from limesweep.models.libraries.base import package_of
 from limesweep.models.libraries.catboost import _with_integer_codes
+from limesweep.models.libraries.lightgbm import header
 from limesweep.records import Floats
 
 RawScores = Callable[[Any], Any]  # from the model's own kind of table
@@ -83,10 +84,10 @@ def _of_scikit_learn(source: Any) -> RawScores | None:
 def _of_lightgbm(source: Any) -> RawScores:
     """LightGBM's raw score lacks the steepness of the sigmoid, and for a forest it is not yet averaged."""
     booster = LIBRARIES["lightgbm"].booster(source)
-    about = booster.dump_model(num_iteration=1)
+    about = header(booster)
     steepness = re.search(r"sigmoid:(\S+)", about.get("objective", ""))
     factor = float(steepness[1]) if steepness else 1.0
-    if about["average_output"]:
+    if "average_output" in about:
         factor /= booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
     return lambda table: factor * source.predict(table, raw_score=True, num_threads=1)
 

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from limesweep.data.categories import from_json, level_to_json
+from limesweep.data.categories import dtype_from_text, from_json, level_to_json, to_json
 from limesweep.data.dataset import Column, as_read, text_of, tidy
+from limesweep.data.tables import TableKind
 from limesweep.errors import InputError
 from limesweep.models.decode import InputForm, is_fraction, places_among
 from limesweep.models.description import ModelDescription
@@ -20,7 +22,7 @@ _TYPED = "Give the data as a DataFrame or a Parquet file"
 
 
 def input_forms(
-    model: ModelDescription, columns: tuple[Column, ...], labels: list[Any] | None
+    model: ModelDescription, columns: tuple[Column, ...], labels: list[Any] | None, kind: TableKind | None
 ) -> Iterator[InputForm]:
     """Yield the forms that a model may take, the likeliest first.
 
@@ -30,7 +32,23 @@ def input_forms(
         model: What the model says about itself.
         columns: The data's own columns, with a one-hot feature as its dummies.
         labels: The data's column labels, or None if it came as an array.
+        kind: The user's kind of table, unless that is a DataFrame or a plain array.
     """
+    for form in _plain_forms(model, columns, labels):
+        if kind is None or (form.container == "frame") != (labels is not None):
+            yield form
+            continue
+        own = replace(form, kind=kind)
+        if labels is not None:
+            own = replace(own, labels=[to_json(labels[j]) for j in form.order])
+        # The libraries treat all tables with names alike, and are quickest with pandas.
+        yield from (own, form) if model.runs_own_code or labels is None else (form, own)
+
+
+def _plain_forms(
+    model: ModelDescription, columns: tuple[Column, ...], labels: list[Any] | None
+) -> Iterator[InputForm]:
+    """The likely arrays and frames."""
     if model.schema.reads != "any":
         yield _booster_form(model.schema, columns, labels)
         return
@@ -42,6 +60,11 @@ def input_forms(
     form = _ordered(_first_with_columns(model, columns), columns, labels, allow_absent=True)
     form = replace(form, spellings=_spellings(model, form, [columns[j] for j in form.order]))
     yield form
+    if form.container == "array" and labels is not None:  # scikit-learn records no labels but text
+        form = replace(form, container="frame", labels=list(map(to_json, labels)))
+        yield form
+    if own_types := {column.name: str(column.own_type) for column in columns if _loses_its_type(column)}:
+        yield replace(form, own_types=own_types)
 
     # A file does not say which columns were `category`, which a booster behind other steps needs.
     categorical = [column for column in columns if column.categories is not None]
@@ -104,6 +127,15 @@ def require_categorical(columns: list[Column]) -> None:
         )
 
 
+def _loses_its_type(column: Column) -> bool:
+    """Whether the user's numbers or times are of another type than numpy's, in which they arrive."""
+    if column.own_type in ("decimal", "date"):
+        return True
+    if column.own_type in (None, "object", column.dtype):
+        return False
+    return column.dtype != "float64" or not isinstance(dtype_from_text(str(column.own_type)), np.dtype)
+
+
 def _passes_columns_to(booster: Schema, model: ModelDescription, columns: tuple[Column, ...]) -> bool:
     """Whether a booster inside the model gets all of the data's columns, as they are."""
     if model.transforms_columns:
@@ -126,15 +158,26 @@ def _ordered(
     schema: Schema, columns: tuple[Column, ...], labels: list[Any] | None, *, allow_absent: bool
 ) -> InputForm:
     """The data's columns in the model's order: by name if both have names, and else by position."""
+    schema = _without_absent_constant(schema, columns)
     if schema.names is None or not _goes_by_name(schema.names, columns, labels):
         return _by_position(schema, columns, labels)
     found = _places(schema.names, columns)
+    if labels and isinstance(labels[0], tuple):  # XGBoost joins the levels of a label
+        joined = {" ".join(map(str, label)): j for j, label in enumerate(labels)} | found
+        found = {name: joined[name] for name in schema.names if name in joined}
     used = set(found.values())
     absent = [name for name in schema.names if name not in found]
     extra = [column.name for j, column in enumerate(columns) if j not in used]
     if extra or (absent and not allow_absent):
         raise InputError(mismatch(absent, extra))
     return InputForm("frame", list(found.values()), list(found))
+
+
+def _without_absent_constant(schema: Schema, columns: tuple[Column, ...]) -> Schema:
+    names = [name for name in schema.names or () if name != schema.constant]
+    if schema.constant and len(names) == len(columns) and not _places([schema.constant], columns):
+        return schema._replace(n_columns=len(names), names=names)
+    return schema
 
 
 def _goes_by_name(names: list[str], columns: tuple[Column, ...], labels: list[Any] | None) -> bool:
@@ -158,7 +201,7 @@ def _by_position(schema: Schema, columns: tuple[Column, ...], labels: list[Any] 
         return InputForm("frame", order, list(schema.names))
     # A function, or an estimator that records nothing, gets the data as the user gave it.
     if schema.n_columns is None and labels is not None:
-        return InputForm("frame", order, list(labels))
+        return InputForm("frame", order, list(map(to_json, labels)))
     return InputForm("array", order)
 
 
@@ -188,7 +231,7 @@ def _spellings(model: ModelDescription, form: InputForm, columns: list[Column]) 
     encoded = {
         column.name: model.categories_by_column[label]
         for label, column in zip(form.labels, columns, strict=False)  # an array has no labels
-        if label in model.categories_by_column
+        if isinstance(label, str) and label in model.categories_by_column
     }
     require_categorical([column for column in columns if column.name in encoded])
     spellings = {}

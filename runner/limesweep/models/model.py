@@ -8,13 +8,15 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 
 from limesweep.data.dataset import Column, as_read, input_columns
+from limesweep.data.tables import count_rows
 from limesweep.errors import InputError, describe, quietly
-from limesweep.models.decode import Decoder, InputForm
+from limesweep.models.configuration import configured
+from limesweep.models.decode import Decoder, InputForm, Objects
 from limesweep.models.description import ModelDescription
 from limesweep.models.fingerprint import ModelFingerprint
 from limesweep.models.libraries import LIBRARIES, import_problem
@@ -28,8 +30,15 @@ from limesweep.settings import Task
 from limesweep.spec import limits
 from limesweep.text import listed
 
-# Tries a model on samples in a worker, and returns those on which it doesn't crash its process.
-ProbeScreen = Callable[["Model", Floats], Floats]
+
+class ProbeScreen(Protocol):
+    """A worker in which a new model is tried, since it might crash its process."""
+
+    def survivable(self, model: "Model", probes: Floats) -> Floats:
+        """Return those of the `probes` on which the `model` doesn't crash."""
+
+    def run(self, model: "Model", trial: Callable[["Model"], Any]) -> Any:
+        """Return what a `trial` gives for the `model` in the worker, or None if that crashes."""
 
 
 class StoredModelError(InputError):
@@ -50,6 +59,8 @@ class Model:
         columns: The features of the samples.
         versions: The versions of the packages that it was made with.
         probes: The probes that it is known to survive. A loaded or unpickled model has none.
+        configuration: How scikit-learn was configured when it was given. Releases before 0.3 stored none.
+        objects: The categories that JSON cannot hold. Stored data has only their text.
     """
 
     name: str
@@ -61,6 +72,8 @@ class Model:
     columns: tuple[Column, ...] = field(repr=False)
     versions: dict[str, str] = field(default_factory=dict)
     probes: Floats | None = field(default=None, repr=False)
+    configuration: dict[str, Any] | None = field(default=None, repr=False)
+    objects: Objects = field(default_factory=dict, repr=False)
     _lock: Any = field(default_factory=threading.RLock, init=False, repr=False)
 
     @property
@@ -77,6 +90,19 @@ class Model:
     def has_margin(self) -> bool:
         """Whether it is boosted trees or a linear classifier, which have a raw score before their link."""
         return self._raw_scorer is not None
+
+    @cached_property
+    def as_given(self) -> "Model":
+        """The model for rows made of real cells, which it gets in the float32 that the user's data has.
+
+        A Pipeline rounds lime's float64 otherwise, which can move a row across a tree's split. For any other
+        data this is the model itself.
+        """
+        if self.form.as_given or not self.form.real_dtypes:
+            return self
+        narrow = replace(self, form=replace(self.form, as_given=True))
+        object.__setattr__(narrow, "_lock", self._lock)  # they call one source
+        return narrow
 
     @cached_property
     def input_features(self) -> list[int]:
@@ -108,18 +134,18 @@ class Model:
         """
         predictor = self._raw_scorer if margin else self._predictor
         assert predictor is not None
-        with self._turn, quietly():
+        with self._turn, quietly(), configured(self.configuration):
             try:
                 outputs = np.array(np.asarray(predictor(table)))
             except SystemExit as ending:  # it would end the command with the model's status, even 0
                 raise RuntimeError(f"the model called exit({ending.code!r})") from None
-        if len(table) == 1:
+        if count_rows(table) == 1:
             return outputs.reshape(1, -1)  # a model's squeeze() drops a lone row's axis
         return outputs
 
     def numbers(self, table: Any) -> Floats:
         """Return what `call` gives for `table` as floats, with a row for each of the table's."""
-        return self.call(table).astype(np.float64).reshape(len(table), -1)
+        return self.call(table).astype(np.float64).reshape(count_rows(table), -1)
 
     def predict(self, samples: Floats, margin: bool = False) -> Floats:
         """Return a row for each of lime's `samples`, with a probability for each class or with one value.
@@ -176,6 +202,7 @@ class Model:
                 "float32": self.float32,
                 "versions": self.versions,
                 "form": asdict(self.form),
+                "configuration": self.configuration,
             }
         )
         if isinstance(self.source, SpecFunction):
@@ -183,7 +210,8 @@ class Model:
             return StoredModel("function", json.dumps(where).encode(), facts)
         stored = self._in_own_format(facts)
         if stored is None:
-            stored = StoredModel("pickle", pickle_with_code(self.source), facts)
+            content = (self.source, self.objects) if self.objects else self.source
+            stored = StoredModel("pickle", pickle_with_code(content), facts)
         limits.check_limit(len(stored.payload), limits.MAX_MODEL_BYTES, "model", "bytes")
         return stored
 
@@ -202,11 +230,11 @@ class Model:
 
     @cached_property
     def _decoder(self) -> Decoder:
-        return Decoder(self.form, self.columns)
+        return Decoder(self.form, self.columns, self.objects)
 
     @cached_property
     def _predictor(self) -> Callable[[Any], Any]:
-        return self.description.library.predictor(self.source)
+        return self.description.library.predictor(self.source, self.task)
 
     @cached_property
     def _raw_scorer(self) -> RawScores | None:
@@ -231,7 +259,8 @@ class Model:
         if self.probes is None:  # with nothing to compare on, only a bare booster is sure to be the same
             return None if hasattr(self.source, "fit") else stored
         before = probe_outputs(self.predict, self.probes[:N_FIRST])
-        after = probe_outputs(load_model(stored, self.columns).predict, self.probes[:N_FIRST])
+        as_stored = tuple(replace(column, objects={}) for column in self.columns)
+        after = probe_outputs(load_model(stored, as_stored).predict, self.probes[:N_FIRST])
         return stored if np.array_equal(before, after, equal_nan=True) else None
 
 
@@ -260,15 +289,18 @@ def load_model(stored: StoredModel, columns: tuple[Column, ...]) -> Model:
     try:
         facts = json.loads(stored.description)
         versions = facts.get("versions", {})
+        source, objects = _load_source(stored)
         return Model(
             name=facts["name"],
             task=facts["task"],
             classes=tuple(facts["classes"]),
             float32=facts["float32"],
-            description=ModelDescription(_load_source(stored)),
-            form=InputForm(**facts["form"]),
+            description=ModelDescription(source),
+            form=InputForm.from_json(facts["form"]),
             columns=tuple(columns),
             versions=versions,
+            configuration=facts.get("configuration"),
+            objects=objects,
         )
     except InputError:
         raise
@@ -280,13 +312,14 @@ def load_model(stored: StoredModel, columns: tuple[Column, ...]) -> Model:
         raise import_problem(error) or StoredModelError(message) from error
 
 
-def _load_source(stored: StoredModel) -> Any:
+def _load_source(stored: StoredModel) -> tuple[Any, Objects]:
     if stored.kind == "pickle":
-        return pickle.loads(stored.payload)
+        content = pickle.loads(stored.payload)
+        return content if type(content) is tuple else (content, {})
     if stored.kind == "function":
         where = json.loads(stored.payload)
-        return SpecFunction(where["function"], Path(where["folder"]))
-    return LIBRARIES[stored.kind].from_native(stored.payload)
+        return SpecFunction(where["function"], Path(where["folder"])), {}
+    return LIBRARIES[stored.kind].from_native(stored.payload), {}
 
 
 def _unpickled(content: bytes) -> Model:

@@ -8,11 +8,13 @@ from limesweep.data.dataset import text_of
 from limesweep.data.encode import Target
 from limesweep.data.series import refuse_unstorable
 from limesweep.errors import InputError
+from limesweep.models.description import ModelDescription
 from limesweep.models.libraries.scikit_learn import ONE_OUTPUT
 from limesweep.records import Floats
 from limesweep.settings import Task
 
 _ROUNDING = 1e-6
+_ROUNDED_TOTAL = 0.05  # a service may give each probability to two decimals
 _MOST_LABELS = 20
 _GIVES_LABELS = (
     "The model gives labels instead of probabilities. Give one with predict_proba, or a function that "
@@ -21,20 +23,27 @@ _GIVES_LABELS = (
 
 
 def task_and_classes(
-    answers: Any, task: Task | None, own_classes: list[Any], target: Target | None
+    answers: Any, task: Task | None, model: ModelDescription, target: Target | None
 ) -> tuple[Task, tuple[str, ...]]:
     """Return a model's task, and the class behind each of its outputs.
 
     Args:
         answers: What it returned, as an array with a row for each probe.
         task: The task, if the model or the user has said.
-        own_classes: The classes that the model names, if any.
+        model: What it says about itself.
         target: The training data's target, if there is one.
     """
     outputs = _finite_rows(answers)
     task = task or _likely_task(outputs, target)
     if task == "classification":
-        return task, _classes(outputs, tuple(map(text_of, own_classes)), target)
+        classes = _classes(outputs, tuple(map(text_of, model.classes)), target)
+        has_one_class_a_row = target is not None and len(target.values) == len(classes) > 2
+        if _are_separate_labels(outputs) and not has_one_class_a_row and not model.is_one_vs_all:
+            raise InputError(
+                "The model's probabilities for a row do not add up to 1, so it predicts several labels, and "
+                f"not one class. {ONE_OUTPUT.format('predict_proba(x)[:, 0]')}"
+            )
+        return task, classes
     if outputs.shape[1] != 1:
         raise InputError(
             f"A regression should give one value for a row, and the model gives {outputs.shape[1]}. "
@@ -58,6 +67,12 @@ def _finite_rows(answers: Any) -> Floats:
 
 def _are_probabilities(outputs: Floats) -> bool:
     return bool(outputs.min() >= -_ROUNDING and outputs.max() <= 1 + _ROUNDING)
+
+
+def _are_separate_labels(outputs: Floats) -> bool:
+    totals = outputs.sum(axis=1)
+    is_off = (np.abs(totals - 1) > _ROUNDED_TOTAL) & (totals > 0)  # an outlier may get no class at all
+    return outputs.shape[1] > 1 and bool(is_off.any())
 
 
 def _likely_task(outputs: Floats, target: Target | None) -> Task:

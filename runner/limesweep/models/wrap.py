@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from limesweep.data.dataset import Dataset, input_columns
-from limesweep.data.encode import Target
+from limesweep.data.encode import EncodedData, Target
+from limesweep.data.tables import GivenRows
 from limesweep.errors import InputError, describe
 from limesweep.models import matching
+from limesweep.models.configuration import current_configuration
 from limesweep.models.decode import InputForm
 from limesweep.models.description import ModelDescription
 from limesweep.models.libraries import FUNCTION, LIBRARIES, import_problem, library_of
@@ -22,7 +24,7 @@ from limesweep.models.outputs import task_and_classes
 from limesweep.models.probes import N_FIRST, probe_samples
 from limesweep.models.trials.batches import independent_of_batches
 from limesweep.models.trials.codes import columns_taken_as_codes
-from limesweep.models.trials.precision import check_precision
+from limesweep.models.trials.real_rows import difference_on, in_learnt_order, with_real_dtypes
 from limesweep.models.trials.spelling import with_learnt_spellings
 from limesweep.models.trials.units import check_units
 from limesweep.models.user_code import Folder
@@ -64,24 +66,18 @@ def read_model_file(path: Path, folder: Path) -> Any:
 
 
 def wrap_model(
-    given: Any,
-    dataset: Dataset,
-    target: Target | None,
-    task: Task | None,
-    labels: list[Any] | None,
-    screen: ProbeScreen | None,
+    given: Any, dataset: Dataset, data: EncodedData, task: Task | None, screen: ProbeScreen | None
 ) -> Model:
     """Make a Model of a user's ready model, or refuse one that cannot be explained.
 
     Args:
         given: A fitted estimator, its bound `predict_proba`, a booster or a function. It is not changed.
         dataset: The data that it is to be explained on.
-        target: The training data's target, if there is one.
+        data: Has the target, and what the user's own table was like.
         task: The task that the user gave, if any.
-        labels: The data's column labels, or None if it came as an array.
         screen: Tries samples in a worker first, if the model may crash. None where there is no worker.
     """
-    source = _owner_of(given)
+    source = owner_of(given)
     library = library_of(source)
     if isinstance(source, type):
         raise InputError(f"The model should be a fitted {source.__name__}, not the class itself.")
@@ -93,9 +89,12 @@ def wrap_model(
         raise InputError(f"This {type(source).__name__} is not fitted yet.")
     task = library.task(source, task)
     description = ModelDescription(library.copy(source))
-    forms = matching.input_forms(description, input_columns(dataset.columns), labels)
-    model = examine(description, forms, dataset, target, task, screen)
-    check_precision(model, dataset.train)
+    kind = data.given.kind if data.given else None
+    forms = matching.input_forms(description, input_columns(dataset.columns), data.labels, kind)
+    model = examine(description, forms, dataset, data.target, task, screen, data.given)
+    if data.target and not description.classes and model.classes == data.target.classes:
+        with muted():
+            model = in_learnt_order(model, dataset, data.target, screen if model.may_crash else None)
     return model
 
 
@@ -106,8 +105,9 @@ def examine(
     target: Target | None,
     task: Task | None,
     screen: ProbeScreen | None = None,
+    given: GivenRows | None = None,
 ) -> Model:
-    """Find out what only calling a model can show. It gets no real row, which might crash the process.
+    """Find out what only calling a model can show.
 
     Args:
         description: The fitted model, which is changed to predict on one thread.
@@ -116,16 +116,30 @@ def examine(
         target: The training data's target, if there is one.
         task: The task, if the model or the user has said.
         screen: Tries samples in a worker first, if the model may crash. None where there is no worker.
+        given: Some training rows as the user gave them, if they came from Python.
     """
     for part in description.parts:
         library_of(part).restrain(part)
     if not description.runs_own_code:
         screen = None
     with muted():
-        model, answers = _in_first_working_form(description, forms, dataset, screen)
+        unexamined = Model(
+            name=description.name,
+            task=task or "classification",
+            classes=(),
+            float32=False,
+            description=description,
+            form=InputForm("codes", []),
+            columns=dataset.columns,
+            versions=description.versions,
+            configuration=current_configuration(),
+            objects={column.name: column.objects for column in dataset.columns if column.objects},
+        )
+        model, answers = _in_first_working_form(unexamined, forms, dataset, screen, given)
         model = with_learnt_spellings(model, screen)
-        task, classes = task_and_classes(answers, task, description.classes, target)
-        model = replace(model, task=task, classes=classes, float32=answers.dtype == np.float32)
+        task, classes = task_and_classes(answers, task, description, target)
+        float32 = answers.dtype == np.float32 or bool(model.form.real_dtypes)
+        model = replace(model, task=task, classes=classes, float32=float32)
         model = independent_of_batches(model)
         check_units(model)
     title = description.library.title
@@ -133,8 +147,8 @@ def examine(
     return model
 
 
-def _owner_of(given: Any) -> Any:
-    """lime's users pass `model.predict_proba`, and the model itself says more about its columns."""
+def owner_of(given: Any) -> Any:
+    """Return the `given` model. lime's users pass its `predict_proba`, which says nothing of its columns."""
     owner = getattr(given, "__self__", None)
     if not hasattr(owner, "get_params") and package_of(owner) not in LIBRARIES:
         return given
@@ -144,35 +158,40 @@ def _owner_of(given: Any) -> Any:
 
 
 def _in_first_working_form(
-    description: ModelDescription, forms: Iterable[InputForm], dataset: Dataset, screen: ProbeScreen | None
+    unexamined: Model,
+    forms: Iterable[InputForm],
+    dataset: Dataset,
+    screen: ProbeScreen | None,
+    given: GivenRows | None,
 ) -> tuple[Model, Any]:
-    """The model in the first form in which it answers any probe, and its answers.
+    """The model in the first form that gets answers to probes, and the user's own outputs for real rows.
 
-    Its task, classes and precision are not known yet.
+    Its task, classes and precision are not known yet. Its answers to the probes are returned too.
     """
     probes = probe_samples(dataset)
-    failures = []
+    failures, differences = [], []
     for form in forms:
-        model = Model(
-            name=description.name,
-            task="regression",
-            classes=(),
-            float32=False,
-            description=description,
-            form=form,
-            columns=dataset.columns,
-            versions=description.versions,
-        )
-        survived = screen(model, probes) if screen else probes
+        model = replace(unexamined, form=form)
+        survived = screen.survivable(model, probes) if screen else probes
         model = replace(model, probes=survived)
         coded = columns_taken_as_codes(model, dataset, screen)
         matching.require_categorical([dataset.columns[j] for j in coded])
         try:
-            return model, _answers(model, survived[:N_FIRST])
+            answers = _answers(model, survived[:N_FIRST])
         except _NoAnswerError as failure:
             failures.append((form, failure))
+            continue
+        if form.container != "codes":
+            model = with_real_dtypes(model)
+        difference = difference_on(given, model, screen) if given else None
+        if difference is None:
+            return model, answers
+        differences.append(difference)
+    if differences:
+        raise InputError(differences[0])
     likeliest, first_failure = failures[0]
-    absent = [name for name in description.schema.names or () if name not in likeliest.labels]
+    schema = unexamined.description.schema
+    absent = [name for name in schema.names or () if name not in (*likeliest.labels, schema.constant)]
     reason = matching.mismatch(absent, []) if absent else "The model failed on every trial sample."
     raise InputError(f"{reason} {first_failure}") from first_failure.__cause__
 

@@ -49,6 +49,7 @@ class SweepRequest:
         row_ids = data.choose(experiment.repeat.rows)
         check_table_size(len(row_ids), len(data.columns), "repeat.rows")
         self.dataset = data.select(row_ids)
+        data.name_new_categories(row_ids)
         self.plan = plan_jobs(experiment, tuple(row_ids), len(self.dataset.features.names), functions)
         if self.dataset.groups:
             _check_take_groups(self.settings)
@@ -166,6 +167,8 @@ def request_from_objects(
         about_data: The keywords of `encode_objects`.
     """
     from limesweep.data.objects import encode_objects, plain
+    from limesweep.models.description import ModelDescription
+    from limesweep.models.wrap import owner_of
 
     keys = {
         "name": name,
@@ -178,7 +181,8 @@ def request_from_objects(
     given: dict[str, Function] = {}
     experiment = validated(Experiment, {key: with_names(value, given) for key, value in plain(keys).items()})
     functions = find_functions(experiment.methods, Path.cwd(), given)
-    return _request_for(model, experiment, encode_objects(train, explain, **about_data), functions)
+    data = encode_objects(train, explain, ModelDescription(owner_of(model)), **about_data)
+    return _request_for(model, experiment, data, functions)
 
 
 def _trained_request(spec: Spec, folder: Path, functions: Functions) -> SweepRequest:
@@ -222,6 +226,6 @@ def _request_for(
     from limesweep.models.wrap import wrap_model
 
     def wrapped(dataset: Dataset, screen: "ProbeScreen | None") -> "Model":
-        return wrap_model(model, dataset, data.target, experiment.model.task, data.labels, screen)
+        return wrap_model(model, dataset, data, experiment.model.task, screen)
 
     return SweepRequest(experiment, data, wrapped, functions)

@@ -3,7 +3,6 @@
 import socket
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -20,7 +19,7 @@ from limesweep.running.loading import function_blobs, read_code
 from limesweep.running.provenance import library_versions
 from limesweep.running.recognition import first_result_blobs
 from limesweep.running.resume import continued_problem
-from limesweep.running.screening import RowScreen, prepare, survivable_probes
+from limesweep.running.screening import RowScreen, WorkerScreen, prepare
 from limesweep.running.trust import StoredCode, remember_training, was_trained_here
 from limesweep.running.workers.protocol import Worker
 from limesweep.settings import Discretizer, Setting
@@ -69,7 +68,7 @@ def enqueue(database: Database, request: SweepRequest, worker: Worker, trust: st
 
 
 def _start_sweep(database: Database, request: SweepRequest, worker: Worker) -> Enqueued | None:
-    prepared = PreparedModel.of(request.build_model(partial(survivable_probes, worker)), request.dataset)
+    prepared = PreparedModel.of(request.build_model(WorkerScreen(worker)), request.dataset)
     predict = RowScreen(prepared, worker).predict
     problem = request.new_problem(prepared, predict)
     problem = prepare(problem, request.settings, worker)

@@ -1,7 +1,5 @@
 """Checking that a request continues the stored sweep of its name, and joining their rows."""
 
-from functools import partial
-
 import numpy as np
 
 from limesweep.data.dataset import Dataset
@@ -14,7 +12,7 @@ from limesweep.problem.problem import Problem
 from limesweep.problem.request import SweepRequest
 from limesweep.running.loading import load_stored_model, read_code, read_data, stored_problem
 from limesweep.running.recognition import recognise
-from limesweep.running.screening import prepare, survivable_probes
+from limesweep.running.screening import WorkerScreen, prepare
 from limesweep.running.trust import was_trained_here
 from limesweep.running.workers.protocol import Worker
 from limesweep.store import sweeps
@@ -148,7 +146,7 @@ def _same_model(
                 return load_stored_model(sweep, code.model, request.dataset), True
             except StoredModelError as error:
                 obstacle = error  # newer libraries cannot load it, but may train the same model
-    model = request.build_model(partial(survivable_probes, worker))
+    model = request.build_model(WorkerScreen(worker))
     assert model.probes is not None
     if difference := fingerprint.among(model.probes).difference(model.predict):
         raise obstacle or differs(sweep, f"another model: {difference}")

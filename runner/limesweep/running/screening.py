@@ -1,5 +1,6 @@
 """Calling a model that might crash, in a worker, so that a crash fails only the inputs that caused it."""
 
+import pickle
 import uuid
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -9,6 +10,7 @@ from limesweep.errors import LimesweepError
 from limesweep.models.model import Model
 from limesweep.models.muting import muted
 from limesweep.models.probes import N_FIRST
+from limesweep.models.user_code import pickle_with_code
 from limesweep.problem.parts import Key, Part
 from limesweep.problem.predictor import ModelError, Predictor
 from limesweep.problem.prepared import PreparedModel
@@ -128,20 +130,31 @@ class _UnexaminedModel:
         return self._model.portable(remote)
 
 
-def survivable_probes(worker: Worker, model: Model, probes: Floats) -> Floats:
-    """The probes on which a new model doesn't crash, and on which this process may therefore call it.
+class WorkerScreen:
+    """Tries a new model in a `worker`, since it might crash its process."""
 
-    Args:
-        worker: Tries them.
-        model: The model.
-        probes: The probes to try.
-    """
-    try_out = partial(worker.call, _UnexaminedModel(model), Predictor.try_out)
-    try:
-        try_out(probes)
-    except WorkerDiedError:
-        return _survivable_one_by_one(try_out, probes[:N_FIRST])  # each crash costs a new process
-    return probes
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+
+    def survivable(self, model: Model, probes: Floats) -> Floats:
+        """The `probes` on which the `model` doesn't crash, and on which this process may therefore call it."""
+        try_out = partial(self._worker.call, _UnexaminedModel(model), Predictor.try_out)
+        try:
+            try_out(probes)
+        except WorkerDiedError:
+            return _survivable_one_by_one(try_out, probes[:N_FIRST])  # each crash costs a new process
+        return probes
+
+    def run(self, model: Model, trial: Callable[[Model], Any]) -> Any:
+        """What a `trial` gives for the `model` in the worker, or None if the model crashes."""
+        try:
+            return despite_deaths(self._worker.call, _UnexaminedModel(model), _tried, pickle_with_code(trial))
+        except WorkerDiedError:
+            return None
+
+
+def _tried(predictor: Predictor, trial: bytes) -> Any:
+    return pickle.loads(trial)(predictor.model)
 
 
 def _survivable_one_by_one(try_out: Callable[[Floats], None], probes: Floats) -> Floats:

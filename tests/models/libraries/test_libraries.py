@@ -6,6 +6,7 @@ import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import catboost
 import joblib
@@ -231,7 +232,11 @@ def test_a_library_that_cannot_start_gets_its_remedy(study, tmp_path):
 def test_a_pipeline_with_the_users_own_step_is_screened(step, own):
     screened = []
     request = from_frame(make_pipeline(step, light()).fit(NUMBERS, Y), NUMBERS)
-    model = request.build_model(lambda _model, probes: screened.append(len(probes)) or probes)
+    screen = SimpleNamespace(
+        survivable=lambda _model, probes: screened.append(len(probes)) or probes,
+        run=lambda model, trial: trial(model),
+    )
+    model = request.build_model(screen)
     assert (model.may_crash, bool(screened)) == (own, own)
 
 

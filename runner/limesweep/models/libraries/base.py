@@ -19,6 +19,7 @@ class Schema(NamedTuple):
             its "text". Only boosters read codes or text.
         categorical: The places of the columns that it takes as categories.
         levels: The categories of each `category` column in order, or None if it has not recorded them.
+        constant: The name of a column of ones, which its predictor adds to a table that lacks it.
     """
 
     n_columns: int | None = None
@@ -26,6 +27,7 @@ class Schema(NamedTuple):
     reads: Literal["any", "code", "text"] = "any"
     categorical: frozenset[int] = frozenset()
     levels: list[list[Any]] | None = None
+    constant: str | None = None
 
 
 class TrainingData(NamedTuple):
@@ -61,8 +63,8 @@ class Library:
     optional = False
     suffixes: tuple[str, ...] = ()
 
-    def predictor(self, source: Any) -> Callable[[Any], Any]:
-        """Return the function from a table to the probabilities or values of the model `source`."""
+    def predictor(self, source: Any, task: Task) -> Callable[[Any], Any]:
+        """Return the function from a table to the model `source`'s probabilities or values, by `task`."""
         return source
 
     def schema(self, source: Any) -> Schema:
@@ -81,6 +83,10 @@ class Library:
     def classes(self, source: Any) -> list[Any]:
         """Return the classes of the fitted model `source`, or nothing if it knows them only by number."""
         return []
+
+    def is_one_vs_all(self, source: Any) -> bool:
+        """Return whether `source` gives each row one class, by probabilities that need not add up to 1."""
+        return False
 
     def is_fitted(self, source: Any) -> bool:
         """Return False if `source`, a model or a part of one, is known not to be fitted."""

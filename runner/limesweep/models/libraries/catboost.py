@@ -1,5 +1,6 @@
 """CatBoost's estimators, and its class that serves any task."""
 
+import json
 import tempfile
 from collections.abc import Callable, Collection
 from functools import partial
@@ -24,8 +25,8 @@ class CatBoost(ScikitLearn):
     optional = True
     suffixes = (".cbm",)
 
-    def predictor(self, source: Any) -> Callable[[Any], Any]:
-        predict: Callable[..., Any] = super().predictor(source)
+    def predictor(self, source: Any, task: Task) -> Callable[[Any], Any]:
+        predict: Callable[..., Any] = super().predictor(source, task)
         if package_of(source) == self.package:
             predict = partial(predict, thread_count=1)
         if not hasattr(source, "predict_proba") and _classifies(source):
@@ -46,6 +47,9 @@ class CatBoost(ScikitLearn):
         if _classifies(source):
             return "classification"
         return super().task(source, asked) or "regression"
+
+    def is_one_vs_all(self, source: Any) -> bool:
+        return self.is_fitted(source) and _loss(source).startswith("MultiClassOneVsAll")
 
     def is_fitted(self, source: Any) -> bool:
         return source.is_fitted()
@@ -79,7 +83,14 @@ class CatBoost(ScikitLearn):
 
 
 def _classifies(model: Any) -> bool:
-    return model.get_all_params().get("loss_function", "").startswith(_CLASSIFYING)
+    loss = _loss(model)
+    return loss.startswith(_CLASSIFYING) if loss else len(model.classes_) > 0
+
+
+def _loss(model: Any) -> str:
+    """The loss of training. A blend may have none, and `get_all_params` fails on it."""
+    parameters = json.loads(dict(model.get_metadata()).get("params") or "{}")
+    return parameters.get("loss_function", {}).get("type", "")
 
 
 def _with_integer_codes(table: Any, categorical: list[int]) -> Any:

@@ -18,24 +18,30 @@ class LightGBM(ScikitLearn):
     title = "LightGBM"
     suffixes = (".txt",)
 
-    def predictor(self, source: Any) -> Callable[[Any], Any]:
+    def predictor(self, source: Any, task: Task) -> Callable[[Any], Any]:
         if hasattr(source, "fit"):
-            return super().predictor(source)
+            return super().predictor(source, task)
         return partial(source.predict, num_threads=1)
 
     def schema(self, source: Any) -> Schema:
         booster = self.booster(source)
         names = booster.feature_name()
-        infos = booster.dump_model(num_iteration=1)["feature_infos"]
-        flagged = frozenset(i for i, name in enumerate(names) if infos.get(name, {}).get("values"))
+        # A number's entry is "[lowest:highest]" or "none", and a category's is its codes.
+        infos = header(booster)["feature_infos"].split()
+        flagged = frozenset(i for i, info in enumerate(infos) if info != "none" and not info.startswith("["))
         named = names != [f"Column_{i}" for i in range(len(names))]
         return Schema(len(names), names if named else None, "code", flagged, booster.pandas_categorical or [])
 
     def task(self, source: Any, asked: Task | None) -> Task | None:
         if hasattr(source, "fit"):
             return super().task(source, asked)
-        objective = source.dump_model(num_iteration=1).get("objective", "").partition(" ")[0]
+        objective = header(source).get("objective", "").partition(" ")[0]
         return asked or ("classification" if objective in _CLASSIFYING else "regression")
+
+    def is_one_vs_all(self, source: Any) -> bool:
+        return self.is_fitted(source) and header(self.booster(source)).get("objective", "").startswith(
+            "multiclassova"
+        )
 
     def is_fitted(self, source: Any) -> bool:
         return not hasattr(source, "fit") or source.__sklearn_is_fitted__()
@@ -64,14 +70,28 @@ class LightGBM(ScikitLearn):
         return lightgbm.Booster(model_str=content.decode("utf-8-sig").replace("\r\n", "\n"))
 
     def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
-        from lightgbm.basic import _ConfigAliases  # its only list of the parameters that it takes
-
-        aliases = _ConfigAliases._get_all_param_aliases().values()
-        known = {name for names in aliases for name in names}.union(type(estimator)().get_params())
-        refuse_unknown_params(self.title, given, known)
+        parameters = _parameters()
+        if parameters:
+            refuse_unknown_params(self.title, given, parameters.union(type(estimator)().get_params()))
         fix_seed(estimator, given)
         if data.small:
             estimator.set_params(n_jobs=1)
-        if "verbosity" not in given:
+        if parameters and "verbosity" not in given:  # else LightGBM is left to warn of an unknown one
             estimator.set_params(verbose=-1)
         return estimator.fit(data.table, data.answers, categorical_feature=data.categorical or "auto")
+
+
+def header(booster: Any) -> dict[str, str]:
+    """Return the first lines of a `booster`'s text. `dump_model` fails on a backslash in a column's name."""
+    lines = booster.model_to_string(num_iteration=1).partition("\n\n")[0].split("\n")
+    return dict(line.partition("=")[::2] for line in lines)
+
+
+def _parameters() -> set[str]:
+    """The parameters that LightGBM takes. Its only list is private, so a later version may give none."""
+    try:
+        from lightgbm.basic import _ConfigAliases
+
+        return {name for names in _ConfigAliases._get_all_param_aliases().values() for name in names}
+    except (ImportError, AttributeError, TypeError):
+        return set()

@@ -30,8 +30,9 @@ class ScikitLearn(Library):
     package = "sklearn"
     title = "scikit-learn"
 
-    def predictor(self, source: Any) -> Callable[[Any], Any]:
-        method = getattr(source, "predict_proba", None) or source.predict
+    def predictor(self, source: Any, task: Task) -> Callable[[Any], Any]:
+        gives_values = task == "regression" and hasattr(source, "predict")
+        method = source.predict if gives_values else getattr(source, "predict_proba", None) or source.predict
         if _takes_verbose(method):
             return partial(method, verbose=0)  # Keras draws a progress bar
         return method
@@ -46,10 +47,12 @@ class ScikitLearn(Library):
 
     def task(self, source: Any, asked: Task | None) -> Task | None:
         name, kind = type(source).__name__, _estimator_type(source)
-        if any(np.ndim(each) for each in getattr(source, "classes_", ())):
+        classes = self.classes(source)
+        if any(np.ndim(each) for each in classes):
             raise InputError(f"{name} predicts several targets. {ONE_OUTPUT.format('predict_proba(x)[0]')}")
         if hasattr(source, "predict_proba"):
-            own = _TASKS.get(kind, "classification")
+            serves_either_task = kind is None and not classes and hasattr(source, "predict")
+            own = _TASKS.get(kind, asked if asked and serves_either_task else "classification")
         elif kind in _SCORES:
             raise InputError(
                 f"{name} gives labels, which are not quantities. Give a function that returns a score, "
@@ -69,7 +72,8 @@ class ScikitLearn(Library):
         return own
 
     def classes(self, source: Any) -> list[Any]:
-        return list(getattr(source, "classes_", ()))
+        classes = getattr(source, "classes_", None)
+        return [] if classes is None else list(classes)
 
     def calls_back(self, source: Any) -> bool:
         return any(

@@ -20,14 +20,23 @@ class XGBoost(ScikitLearn):
     optional = True
     suffixes = (".json", ".ubj")
 
-    def predictor(self, source: Any) -> Callable[[Any], Any]:
+    def predictor(self, source: Any, task: Task) -> Callable[[Any], Any]:
         import xgboost
+        from scipy.special import softmax
 
         if hasattr(source, "fit"):
-            return super().predictor(source)
-        if _is_linear(source):
-            return lambda table: source.predict(xgboost.DMatrix(table, nthread=1))
-        return source.inplace_predict
+            return super().predictor(source, task)
+        gives_labels = task == "classification" and config(source)["objective"]["name"] == "multi:softmax"
+        is_linear = _is_linear(source)
+
+        def predict(table: Any) -> Any:
+            if is_linear:
+                outputs = source.predict(xgboost.DMatrix(table, nthread=1), output_margin=gives_labels)
+            else:
+                outputs = source.inplace_predict(table, predict_type="margin" if gives_labels else "value")
+            return softmax(outputs, axis=1) if gives_labels else outputs  # as XGBClassifier does
+
+        return predict
 
     def schema(self, source: Any) -> Schema:
         booster = _whole(source)

@@ -39,7 +39,7 @@ def columns_taken_as_codes(model: Model, dataset: Dataset, screen: ProbeScreen |
     trial = _CodeTrial(model, candidates)
     if screen:
         samples = np.vstack([trial.moved(list(candidates), step) for step in (0, *_STEPS)])
-        if len(screen(model, samples)) < len(samples):
+        if len(screen.survivable(model, samples)) < len(samples):
             return []
     return trial.search()
 

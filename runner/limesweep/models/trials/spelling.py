@@ -155,7 +155,7 @@ class _SpellingTrial:
     def _outputs_or_nan(self, model: Model) -> Floats:
         """Return NaN if the model raises or crashes, since it need not take text, or a new category."""
         failed = np.full_like(self._usual, np.nan)
-        if self._screen and len(self._screen(model, self._samples)) < len(self._samples):
+        if self._screen and len(self._screen.survivable(model, self._samples)) < len(self._samples):
             return failed
         try:
             return _outputs(model, self._samples)

@@ -5,6 +5,7 @@ import logging
 import numpy as np
 
 from limesweep.errors import describe, quietly
+from limesweep.models.configuration import configured
 from limesweep.models.model import Model
 from limesweep.trees.convert.inputs import InputTable
 from limesweep.trees.convert.known import UnsupportedModelError
@@ -20,7 +21,7 @@ def to_forest(model: Model) -> Forest | None:
     The log says which, and why. Only the libraries' own code runs here, never a user's.
     """
     try:
-        with quietly(), np.errstate(all="ignore"):
+        with quietly(), np.errstate(all="ignore"), configured(model.configuration):
             table = InputTable.given_to(model)
             root = convert(model.source, table)
             if isinstance(root, Trees) and len(model.classes) == 2 and len(root.leaves.base) == 1:

@@ -1,0 +1,137 @@
+"""Trials on some of the user's real rows. A model that might crash meets them only in a worker.
+
+Probes compare limesweep's input with itself. Only the user's own table shows what a model should answer.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from limesweep.data.dataset import Dataset, input_columns
+from limesweep.data.encode import Target
+from limesweep.data.tables import GivenRows, take
+from limesweep.errors import InputError
+from limesweep.models.model import Model, ProbeScreen
+from limesweep.models.probes import largest_finite, probe_outputs
+from limesweep.records import Floats
+from limesweep.text import listed
+
+_NOTICEABLE = 1e-5  # of the largest output: more than any rounding
+_ROWS_FOR_CLASSES = 1000
+_CLEAR_LEAD = 3  # standard errors
+
+
+def with_real_dtypes(model: Model) -> Model:
+    """Return the `model`, set to get real rows in the data's own float32 if that can change its output."""
+    dtypes = {}
+    for column in model.columns:
+        if column.categories is None and str(column.own_type).startswith(("float", "int", "uint", "Float")):
+            name = str(column.own_type).lower().removesuffix("[pyarrow]")
+            dtypes[column.name] = "float32" if name == "float" else name
+    if {"float32", "float16"}.isdisjoint(dtypes.values()) or not model.description.computes_columns:
+        return model
+    return replace(model, form=replace(model.form, real_dtypes=dtypes))
+
+
+def difference_on(given: GivenRows, model: Model, screen: ProbeScreen | None) -> str | None:
+    """Return how a model answers otherwise to rebuilt rows than to the user's own, or None if it doesn't.
+
+    Args:
+        given: Some training rows as the user gave them.
+        model: The model, in the form to be tried.
+        screen: Runs the trial in a worker, if the model may crash.
+    """
+    return _run(partial(_difference, given), model, screen)
+
+
+def in_learnt_order(model: Model, dataset: Dataset, target: Target, screen: ProbeScreen | None) -> Model:
+    """Return a model that knows its classes only by number, with their names in the order that it learnt.
+
+    The codes of a `category` target follow the dtype's order, and a LabelEncoder's follow the spelling.
+
+    Args:
+        model: A model whose classes are the target's sorted values.
+        dataset: Has the training rows, on which its outputs fit the target in only one of the two orders.
+        target: The training rows' target.
+        screen: Runs the trial in a worker, if the model may crash.
+    """
+    order = np.array(target.own_order, dtype=np.int64)
+    if (np.diff(order) > 0).all():
+        return model
+    known = np.flatnonzero(target.codes < len(order))
+    rows = np.random.RandomState(0).permutation(known)[:_ROWS_FOR_CLASSES]
+    outputs = _run(partial(_outputs, dataset.train[rows]), model, screen)
+    in_own_order = tuple(model.classes[place] for place in order)
+    if outputs is not None and outputs.shape[1] == len(order):
+        codes, each = target.codes[rows], np.arange(len(rows))
+        leads = outputs[each, np.argsort(order)[codes]] - outputs[each, codes]
+        leads = leads[np.isfinite(leads)]
+        if abs(leads.sum()) > _CLEAR_LEAD * leads.std() * np.sqrt(len(leads)):
+            return replace(model, classes=in_own_order) if leads.sum() > 0 else model
+    raise InputError(
+        f"The model does not name its classes, and its outputs don't show whether they are "
+        f"{listed(in_own_order)} or {listed(model.classes)}. Give {target.name!r} as the numbers that the "
+        "model was trained on."
+    )
+
+
+def _run(trial: Callable[[Model], Any], model: Model, screen: ProbeScreen | None) -> Any:
+    return screen.run(model, trial) if screen else trial(model)
+
+
+def _outputs(rows: Floats, model: Model) -> Floats:
+    return probe_outputs(model.predict, rows)
+
+
+def _difference(given: GivenRows, model: Model) -> str | None:
+    model = model.as_given
+
+    def of_given(rows: Any) -> Floats:
+        table = take(given.table, rows, model.form.order)
+        if model.form.container == "frame" and isinstance(table, np.ndarray) and not given.kind:
+            table = pd.DataFrame(table, columns=model.form.labels)
+        return model.numbers(table)
+
+    def of_rebuilt(rows: Any) -> Floats:
+        return model.numbers(model.model_input(given.encoded[rows]))
+
+    rows: Any = np.arange(len(given.encoded))
+    expected = probe_outputs(of_given, rows)
+    answered = np.isfinite(expected).all(axis=1)
+    if not answered.any():  # the model needs its table mended, as when text is to be a `category`
+        return None
+    if not answered.all():  # both sides get the same batch
+        rows = rows[answered]
+        expected = probe_outputs(of_given, rows)
+    found = probe_outputs(of_rebuilt, rows)
+    rounding = _NOTICEABLE * largest_finite(expected)
+    if found.shape != expected.shape:
+        return None  # it fails on rebuilt rows, which is never silent
+    differs = (np.abs(found - expected) > rounding).any(axis=1)
+    if not differs.any() or (np.abs(probe_outputs(of_given, rows) - expected) > rounding).any():
+        return None  # a model that is not deterministic is refused for that
+    return (
+        f"For {differs.sum():,} of {len(rows):,} training rows, the model's output for your own table "
+        f"differs, by up to {largest_finite(found - expected):.3g}, from that for the table that limesweep "
+        f"makes of them.{_suspects(model, given)} That table has no index, has its numbers as float64, and "
+        "has one category for values that print alike. Let the model convert what it needs, or list codes "
+        "under `categorical`."
+    )
+
+
+def _suspects(model: Model, given: GivenRows) -> str:
+    """A sentence that names the columns whose values or types have changed, if any have."""
+    rebuilt = model.model_input(given.encoded)
+    if not isinstance(rebuilt, pd.DataFrame) or not isinstance(given.table, pd.DataFrame):
+        return ""
+    columns = input_columns(model.columns)
+    changed = [
+        columns[j].name
+        for place, j in enumerate(model.form.order)
+        if list(map(repr, rebuilt.iloc[:, place])) != list(map(repr, given.table.iloc[:, j]))
+    ]
+    return f" The two differ in {listed(changed)}." if changed else ""

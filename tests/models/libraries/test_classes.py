@@ -1,0 +1,105 @@
+"""The explained class is the one that it is called, and each library's ordinary models are taken."""
+
+import catboost
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+import xgboost
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
+
+from limesweep.errors import InputError
+from limesweep.problem.request import request_from_objects
+
+_random = np.random.default_rng(0)
+X = pd.DataFrame(_random.normal(size=(150, 2)), columns=["a", "b"])
+GRADE = pd.qcut(X.a, 3, labels=["low", "mid", "high"])
+YES = 2 * X.a + _random.normal(size=150) > 0
+
+
+def outputs(fitted, table=X, **options):
+    """By class, or under 0 for a regression."""
+    request = request_from_objects(fitted, table, table, name="m", **options)
+    model = request.build_model()
+    return pd.DataFrame(model.predict(request.dataset.rows), columns=model.classes or None)
+
+
+def booster(codes, objective="multiclass"):
+    parameters = {"objective": objective, "num_class": 3, "verbose": -1, "num_threads": 1}
+    return lightgbm.train(parameters, lightgbm.Dataset(X, codes), 5)
+
+
+@pytest.mark.parametrize("target", [GRADE, GRADE.cat.as_unordered(), GRADE.to_frame()])
+@pytest.mark.parametrize("codes", [GRADE.cat.codes, GRADE.astype(str).astype("category").cat.codes])
+def test_numbered_classes_take_the_order_that_the_model_learnt(target, codes):
+    assert (outputs(booster(codes), y_train=target).idxmax(axis=1) == GRADE).mean() > 0.9
+
+
+def test_an_order_that_the_model_does_not_show_is_asked_for():
+    with pytest.raises(InputError, match="'low', 'mid', 'high' or 'high', 'low', 'mid'"):
+        outputs(lambda rows: np.full((len(rows), 3), 1 / 3), y_train=GRADE)
+
+
+@pytest.mark.parametrize(("target", "label"), [(np.where(YES, "yes", "no"), "yes"), (YES, "True")])
+def test_a_binomial_glm_of_a_formula_predicts_its_first_class(target, label):
+    fitted = smf.glm("y ~ a + b", X.assign(y=target), family=sm.families.Binomial()).fit()
+    np.testing.assert_allclose(outputs(fitted)[label], 1 - fitted.predict(X))
+    np.testing.assert_allclose(outputs(fitted, task="regression")[0], fitted.predict(X))
+
+
+@pytest.mark.parametrize("prepend", [True, False])
+@pytest.mark.parametrize("table", [X, X.to_numpy()])
+def test_statsmodels_gets_its_constant(table, prepend):
+    whole = sm.add_constant(table, prepend=prepend)
+    fitted = sm.Logit(YES.astype(int).to_numpy(), whole).fit(disp=0)
+    for given in (table, whole, X.to_numpy()):
+        np.testing.assert_allclose(outputs(fitted, given)["1"], fitted.predict(whole))
+
+
+def test_an_estimator_for_either_task_is_asked_for_the_one_that_is_given():
+    class Either(BaseEstimator):
+        classes_ = None
+
+        def predict(self, rows):
+            return 5 * rows.a
+
+        def predict_proba(self, rows):
+            raise NotImplementedError
+
+    np.testing.assert_allclose(outputs(Either(), task="regression")[0], 5 * X.a)
+
+
+def test_a_softmax_booster_gives_probabilities():
+    fitted = xgboost.XGBClassifier(n_estimators=3, objective="multi:softmax", n_jobs=1)
+    fitted.fit(X, GRADE.cat.codes)
+    np.testing.assert_allclose(outputs(fitted.get_booster()), fitted.predict_proba(X), rtol=1e-6)
+
+
+def test_a_blend_of_catboost_models_is_taken():
+    quiet = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
+    blend = catboost.sum_models([catboost.CatBoostRegressor(n, **quiet).fit(X, X.a) for n in (2, 3)])
+    np.testing.assert_allclose(outputs(blend)[0], blend.predict(X))
+    blend = catboost.sum_models([catboost.CatBoostClassifier(n, **quiet).fit(X, YES * 1) for n in (2, 3)])
+    np.testing.assert_allclose(outputs(blend), blend.predict(X, prediction_type="Probability"))
+
+
+def test_lightgbm_takes_a_backslash_in_a_name():
+    table = X.rename(columns={"a": "P\\L"})
+    fitted = lightgbm.LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=1).fit(table, YES)
+    np.testing.assert_allclose(outputs(fitted.booster_, table), fitted.predict_proba(table))
+
+
+def test_several_labels_are_refused_and_one_class_against_all_is_not():
+    with pytest.raises(InputError, match="predicts several labels"):
+        outputs(OneVsRestClassifier(LogisticRegression()).fit(X, (X > 0).to_numpy(int)))
+    fitted = booster(GRADE.cat.codes, "multiclassova")
+    np.testing.assert_allclose(outputs(fitted), fitted.predict(X))
+
+
+def test_training_survives_the_loss_of_lightgbms_list_of_parameters(study, monkeypatch):
+    monkeypatch.setattr("limesweep.models.libraries.lightgbm._parameters", set)
+    assert study(X.assign(y=YES), "[model]\nparams = { n_estimators = 2 }").build_model().classes
