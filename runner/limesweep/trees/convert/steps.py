@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from limesweep.models.libraries import parts_of
-from limesweep.records import Floats
+from limesweep.records import Floats, Ints
 from limesweep.trees.convert.inputs import InputTable, Operation, Origin
 from limesweep.trees.convert.known import UnsupportedModelError, known_name, unknown
 
@@ -51,20 +51,22 @@ def _check_parameters(step: Any, known: list[str]) -> None:
 
 
 def _column_transformer(step: Any, table: InputTable) -> list[Origin]:
-    from sklearn.utils import _safe_indexing  # public, despite its name
-
-    places = pd.DataFrame(
-        np.arange(len(table.origins))[None], columns=getattr(table.example, "columns", None)
-    )
+    places = pd.Series(np.arange(len(table.origins)), getattr(table.example, "columns", None))
     origins = []
     for name, inner, columns in step.transformers_:
         if step.output_indices_[name].stop > step.output_indices_[name].start:
-            select = partial(_safe_indexing, indices=columns, axis=1)
-            chosen = table.then(select, [table.origins[place] for place in np.ravel(select(places))])
+            keys = [columns.start, columns.stop] if isinstance(columns, slice) else np.ravel(columns).tolist()
+            by_name = any(isinstance(key, str) for key in keys)
+            own = np.ravel(places.loc[columns] if by_name else places.to_numpy()[columns])
+            chosen = table.then(partial(_columns_at, own), [table.origins[place] for place in own])
             origins += apply_steps([inner], chosen).origins
         elif not isinstance(inner, str):
             _check_parts(inner)
     return origins
+
+
+def _columns_at(places: Ints, table: Any) -> Any:
+    return table.iloc[:, places] if isinstance(table, pd.DataFrame) else table[:, places]
 
 
 def _feature_union(step: Any, table: InputTable) -> list[Origin]:
