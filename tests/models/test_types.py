@@ -139,3 +139,23 @@ def test_a_pipeline_that_was_trained_on_float32_gets_real_rows_as_float32(contai
     assert np.array_equal(model.as_given.predict(rows)[:, 0], expected)
     bare = request_from_objects(fitted[-1], narrow, None, name="m").build_model()
     assert bare.as_given is bare
+
+
+def test_predictions_and_shapley_values_are_those_of_float32_and_lime_is_stock_lime(tmp_path):
+    narrow = np.random.default_rng(0).normal(3, 2, size=(100, 3)).astype(np.float32)
+    fitted = make_pipeline(StandardScaler(), XGBRegressor(n_estimators=10, n_jobs=1))
+    own = fitted.fit(narrow, narrow.sum(axis=1)).predict(narrow)
+    moved = np.abs(own - fitted.predict(narrow.astype(float))).argsort()[-2:]
+    grid = [{"method": "lime", "num_samples": 100}, {"method": "shapley"}]
+    db = tmp_path / "r.db"
+    sweep = limesweep.run(fitted, narrow, narrow[moved], db=db, grid=grid, seeds=1, jobs=1, progress=False)
+    assert sweep.verify(4, jobs=1)
+    with limesweep.connect(db) as results:
+        stored = results.sql("SELECT * FROM rankings ORDER BY row_id, rank")
+        predictions = results.sql("SELECT DISTINCT row_id, prediction FROM explanations ORDER BY row_id")
+    assert np.array_equal(predictions.prediction, own[moved])
+    for setting in grid:
+        reasons = limesweep.Explainer(fitted, narrow, **setting).explain(narrow[moved])
+        assert np.array_equal(reasons.groupby("row_id").prediction.first(), own[moved])
+        np.testing.assert_allclose(reasons.weight, stored.weight[stored.method == setting["method"]])
+    np.testing.assert_allclose(reasons.groupby("row_id").weight.sum() + own.mean(), own[moved], rtol=1e-5)

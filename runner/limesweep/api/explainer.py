@@ -172,7 +172,7 @@ class Explainer:
     ) -> Iterator[Entries]:
         """The rows' entries in order, in at least one part."""
         threads = _count_threads(jobs)
-        rows, predict = self._served.inputs(dataset)
+        rows, predict, predicted = self._served.inputs(dataset)
         qualities = np.zeros(len(rows.values), np.int8)
 
         def explain(positions: range) -> Entries:
@@ -184,7 +184,7 @@ class Explainer:
             if errors:
                 raise LimesweepError(f"row_id {min(errors)} cannot be explained: {errors[min(errors)]}")
             qualities[positions.start : positions.stop] = lists.quality
-            return vocabulary.entries(lists, rows, k)
+            return vocabulary.entries(lists, predicted, k)
 
         yield from _in_batches(explain, len(rows.values), threads, progress)
         _warn_of_doubts(qualities)

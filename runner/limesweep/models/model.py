@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -15,6 +14,7 @@ import numpy as np
 from limesweep.data.dataset import Column, as_read, input_columns
 from limesweep.data.tables import count_rows
 from limesweep.errors import InputError, describe, quietly
+from limesweep.forking import Lock
 from limesweep.models.configuration import configured
 from limesweep.models.decode import Decoder, InputForm, Objects
 from limesweep.models.description import ModelDescription
@@ -74,7 +74,7 @@ class Model:
     probes: Floats | None = field(default=None, repr=False)
     configuration: dict[str, Any] | None = field(default=None, repr=False)
     objects: Objects = field(default_factory=dict, repr=False)
-    _lock: Any = field(default_factory=threading.RLock, init=False, repr=False)
+    _lock: Lock = field(default_factory=Lock, repr=False)  # which a copy shares, as it does the source
 
     @property
     def source(self) -> Any:
@@ -100,9 +100,7 @@ class Model:
         """
         if self.form.as_given or not self.form.real_dtypes:
             return self
-        narrow = replace(self, form=replace(self.form, as_given=True))
-        object.__setattr__(narrow, "_lock", self._lock)  # they call one source
-        return narrow
+        return replace(self, form=replace(self.form, as_given=True))
 
     @cached_property
     def input_features(self) -> list[int]:

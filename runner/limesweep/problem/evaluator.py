@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from limesweep.errors import quietly
-from limesweep.methods import method_of
+from limesweep.methods import METHODS, method_of
 from limesweep.methods.comparing import Mismatch, mismatch_with_repeat
 from limesweep.methods.protocol import Oracle, PreparedMethod, Rows
 from limesweep.models.fingerprint import SAME_ARITHMETIC
@@ -46,7 +46,9 @@ class Evaluator:
         return method.explain(batch, rows, predict)
 
     def predict(self, samples: Floats) -> Floats:
-        """The outputs for `samples`, from the tree kernel if it is in use. A failure is a ModelError."""
+        """The outputs for `samples` of real cells, by the kernel if it can. A failure is a ModelError."""
+        if self.predictor.rounds_real_rows:
+            return self.predictor.predict(samples, as_given=True)
         return outputs_of(self.kernel or self.predictor.own_predict, samples)
 
     def mismatch(self, batch: Batch, stored: Explanations) -> Mismatch | None:
@@ -81,6 +83,8 @@ class Evaluator:
 
     def _inputs(self, part: MethodPart) -> tuple[PreparedMethod, Rows, Predict]:
         """The method, rows and model for `part`. An oracle gets the model itself, as it judges the kernel."""
+        if part.name in METHODS and METHODS[part.name].weighs_own_value and self.predictor.rounds_real_rows:
+            return self._part(part), self._part(Data.ROWS), self.predictor.predict_as_given
         if not part.is_oracle and self._rows_by_kernel and self.predictor.kernel:
             return self._part(part), self._rows_by_kernel, self.predictor.kernel
         return self._part(part), self._part(Data.ROWS), self.predictor.own_predict

@@ -31,10 +31,12 @@ class ConvertedTrees(NamedTuple):
     Attributes:
         forest: The trees.
         expected: The model's own outputs for the probes, and for any category that they lack.
+        scores_real_rows: False if the model gets real rows as float32, which the trees don't follow.
     """
 
     forest: Forest
     expected: ModelFingerprint
+    scores_real_rows: bool
 
 
 class Predictor:
@@ -68,9 +70,23 @@ class Predictor:
             raise LimesweepError(f"the model fails on every probe sample: {error}")
         self._is_checked = True
 
-    def predict(self, samples: Floats) -> Floats:
-        """The model's own outputs for `samples`. If it raises anything, that becomes a ModelError."""
-        return outputs_of(self.own_predict, samples)
+    def predict(self, samples: Floats, as_given: bool = False) -> Floats:
+        """The model's own outputs for `samples`. If it raises anything, that becomes a ModelError.
+
+        With `as_given` they are real rows: see `Model.as_given`.
+        """
+        return outputs_of(self.predict_as_given if as_given else self.own_predict, samples)
+
+    @property
+    def predict_as_given(self) -> Predict:
+        """The model itself, for rows that are made of real cells."""
+        self.check()
+        return self.model.as_given.predict
+
+    @property
+    def rounds_real_rows(self) -> bool:
+        """Whether `predict_as_given` may differ from `own_predict`, and so from the tree kernel."""
+        return not self._trees.scores_real_rows if self._trees else bool(self.model.form.real_dtypes)
 
     @property
     def own_predict(self) -> Predict:
@@ -87,7 +103,7 @@ class Predictor:
     @cached_property
     def kernel(self) -> Predict | None:
         """The tree kernel, if the model has trees and the kernel reproduces it on this host."""
-        trees: ConvertedTrees | None = self._fetch(Data.TREES)
+        trees = self._trees
         if trees is None:
             return None
         from limesweep.trees.scorer import TreeScorer  # which imports numba
@@ -99,6 +115,11 @@ class Predictor:
         _log.info(KERNEL_DIFFERS)
         return None
 
+    @cached_property
+    def _trees(self) -> ConvertedTrees | None:
+        trees: ConvertedTrees | None = self._fetch(Data.TREES)
+        return trees
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the parts, and not their owner. They are checked again on the host that loads it.
 
@@ -106,7 +127,7 @@ class Predictor:
         """
         kept = slice(beside_rows(self.model.columns).start)
         fingerprint = _part_of(self.fingerprint, kept)
-        trees = self._fetch(Data.TREES)
+        trees = self._trees
         if trees is not None:
             answered = np.flatnonzero(np.isfinite(fingerprint.outputs).all(axis=1))
             trees = trees._replace(expected=_part_of(fingerprint, answered))

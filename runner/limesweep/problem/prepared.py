@@ -71,8 +71,9 @@ class PreparedModel:
 
     @property
     def checked_forest(self) -> Forest | None:
-        """The model's trees, if the tree kernel gives the model's outputs with them."""
-        return self.forest if self.in_this_process.kernel else None
+        """The model's trees, if the tree kernel gives the model's outputs for real rows with them."""
+        predictor = self.in_this_process
+        return self.forest if predictor.kernel and not predictor.rounds_real_rows else None
 
     @cached_property
     def statistics(self) -> LimeStatistics:
@@ -118,7 +119,7 @@ class PreparedModel:
         outputs = np.vstack([self.fingerprint.outputs, further_outputs])
         answered = np.isfinite(outputs).all(axis=1)
         expected = replace(self.fingerprint, samples=samples[answered], outputs=outputs[answered])
-        return ConvertedTrees(self.forest, expected)
+        return ConvertedTrees(self.forest, expected, not self.model.form.real_dtypes)
 
     def _probes_of_further_categories(self) -> Floats:
         """Copies of probes that between them hold each category that no probe has."""

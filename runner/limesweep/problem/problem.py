@@ -4,7 +4,7 @@ import pickle
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,8 +18,8 @@ from limesweep.models.user_code import pickle_with_code, portable
 from limesweep.problem.evaluator import Evaluator
 from limesweep.problem.parts import Data, Key, MethodPart, Part
 from limesweep.problem.prepared import PreparedModel
-from limesweep.problem.rows import RowOutputs, predict_rows
-from limesweep.records import Predict, Prediction
+from limesweep.problem.rows import PredictRows, RowOutputs, predict_rows
+from limesweep.records import Floats, Predict, Prediction
 from limesweep.settings import Seeding, Setting
 
 StoredPredictions = Mapping[int, tuple[str | None, float]]  # each row's label and output, by position
@@ -32,8 +32,8 @@ class Problem:
     Attributes:
         prepared: The model and its training data.
         dataset: The data, with the rows' ids, keys and attributes.
-        outputs: All that the model said of the rows.
-        rows: The rows as methods take them.
+        outputs: All that the model said of the rows, as they were given.
+        rows: The rows as methods take them, with the outputs for float64, as which lime passes them.
         label_index: The output that is explained, or None for each row's likeliest class.
         functions: The users' own methods.
         settings: The settings that it can explain under.
@@ -54,7 +54,7 @@ class Problem:
         cls,
         prepared: PreparedModel,
         dataset: Dataset,
-        predict: Predict,
+        predict: PredictRows,
         *,
         seeding: Seeding,
         label: str | None,
@@ -79,13 +79,18 @@ class Problem:
         numbers = {name: number for number, name in enumerate(model.classes)}
         stored_labels = {position: numbers.get(str(name), 0) for position, (name, _) in stored.items()}
 
-        outputs = predict_rows(predict, dataset.rows, len(model.classes))
+        outputs = predict_rows(partial(predict, as_given=True), dataset.rows, len(model.classes))
         rows = outputs.to_explain(dataset.rows, seeding, label_index, stored_labels)
         stored_outputs = np.array([output for _, output in stored.values()])
-        if gap := prepared.fingerprint.excess(rows.outputs[list(stored)], stored_outputs):
+        is_rounded = bool(model.form.real_dtypes)
+        fingerprint = replace(prepared.fingerprint, float32=prepared.fingerprint.float32 or is_rounded)
+        if gap := fingerprint.excess(rows.outputs[list(stored)], stored_outputs):
+            hint = ". Before 0.3, float32 rows were predicted as float64" if is_rounded else ""
             raise InputError(
-                f"this is another model than the sweep's: its predictions for rows differ by {gap:.3g}"
+                f"this is another model than the sweep's: its predictions for rows differ by {gap:.3g}{hint}"
             )
+        if is_rounded:
+            rows = predict_rows(predict, dataset.rows, len(model.classes)).in_place_of(rows)
         if len(rows.errors) == len(rows.values):
             raise LimesweepError(f"the model fails on every row: {rows.errors[0]}")
         return cls(prepared, dataset, outputs, rows, label_index, functions)
@@ -120,10 +125,15 @@ class Problem:
         """Explains with no worker."""
         return Evaluator(self.prepared.in_this_process, self.part)
 
+    @property
+    def own_outputs(self) -> Floats:
+        """The explained output for each row as it was given, which is its `prediction`."""
+        return self.outputs.of_labels(self.rows.labels)
+
     def predictions(self) -> list[Prediction]:
         """What the database holds of the model's answer for each row."""
         rows, classes = self.rows, self.model.classes
-        explained = list(enumerate(rows.outputs.tolist()))
+        explained = list(enumerate(self.own_outputs.tolist()))
         if classes:
             ordered = np.sort(self.outputs.outputs, axis=1)
             margins = (ordered[:, -1] - ordered[:, -2]).tolist()

@@ -12,7 +12,6 @@ from limesweep.methods import METHODS, Functions, method_of
 from limesweep.problem.experiment import Experiment, Spec, load_spec, validated
 from limesweep.problem.functions import Function, find_functions, with_names
 from limesweep.problem.plan import check_plan_suits, plan_for_model, plan_jobs
-from limesweep.records import Predict
 from limesweep.settings import Setting
 from limesweep.spec.limits import check_table_size
 from limesweep.text import listed
@@ -23,6 +22,7 @@ if TYPE_CHECKING:  # pandas is imported only once the spec is known to be good
     from limesweep.models.score import Score
     from limesweep.problem.prepared import PreparedModel
     from limesweep.problem.problem import Problem
+    from limesweep.problem.rows import PredictRows
 
 
 class SweepRequest:
@@ -81,7 +81,7 @@ class SweepRequest:
         self.plan = plan_for_model(self.plan, model)
         model.label_index(self.label)
 
-    def score(self, model: "Model", predict: Predict) -> "Score | None":
+    def score(self, model: "Model", predict: "PredictRows") -> "Score | None":
         """The held-out score of a `model` that limesweep trained, which `predict` calls. Others have none."""
         from limesweep.models.score import held_out_score
         from limesweep.problem.rows import predict_rows
@@ -92,7 +92,7 @@ class SweepRequest:
         outputs = predict_rows(predict, rows, len(model.classes)).outputs
         return held_out_score(outputs, truth, self._data.target)
 
-    def new_problem(self, prepared: "PreparedModel", predict: Predict) -> "Problem":
+    def new_problem(self, prepared: "PreparedModel", predict: "PredictRows") -> "Problem":
         """The request's rows for the `prepared` model, which `predict` calls. It has no settings yet."""
         from limesweep.problem.problem import Problem
         from limesweep.problem.rows import check_background

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,6 +16,13 @@ from limesweep.settings import Seeding
 
 _BLOCK = 4096
 _PIECES = 64  # of a block that fails. Halving it would cost a new process for each of many more crashes
+
+
+class PredictRows(Protocol):
+    """Calls a model as `Predictor.predict` does, perhaps in a worker."""
+
+    def __call__(self, samples: Floats, /, as_given: bool = False) -> Floats:
+        """Return the outputs for `samples`, which are real rows if `as_given`, or raise a ModelError."""
 
 
 class RowOutputs(NamedTuple):
@@ -50,7 +58,15 @@ class RowOutputs(NamedTuple):
             labels[list(stored_labels)] = list(stored_labels.values())
         else:
             labels = np.full(len(values), label)
-        return Rows(seeding, values, labels, self.outputs[np.arange(len(values)), labels], self.errors)
+        return Rows(seeding, values, labels, self.of_labels(labels), self.errors)
+
+    def of_labels(self, labels: Ints) -> Floats:
+        """Each row's output in the column that `labels` gives for it."""
+        return self.outputs[np.arange(len(labels)), labels]
+
+    def in_place_of(self, rows: Rows) -> Rows:
+        """The same `rows` and labels, with these outputs."""
+        return replace(rows, outputs=self.of_labels(rows.labels), errors=self.errors | rows.errors)
 
 
 def predict_rows(predict: Predict, rows: Floats, n_classes: int) -> RowOutputs:

@@ -7,13 +7,15 @@ from typing import Any, Self
 import numpy as np
 
 from limesweep.data.dataset import Column, Dataset
+from limesweep.methods import method_of
 from limesweep.methods.protocol import PreparedMethod, Rows
+from limesweep.models.model import Model
 from limesweep.models.muting import muted
 from limesweep.problem.engine_trial import settings_for_oracle
 from limesweep.problem.parts import MethodPart
 from limesweep.problem.predictor import Predictor, outputs_of
 from limesweep.problem.problem import Problem
-from limesweep.problem.rows import predict_rows
+from limesweep.problem.rows import RowOutputs, predict_rows
 from limesweep.records import Floats, Predict
 from limesweep.settings import FAST_ENGINE, ORACLE_ENGINE, Setting
 
@@ -28,6 +30,7 @@ class ServedModel:
         uses_kernel: Whether the tree kernel scores it.
         method: The prepared method, which is the oracle if the fast engine has failed its trial.
         label_index: The output that is explained, or None for each row's likeliest class.
+        weighs_own_value: Whether the method's samples are made of real cells.
     """
 
     predictor: Predictor
@@ -35,6 +38,7 @@ class ServedModel:
     uses_kernel: bool
     method: PreparedMethod
     label_index: int | None
+    weighs_own_value: bool
 
     @classmethod
     def of(cls, problem: Problem, setting: Setting, seed: int) -> Self:
@@ -52,21 +56,38 @@ class ServedModel:
             differs = settings_for_oracle(problem, [setting], seed, evaluator.explain, predictor.own_predict)
             uses_kernel = not differs and evaluator.kernel is not None
         method = problem.part(MethodPart.that_explains(setting, ORACLE_ENGINE if differs else FAST_ENGINE))
-        return cls(predictor, problem.dataset.columns, uses_kernel, method, problem.label_index)
+        weighs_own_value = method_of(setting).weighs_own_value
+        return cls(
+            predictor, problem.dataset.columns, uses_kernel, method, problem.label_index, weighs_own_value
+        )
 
-    def inputs(self, dataset: Dataset) -> tuple[Rows, Predict]:
-        """What the method needs to explain the rows of `dataset`."""
+    def inputs(self, dataset: Dataset) -> tuple[Rows, Predict, Rows]:
+        """The rows of `dataset` and the model for the method, and the rows with their predictions."""
         with muted():
-            predict = self._quickest_predict(dataset.columns)
-        outputs = predict_rows(partial(outputs_of, predict), dataset.rows, len(self.predictor.model.classes))
-        return outputs.to_explain(dataset.rows, "per_row", self.label_index, {}), predict
+            predict = as_given = self._quickest_predict(dataset.columns)
+            if self.predictor.rounds_real_rows:
+                as_given = self._own_model(dataset.columns).as_given.predict
+        predicted = self._outputs(as_given, dataset).to_explain(dataset.rows, "per_row", self.label_index, {})
+        if self.weighs_own_value or predict is as_given:
+            return predicted, as_given, predicted
+        return self._outputs(predict, dataset).in_place_of(predicted), predict, predicted
+
+    def _outputs(self, predict: Predict, dataset: Dataset) -> RowOutputs:
+        return predict_rows(partial(outputs_of, predict), dataset.rows, len(self.predictor.model.classes))
+
+    def _own_model(self, columns: tuple[Column, ...]) -> Model:
+        self.predictor.check()
+        return (
+            self.predictor.model
+            if columns is self.columns
+            else replace(self.predictor.model, columns=columns)
+        )
 
     def _quickest_predict(self, columns: tuple[Column, ...]) -> Predict:
         kernel = self.predictor.kernel if self.uses_kernel else None
         if columns is self.columns:
             return kernel or self.predictor.own_predict
-        self.predictor.check()
-        own_predict = replace(self.predictor.model, columns=columns).predict
+        own_predict = self._own_model(columns).predict
         if kernel is None:
             return own_predict
         return partial(self._predict_with_new_categories, kernel, own_predict)

@@ -82,11 +82,15 @@ class RowScreen:
         self._has_worked = False
         self._crashed_rows = 0
 
-    def predict(self, rows: Floats) -> Floats:
-        """The outputs for `rows`. An error or a crash is raised as a ModelError."""
+    def predict(self, rows: Floats, as_given: bool = False) -> Floats:
+        """The outputs for `rows`, as `Predictor.predict` gives them for `as_given`.
+
+        An error or a crash is raised as a ModelError.
+        """
         self._check_once()
+        call = partial(self._worker.call, self._prepared, Predictor.predict, rows, as_given)
         try:
-            outputs = self._call(rows) if len(rows) > 1 else self._call_patiently(rows)
+            outputs = call() if len(rows) > 1 else self._call_patiently(call)
         except WorkerDiedError as death:
             if len(rows) == 1:
                 self._crashed_rows += 1
@@ -96,17 +100,14 @@ class RowScreen:
         self._has_worked = True
         return outputs
 
-    def _call(self, rows: Floats) -> Floats:
-        return self._worker.call(self._prepared, Predictor.predict, rows)
-
-    def _call_patiently(self, row: Floats) -> Floats:
+    def _call_patiently(self, call: Callable[[], Floats]) -> Floats:
         """A row that fails here fails all of its jobs, so it gets as many attempts as a job would."""
         for _ in range(MAX_ATTEMPTS - 1):
             try:
-                return despite_deaths(self._call, row)
+                return despite_deaths(call)
             except ModelError:
                 continue
-        return despite_deaths(self._call, row)
+        return despite_deaths(call)
 
     def _check_once(self) -> None:
         if self._is_checked:
@@ -137,7 +138,7 @@ class WorkerScreen:
         self._worker = worker
 
     def survivable(self, model: Model, probes: Floats) -> Floats:
-        """The `probes` on which the `model` doesn't crash, and on which this process may therefore call it."""
+        """The `probes` on which the `model` doesn't crash, so that this process may call it on them."""
         try_out = partial(self._worker.call, _UnexaminedModel(model), Predictor.try_out)
         try:
             try_out(probes)

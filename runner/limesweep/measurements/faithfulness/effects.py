@@ -114,9 +114,7 @@ def _trials(problem: Problem, piece: Sequence[_RowLists]) -> list[RowTrial]:
         generator = np.random.default_rng(problem.dataset.row_ids[at])
         donors = background[generator.choice(len(background), DONORS, replace=len(background) < DONORS)]
         trials.append(
-            RowTrial(
-                rows.values[at], rows.labels[at], rows.outputs[at], donors, of_column, row.sets, generator
-            )
+            RowTrial(rows.values[at], rows.labels[at], outputs[at], donors, of_column, row.sets, generator)
         )
     return trials
 
