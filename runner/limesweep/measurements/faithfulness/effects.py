@@ -106,7 +106,7 @@ def _pieces(rows: Sequence[_RowLists], n_columns: int) -> Iterator[list[_RowList
 
 def _trials(problem: Problem, piece: Sequence[_RowLists]) -> list[RowTrial]:
     """A row's donors and random features depend on its row_id alone, so every slice gives it one effect."""
-    background, rows = problem.prepared.background, problem.rows
+    background, rows, outputs = problem.prepared.background, problem.rows, problem.own_outputs
     of_column = problem.prepared.features.of_column
     trials = []
     for row in piece:
