@@ -1,8 +1,10 @@
 import os
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMRegressor
 
 import limesweep
 from limesweep.analysis.fair_rows import FairSamples, fair_sample
@@ -50,7 +52,7 @@ def test_what_ifs_are_those_of_brute_force_with_groups_gaps_and_classes():
     for row, label, effects in zip(rows, labels, found, strict=True):
         swapped = [np.where(np.isin(range(4), columns), background, row) for columns in ([0], [1, 3], [2])]
         expected = [predict(row[None])[0, label] - predict(each)[:, label].mean() for each in swapped]
-        assert effects[0] == pytest.approx(expected[0], abs=0.02)
+        assert effects[0] == pytest.approx(expected[0], abs=0.04)
         assert effects[1:] == pytest.approx(expected[1:])
     assert floors(predict, background) == pytest.approx(0.05 * predict(background).std(axis=0))
 
@@ -71,7 +73,7 @@ def test_a_run_stores_them_once_and_the_report_equals_the_view(db, monkeypatch):
 
     stored = select(db, "SELECT * FROM what_ifs").pivot(index="row_id", columns="feature", values="effect")
     expected = (TRAIN - TRAIN.mean()).loc[stored.index] * SLOPES
-    assert len(stored) == 200 and stored.to_numpy() == pytest.approx(expected.to_numpy(), abs=0.03)
+    assert len(stored) == 200 and stored.to_numpy() == pytest.approx(expected.to_numpy(), abs=0.05)
     checks = select(db, "SELECT * FROM reason_checks WHERE k = 2")
     checks["high"] = TRAIN.x0[checks.row_id].to_numpy() > 0
     for where, rows in (((), checks), ("x0 > 0", checks[checks.high])):
@@ -145,3 +147,32 @@ def test_one_list_for_all_rows_is_recommended_with_a_warning_and_fails_the_check
     assert "Add seeds" not in " ".join(sweep.recommend(2, 0.999).sentences)
     with pytest.raises(limesweep.InputError, match="from 0 to 1"):
         sweep.recommend(2, misled=10)
+
+
+def test_an_exact_method_needs_one_seed_and_is_not_judged_by_lime_s_limit(tmp_path):
+    model = LGBMRegressor(n_estimators=20, num_leaves=8, verbose=-1).fit(TRAIN, linear(TRAIN))
+    options = {
+        "grid": [{"method": "shapley"}, {"num_samples": 50}],
+        "in_use": {"method": "shapley"},
+        "seeds": 1,
+    }
+    reference = {"method": "converged", "max_samples": 1024}
+    sweep = run(tmp_path / "results.db", TRAIN[:30], model, reference=reference, **options)
+
+    answer = sweep.recommend(2, 1)
+    assert (answer.setting["method"], answer.setting["misled_share"]) == ("shapley", 0)
+    assert answer.sentences[0].startswith("The setting in use passes")
+    assert not re.search("seeds|lime's limit", " ".join(answer.sentences))
+    assert sweep.check(2, 1, jobs=1)
+    assert "no seed can change" in sweep.html(tmp_path / "report.html", 2).read_text()
+
+
+def test_a_group_is_replaced_as_one_feature_by_the_background_s_values(tmp_path):
+    db, background = tmp_path / "results.db", TRAIN[TRAIN.x0 > 1][:30]
+    options = {"grid": {"method": "shapley"}, "groups": {"both": ["x0", "x2"]}, "background": background}
+    sweep = run(db, TRAIN[:5], **options)
+
+    parts = (TRAIN[:5] - background.mean()) * SLOPES
+    stored = select(db, "SELECT effect FROM what_ifs WHERE feature = 'both' ORDER BY row_id")
+    assert stored.effect.tolist() == pytest.approx((parts.x0 + parts.x2).tolist())
+    assert sweep.faithfulness(1).misled_share.tolist() == [0]

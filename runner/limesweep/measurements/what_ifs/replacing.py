@@ -13,7 +13,7 @@ from limesweep.problem.predictor import ModelError
 from limesweep.records import Floats, Ints, Predict
 
 _MOST_BACKGROUND = 10_000  # rows
-_MOST_VALUES = 64  # for each column of a feature
+_MOST_VALUES = 32  # for each column of a feature
 _FLOOR = 0.05  # of the standard deviation of the output over the background
 _VALUES_AT_ONCE = 2**19  # that the model is given in one call
 

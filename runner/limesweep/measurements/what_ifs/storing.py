@@ -20,7 +20,7 @@ from limesweep.store.sweeps import StoredSweep, reread
 from limesweep.store.validation import WhatIfs, read_floors, write_what_ifs
 
 _ROWS_OF_A_RUN = 200
-_MOST_FEATURES = 200  # with more, fewer rows are measured: a row's cost grows as their square
+_MOST_FEATURES = 250  # with more, fewer rows are measured: a row's cost grows as their square
 _PIECE_ROWS = 50
 
 _log = logging.getLogger(__name__)

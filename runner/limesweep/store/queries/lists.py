@@ -255,9 +255,12 @@ def _code_points(texts: list[str], depth: int) -> Ints:
 
 def _top_weights(texts: list[str], depth: int) -> Floats:
     """The first weights of JSON lists that are joined by commas, padded with 0, as (ranks, results)."""
-    zeros = [0.0] * depth
-    padded = ((weights + zeros)[:depth] for text in texts for weights in orjson.loads(f"[{text}]"))
-    return np.fromiter(chain.from_iterable(padded), float).reshape(-1, depth).T
+    # They are parsed as one list, in half the time. The commas before a bracket tell where its list starts.
+    padded = ",".join(texts).replace("[]", "[0]").replace("]", ",0" * depth).encode()
+    characters = np.frombuffer(padded, np.uint8)
+    starts = np.searchsorted(np.flatnonzero(characters == ord(",")), np.flatnonzero(characters == ord("[")))
+    numbers = orjson.loads(b"[%b]" % padded.replace(b"[", b""))
+    return np.fromiter(numbers, float, len(numbers))[starts + np.arange(depth)[:, None]]
 
 
 def _totals_by_series(
