@@ -44,7 +44,7 @@ def test_a_real_gap_is_found_and_a_small_group_gets_no_verdict(tmp_path):
 
     table = sweep.stability(2, by="b").set_index("group")
 
-    assert list(table.columns[-2:]) == ["gap_low", "gap_high"]
+    assert "options gap_low gap_high misled_share" in " ".join(table.columns)
     assert table.gap_high["0.1"] < 0 < table.gap_low["3"]
     others = np.average(table.jaccard_mean[["-3", "3"]], weights=[5, 40])
     assert table.loc["0.1", ["gap_low", "gap_high"]].mean() == pytest.approx(

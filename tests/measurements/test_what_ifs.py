@@ -107,7 +107,7 @@ def test_measurements_are_not_shown_once_the_sweep_has_outgrown_them(tmp_path, m
         sweep = run(db, TRAIN[:60], **options)
 
     words = " ".join(sweep.recommend(1, 0.5).sentences)
-    assert "mislead is not known" in words and "random features" not in words
+    assert "mislead is not measured" in words and "random features" not in words
     assert "on 20 rows" in " ".join(sweep.recommend(1, 0.5, where="row_id < 20").sentences)
     sweep.work(jobs=1)
     assert "on 60 rows" in " ".join(sweep.recommend(1, 0.5).sentences)
@@ -163,6 +163,9 @@ def test_an_exact_method_needs_one_seed_and_is_not_judged_by_lime_s_limit(tmp_pa
     assert (answer.setting["method"], answer.setting["misled_share"]) == ("shapley", 0)
     assert answer.sentences[0].startswith("The setting in use passes")
     assert not re.search("seeds|lime's limit", " ".join(answer.sentences))
+    assert "every group's weights are exact" in repr(
+        sweep.stability(2, "method = shapley", "x0", verdict=True)
+    )
     assert sweep.check(2, 1, jobs=1)
     assert "no seed can change" in sweep.html(tmp_path / "report.html", 2).read_text()
 

@@ -41,7 +41,8 @@ def test_the_setting_in_use_is_filled_in_like_the_reference_and_joins_the_sweep(
     found = plan(grid=grids, in_use={"kernel_multiplier": 2}, reference={"method": "converged"})
 
     assert (
-        str(found.in_use) == "kernel_multiplier=2, num_samples=5000, discretizer=decile, direction=positive"
+        str(found.in_use)
+        == "method=lime, kernel_multiplier=2, num_samples=5000, discretizer=decile, direction=positive"
     )
     assert found.settings[-1] == found.in_use
     assert (

@@ -75,7 +75,7 @@ def said(made, *arguments, status=0):
 @pytest.mark.parametrize("command", [["report"], ["recommend"], ["report", "--by", "coin"]])
 def test_a_verdict_begins_with_the_setting_in_use_and_what_to_use_instead(made, command):
     words = said(made, *command)
-    assert words.startswith("The setting in use fails: kernel_multiplier=1, num_samples=30,")
+    assert words.startswith("The setting in use fails: method=lime, kernel_multiplier=1, num_samples=30,")
     assert "Recommended instead: " in words
     tops = made.rankings.query("rank <= 3").groupby(["setting_id", "seed", "row_id"]).feature.agg(frozenset)
     truth, in_use = (
@@ -91,7 +91,9 @@ def test_a_verdict_begins_with_the_setting_in_use_and_what_to_use_instead(made, 
 
 def test_the_setting_in_use_is_judged_even_where_it_is_left_out(made):
     assert said(made, "report", "--where", "method = converged").startswith("The setting in use fails")
-    assert said(made, "report", "-k", 1, "--jaccard", 0.5).startswith("The setting in use passes")
+    lenient = ("report", "-k", 1, "--jaccard", 0.5)
+    assert said(made, *lenient).startswith("The setting in use fails")
+    assert said(made, *lenient, "--misled", 1).startswith("The setting in use passes")
 
 
 def test_groups_are_those_of_one_setting_and_small_ones_get_no_verdict(made):

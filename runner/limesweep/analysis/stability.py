@@ -146,12 +146,14 @@ class StabilityReport:
         shortest = line.shortest_list
         if setting.direction != "any":  # which cuts lists short on purpose
             shortest = setting.usual_length(self.sweep.n_features)
-        truth = line.reference_jaccard.high
+        with_limit = line.reference_jaccard.high
         found = {
             Objection.TRIVIAL: is_trivial(self.sweep, self.k),
             Objection.FEW_SEEDS: self.summary.n_paired_seeds < FEWEST_SEEDS and not line.is_exact,
             Objection.UNSTABLE: (line.jaccard.low or 0) < self.target and not line.is_exact,
-            Objection.MISSES_TRUTH: self.has_truth(line) and truth is not None and truth < self.target,
+            Objection.MISSES_TRUTH: self.has_limit(line)
+            and with_limit is not None
+            and with_limit < self.target,
             Objection.INCOMPLETE: not line.complete,
             Objection.EMPTY: bool(line.empty_share),
             Objection.STARVED: bool(line.starved_share),
@@ -166,7 +168,7 @@ class StabilityReport:
         """Whether the setting of `line` is known to mislead more rows than the limit allows."""
         return line.misled is not None and line.misled.share > self.misled_limit
 
-    def has_truth(self, line: Stability) -> bool:
+    def has_limit(self, line: Stability) -> bool:
         """Whether the sweep's reference is the limit of the very setting of `line`."""
         reference = self.summary.reference
         return reference is not None and is_limit(reference.setting, line.setting)
@@ -198,7 +200,7 @@ class StabilityReport:
         """
 
         def price(line: Stability) -> tuple[float, ...]:
-            is_unchecked = limit_method(line.setting.method) is not None and not self.has_truth(line)
+            is_unchecked = limit_method(line.setting.method) is not None and not self.has_limit(line)
             return (
                 self.misleads(line),
                 is_unchecked and self.stable_but_wrong is not None,
@@ -223,7 +225,7 @@ class StabilityReport:
 
         It is the one in use unless `where` leaves that out, and else the nearest to lime's defaults.
         """
-        scored = [each for each in self.settings if each.jaccard.mean is not None]
+        scored = [each for each in self.settings if each.jaccard.mean is not None or each.is_exact]
         return min(
             scored, key=lambda each: (each is not self.in_use, gap_from_defaults(each.setting)), default=None
         )
@@ -240,8 +242,8 @@ class StabilityReport:
         reference = self.summary.reference
         if reference is None or line.reference_jaccard.mean is None:
             return None
-        [truth] = read_lists(self.database, [[reference.series_id]], self.positions, self.k)
-        return matching_share(self._read_lists(line), reference.against, truth)
+        [expected] = read_lists(self.database, [[reference.series_id]], self.positions, self.k)
+        return matching_share(self._read_lists(line), reference.against, expected)
 
     def rows(self, line: Stability) -> list[RowStability]:
         """The chosen rows that could be scored under the setting of `line`, least stable first."""

@@ -109,8 +109,8 @@ def reference_top(report: "StabilityReport") -> str:
 
 def flags(record: "Stability") -> str:
     """What is wrong with `record`, a line of the stability table, in a word or two."""
-    quality = "starved" if record.starved_share else ""
-    if record.empty_share:  # these are not scored, so it matters how many they are
+    quality = f"{percent(record.starved_share)} starved" if record.starved_share else ""
+    if record.empty_share:
         quality = f"{percent(record.empty_share)} empty"
     return f"{'' if record.complete else 'partial'} {quality}".strip()
 

@@ -20,6 +20,7 @@ target = {target}
 # id = {id:<24} # a column to show as row_key
 # categorical = ["zip"]         # numbers that are codes. Text and booleans are categories already
 # attributes = ["sex"]          # columns for --where and --by that are not features
+# background = "approved.csv"   # the rows that a row is compared with. Default: the training data
 
 [model]                         # Default: LightGBM, trained here. Or one of:
 # estimator = "sklearn.ensemble.RandomForestClassifier"   # with params = {{ n_estimators = 200 }}
@@ -53,7 +54,10 @@ method = "converged"
 
 [[grid]]                        # and Shapley values, which weigh the row's own values and not their bins
 method = "shapley"
-# scale = "output"              # Default: "margin" for boosted trees and linear classifiers
+
+[[grid]]                        # Those of boosted trees and linear classifiers are exact, in log-odds.
+method = "shapley"              # These are of the probability, which may mislead less near 0 and 1
+scale = "output"
 
 [repeat]
 seeds = 10                      # 1 to 10, or a list

@@ -35,7 +35,7 @@ class LimeSetting(KernelSetting):
         ridge_alpha: The penalty of the local model.
     """
 
-    always_shown: ClassVar[tuple[str, ...]] = ("kernel_multiplier", "num_samples")
+    always_shown: ClassVar[tuple[str, ...]] = ("method", "kernel_multiplier", "num_samples")
 
     method: str = "lime"
     num_samples: int = field(default=5000, metadata={"ge": 2, "le": MAX_SAMPLES})

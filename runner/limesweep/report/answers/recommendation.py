@@ -1,4 +1,4 @@
-"""The answer of `recommend`: the cheapest setting that meets a target, with the evidence for it."""
+"""The answer of `recommend`: the setting to use, with the evidence for it."""
 
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,12 +1,17 @@
 """Which setting to use or, if none qualifies, what to try next."""
 
-from limesweep.analysis.grid import gap_from_defaults
+from limesweep.analysis.grid import cost, gap_from_defaults, width_gap
 from limesweep.analysis.stability import FEWEST_SEEDS, Objection, StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.methods import limit_method, method_of
-from limesweep.report.judging.evidence import EXACT, evidence, objections_text, truth_sentence
+from limesweep.report.judging.evidence import (
+    evidence,
+    objections_text,
+    reference_sentence,
+    stability_sentence,
+)
 from limesweep.report.judging.misleading import misled_advice
-from limesweep.report.phrases import agreement_text, percent, reference_top
+from limesweep.report.phrases import agreement_text, joined, percent, reference_top
 from limesweep.report.verdict import Finding
 
 _CURED_BY_LIMIT = {Objection.UNSTABLE, Objection.MISSES_TRUTH, Objection.STARVED}
@@ -30,18 +35,19 @@ def recommendation(report: StabilityReport, line: Stability, in_use: Finding | N
     else:
         opening = "Recommended instead"
     details = [
-        f"Its weights are {EXACT}."
-        if line.is_exact
-        else f"Its seeds agree at {agreement_text(line.jaccard)}.",
+        stability_sentence(report, line),
         *evidence(report, line),
         *_defaults(report),
+        *_cheaper(report, line),
         *_passed_over(report),
         *_limit_advice(report),
     ]
-    headline = f"{opening}: {line.setting}, the cheapest setting that reaches {_goal(report)}"
+    headline = f"{opening}: {line.setting}"
     if report.misleads(line):
         return Finding(f"{headline}, but it misleads too many rows.", [*details, misled_advice(report)])
-    return Finding(f"{headline}{' and misleads few rows' if line.misled else ''}.", details, passed=True)
+    return Finding(
+        f"{headline}, which is stable{' and misleads few rows' if line.misled else ''}.", details, passed=True
+    )
 
 
 def nearest_miss(report: StabilityReport, line: Stability) -> Finding:
@@ -70,6 +76,35 @@ def _sampling_lines(report: StabilityReport) -> list[Stability]:
     return [line for line in report.settings if limit_method(line.setting.method)]
 
 
+def _cheaper(report: StabilityReport, recommended: Stability) -> list[str]:
+    """Why the cheapest setting whose mean reaches the target is not the recommended one."""
+    if recommended.is_exact:
+        return []
+    told_of = (report.in_use, report.stable_but_wrong)
+    lines = [
+        line
+        for line in report.settings
+        if cost(line.setting) < cost(recommended.setting)
+        and (line.jaccard.mean or 0) >= report.target
+        and line not in told_of
+    ]
+    if not lines:
+        return []
+    line = min(lines, key=lambda each: (cost(each.setting), width_gap(each.setting)))
+    objections = report.objections(line)
+    if Objection.UNSTABLE in objections:
+        why = f"Part of that interval is under {report.target:g}."
+    elif Objection.MISSES_TRUTH in objections:
+        why = f"It misses {reference_top(report)} too often."
+    elif objections:
+        why = objections_text(objections)
+    elif line.misled and report.misleads(line):
+        why = f"It misleads {percent(line.misled.share)} of rows."
+    else:
+        return []  # it comes last for the reason that `_passed_over` gives
+    return [f"Cheaper, but passed over: {line.setting}, at {agreement_text(line.jaccard)}. {why}"]
+
+
 def _passed_over(report: StabilityReport) -> list[str]:
     """Why settings that the table shows as stable are not recommended."""
     wrong = report.stable_but_wrong
@@ -77,8 +112,8 @@ def _passed_over(report: StabilityReport) -> list[str]:
         return []
     sentences = []
     if wrong is not report.in_use:
-        sentences.append(f"Stable, but passed over: {wrong.setting}. {truth_sentence(report, wrong)}")
-    if any(not report.objections(line) and not report.has_truth(line) for line in _sampling_lines(report)):
+        sentences.append(f"Stable, but passed over: {wrong.setting}. {reference_sentence(report, wrong)}")
+    if any(not report.objections(line) and not report.has_limit(line) for line in _sampling_lines(report)):
         name = wrong.setting.method.capitalize()
         sentences.append(f"{name} may miss its limit at its other stable settings too, so they come last.")
     return sentences
@@ -91,11 +126,13 @@ def _defaults(report: StabilityReport) -> list[str]:
         return []
     if usual is report.featured or report.in_use:
         return []
-    sentence = f"Lime's defaults give {agreement_text(usual.jaccard)}"
+    clauses = [f"give {agreement_text(usual.jaccard)}"]
+    if usual.misled:
+        clauses.append(f"mislead {percent(usual.misled.share)} of rows")
     share = report.reference_share(usual)
     if share is not None:
-        sentence += f", and find {reference_top(report)} in {percent(share)} of explanations"
-    return [f"{sentence}."]
+        clauses.append(f"find {reference_top(report)} in {percent(share)} of explanations")
+    return [f"Lime's defaults {joined(clauses)}."]
 
 
 def _remedy(report: StabilityReport, line: Stability) -> list[str]:

@@ -1,14 +1,17 @@
 """What a reader should know about a sweep, whether or not a setting qualifies."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
+from limesweep.analysis.grid import families, gap_from_defaults
 from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.methods import SWEEP_METHOD, limit_method
-from limesweep.report.phrases import counted, joined, percent
+from limesweep.report.phrases import counted, joined, option_text, percent
 from limesweep.store.queue.status import Counts
 
 _ALIKE_BETWEEN_ROWS = 0.9
+_COLLAPSE = 0.1  # of the Jaccard, below that of the most stable width
 
 
 def partial_notice(counts: Counts) -> str | None:
@@ -32,19 +35,42 @@ def sameness_cautions(report: StabilityReport, line: Stability) -> list[str]:
 
 def quality_cautions(lines: Sequence[Stability]) -> list[str]:
     """Warn if any of `lines` has empty or starved explanations."""
-    settings = counted(len(lines), "setting")
     cautions = []
-    if n_empty := sum(bool(line.empty_share) for line in lines):
-        cautions.append(
-            f"Some explanations are empty in {n_empty:,} of {settings}: "
-            "every weight is zero, so they are not scored."
-        )
-    if n_starved := sum(bool(line.starved_share) for line in lines):
-        cautions.append(
-            f"Some explanations are starved in {n_starved:,} of {settings}: "
-            "the kernel is so narrow that all samples together weigh less than the row."
-        )
+    for quality, shares, meaning in (
+        ("empty", [line.empty_share for line in lines], "every weight is zero, so they are not scored"),
+        (
+            "starved",
+            [line.starved_share for line in lines],
+            "the kernel is so narrow that all samples together weigh less than the row",
+        ),
+    ):
+        if found := sorted(share for share in shares if share):
+            span = " to ".join(dict.fromkeys([percent(found[0]), percent(found[-1])]))
+            cautions.append(
+                f"In {len(found):,} of {counted(len(lines), 'setting')}, "
+                f"{span} of the explanations are {quality}: {meaning}."
+            )
     return cautions
+
+
+def collapse_cautions(lines: Sequence[Stability]) -> list[str]:
+    """Say at which width stability collapses, among those of `lines` that are nearest lime's defaults."""
+    scored = [line for line in lines if line.jaccard.mean is not None]
+    curves = [family for family in families(scored, "kernel_multiplier") if len(family) > 1]
+    if not curves:
+        return []
+    curve = min(curves, key=lambda family: min(gap_from_defaults(line.setting) for line in family))
+    best = max(curve, key=lambda line: line.jaccard.mean or 0)
+    for narrow, wide in reversed(list(pairwise(curve[: curve.index(best) + 1]))):
+        fall = (best.jaccard.mean or 0) - (narrow.jaccard.mean or 0)
+        if fall > _COLLAPSE and (narrow.jaccard.high or 1) < (best.jaccard.low or 0):
+            width = option_text(narrow.setting.get("kernel_multiplier"))
+            return [
+                f"Stability collapses under a kernel narrower than that of {wide.setting}: seeds agree at "
+                f"{wide.jaccard.mean:.2f} there, and at {narrow.jaccard.mean:.2f} with {width} times the "
+                "default width."
+            ]
+    return []
 
 
 def column_cautions(report: StabilityReport) -> list[str]:

@@ -44,18 +44,29 @@ def objections_text(objections: Sequence[Objection]) -> str:
     return f"It {joined(found)}." if found else ""
 
 
+def stability_sentence(report: StabilityReport, line: Stability) -> str:
+    """Whether the reasons stay the same under `line`, a setting of `report`."""
+    if line.is_exact:
+        return f"Its weights are {EXACT}."
+    reach = "must reach" if Objection.UNSTABLE in report.objections(line) else "reaches"
+    return (
+        f"Its seeds agree on the {top(report.k, line.setting)} at a Jaccard of "
+        f"{agreement_text(line.jaccard)}, and the whole interval {reach} {report.target:g}."
+    )
+
+
 def evidence(report: StabilityReport, line: Stability) -> list[str]:
     """A sentence for each thing that `report` knows about `line`, one of its settings."""
     sentences = misled_sentences(report, line)
-    if truth := truth_sentence(report, line):
-        sentences.append(truth)
+    if reference := reference_sentence(report, line):
+        sentences.append(reference)
     unanimous = report.lists_of(line).unanimous_share
     if unanimous is not None and not line.is_exact:
         sentences.append(f"All seeds give the same top {report.k} for {percent(unanimous)} of rows.")
     return [*sentences, *_faithfulness(report, line)]
 
 
-def truth_sentence(report: StabilityReport, line: Stability) -> str | None:
+def reference_sentence(report: StabilityReport, line: Stability) -> str | None:
     """How often `line` finds the top k of the reference of `report`, if that judges it."""
     reference, share = report.summary.reference, report.reference_share(line)
     if reference is None or share is None:
@@ -67,7 +78,7 @@ def truth_sentence(report: StabilityReport, line: Stability) -> str | None:
     objections = report.objections(line)
     if Objection.MISSES_TRUTH in objections and Objection.UNSTABLE not in objections:
         return f"{finds}, which is too few: {miss_text(line.reference_jaccard, report.target)}."
-    whose = "" if report.has_truth(line) else f" The reference is {reference.setting}."
+    whose = "" if report.has_limit(line) else f" The reference is {reference.setting}."
     return f"{finds} (Jaccard {line.reference_jaccard.mean:.3f}).{whose}"
 
 

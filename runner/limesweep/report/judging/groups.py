@@ -1,9 +1,11 @@
-"""Whether some groups of rows have less stable explanations than others."""
+"""Whether some groups of rows have less stable explanations than others, or are misled more."""
 
 from limesweep.analysis.intervals import FEWEST_GROUP_ROWS
 from limesweep.analysis.question import is_trivial, triviality
 from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Stability
+from limesweep.report.judging.evidence import EXACT
+from limesweep.report.judging.misleading import misled_groups_sentence
 from limesweep.report.phrases import joined
 
 
@@ -14,6 +16,12 @@ def group_sentences(report: StabilityReport, line: Stability | None = None) -> l
     line = line or report.group_setting
     if line is None or len(line.groups) < 2:
         return ["There are no two groups with a score to compare."]
+    return [*_stability_sentences(report, line), misled_groups_sentence(report, line)]
+
+
+def _stability_sentences(report: StabilityReport, line: Stability) -> list[str]:
+    if line.is_exact:
+        return [f"At {line.setting}, every group's weights are {EXACT}."]
     if len(report.summary.pairs) < 2:
         return ["Groups cannot be judged on one pair of seeds. Raise `seeds`."]
     gaps = {str(each.group): each.gap for each in line.groups if each.gap}

@@ -3,9 +3,8 @@
 from limesweep.analysis.stability import Objection, StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.report.judging.checks import latest_check
-from limesweep.report.judging.evidence import EXACT, evidence, objections_text, obstacle
-from limesweep.report.judging.misleading import misled_advice
-from limesweep.report.phrases import agreement_text, top
+from limesweep.report.judging.evidence import evidence, objections_text, obstacle, stability_sentence
+from limesweep.report.judging.misleading import misled_advice, misled_sentences
 from limesweep.report.verdict import Finding
 
 _NOT_ENOUGH_YET = {Objection.FEW_SEEDS, Objection.INCOMPLETE}
@@ -15,14 +14,10 @@ _OUTCOMES = {True: "passes", False: "fails", None: "cannot be judged yet"}
 def judge_in_use(report: StabilityReport, line: Stability) -> Finding:
     """`line`, the setting in use, passes if it qualifies in `report`, misleads few rows and reproduces."""
     if why_not := obstacle(report, line):
-        return Finding(f"The setting in use cannot be judged: {line.setting}.", [why_not])
+        misled = misled_sentences(report, line) if line.n_explanations else []
+        return Finding(f"The setting in use cannot be judged: {line.setting}.", [why_not, *misled])
     objections = report.objections(line)
-    details = [
-        f"Its seeds agree on the {top(report.k, line.setting)} at {agreement_text(line.jaccard)}, "
-        f"and the whole interval must reach {report.target:g}."
-    ]
-    if line.is_exact:
-        details = [f"Its weights are {EXACT}."]
+    details = [stability_sentence(report, line)]
     if faults := objections_text(objections):
         details.append(faults)
     details += evidence(report, line)
@@ -37,7 +32,7 @@ def judge_in_use(report: StabilityReport, line: Stability) -> Finding:
         if line is report.recommended and report.misleads(line):
             details.append(misled_advice(report))
         elif line is report.recommended and len(report.settings) > 1:
-            details.append("It is also the recommended setting: the cheapest that qualifies.")
+            details.append("It is also the recommended setting.")
         passed = None if _may_yet_pass(report, line) else not objections and not report.misleads(line)
     return Finding(f"The setting in use {_OUTCOMES[passed]}: {line.setting}.", details, passed)
 

@@ -1,8 +1,10 @@
 """The verdict on a sweep: whether the setting in use passes, what to use instead, and the cautions."""
 
 from limesweep.analysis.stability import StabilityReport
+from limesweep.analysis.table import Stability
 from limesweep.report.judging.advice import nearest_miss, recommendation
 from limesweep.report.judging.cautions import (
+    collapse_cautions,
     column_cautions,
     partial_notice,
     quality_cautions,
@@ -10,6 +12,7 @@ from limesweep.report.judging.cautions import (
 )
 from limesweep.report.judging.evidence import obstacle
 from limesweep.report.judging.in_use import judge_in_use
+from limesweep.report.judging.misleading import misled_sentences
 from limesweep.report.verdict import Finding, Verdict
 
 
@@ -22,10 +25,14 @@ def overall_verdict(report: StabilityReport) -> Verdict:
     if featured is None:
         return Verdict(findings or [Finding("There are no explanations to judge yet.")], partial)
 
-    cautions = [*quality_cautions(report.settings), *column_cautions(report)]
+    cautions = [
+        *collapse_cautions(report.settings),
+        *quality_cautions(report.settings),
+        *column_cautions(report),
+    ]
     if why_not := obstacle(report, featured):
         if in_use is None or why_not not in in_use.details:
-            findings.append(Finding(why_not))
+            findings.append(Finding(why_not, _whom_it_misleads(report, featured)))
         return Verdict(findings, partial, cautions)
 
     in_use_passes = in_use is not None and in_use.passed
@@ -35,3 +42,9 @@ def overall_verdict(report: StabilityReport) -> Verdict:
     elif report.recommended is not report.in_use:
         findings.append(recommendation(report, featured, in_use))
     return Verdict(findings, partial, [*sameness_cautions(report, featured), *cautions])
+
+
+def _whom_it_misleads(report: StabilityReport, line: Stability) -> list[str]:
+    """That takes no second seed, and so is known even where stability is not."""
+    first, *rest = misled_sentences(report, line)
+    return [f"At {line.setting}, {first[0].lower()}{first[1:]}", *rest]
