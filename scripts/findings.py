@@ -21,7 +21,7 @@ from limesweep import interval
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "background" / "findings.md"
 CONFIDENCE = 0.95
-ENOUGH = 0.95  # of explanations with the true top 3
+ENOUGH = 0.95  # of explanations with the top 3 of lime's limit
 DISCRETIZERS = ("none", "quartile")
 DATA_SETS = {  # the lines of a spec's [data] table
     **{f"synthetic-{count}": f'builtin = "synthetic"\nfeatures = {count}' for count in (10, 30, 64, 200)},

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow.csv
 
 from benchmarks.measuring import Effort, Rows, limesweep, python
-from benchmarks.workloads import MILLION, WIDTHS, Workload, prepare
+from benchmarks.workloads import HEADLINE, MILLION, WIDTHS, Workload, prepare
 from limesweep.records import Explanations, Outcome
 from limesweep.store.db.migrate import open_database
 from limesweep.store.queue import leases, runs
@@ -30,6 +30,35 @@ pipeline, table = joblib.load(path)
 model = pipeline if how == "itself" else lambda rows: pipeline.predict_proba(rows)
 limesweep.run(model, table, table[:2], db=db, seeds=2, jobs=2)
 """
+
+_TIME_WHAT_IFS = """
+import pathlib, sys, time
+from limesweep.cli import limesweep
+from limesweep.measurements.what_ifs import storing
+
+def timed(*arguments, measure=storing.measure_after_work):
+    started = time.perf_counter()
+    measure(*arguments)
+    pathlib.Path(sys.argv[1]).write_text(str(time.perf_counter() - started))
+
+storing.measure_after_work = timed
+limesweep(sys.argv[2:])
+"""
+
+
+def what_ifs(_effort: Effort) -> Rows:
+    """The step is timed inside the command, since two commands differ by more than it takes."""
+    for workload in HEADLINE:
+        if (workload.through, workload.peer) == ("command", "lime"):
+            with tempfile.TemporaryDirectory() as name:
+                spec, note = prepare(workload, Path(name)), Path(name, "seconds")
+                whole = python("-c", _TIME_WHAT_IFS, note, "run", spec, "--db", f"{name}/results.db", "-j", 2)
+                step = float(note.read_text())
+            rest = whole.seconds - step
+            yield [
+                f"what-ifs in `{workload.name}`",
+                f"{step:.2f} s, which adds {step / rest:.0%} to {rest:.1f} s",
+            ]
 
 
 def large_csv(effort: Effort) -> Rows:
@@ -143,4 +172,4 @@ def _write_everything(db: str) -> float:
         return time.perf_counter() - started
 
 
-MEASURES = large_csv, one_hot, many_seeds, growth, extremes, postgres_ceiling
+MEASURES = what_ifs, large_csv, one_hot, many_seeds, growth, extremes, postgres_ceiling

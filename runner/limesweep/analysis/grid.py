@@ -28,8 +28,18 @@ T = TypeVar("T", bound=HasSetting)
 
 
 def varying_options(records: Sequence[HasSetting], among: Sequence[str] = _OPTIONS) -> list[str]:
-    """The keys of `among` that take several values in `records`. A key that is not used has no value."""
-    return [key for key in among if len({each.setting.get(key) for each in records} - {None}) > 1]
+    """The keys of `among` that take several values in `records`. A key that is not used has no value.
+
+    A key does not count if its values are only the defaults of several methods.
+    """
+    settings = [each.setting for each in records]
+
+    def varies(key: str) -> bool:
+        using = [setting for setting in settings if setting.get(key) is not None]
+        is_chosen = key == "method" or any(setting.get(key) != setting.default(key) for setting in using)
+        return is_chosen and len({setting.get(key) for setting in using}) > 1
+
+    return [key for key in among if varies(key)]
 
 
 def shown_options(records: Sequence[HasSetting]) -> list[str]:
