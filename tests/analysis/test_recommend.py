@@ -1,4 +1,5 @@
 import json
+import re
 from itertools import permutations
 
 import numpy as np
@@ -61,3 +62,14 @@ def test_agreement_of_all_seeds_and_between_rows_against_the_raw_lists(single, g
             if first[0] != second[0] and first[1] != second[1]
         ]
         assert row["between_rows_jaccard"] == pytest.approx(np.mean(different), abs=0.06)
+
+
+def test_the_verdict_says_what_was_passed_over_and_where_stability_collapses(grid):
+    cheap = grid.sweep.stability(2, ["num_samples = 40", "kernel_multiplier = 1"]).iloc[0]
+    words = " ".join(grid.sweep.recommend(2, cheap.jaccard_mean, where="kernel_multiplier = 1").sentences)
+    assert words.startswith("Recommended: method=lime, kernel_multiplier=1, num_samples=2000")
+    assert re.search("Cheaper, but passed over: .*num_samples=40.* Part of that interval is under", words)
+    assert "collapses" not in words
+    words = " ".join(grid.sweep.recommend(2).sentences)
+    assert "Stability collapses under a kernel narrower than that of method=lime" in words
+    assert re.search("% of the explanations are starved", words)

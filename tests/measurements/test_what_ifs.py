@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMRegressor
+from sklearn.linear_model import LogisticRegression
 
 import limesweep
 from limesweep.analysis.fair_rows import FairSamples, fair_sample
@@ -179,3 +180,10 @@ def test_a_group_is_replaced_as_one_feature_by_the_background_s_values(tmp_path)
     stored = select(db, "SELECT effect FROM what_ifs WHERE feature = 'both' ORDER BY row_id")
     assert stored.effect.tolist() == pytest.approx((parts.x0 + parts.x2).tolist())
     assert sweep.faithfulness(1).misled_share.tolist() == [0]
+
+
+def test_margins_that_mislead_lead_to_the_scale_of_the_output(tmp_path):
+    model = LogisticRegression(C=100).fit(TRAIN, linear(TRAIN) > 4)
+    options = {"task": "classification", "seeds": 1, "grid": {"method": "shapley"}}
+    answer = run(tmp_path / "results.db", TRAIN[:40], model, **options).recommend(2, misled=0)
+    assert answer and 'with scale = "output"' in " ".join(answer.sentences)

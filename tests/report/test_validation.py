@@ -98,7 +98,7 @@ def test_the_setting_in_use_is_judged_even_where_it_is_left_out(made):
 
 def test_groups_are_those_of_one_setting_and_small_ones_get_no_verdict(made):
     words = said(made, "report", "--by", "coin")
-    assert words.count("heads") == 1
+    assert len(re.findall(r"heads \d", words)) == 1
     assert "may be chance. Too few rows to judge: <b>edge</b>." in words
     assert said(made, "report", "--by", "coin", "--all-settings").count("heads") == 5
 

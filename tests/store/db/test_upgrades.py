@@ -237,3 +237,14 @@ def test_a_postgres_role_that_could_read_still_can_once_the_owner_has_upgraded(p
 
     assert query(as_reader, "SELECT * FROM faithfulness, row_attributes, ls_checks") == []
     assert json.loads(invoke("report", "--format", "json", "--db", as_reader).stdout)
+
+
+@pytest.mark.parametrize("revision", ["0001", "0002"])
+def test_a_sweep_without_what_ifs_says_how_to_measure_them(tmp_path, revision):
+    def verdict():
+        return " ".join(invoke("report", "-k", 1, "--db", db).stdout.split())
+
+    db = thaw(tmp_path / "results.db", revision)
+    assert "is not measured: run `limesweep faithfulness`" in verdict()
+    invoke("faithfulness", "-k", 1, "--db", db)
+    assert "% of rows (95% interval" in verdict()
