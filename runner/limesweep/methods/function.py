@@ -2,20 +2,26 @@
 
 import inspect
 import json
+import mmap
+import os
+import tempfile
 import threading
 import time
+import weakref
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from limesweep.errors import InputError, describe
 from limesweep.methods.collect import Collector, finite_outputs, outcome_of
 from limesweep.methods.protocol import Method, ModelAndData, PreparedMethod, Rows
-from limesweep.records import Batch, Floats, Outcome, Predict
+from limesweep.records import Batch, Explanations, Floats, Outcome, Predict
 from limesweep.settings import FAST_ENGINE, Setting
+
+_MOST_COPIED_BYTES = 2**20  # of training data. More is mapped, and copied only where a function writes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +48,7 @@ class FunctionMethod(Method[FunctionSetting]):
     """
 
     setting_type = FunctionSetting
+    version = 2
     is_built_in = False
 
     function: Callable[..., Any] | None
@@ -55,6 +62,9 @@ class FunctionMethod(Method[FunctionSetting]):
                 f"method: {setting.method} cannot be called as function(predict, train, row, *, seed, "
                 f"categorical, **options) with the options {setting.keywords}: {error}."
             ) from None
+
+    def is_revised(self, stored: Explanations) -> bool:
+        return not stored.weights.all()
 
     def shared(self, setting: FunctionSetting) -> Hashable:
         return setting.options
@@ -78,10 +88,14 @@ class _PreparedFunction:
     # A spec's function needs the lock that is held while the method runs. Another thread would wait for good.
     model_takes_lock: bool
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, each.name) for each in fields(self))
+
     def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome:
         started, n_features = time.perf_counter(), self.train.shape[1]
         collectors = [
-            Collector(setting, n_features, batch.positions, diagnostics=()) for setting in batch.settings
+            Collector(setting, n_features, batch.positions, diagnostics=(), keeps_zeros=False)
+            for setting in batch.settings
         ]
         errors = rows.errors_among(batch.positions)
         for position in sorted(set(batch.positions) - errors.keys()):
@@ -113,13 +127,29 @@ class _PreparedFunction:
         # It gets copies and runs alone, since it may change its arguments or seed a global generator.
         keywords = {"seed": batch.seed, "categorical": list(self.categorical), **batch.settings[0].keywords}
         with IMPORT_STATE:
-            given = self.function(explained_output, self.train.copy(), row.copy(), **keywords)
+            given = self.function(explained_output, self._copy_of_train(), row.copy(), **keywords)
         weights = np.asarray(given, np.float64)
         if weights.shape not in (row.shape, (1, len(row))):
             raise ValueError(f"the method returned shape {weights.shape}, not a weight for each feature")
         if not np.isfinite(weights).all():
             raise ValueError("the method returned NaN or infinity")
         return weights.ravel()
+
+    def _copy_of_train(self) -> Floats:
+        if self.train.nbytes <= _MOST_COPIED_BYTES:
+            return self.train.copy()
+        pages = mmap.mmap(self._train_file.fileno(), 0, access=mmap.ACCESS_COPY)
+        return np.frombuffer(pages, self.train.dtype).reshape(self.train.shape)
+
+    @cached_property
+    def _train_file(self) -> IO[bytes]:
+        """A file without a name that holds the training data, in memory where the system allows."""
+        in_memory = hasattr(os, "memfd_create")
+        file = os.fdopen(os.memfd_create("train"), "w+b") if in_memory else tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        file.write(np.ascontiguousarray(self.train).data)
+        file.flush()
+        return file
 
     @cached_property
     def _last_codes(self) -> dict[int, float]:
