@@ -1,5 +1,12 @@
 -- One row for each entry of each explanation's list, ranked by absolute weight.
 {% import "macros/dialect.jinja" as sql %}
+{% macro condition(discretizer) %}(
+          SELECT b.condition FROM ls_bins AS b
+          WHERE b.sweep_id = c.sweep_id AND b.discretizer = {{ discretizer }} AND b.feature = c.feature
+            AND (b.low IS NULL AND b.high IS NULL) = (c.value_number IS NULL)
+            AND (b.low IS NULL OR b.low < c.value_number)
+            AND (b.high IS NULL OR c.value_number <= b.high)
+        ){% endmacro %}
 SELECT
   {{ sql.setting_columns("s") }}, e.seed, r.row_id,
   {{ sql.number(sql.entry_rank, "rank") }}, f.name AS feature, {{ sql.entry_weight }} AS weight,
@@ -11,12 +18,11 @@ SELECT
     SELECT CASE
       WHEN f.categorical THEN f.name || '=' || coalesce(c.value_text, 'missing')
       WHEN coalesce(s.discretizer, 'none') = 'none' THEN f.name
-      ELSE (
-        SELECT b.condition FROM ls_bins AS b
-        WHERE b.sweep_id = c.sweep_id AND b.discretizer = s.discretizer AND b.feature = c.feature
-          AND (b.low IS NULL AND b.high IS NULL) = (c.value_number IS NULL)
-          AND (b.low IS NULL OR b.low < c.value_number)
-          AND (b.high IS NULL OR c.value_number <= b.high)
+      ELSE coalesce(
+        CASE WHEN {{ sql.is_among("s.method", splitting_methods) }}
+          THEN {{ condition("s.discretizer || " ~ sql.text(split)) }}
+        END,
+        {{ condition("s.discretizer") }}
       )
     END
     FROM ls_cells AS c

@@ -14,6 +14,10 @@ down_revision = "0002"
 
 def upgrade() -> None:
     _add_studies()
+    op.add_column(
+        "ls_settings", sa.Column("method_version", sa.Integer(), nullable=False, server_default="1")
+    )
+    op.add_column("ls_results", sa.Column("ran_out", sa.Boolean()))
     op.create_table(
         "ls_columns",
         _key("sweep_id", sa.BigInteger()),

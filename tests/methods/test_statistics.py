@@ -26,7 +26,7 @@ def test_the_distribution_and_the_bins_are_lime_s_to_the_bit(seed, discretizer, 
     setting = LimeSetting(kernel_width=1.0, discretizer=discretizer)
     lime = StockExplainers(statistics).explainer(setting, row_has_gaps=False)
 
-    ours, bins = statistics.distribution(discretizer), list(statistics.bins(discretizer))
+    ours = statistics.distribution(discretizer)
 
     assert_array_equal([ours.mean, ours.scale], [lime.scaler.mean_, lime.scaler.scale_])
     assert np.flatnonzero(ours.indicator).tolist() == sorted(lime.feature_values)
@@ -35,9 +35,10 @@ def test_the_distribution_and_the_bins_are_lime_s_to_the_bit(seed, discretizer, 
         shares = np.cumsum(lime.feature_frequencies[feature])
         assert_array_equal([ours.code[levels], ours.cumulative_share[levels]], [codes, shares / shares[-1]])
         if feature in statistics.numeric:
-            theirs, own = lime.discretizer, [each for each in bins if each.feature == feature]
-            assert [each.condition for each in own][: len(theirs.names[feature])] == theirs.names[feature]
-            assert [each.high for each in own[:-2]] == theirs.maxs[feature][:-1]
+            theirs = lime.discretizer
+            assert (
+                ours.bin_tops[feature, : ours.bin_counts[feature] - 1].tolist() == theirs.maxs[feature][:-1]
+            )
             drawn = ours.spread[levels] > 0
             numbers = np.array(codes, int)[drawn]
             assert_array_equal(ours.value[levels][drawn], np.array(theirs.means[feature])[numbers])

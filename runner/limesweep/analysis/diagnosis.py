@@ -17,6 +17,7 @@ from limesweep.store.queries.rows import Boundary, FeatureSpread
 
 _STABLE = 0.95  # of seeds agree on whether each feature is in the top k
 _CLOSE = 0.1  # of the largest weight: two weights that are surely nearer than this can be called tied
+_CLOSE_BY_ERRORS = 0.01  # the same for a method that knows its error, and would have told others apart
 _ENOUGH_SEEDS = 5  # whose agreement outweighs each one's own doubt
 _CLEAR = 3  # standard errors, at which a gap is settled with some to spare
 _NEVER = 0.001  # as a chance of a swap
@@ -131,10 +132,14 @@ def _unsettled(evidence: Evidence, boundaries: Sequence[Boundary]) -> Diagnosis:
     """Diagnose ranks that the method left unsettled: it found a tie, or it ran out of samples."""
     samples = max(each.samples_used for each in boundaries)
     lead, error = np.mean([(each.lead, each.error) for each in boundaries], axis=0).tolist()
-    ran_out = samples >= (method_of(evidence.setting).samples(evidence.setting) or 0)
+    limit = method_of(evidence.setting).samples(evidence.setting) or 0
+    # Where it was not stored, a row that took over half of its limit had no room to double.
+    ran_out = any(
+        2 * each.samples_used > limit if each.ran_out is None else each.ran_out for each in boundaries
+    )
     shortfall = _CLEAR * error / lead if lead > error else _CLEAR
-    needed = 2 ** ceil(log2(samples * max(shortfall**2, 2)))
-    close = error == 0 or (lead < 2 * error and lead + 2 * error < _CLOSE)
+    needed = 2 ** ceil(log2(max(samples * shortfall**2, 2 * samples, limit + 1)))
+    close = error == 0 or lead + 2 * error < _CLOSE_BY_ERRORS
     if close or not ran_out or needed > MAX_SAMPLES:
         numbers = dict.fromkeys(number for each in boundaries for number in each.features)
         return Diagnosis(

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from limesweep.data.dataset import Dataset
 from limesweep.data.objects import with_rows
 from limesweep.errors import InputError, LimesweepError, warn
-from limesweep.methods import explainer_method
+from limesweep.methods import explainer_method, method_of
 from limesweep.models.muting import muted
 from limesweep.models.user_code import pickle_with_code
 from limesweep.problem.prepared import PreparedModel
@@ -207,11 +207,9 @@ def _without_row_details(dataset: Dataset) -> Dataset:
 def _vocabulary(prepared: PreparedModel, setting: Setting) -> Vocabulary:
     model = prepared.model
     discretizer: Discretizer = setting.get("discretizer") or "none"
-    if discretizer == "none":
-        return Vocabulary(model.columns, prepared.features, model.classes, setting, [], None)
-    statistics = prepared.statistics
-    bins, distribution = statistics.bins(discretizer), statistics.distribution(discretizer)
-    return Vocabulary(model.columns, prepared.features, model.classes, setting, bins, distribution)
+    split = method_of(setting).splits_bins
+    bins = [] if discretizer == "none" else prepared.statistics.bins(discretizer, split=split)
+    return Vocabulary(model.columns, prepared.features, model.classes, setting, bins)
 
 
 def sweep_explainer(problem: Problem, setting: Setting, seed: int) -> Explainer:

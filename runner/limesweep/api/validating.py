@@ -13,7 +13,7 @@ from limesweep.analysis.question import refuse_trivial
 from limesweep.analysis.stability import Objection, StabilityReport
 from limesweep.errors import InputError
 from limesweep.methods import method_of
-from limesweep.report.answers.verification import Verification, verification_answer
+from limesweep.report.answers.verification import Verification, outdated_notice, verification_answer
 from limesweep.report.judging.checks import CheckResult
 from limesweep.running.trust import Permission
 from limesweep.running.workers.pool import open_workers
@@ -68,7 +68,7 @@ def verify(
         settings = database.read(read_settings, sweep.id)
         problem = load_problem(database, sweep, permission, settings.values(), workers[0])
         found = recompute(database, sweep, problem, workers, settings, count)
-    return verification_answer(found.checked, found.differences, settings.values())
+    return verification_answer(found.checked, found.differences, found.outdated, settings.values())
 
 
 def check(report: StabilityReport, permission: Permission, jobs: int | None) -> CheckResult:
@@ -112,6 +112,8 @@ def check(report: StabilityReport, permission: Permission, jobs: int | None) -> 
             found = recompute(
                 database, sweep, measured.problem, workers, {key: setting}, _VERIFIED, most_seeds
             )
+            if found.outdated:
+                raise InputError(f"sweep {sweep.name!r} cannot be checked. {outdated_notice(found.outdated)}")
             result = replace(result, checked=found.checked, differences=len(found.differences))
             effects = measure_faithfulness(measured, [key], report.positions, report.k)
             if effects:

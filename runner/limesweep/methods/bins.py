@@ -1,21 +1,17 @@
 """The bins that lime's discretizers make of a numeric feature, to the bit, without lime."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from limesweep.records import Floats, Ints
 from limesweep.settings import Discretizer
 
+SPLIT = " split"  # after a discretizer's name, it names the bins that `FeatureBins.split` makes
+
 _PERCENTILES = {"quartile": range(25, 100, 25), "decile": range(10, 100, 10)}
 _ENTROPY_DEPTH = 3
 _STD_FLOOR = 1e-11  # lime adds it to each bin's
-
-
-def missing_condition(name: str) -> str:
-    """The condition of a row in which the feature `name` is missing."""
-    return f"{name} is missing"
 
 
 @dataclass(frozen=True)
@@ -30,11 +26,20 @@ class FeatureBins:
     ends: Floats
     counts: Ints
 
-    def conditions(self, name: str) -> list[str]:
-        """Each bin's condition for the feature `name`, as lime words it, and then that of missing cells."""
-        cuts = [f"{cut:.2f}" for cut in self.ends[1:-1]]
-        between = [f"{low} < {name} <= {high}" for low, high in pairwise(cuts)]
-        return [f"{name} <= {cuts[0]}", *between, f"{name} > {cuts[-1]}", missing_condition(name)]
+    def split(self, column: Floats) -> "FeatureBins | None":
+        """These bins with a cut below the dominant value of the training `column`, or None if none is needed.
+
+        If all of lime's cuts fall on one value, it cannot tell that value from any below it.
+        """
+        if len(self.ends) > 3 or self.ends[0] == self.ends[1]:
+            return None
+        lower = column[column < self.ends[1]]
+        dominant = self.counts[0] - len(lower)
+        if 2 * dominant <= self.counts[:-1].sum():
+            return None
+        return FeatureBins(
+            np.insert(self.ends, 1, lower.max()), np.array([len(lower), dominant, *self.counts[1:]])
+        )
 
     def means_and_stds(self, column: Floats) -> Floats:
         """Each bin's two statistics of the training `column`, as (2, bins + 1). NaN if it has no value."""

@@ -1,6 +1,6 @@
 """Deciding whether two explanations of one job are the same, but for rounding."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,10 +25,12 @@ class Mismatch:
     Attributes:
         text: The reason, for the user.
         is_failure: Whether there was nothing to compare it with, since computing it again failed.
+        is_revised: Whether the method's previous version may have given this row another result.
     """
 
     text: str
     is_failure: bool = False
+    is_revised: bool = False
 
     @classmethod
     def failure(cls, error: object) -> Self:
@@ -118,25 +120,30 @@ def mismatch_with_repeat(stored: Explanations, repeat: Outcome, float32: bool) -
 
     Args:
         stored: The first result.
-        repeat: The second.
+        repeat: The second, among those of a batch with one setting.
         float32: Whether the model computes in single precision, which allows more rounding.
     """
     [lists], [errors] = repeat.explanations, repeat.errors
-    if errors:
-        return Mismatch.failure(next(iter(errors.values())))
-    expected = Ranking.of(lists, 0)
-    tolerance = None if expected.quality == Quality.EMPTY else _tolerance_of_repeat(lists, float32)
-    return compare(Ranking.of(stored, 0), expected, tolerance, "a second computation")
+    position = int(stored.positions[0])
+    if position in errors:
+        return Mismatch.failure(errors[position])
+    index = int(np.searchsorted(lists.positions, position))
+    expected = Ranking.of(lists, index)
+    tolerance = None if expected.quality == Quality.EMPTY else _tolerance_of_repeat(expected, float32)
+    mismatch = compare(Ranking.of(stored, 0), expected, tolerance, "a second computation")
+    is_revised = lists.revised is not None and bool(lists.revised[index])
+    return replace(mismatch, is_revised=is_revised) if mismatch else None
 
 
-def _tolerance_of_repeat(lists: Explanations, float32: bool) -> Tolerance:
+def _tolerance_of_repeat(repeat: Ranking, float32: bool) -> Tolerance:
+    assert repeat.diagnostics is not None
     # The model's outputs are not at hand, so the fit's own stand in for them.
-    outputs = [lists.diagnostics[0, DIAGNOSTICS.index(name)] for name in ("intercept", "local_prediction")]
-    scale = np.abs(np.nan_to_num([*lists.weights[0], *outputs])).max()
-    allowed = WEIGHT_TOLERANCE * np.abs(lists.weights).max(initial=0)
+    outputs = [repeat.diagnostics[DIAGNOSTICS.index(name)] for name in ("intercept", "local_prediction")]
+    scale = np.abs(np.nan_to_num([*repeat.weights, *outputs])).max()
+    allowed = WEIGHT_TOLERANCE * np.abs(repeat.weights).max(initial=0)
     allowed += (10 * FLOAT32_TOLERANCE if float32 else NEGLIGIBLE) * scale
-    if lists.std_errors is not None:  # sums in single precision, which another processor orders differently
-        allowed += lists.std_errors.max(initial=0) / 100
+    if repeat.std_errors is not None:  # sums in single precision, which another processor orders differently
+        allowed += repeat.std_errors.max(initial=0) / 100
     return Tolerance(allowed, (1e3 * allowed,) * len(DIAGNOSTICS), 1e-4)
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Generic, Protocol, TypeVar
 
@@ -32,6 +32,7 @@ class Rows:
         labels: For each row, the column of the model's output that is explained.
         outputs: That output, for each row itself.
         errors: The rows on which the model fails. Their jobs fail without calling it again.
+        new_categories: By column and code, the categories whose code may stand for another in the next rows.
     """
 
     seeding: Seeding
@@ -39,6 +40,7 @@ class Rows:
     labels: Ints
     outputs: Floats
     errors: dict[int, str]
+    new_categories: dict[tuple[int, float], str] = field(default_factory=dict)
 
     @cached_property
     def have_gaps(self) -> bool:
@@ -127,6 +129,7 @@ class Method(ABC, Generic[OwnSetting]):
         limit_of: The name of the method that tends to this one as its samples grow, if there is one.
         takes_groups: Whether it can explain several columns as one feature.
         weighs_own_value: Whether it weighs the row's own value and not its bin, so that is the `condition`.
+        splits_bins: Whether it cuts below a dominant value that lime leaves in one bin with all lower ones.
         has_lime_sampling_faults: Whether it draws a bin of one value as 0, leaves a dominant value in one bin
             with those below it, and gives noisy weights to nearly constant columns.
     """
@@ -142,6 +145,7 @@ class Method(ABC, Generic[OwnSetting]):
     limit_of: ClassVar[str | None] = None
     takes_groups: ClassVar[bool] = False
     weighs_own_value: ClassVar[bool] = False
+    splits_bins: ClassVar[bool] = False
     has_lime_sampling_faults: ClassVar[bool] = False
 
     @abstractmethod
@@ -186,6 +190,10 @@ class Method(ABC, Generic[OwnSetting]):
             task: The model's task.
             n_classes: The number of its classes. It is 0 for a regression, and before the model is trained.
         """
+
+    def is_revised(self, stored: Explanations) -> bool | None:
+        """Whether this version changes a `stored` result of the last, or None if only computing tells."""
+        return None
 
     def samples(self, setting: OwnSetting) -> int | None:
         """The most samples that one explanation may take under `setting`, or None if that is not known."""

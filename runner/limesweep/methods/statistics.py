@@ -1,6 +1,7 @@
 """What lime learns from the training data, computed without lime and equal to its own to the bit."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -8,15 +9,18 @@ import numpy as np
 from joblib import cpu_count
 from scipy.special import ndtr
 
-from limesweep.methods.bins import FeatureBins, fit_bins
+from limesweep.methods.bins import SPLIT, FeatureBins, fit_bins
+from limesweep.methods.conditions import conditions, missing_condition
 from limesweep.methods.distribution import SamplingDistribution
 from limesweep.records import Bin, Floats, Ints
-from limesweep.settings import Discretizer, Task
+from limesweep.settings import Discretizer, Setting, Task
 
 
 @dataclass
 class LimeStatistics:
     """The training data, and what lime learns from it under each discretizer. No row to explain is needed.
+
+    Where lime leaves a dominant value in one bin with all lower ones, the *split* bins have a cut between.
 
     Attributes:
         task: The model's task.
@@ -24,6 +28,7 @@ class LimeStatistics:
         categorical: The numbers of the features that are categories.
         train: (rows, features) The encoded training data.
         classes: (rows,) Its classes, for the entropy discretizer.
+        dtypes: pandas' names for the features' types, by which dates are worded. Without, all are numbers.
     """
 
     task: Task
@@ -31,32 +36,53 @@ class LimeStatistics:
     categorical: list[int]
     train: Floats
     classes: Ints | None
+    dtypes: Sequence[str] = ()
     _bins: dict[Discretizer, dict[int, FeatureBins]] = field(default_factory=dict)
-    _distributions: dict[Discretizer, SamplingDistribution] = field(default_factory=dict)
+    _distributions: dict[tuple[Discretizer, bool], SamplingDistribution] = field(default_factory=dict)
 
     @property
     def numeric(self) -> list[int]:
         """The numbers of the features that are no categories."""
         return sorted(set(range(len(self.names))) - set(self.categorical))
 
-    def distribution(self, discretizer: Discretizer) -> SamplingDistribution:
-        """What lime draws from under `discretizer`. It is computed once."""
-        if discretizer not in self._distributions:
-            self._distributions[discretizer] = self._new_distribution(discretizer)
-        return self._distributions[discretizer]
+    def distribution(self, discretizer: Discretizer, *, split: bool = False) -> SamplingDistribution:
+        """What lime draws from under `discretizer`, with its own bins or `split` ones, computed once."""
+        split_bins = self._split(discretizer) if split else {}
+        key = (discretizer, bool(split_bins))
+        if key not in self._distributions:
+            self._distributions[key] = self._new_distribution(discretizer, split_bins)
+        return self._distributions[key]
 
-    def bins(self, discretizer: Discretizer) -> Iterator[Bin]:
-        """Every numeric feature's bins under `discretizer`, with the one for missing cells last."""
-        for feature, bins in self._bins_by_feature(discretizer).items():
-            *conditions, when_missing = bins.conditions(self.names[feature])
-            ends = bins.ends.tolist()
-            open_ends = [None, *ends[1:-1], None]
-            for number, condition in enumerate(conditions):
-                has_one_value = ends[number] == ends[number + 1] and bool(bins.counts[number])
-                as_zero = has_one_value and ends[number] != 0
-                low, high = open_ends[number], open_ends[number + 1]
-                yield Bin(discretizer, feature, number, low, high, condition, as_zero)
-            yield Bin(discretizer, feature, len(conditions), None, None, when_missing, False)
+    def bins(self, discretizer: Discretizer, *, split: bool = False) -> list[Bin]:
+        """Every numeric feature's conditions under `discretizer`, for lime's bins or for `split` ones."""
+        binned = self._bins_by_feature(discretizer) | (self._split(discretizer) if split else {})
+        return list(self._worded(discretizer, binned))
+
+    def split_bins(self, discretizer: Discretizer) -> list[Bin]:
+        """The conditions of only those features whose bins under `discretizer` need a split."""
+        return list(self._worded(discretizer + SPLIT, self._split(discretizer)))
+
+    def bins_to_store(self, settings: Iterable[Setting]) -> list[Bin]:
+        """Lime's bins and the split ones, for every discretizer of these `settings`."""
+        discretizers = sorted({setting.get("discretizer") for setting in settings} - {None})
+        return [each for name in discretizers for each in (*self.bins(name), *self.split_bins(name))]
+
+    def _worded(self, name: str, binned: dict[int, FeatureBins]) -> Iterator[Bin]:
+        """A record for each stretch that has one condition, and last the one for missing cells."""
+        for feature, bins in binned.items():
+            ends, dtype = bins.ends.tolist(), self.dtypes[feature] if self.dtypes else "float64"
+            stretches = list(conditions(self.names[feature], dtype, ends))
+            for number, (own, low, high, condition) in enumerate(stretches):
+                as_zero = ends[own] == ends[own + 1] != 0 and bool(bins.counts[own])
+                open_low, open_high = (None if math.isinf(end) else end for end in (low, high))
+                yield Bin(name, feature, number, open_low, open_high, condition, as_zero)
+            yield Bin(
+                name, feature, len(stretches), None, None, missing_condition(self.names[feature]), False
+            )
+
+    def _split(self, discretizer: Discretizer) -> dict[int, FeatureBins]:
+        single = {at: bins for at, bins in self._bins_by_feature(discretizer).items() if len(bins.ends) == 3}
+        return {at: split for at, bins in single.items() if (split := bins.split(self._column(at)))}
 
     def _column(self, feature: int) -> Floats:
         return np.ascontiguousarray(self.train[:, feature])
@@ -69,8 +95,10 @@ class LimeStatistics:
                 self._bins[discretizer] = dict(zip(features, fitted, strict=True))
         return self._bins[discretizer]
 
-    def _new_distribution(self, discretizer: Discretizer) -> SamplingDistribution:
-        binned, n_features = self._bins_by_feature(discretizer), len(self.names)
+    def _new_distribution(
+        self, discretizer: Discretizer, split: dict[int, FeatureBins]
+    ) -> SamplingDistribution:
+        binned, n_features = self._bins_by_feature(discretizer) | split, len(self.names)
         indicator = np.isin(range(n_features), [*self.categorical, *binned])
         mean, scale = np.zeros(n_features), np.ones(n_features)
         if not indicator.all():
@@ -82,6 +110,9 @@ class LimeStatistics:
             _levels(self._column(feature), binned.get(feature)) if indicator[feature] else np.empty((7, 0))
             for feature in range(n_features)
         ]
+        for feature, bins in split.items():  # the dominant value is drawn exactly, as a flag has to be
+            _, _, _, mended, spread, _, _ = levels[feature]
+            mended[1], spread[1] = bins.ends[2], 0.0
         share, code, value, mended, spread, below, within = np.ascontiguousarray(np.hstack(levels))
         counts = np.zeros(n_features, np.int64)
         for feature, bins in binned.items():

@@ -85,6 +85,7 @@ class PreparedModel:
             categorical=[number for number, column in enumerate(columns) if column.categories is not None],
             train=self.train,
             classes=self.train_classes,
+            dtypes=[column.dtype for column in columns],
         )
 
     @cached_property

@@ -14,7 +14,6 @@ from limesweep.data.features import Features
 from limesweep.data.own_values import own_conditions
 from limesweep.methods import method_of
 from limesweep.methods.collect import INTERCEPT
-from limesweep.methods.distribution import SamplingDistribution
 from limesweep.methods.protocol import Rows
 from limesweep.records import Bin, Bools, Explanations, Floats, Ints
 from limesweep.settings import Setting
@@ -107,7 +106,6 @@ class Vocabulary:
         classes: The model's classes, of which a regression has none.
         setting: The setting of the lists.
         bins: The numeric features' bins, of which there are none without a discretizer.
-        distribution: Finds a row's bins. It is None without a discretizer.
     """
 
     def __init__(
@@ -117,16 +115,18 @@ class Vocabulary:
         classes: Sequence[str],
         setting: Setting,
         bins: Iterable[Bin],
-        distribution: SamplingDistribution | None,
     ) -> None:
         self.columns, self.features, self._classes, self._setting = columns, features, classes, setting
         self._weighs_own_value = method_of(setting).weighs_own_value
         self._first_columns = np.array([own[0] for own in features.columns])
         self._is_group = np.array([len(own) > 1 for own in features.columns])
-        self._bins, self._distribution = list(bins), distribution
+        self._bins = list(bins)
         binned = defaultdict(list)
+        self._tops = np.full((len(columns), max((each.bin for each in self._bins), default=0)), np.inf)
         for each in self._bins:
             binned[each.feature].append(each.condition)
+            if each.high is not None:
+                self._tops[each.feature, each.bin] = each.high
         # A level is a category, a bin, or the whole of a number that has no bins.
         conditions: list[list[str]] = []
         values: list[Sequence[str | None]] = []
@@ -149,19 +149,16 @@ class Vocabulary:
         """A vocabulary with the same bins for `columns`, which may have gained categories."""
         if columns is self.columns:
             return self
-        return Vocabulary(
-            columns, self.features, self._classes, self._setting, self._bins, self._distribution
-        )
+        return Vocabulary(columns, self.features, self._classes, self._setting, self._bins)
 
     def entries(self, lists: Explanations, rows: Rows, k: int | None) -> Entries:
         """The first `k` entries, or all, of each of the `lists`, whose positions are among `rows`."""
         lengths = lists.lengths if k is None else np.minimum(lists.lengths, k)
         index, ranks = np.nonzero(np.arange(lists.features.shape[1]) < lengths[:, None])
         features, own = lists.features[index, ranks], rows.values[lists.positions]
-        codes = self._distribution.codes(own) if self._distribution else np.where(self._categorical, own, 0)
         columns = self._first_columns[features]
-        levels = self._first_level[columns] + codes[index, columns].astype(np.int64)
         values: NDArray[Any] = own[index, columns]
+        levels = self._levels(columns, values)
         if self._categorical.any():
             has_text = self._categorical[columns] | np.isnan(values)
             values = np.where(has_text, self._categories[levels], values)
@@ -187,6 +184,14 @@ class Vocabulary:
             None if lists.std_errors is None else lists.std_errors[index, ranks],
             None if lists.settled is None else lists.settled[index, ranks],
         )
+
+    def _levels(self, columns: Ints, values: Floats) -> Ints:
+        """The level of each of `values` in its own one of `columns`. That of a missing number is the last."""
+        bins = (values[:, None] > self._tops[columns]).sum(axis=1)
+        levels = self._first_level[columns] + np.where(self._categorical[columns], values, bins).astype(
+            np.int64
+        )
+        return np.where(np.isnan(values), self._first_level[columns + 1] - 1, levels)
 
     def _own_conditions(self, rows: Floats, index: Ints, features: Ints) -> NDArray[np.object_]:
         """For each entry, its feature's value in words. `index` has each entry's place among `rows`."""

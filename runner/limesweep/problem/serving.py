@@ -68,6 +68,8 @@ class ServedModel:
             if self.predictor.rounds_real_rows:
                 as_given = self._own_model(dataset.columns).as_given.predict
         predicted = self._outputs(as_given, dataset).to_explain(dataset.rows, "per_row", self.label_index, {})
+        if dataset.columns is not self.columns:
+            predicted = replace(predicted, new_categories=self._new_categories(dataset.columns))
         if self.weighs_own_value or predict is as_given:
             return predicted, as_given, predicted
         return self._outputs(predict, dataset).in_place_of(predicted), predict, predicted
@@ -82,6 +84,15 @@ class ServedModel:
             if columns is self.columns
             else replace(self.predictor.model, columns=columns)
         )
+
+    def _new_categories(self, columns: tuple[Column, ...]) -> dict[tuple[int, float], str]:
+        """By column and code, the text and the value of each category that only `columns` have."""
+        return {
+            (number, code): repr((column.categories[code], column.values[code : code + 1], column.dtype))
+            for number, (column, known) in enumerate(zip(columns, self.columns, strict=True))
+            if column.categories is not None
+            for code in range(len(known.categories or ()), len(column.categories))
+        }
 
     def _quickest_predict(self, columns: tuple[Column, ...]) -> Predict:
         kernel = self.predictor.kernel if self.uses_kernel else None

@@ -22,7 +22,7 @@ from limesweep.running.resume import continued_problem
 from limesweep.running.screening import RowScreen, WorkerScreen, prepare
 from limesweep.running.trust import StoredCode, remember_training, was_trained_here
 from limesweep.running.workers.protocol import Worker
-from limesweep.settings import Discretizer, Setting
+from limesweep.settings import Setting
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
 from limesweep.store.queue import enqueue as store
@@ -138,7 +138,8 @@ def _additions(
     dataset, given = problem.dataset, request.dataset
     first_new = before.n_rows if before else 0
     stored_settings = list(database.read(sweeps.read_settings, before.id).values()) if before else []
-    discretizers = _discretizers(request.settings) - _discretizers(stored_settings)
+    known = {setting.identity for setting in stored_settings}
+    new_settings = [setting for setting in request.settings if setting.identity not in known]
     conditions = []
     if _weigh_own_values(stored_settings):
         conditions = _conditions(dataset, first_new)
@@ -162,12 +163,8 @@ def _additions(
         annotations=store.Annotations(
             given.row_ids, given.row_keys, given.targets, given.target_numbers, given.attributes
         ),
-        bins=[each for name in sorted(discretizers) for each in problem.prepared.statistics.bins(name)],
+        bins=problem.prepared.statistics.bins_to_store(new_settings),
     )
-
-
-def _discretizers(settings: Iterable[Setting]) -> set[Discretizer]:
-    return {setting.get("discretizer") for setting in settings if setting.get("discretizer")}
 
 
 def _weigh_own_values(settings: Iterable[Setting]) -> bool:

@@ -10,6 +10,7 @@ from limesweep.errors import InputError
 from limesweep.running.loading import load_problem
 from limesweep.running.recognition import recognise
 from limesweep.running.trust import Permission
+from limesweep.running.versions import update_versions
 from limesweep.running.work import work
 from limesweep.running.workers.protocol import Worker
 from limesweep.settings import EngineName
@@ -52,6 +53,7 @@ def locate(
         raise InputError("no method of this sweep has a kernel width to vary")
     problem = load_problem(database, sweep, permission, (), workers[0])  # refuses before any job is added
     recognise(database, sweep, problem, workers[0], problem.functions)
+    update_versions(database, sweep, problem, workers[0])
     measured: dict[int, Stability] = {}
     while True:
         work(database, sweep, permission, workers, engine, progress=progress, problem=problem)

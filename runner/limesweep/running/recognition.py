@@ -106,7 +106,8 @@ def _telling_results(database: Database, sweep: StoredSweep, methods: Collection
         own = [each for each in done if settings[each.setting_id].method == method]
         for number, series in enumerate(_most_telling(own, settings)):
             batch, lists = database.read(done_job, series, settings[series.setting_id], number % series.done)
-            results.append(_StoredResult(batch, lists))
+            if not method_of(batch.settings[0]).is_revised(lists):
+                results.append(_StoredResult(batch, lists))
     return results
 
 
@@ -121,8 +122,8 @@ def _read_first_result(blob: bytes) -> _StoredResult:
     columns, seed, position, features, weights, quality = json.loads(blob)
     lists = Explanations(
         positions=np.array([position]),
-        lengths=np.array([len(features[0])]),
-        features=np.array(features),
+        lengths=np.array([np.count_nonzero(weights)]),  # an earlier version listed zeros too, and last
+        features=np.array(features, np.int64),
         weights=np.array(weights),
         diagnostics=np.full((1, len(DIAGNOSTICS)), np.nan),
         quality=np.array(quality),

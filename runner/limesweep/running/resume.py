@@ -14,6 +14,7 @@ from limesweep.running.loading import load_stored_model, read_code, read_data, s
 from limesweep.running.recognition import recognise
 from limesweep.running.screening import WorkerScreen, prepare
 from limesweep.running.trust import was_trained_here
+from limesweep.running.versions import update_versions
 from limesweep.running.workers.protocol import Worker
 from limesweep.store import sweeps
 from limesweep.store.db.connection import Database
@@ -47,7 +48,9 @@ def continued_problem(
     methods = list(request.functions)
     if not is_stored:  # only an oracle can tell another model's explanation from the other side of a tie
         methods += [name for name, method in METHODS.items() if method.oracle]
-    return problem, recognise(database, sweep, problem, worker, methods)
+    recognised = recognise(database, sweep, problem, worker, methods)
+    update_versions(database, sweep, problem, worker)
+    return problem, recognised
 
 
 def _check_same_question(database: Database, sweep: StoredSweep, request: SweepRequest, model: Model) -> None:

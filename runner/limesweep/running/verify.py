@@ -21,7 +21,7 @@ from limesweep.settings import Setting
 from limesweep.store.db.connection import Database
 from limesweep.store.queue.leases import done_job
 from limesweep.store.queue.status import Series, series_progress
-from limesweep.store.sweeps import StoredSweep
+from limesweep.store.sweeps import StoredSweep, read_versions_behind
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,12 @@ class Recomputed:
     Attributes:
         checked: How many explanations were checked.
         differences: The `setting_id`, `seed`, `row_id` and `difference` of each one that differs.
+        outdated: How many others are not counted, since a later version of their method has changed them.
     """
 
     checked: int
     differences: list[dict[str, Any]]
+    outdated: int
 
 
 class _Job(NamedTuple):
@@ -69,14 +71,16 @@ def recompute(
         raise InputError(f"sweep {sweep.name!r} has no explanations to verify yet")
     problem = prepare(problem, settings.values(), workers[0])
     groups = _groups(_draw_jobs(_of_some_seeds(series, most_seeds), count), settings)
+    behind = database.read(read_versions_behind, sweep.id)
 
     def check(worker: Worker, group: list[_Job]) -> Recomputed:
-        return _check_jobs(database, problem, worker, settings, group)
+        return _check_jobs(database, problem, worker, settings, behind, group)
 
     results = on_all_workers(workers, check, groups)
     return Recomputed(
         checked=sum(result.checked for result in results),
         differences=[difference for result in results for difference in result.differences],
+        outdated=sum(result.outdated for result in results),
     )
 
 
@@ -128,16 +132,26 @@ def _groups(jobs: list[_Job], settings: dict[int, Setting]) -> list[list[_Job]]:
 
 
 def _check_jobs(
-    database: Database, problem: Problem, worker: Worker, settings: dict[int, Setting], jobs: list[_Job]
+    database: Database,
+    problem: Problem,
+    worker: Worker,
+    settings: dict[int, Setting],
+    versions_behind: dict[int, int],
+    jobs: list[_Job],
 ) -> Recomputed:
-    checked, differences = 0, []
+    checked, differences, outdated = 0, [], 0
     for series, number in jobs:
         batch, stored = database.read(done_job, series, settings[series.setting_id], number)
         if batch.positions.stop > len(problem.rows.values):
             continue  # another command has just added that row
+        mismatch = recomputed_mismatch(worker, problem, batch, stored)
+        behind = versions_behind.get(series.setting_id, 0)
+        if mismatch and behind and (mismatch.is_revised or behind != 1):
+            outdated += 1
+            continue
         checked += 1
-        if mismatch := recomputed_mismatch(worker, problem, batch, stored):
+        if mismatch:
             row_id = problem.dataset.row_ids[batch.positions.start]
             job = {"setting_id": series.setting_id, "seed": series.seed, "row_id": row_id}
             differences.append({**job, "difference": mismatch.text})
-    return Recomputed(checked, differences)
+    return Recomputed(checked, differences, outdated)

@@ -13,6 +13,7 @@ from limesweep.running.progress import showing_progress
 from limesweep.running.recognition import recognise
 from limesweep.running.screening import despite_deaths, own_predict, prepare
 from limesweep.running.trust import Permission
+from limesweep.running.versions import update_versions
 from limesweep.running.workers.protocol import Worker, WorkerDiedError
 from limesweep.settings import ORACLE_ENGINE, EngineName, Setting
 from limesweep.store import sweeps
@@ -52,6 +53,7 @@ def work(
             permission = permission.widened(problem)
             problem = load_problem(database, sweep, permission, settings, workers[0])
             recognise(database, sweep, problem, workers[0], problem.functions)  # they may have been edited
+            update_versions(database, sweep, problem, workers[0])
         problem = prepare(problem, settings, workers[0])
         _store_recovered_predictions(database, sweep, problem)
         engines = _choose_engines(problem, workers[0], settings, seed, engine)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from limesweep.errors import InputError, LimesweepError
-from limesweep.methods import setting_from_columns
+from limesweep.methods import method_named, setting_from_columns
 from limesweep.records import Prediction, StoredModel
 from limesweep.settings import Seeding, Setting, Task
 from limesweep.store import tables as t
@@ -232,6 +232,15 @@ def read_settings(connection: sa.Connection, sweep_id: int, *, grid_only: bool =
     if grid_only:
         query = query.where(t.settings.c.in_grid)
     return {row.id: setting_of(row) for row in connection.execute(query)}
+
+
+def read_versions_behind(connection: sa.Connection, sweep_id: int) -> dict[int, int]:
+    """How many versions behind its method each setting of `sweep_id` is, by id, unless that is 0."""
+    query = sa.select(*t.settings.c["id", "method", "method_version"]).where(
+        t.settings.c.sweep_id == sweep_id
+    )
+    gaps = {key: method_named(method).version - version for key, method, version in connection.execute(query)}
+    return {key: gap for key, gap in gaps.items() if gap}
 
 
 def setting_of(row: Any) -> Setting:

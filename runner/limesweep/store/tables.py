@@ -97,7 +97,7 @@ columns = _keyed(
     _required("feature", sa.Integer),
 )
 
-# A numeric feature's bins: low < value <= high. An open end is null, as are both for the missing bin.
+# A numeric feature's conditions: low < value <= high. An open end is null, as are both for missing cells.
 bins = _keyed(
     "ls_bins",
     _key("sweep_id", sa.BigInteger),
@@ -172,6 +172,7 @@ settings = _numbered(
     sa.Column("max_samples", sa.Integer),
     sa.Column("direction", sa.Text, nullable=False, server_default="any"),
     sa.Column("options", sa.Text),  # JSON: a function's own options, or the keys that have no column
+    sa.Column("method_version", sa.Integer, nullable=False, server_default="1"),  # that gives its results
     sa.Index("ls_settings_sweep", "sweep_id"),
 )
 
@@ -271,6 +272,7 @@ results = _keyed(
     sa.Column("std_errors", _NUMBERS),
     sa.Column("settled", sa.Text),  # a 0 or a 1 for each entry
     sa.Column("samples_used", sa.Integer),
+    sa.Column("ran_out", sa.Boolean),
 )
 
 faithfulness = _keyed(

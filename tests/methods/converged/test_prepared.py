@@ -12,6 +12,7 @@ from scipy.stats import qmc
 
 from exact_limits import Case, awkward_table, forest_case
 from limesweep.errors import InputError
+from limesweep.methods.collect import SURE
 from limesweep.methods.converged import Converged
 from limesweep.methods.converged.sobol import direction_numbers, sobol_points
 from limesweep.records import DIAGNOSTICS, Batch, Quality
@@ -89,7 +90,7 @@ def test_a_direction_keeps_the_signed_part_of_the_list(case, direction):
     whole, part = (
         case.explain(replace(setting, direction=each), case.train[:40]) for each in ("any", direction)
     )
-    kept = whole.weights > 0 if direction == "positive" else whole.weights < 0
+    kept = (1 if direction == "positive" else -1) * whole.weights > SURE * whole.std_errors
     listed = np.arange(part.weights.shape[1]) < part.lengths[:, None]
     assert part.weights[listed].tolist() == whole.weights[kept].tolist()
     assert part.samples_used.tolist() == whole.samples_used.tolist()
@@ -188,8 +189,6 @@ def test_another_metric_is_refused(case):
 
 
 def test_scrambled_points_are_as_even_as_scipys():
-    """The direction numbers come from a private attribute, so this also guards against its changing."""
-
     def crowding(points):
         cells = (points * 32).astype(int)
         return [np.bincount(first * 32 + second).max() for first in cells for second in cells]

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from limesweep.compiling import kernel
 from limesweep.forking import Lock
-from limesweep.methods.converged.sampling import Draws, Levels, Marginals, draw, score
+from limesweep.methods.converged.sampling import Draws, Levels, Marginals, RowError, draw, score
 from limesweep.methods.converged.sobol import SCRAMBLES, Directions, Purpose, even_dimensions, sobol_points
+from limesweep.methods.ranking import scale_of
 from limesweep.records import Floats, Predict
 
 Singles = NDArray[np.float32]
@@ -21,7 +22,10 @@ Singles = NDArray[np.float32]
 # centre. These two are counted from the end.
 MOMENTS = 2
 RESIDUAL, SQUARE = -2, -1
-_KEPT_BYTES = 200 * 2**20
+_KEPT_BYTES = 200 * 2**20  # of samples
+_SUMS_BYTES = 100 * 2**20  # of sums by level. With more, a shared pool serves only some of the outputs
+_USUAL_OUTPUTS = 1e-100, 1e100  # beyond these, outputs are scaled so that they can be squared
+_LARGEST_SCALE = 2.0**480  # which leaves room for a probability of 1, after a pilot of tiny ones
 
 
 class Schedule(NamedTuple):
@@ -117,8 +121,41 @@ class Stage(NamedTuple):
             whole[..., start : start + count] = part.reshape(*whole.shape[:-1], count)
 
 
+class Extremes(NamedTuple):
+    """What a pool has met so far, for each of its outputs.
+
+    Attributes:
+        lowest: The lowest output.
+        highest: The highest.
+        largest_square: The largest squared residual.
+        squares: The sum of the squared residuals.
+    """
+
+    lowest: Floats
+    highest: Floats
+    largest_square: Floats
+    squares: Floats
+
+    @property
+    def largest(self) -> Floats:
+        """The size of the largest output."""
+        return np.maximum(-self.lowest, self.highest)
+
+    def including(self, outputs: Floats, residuals: Floats) -> "Extremes":
+        """The extremes after further samples, whose `outputs` and `residuals` are (outputs, samples)."""
+        squares = residuals**2
+        return Extremes(
+            np.minimum(self.lowest, outputs.min(axis=1)),
+            np.maximum(self.highest, outputs.max(axis=1)),
+            np.maximum(self.largest_square, squares.max(axis=1)),
+            self.squares + squares.sum(axis=1),
+        )
+
+
 class Pool:
     """Samples that the model has scored. Making one scores its pilot.
+
+    It serves the labels in `outputs`, and holds each of those outputs times its `scales`.
 
     Args:
         marginals: The distribution to draw from.
@@ -126,8 +163,13 @@ class Pool:
         seed: Decides the samples.
         schedule: The sizes of the pilot and the stages.
         predict: The model.
-        label: With this output, the pool serves one row and keeps only sums. Without, threads may share it.
+        label: An output that it has to serve.
+        shared: Whether rows and threads may share it. Otherwise it serves one row, and keeps only sums.
     """
+
+    centres: Floats  # (outputs,)
+    effects: Floats  # (outputs, levels)
+    scales: Floats  # (outputs,)
 
     def __init__(
         self,
@@ -136,40 +178,56 @@ class Pool:
         seed: int,
         schedule: Schedule,
         predict: Predict,
-        label: int | None = None,
+        label: int,
+        *,
+        shared: bool,
     ) -> None:
         self.marginals, self.schedule, self.drawn_shares = marginals, schedule, marginals.drawn_shares()
-        self.shared = label is None
+        self.shared = shared
         self._directions, self._seed = directions[: len(marginals.indicator)], seed
-        self._outputs = slice(None) if label is None else slice(label, label + 1)
+        self._outputs = slice(None) if shared else slice(label, label + 1)
         self._lock = Lock()
         self._dimensions = np.arange(len(marginals.indicator))
         self._fit_additive_model(*self._pilot_sums(predict))
         n_outputs, n_levels = self.effects.shape
-        self.means = np.zeros((len(schedule.sizes), n_outputs, SCRAMBLES, n_levels + MOMENTS))
-        self.largest_outputs: list[Floats] = []  # for each stage so far
+        self.is_scaled = bool((self.scales != 1).any())
+        self.outputs = range(label, label + 1)
+        if shared:
+            self._keep_outputs_around(label)
+        self.means = np.zeros((len(schedule.sizes), len(self.outputs), SCRAMBLES, n_levels + MOMENTS))
+        self.extremes: list[Extremes] = []  # for each stage so far
         self.stages: list[Stage] = []
         sample_bytes = np.where(marginals.indicator, 2, 4).sum() + 4 * MOMENTS * n_outputs
         fitting = sum(size * SCRAMBLES * sample_bytes <= _KEPT_BYTES for size in schedule.sizes)
         self.stages_kept = max(fitting, 1) if self.shared else 0
         self.share_kept = schedule.sizes[self.stages_kept - 1] / schedule.sizes[-1]
 
+    def _keep_outputs_around(self, label: int) -> None:
+        """Keep as many outputs as memory allows, with `label` among them."""
+        n_outputs, n_levels = self.effects.shape
+        count = max(_SUMS_BYTES // (8 * len(self.schedule.sizes) * SCRAMBLES * (n_levels + MOMENTS)), 1)
+        first = label - label % count
+        self._outputs = kept = slice(first, first + count)
+        self.outputs = range(n_outputs)[kept]
+        self.centres, self.effects = self.centres[kept], self.effects[kept].copy()
+        self.scales = self.scales[kept]
+
     def grow(self, stage: int, predict: Predict) -> None:
         """Add the stages up to `stage` that are still missing, scoring their samples with `predict`."""
-        if stage < len(self.largest_outputs):
+        if stage < len(self.extremes):
             return
         with self._lock:
-            while len(self.largest_outputs) <= stage:
-                self._add_stage(len(self.largest_outputs), predict)
+            while len(self.extremes) <= stage:
+                self._add_stage(len(self.extremes), predict)
 
     def _add_stage(self, number: int, predict: Predict) -> None:
         """Draw, score and sum one stage. A model that fails midway leaves the pool as it was."""
         sums = self.means[number]  # in place, since with many levels and outputs it is large
         if number == 0:
-            first, largest = 0, np.abs(self.centres)
+            first, met = 0, Extremes(self.centres, self.centres, *np.zeros((2, len(self.centres))))
             sums[:] = 0.0
         else:
-            first, largest = self.schedule.sizes[number - 1], self.largest_outputs[-1]
+            first, met = self.schedule.sizes[number - 1], self.extremes[-1]
             np.multiply(self.means[number - 1], first, out=sums)
         stop = self.schedule.sizes[number]
         stage = None
@@ -177,15 +235,16 @@ class Pool:
         for start in range(first, stop, step):
             count = min(step, stop - start)
             draws, outputs = self._scored(predict, Purpose.POOL, SCRAMBLES, start, count)
+            outputs *= self.scales[:, None]
             moments = _add_residuals(self.marginals, draws, outputs, self.centres, self.effects, sums)
-            largest = np.maximum(largest, np.abs(outputs).max(axis=1))
+            met = met.including(outputs, moments[:, RESIDUAL])
             if number < self.stages_kept:
                 stage = stage or Stage.like(draws, len(outputs), stop - first)
-                stage.write(start - first, draws, moments, largest)
+                stage.write(start - first, draws, moments, met.largest)
         sums /= stop
         if stage:
             self.stages[number:] = [stage]  # in place of any that an interrupted call left
-        self.largest_outputs.append(largest)  # last, since this marks the stage as done
+        self.extremes.append(met)  # last, since this marks the stage as done
 
     def _scored(
         self, predict: Predict, purpose: Purpose, scrambles: int, start: int, count: int
@@ -193,14 +252,18 @@ class Pool:
         even = even_dimensions(self.schedule.pilot if purpose == Purpose.PILOT else self.schedule.sizes[-1])
         uniforms = sobol_points(self._directions, even, self._seed, purpose.value, scrambles, start, count)
         draws = draw(self.marginals, self.drawn_shares, uniforms, self._dimensions)
-        return draws, score(predict, draws.values)[self._outputs]
+        return draws, score(predict, draws.values)[self._outputs].copy()
 
     def _pilot_sums(self, predict: Predict) -> tuple[Floats, Floats, Floats]:
         """Each output's rough centre, the pilot's sums about it by level, and the count of each level."""
         marginals, size, step = self.marginals, self.schedule.pilot, self.marginals.block_size(1)
         for start in range(0, size, step):
             draws, outputs = self._scored(predict, Purpose.PILOT, 1, start, min(step, size - start))
-            outputs = np.vstack([outputs, np.ones(outputs.shape[1])])  # whose sums count the levels
+            if start == 0:
+                _check_size(len(marginals.share), len(outputs))
+                self.scales = _scales(outputs)
+            ones = np.ones(outputs.shape[1])  # whose sums count the levels
+            outputs = np.vstack([outputs * self.scales[:, None], ones])
             if start == 0:
                 centres = np.append(outputs[:-1].mean(axis=1), 0.0)
                 sums = np.zeros((len(outputs), 1, len(marginals.share) + MOMENTS))
@@ -224,10 +287,26 @@ class Pool:
         effects = np.where(marginals.each_level(is_real), effects, 0.0)
 
         averages = marginals.total(np.where(is_level, effects * marginals.share, 0.0))
-        self.effects = effects - marginals.each_level(averages)  # (outputs, levels)
+        self.effects = effects - marginals.each_level(averages)
         self.centres = centres + offsets[:, 0] + averages.sum(axis=1)
         strengths = np.maximum(explained - by_chance, explained / 100).sum(axis=0)
         self._dimensions = np.argsort(np.argsort(-strengths, kind="stable"))
+
+
+def _check_size(n_levels: int, n_outputs: int) -> None:
+    most = _SUMS_BYTES // 8
+    if n_levels * n_outputs > most:
+        raise RowError(
+            f"the features have {n_levels:,} categories and bins, and with {n_outputs:,} classes the limit "
+            f"is {most // n_outputs:,}. Merge rare categories, or drop a column that is an id."
+        )
+
+
+def _scales(outputs: Floats) -> Floats:
+    """A factor for each of `outputs`, as (outputs, samples). It is 1 unless they are huge or tiny."""
+    low, high = _USUAL_OUTPUTS
+    sizes = np.abs(outputs).max(axis=1)
+    return np.array([1.0 if low < size < high else min(scale_of(size), _LARGEST_SCALE) for size in sizes])
 
 
 @kernel(nogil=True, fastmath={"reassoc", "contract"})

@@ -8,11 +8,13 @@ from typing import Any, cast
 import numpy as np
 
 from limesweep.forking import Lock
-from limesweep.methods.collect import EFFECTIVE_SAMPLES, Collector, outcome_of
+from limesweep.methods.collect import EFFECTIVE_SAMPLES, NEGLIGIBLE, Collector, outcome_of
+from limesweep.methods.converged import hidden_errors
 from limesweep.methods.converged.pairs import Pairs
 from limesweep.methods.converged.pool import Pool, schedule_of
 from limesweep.methods.converged.sampling import Marginals, RowError
 from limesweep.methods.converged.setting import ConvergedSetting
+from limesweep.methods.converged.shared_pairs import KeptPairs, SharedPairs
 from limesweep.methods.converged.sobol import SCRAMBLES, direction_numbers
 from limesweep.methods.converged.surrogate import selection_rules, write_diagnostics
 from limesweep.methods.converged.tilt import UNSEEN, Tilts, sharpness_of, tilt, tilted_marginals
@@ -31,6 +33,9 @@ _MOST_INFLATION = 16.0
 _SHARPEST_SHARED = 3.0  # beyond this, samples unlike the row drown in the rounding of those like it
 _SHARED_TIE, _OWN_TIE = 0.003, 0.01  # of the largest weight, in a shared pool and in a row's own
 _SHARED_RARE, _OWN_RARE = 1 / 256, 1 / 5  # an indicator with less on one side is measured by pairs
+_FLAT = (
+    1e-4  # a pool whose outputs span less than this share of their distance from the row's has met nothing
+)
 
 
 class PreparedConverged:
@@ -38,14 +43,22 @@ class PreparedConverged:
 
     Args:
         distributions: What lime would draw from, under each discretizer that is needed.
+        with_split_bins: The discretizers under which some feature has one bin more than lime's.
+        max_samples: The most samples that any setting allows.
     """
 
-    def __init__(self, distributions: dict[Discretizer, SamplingDistribution]) -> None:
-        self.distributions = distributions
+    def __init__(
+        self,
+        distributions: dict[Discretizer, SamplingDistribution],
+        with_split_bins: set[Discretizer],
+        max_samples: int,
+    ) -> None:
+        self.distributions, self.with_split_bins = distributions, with_split_bins
         self.marginals = {name: Marginals.of(distribution) for name, distribution in distributions.items()}
         # Pairs need one more dimension, for the value on a feature's other side.
-        self.directions = direction_numbers(max(len(each.mean) for each in distributions.values()) + 1)
-        self._pools: dict[Hashable, Pool] = {}
+        dimensions = max(len(each.mean) for each in distributions.values()) + 1
+        self.directions = direction_numbers(dimensions, max_samples // SCRAMBLES)
+        self._pools: dict[Hashable, tuple[Pool, KeptPairs]] = {}
         self._lock = Lock()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -56,33 +69,39 @@ class PreparedConverged:
 
     def explain(self, batch: Batch, rows: Rows, predict: Predict) -> Outcome:
         started = time.perf_counter()
-        n_rows, step = len(batch.positions), max(1, _VALUES_AT_ONCE // rows.values.shape[1])
+        step = max(1, _VALUES_AT_ONCE // rows.values.shape[1])
+        # A pool may serve only some labels, so each label's rows go together.
+        places = np.argsort(rows.labels[batch.positions.start : batch.positions.stop], kind="stable")
         collectors, errors, shared_seconds = [], [], 0.0
         for setting in cast(tuple[ConvergedSetting, ...], batch.settings):
             jobs = _SettingJobs(self, setting, batch, rows, predict)
-            for start in range(0, n_rows, step):
-                jobs.explain_rows(np.arange(start, min(start + step, n_rows)))
+            for start in range(0, len(places), step):
+                jobs.explain_rows(places[start : start + step])
             collectors.append(jobs.collector)
             errors.append(jobs.errors)
             shared_seconds += jobs.shared_seconds
         return outcome_of(FAST_ENGINE, collectors, errors, None, started, shared_seconds)
 
-    def shared_pool(self, discretizer: Discretizer, max_samples: int, seed: int, predict: Predict) -> Pool:
-        """The pool of lime's own distribution, which serves all rows whose kernel is wide enough.
+    def shared_samples(
+        self, discretizer: Discretizer, max_samples: int, seed: int, label: int, predict: Predict
+    ) -> tuple[Pool, KeptPairs]:
+        """The pool and the pairs of lime's own distribution, for all rows whose kernel is wide enough.
 
         Args:
             discretizer: Decides the distribution.
             max_samples: The size to which the pool may grow.
             seed: Decides the samples.
+            label: An output that the pool has to serve.
             predict: The model, which scores a new pool's pilot.
         """
         key, marginals = (discretizer, max_samples, seed), self.marginals[discretizer]
         with self._lock:
-            if key not in self._pools:
+            if key not in self._pools or label not in self._pools[key][0].outputs:
                 self._pools.clear()  # frees its memory before the next is drawn
                 pilot = min(max(4096, 64 * len(marginals.share)), 2**16)
                 schedule = schedule_of(max_samples, pilot, smallest=64, first_look=1024, growth=4)
-                self._pools[key] = Pool(marginals, self.directions, seed, schedule, predict)
+                pool = Pool(marginals, self.directions, seed, schedule, predict, label, shared=True)
+                self._pools[key] = pool, KeptPairs()
             return self._pools[key]
 
 
@@ -107,11 +126,13 @@ class _SettingJobs:
         self.sharpness = sharpness_of(setting.kernel_width)
         block = slice(batch.positions.start, batch.positions.stop)
         self.values, self.labels = rows.values[block], rows.labels[block]
+        self.outputs, self.new_categories = rows.outputs[block], rows.new_categories
         self.n_features = rows.values.shape[1]
         self.collector = Collector(
             setting, self.n_features, batch.positions, diagnostics=_DIAGNOSTICS, with_errors=True
         )
         self.slots = self.collector.slots(batch.positions)
+        self.slots.revised[:] = self.discretizer in prepared.with_split_bins
         self.errors = rows.errors_among(batch.positions)
         self.shared_seconds = 0.0
 
@@ -124,45 +145,53 @@ class _SettingJobs:
         follows_row = self.setting.around_row and not self.marginals.indicator.all()
         may_share = self.sharpness <= _SHARPEST_SHARED and not follows_row
         shared = (tilts.inflations <= _MOST_INFLATION) & may_share
-        if shared.any():
-            with self._failing(places[shared]):
+        waiting, labels = shared.copy(), self.labels[places]
+        while waiting.any():
+            served = waiting
+            with self._failing(places[waiting]):
                 started = time.perf_counter()
-                pool = self.prepared.shared_pool(self.discretizer, self.max_samples, self.seed, self.predict)
+                pool, kept = self.prepared.shared_samples(
+                    self.discretizer, self.max_samples, self.seed, int(labels[waiting][0]), self.predict
+                )
                 self.shared_seconds += time.perf_counter() - started
                 # With many features, memory holds only a part of the pool for rows to weigh.
                 shared &= tilts.inflations - 1 <= _MOST_INFLATION * pool.share_kept
-                self._explain_shared(pool, tilts.take(shared), places[shared])
+                served = waiting & shared & (labels < pool.outputs.stop)
+                self._explain_shared(pool, kept, tilts.take(served), places[served])
+                del pool, kept  # so that the next pool can take their memory
+            waiting = waiting & shared & ~served
         for number in np.flatnonzero(~shared):
             one = np.array([number])
             with self._failing(places[one]):
                 self._explain_alone(tilts.take(one), places[number])
 
-    def _explain_shared(self, pool: Pool, tilts: Tilts, places: Ints) -> None:
+    def _explain_shared(self, pool: Pool, kept: KeptPairs, tilts: Tilts, places: Ints) -> None:
         """Rows with a rare feature need pairs, and go one at a time. All others go together."""
         own_levels = self.marginals.first_level[:-1] + tilts.levels
         like = np.where(tilts.levels == UNSEEN, 0.0, pool.drawn_shares[own_levels])
         sides = np.minimum(like, 1 - like)
         rare = self._rare(tilts.levels, sides, _SHARED_RARE)
         has_rare: Bools = np.any(rare, axis=1)
-        self._converge(pool, tilts.take(~has_rare), places[~has_rare], None)
+        if not has_rare.all():
+            self._converge(pool, tilts.take(~has_rare), places[~has_rare], None)
         for number in np.flatnonzero(has_rare):
             one = np.array([number])
             with self._failing(places[one]):
                 row = tilts.take(one)
-                pairs = self._pairs(row, places[number], rare[number], sides[number])
+                pairs = self._pairs(row, places[number], rare[number], sides[number], kept)
                 self._converge(pool, row, places[one], pairs)
 
     def _explain_alone(self, row: Tilts, place: int) -> None:
         """Draw a pool from the tilted distribution of this one row."""
         sides = np.minimum(row.means[0], 1 - row.means[0])
         rare = self._rare(row.levels[0], sides, _OWN_RARE)
-        pairs = self._pairs(row, place, rare, sides)
+        pairs = self._pairs(row, place, rare, sides, None)
         pilot = min(max(1024, 16 * self.n_features), 2**16)
         schedule = schedule_of(
             self.max_samples, pilot, smallest=128, first_look=max(128, self.n_features), growth=2
         )
         tilted, label = tilted_marginals(self.marginals, row, self.sharpness), self.labels[place]
-        pool = Pool(tilted, self.prepared.directions, self.seed, schedule, self.predict, label)
+        pool = Pool(tilted, self.prepared.directions, self.seed, schedule, self.predict, label, shared=False)
         self._converge(pool, row, np.array([place]), pairs)
 
     def _rare(self, levels: Ints, sides: Floats, bound: float) -> Bools:
@@ -172,8 +201,13 @@ class _SettingJobs:
         too_few_to_estimate = min(2 * SCRAMBLES / self.max_samples, 1 / 16)
         return varying & (sides < max(bound, too_few_to_estimate))
 
-    def _pairs(self, row: Tilts, place: int, rare: Bools, sides: Floats) -> Pairs | None:
-        """The rare features' first pairs. If samples are few, only for those that a pool might never see."""
+    def _pairs(
+        self, row: Tilts, place: int, rare: Bools, sides: Floats, kept: KeptPairs | None
+    ) -> Pairs | None:
+        """The rare features' first pairs, which are shared if some are `kept`.
+
+        If samples are few, they are only for the features that a pool might never see.
+        """
         budget = self.max_samples // 2
         affordable = budget // SCRAMBLES - 1
         features = np.flatnonzero(rare)
@@ -188,18 +222,37 @@ class _SettingJobs:
             features = needed
         if not len(features):
             return None
-        pairs = Pairs(
-            self.marginals,
-            tilted_marginals(self.marginals, row, self.sharpness),
+        arguments = (
             self.prepared.directions,
             self.seed,
             features,
             row.levels[0],
             self.values[place],
-            self.labels[place],
+            int(self.labels[place]),
         )
+        if kept is None:
+            pairs = Pairs(self.marginals, tilted_marginals(self.marginals, row, self.sharpness), *arguments)
+        else:
+            values = [self._value(row, place, feature) for feature in features.tolist()]
+            pairs = SharedPairs(
+                self.marginals,
+                self.marginals,
+                *arguments,
+                kept=kept,
+                values=values,
+                tilts=row,
+                sharpness=self.sharpness,
+            )
+            self.slots.revised[place] = True
         pairs.grow(rare[features], budget, self.predict)
         return pairs
+
+    def _value(self, row: Tilts, place: int, feature: int) -> Hashable:
+        """What stands for a row's value of a feature, in this batch and in any other."""
+        level, value = int(row.levels[0, feature]), float(self.values[place, feature])
+        if level != UNSEEN:
+            return feature, level
+        return feature, repr(value), self.new_categories.get((feature, value))
 
     def _converge(self, pool: Pool, tilts: Tilts, places: Ints, pairs: Pairs | None) -> None:
         """Add samples until these rows' lists are done, and describe the fits. Pairs are for a single row."""
@@ -210,7 +263,8 @@ class _SettingJobs:
         else:
             self._grow_pool_and_pairs(weighing, rules, places, pairs)
 
-        write_diagnostics(tilts, weighing.output_means, weighing.output_variances, places, self.slots)
+        moments = weighing.output_means, weighing.output_variances, weighing.scales
+        write_diagnostics(tilts, *moments, places, self.slots)
         in_pool = self.slots.samples_used[places]
         in_pairs = pairs.samples if pairs else 0
         effective = in_pool / tilts.inflations if pool.shared else in_pool
@@ -222,7 +276,7 @@ class _SettingJobs:
         rows = np.arange(len(places))
         try:
             while len(rows):
-                self._estimate(weighing, rows, places)
+                self._estimate(weighing, rules, rows, places)
                 in_doubt = rank(weighing.weights, rules, rows, places, self.slots)
                 rows = rows[in_doubt.any(axis=1)]
                 if not weighing.move_on(self.max_samples):
@@ -236,8 +290,13 @@ class _SettingJobs:
         pool_grew, pairs_grew = True, False
         while pool_grew or pairs_grew:
             if pool_grew:
-                self._estimate(weighing, rows, places)
-            weighing.weights[0, pairs.features] = pairs.estimates()
+                [span] = self._estimate(weighing, rules, rows, places)
+            weighing.weights[0, pairs.features] = estimates = pairs.estimates()
+            hidden = hidden_errors.of_unmet_cases(
+                estimates, max(span, pairs.largest_difference), pairs.counts
+            )
+            rules.hidden_errors[0, pairs.features] = hidden
+            self.slots.revised[places] |= hidden.any()
             in_doubt = rank(weighing.weights, rules, rows, places, self.slots)[0]
             pairs_in_doubt = in_doubt[pairs.features]
             in_doubt[pairs.features] = False
@@ -245,14 +304,32 @@ class _SettingJobs:
             pairs_grew = bool(pairs_in_doubt.any()) and pairs.grow(pairs_in_doubt, spare, self.predict)
             pool_grew = bool(in_doubt.any()) and weighing.move_on(self.max_samples - pairs.samples)
 
-    def _estimate(self, weighing: Weighing, rows: Ints, places: Ints) -> None:
-        """Grow the pool to the weighing's stage, and estimate these rows' weights from it."""
+    def _estimate(self, weighing: Weighing, rules: Rules, rows: Ints, places: Ints) -> Floats:
+        """Grow the pool to the weighing's stage, and estimate these rows' weights and hidden errors from it.
+
+        Returns, for each row, the span of the pool's outputs and the row's own.
+        """
         started = time.perf_counter()
         weighing.pool.grow(weighing.stage, self.predict)
         if weighing.pool.shared:
             self.shared_seconds += time.perf_counter() - started
-        self.slots.largest_outputs[places[rows]] = weighing.estimate(rows)
-        self.slots.samples_used[places[rows]] = weighing.samples
+        weighing.estimate(rows)
+        at, (lowest, highest) = places[rows], weighing.output_ranges(rows)
+        self.slots.largest_outputs[at] = largest = np.maximum(-lowest, highest)
+        self.slots.samples_used[at] = weighing.samples
+
+        spans = np.maximum(highest, self.outputs[at]) - np.minimum(lowest, self.outputs[at])
+        shares = weighing.largest_shares(rows)
+        is_flat = highest - lowest + NEGLIGIBLE * largest < _FLAT * spans
+        is_unsure = is_flat | hidden_errors.has_heavy_tail(shares)
+        rules.hidden_errors[rows] = 0.0
+        if is_unsure.any() or weighing.pool.is_scaled:
+            weights, variances = weighing.weights[rows], weighing.tilts.variances[rows]
+            samples = np.where(variances > 0, weighing.samples * variances, np.inf)
+            of_flat = hidden_errors.of_unmet_cases(weights, (spans * is_flat)[:, None], samples)
+            rules.hidden_errors[rows] = np.maximum(of_flat, hidden_errors.of_heavy_tails(weights, shares))
+            self.slots.revised[at] |= is_unsure | weighing.pool.is_scaled
+        return spans
 
     @contextmanager
     def _failing(self, places: Ints) -> Iterator[None]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from limesweep.compiling import kernel
 from limesweep.methods.ranking import REPLICATES
 from limesweep.records import Floats
+from limesweep.spec.limits import MAX_SAMPLES
 
 Directions = NDArray[np.uint32]  # (dimensions, 32) Sobol's direction numbers, with their bits reversed
 
@@ -28,11 +29,17 @@ class Purpose(IntEnum):
     PAIRS = 2
 
 
-def direction_numbers(dimensions: int) -> Directions:
-    """Sobol's direction numbers for this many `dimensions`, with their bits reversed."""
+def direction_numbers(dimensions: int, points: int = MAX_SAMPLES // SCRAMBLES) -> Directions:
+    """Sobol's direction numbers, with their bits reversed, for this many `dimensions` and `points`."""
     from scipy.stats import qmc  # slow to import, so workers are sent the numbers
 
-    numbers = qmc.Sobol(dimensions, scramble=False, bits=32)._sv.astype(">u4")
+    sequence, numbers = qmc.Sobol(dimensions, scramble=False), np.zeros((dimensions, 32), ">u4")
+    sequence.random(1)  # the origin
+    for bit in range(points.bit_length()):
+        # The points follow a Gray code, so the last of each power of two is one direction number alone.
+        if bit:
+            sequence.fast_forward(2**bit - 1)
+        numbers[:, bit] = sequence.random(1)[0] * 2**32
     bits = np.unpackbits(numbers.view(np.uint8), axis=1)
     return np.packbits(bits, axis=1, bitorder="little").view("<u4")
 

@@ -35,13 +35,16 @@ def selection_rules(setting: ConvergedSetting, tilts: Tilts, tie: float) -> Rule
 
 
 @kernel(nogil=True, error_model="numpy")
-def write_diagnostics(tilts: Tilts, means: Floats, variances: Floats, places: Ints, into: Slots) -> None:
+def write_diagnostics(
+    tilts: Tilts, means: Floats, variances: Floats, scales: Floats, places: Ints, into: Slots
+) -> None:
     """Write the intercept, R² and local prediction that follow from some rows' lists.
 
     Args:
         tilts: The rows' distributions.
         means: (rows,) The mean of the model's output under each of those.
-        variances: (rows,) The variance of the output.
+        variances: (rows,) The variance of the output times its scale.
+        scales: (rows,) Those scales, which keep squares within range.
         places: (rows,) Each row's place in `into`.
         into: Holds the lists, and gets their diagnostics.
     """
@@ -51,9 +54,9 @@ def write_diagnostics(tilts: Tilts, means: Floats, variances: Floats, places: In
             feature, weight = into.features[place, position], into.weights[place, position]
             at_mean += weight * tilts.means[row, feature]
             at_row += weight * tilts.inputs[row, feature]
-            explained += weight**2 * tilts.variances[row, feature]
+            explained += (weight * scales[row]) ** 2 * tilts.variances[row, feature]
         intercept = means[row] - at_mean
-        rounding = NEGLIGIBLE * into.largest_outputs[place]
+        rounding = NEGLIGIBLE * into.largest_outputs[place] * scales[row]
         is_inexact = variances[row] > max(explained, rounding**2)
         into.diagnostics[place, INTERCEPT] = intercept
         into.diagnostics[place, R2] = explained / variances[row] if is_inexact else 1.0

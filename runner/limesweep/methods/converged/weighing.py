@@ -11,6 +11,7 @@ import numpy as np
 from numba import float32, njit
 
 from limesweep.compiling import kernel
+from limesweep.methods.collect import NEGLIGIBLE
 from limesweep.methods.converged.pool import MOMENTS, RESIDUAL, SQUARE, Pool, Singles, Stage
 from limesweep.methods.converged.sampling import Marginals
 from limesweep.methods.converged.sobol import SCRAMBLES
@@ -28,6 +29,7 @@ class Weighing:
     """Some rows' progress through a pool.
 
     `estimate` fills `weights`, as (rows, features, scrambles), and `output_means` and `output_variances`.
+    The variances are those of the outputs times `scales`.
 
     Args:
         pool: The samples, which may be shared or the only row's own.
@@ -37,8 +39,9 @@ class Weighing:
     """
 
     def __init__(self, pool: Pool, tilts: Tilts, labels: Ints, sharpness: float) -> None:
-        self.pool, self._tilts, self._sharpness = pool, tilts, sharpness
-        self._outputs = labels if pool.shared else np.zeros_like(labels)  # as the pool numbers them
+        self.pool, self.tilts, self._sharpness = pool, tilts, sharpness
+        self._outputs = labels - pool.outputs.start  # as the pool numbers them
+        self.scales = pool.scales[self._outputs]
         n_rows, n_features = tilts.levels.shape
         self.weights = np.empty((n_rows, n_features, SCRAMBLES))
         self.output_means, self.output_variances = np.empty(n_rows), np.empty(n_rows)
@@ -62,9 +65,9 @@ class Weighing:
             return False
         return True
 
-    def estimate(self, rows: Ints) -> Floats:
-        """Estimate `rows`, which are numbers among its own, at `stage`. Returns their largest outputs."""
-        pool, tilts, stage = self.pool, self._tilts, self.stage
+    def estimate(self, rows: Ints) -> None:
+        """Estimate `rows`, which are numbers among its own, at `stage`."""
+        pool, tilts, stage = self.pool, self.tilts, self.stage
         kept_sizes = self._sizes[: min(stage + 1, pool.stages_kept)]
         points = self._margin * pool.schedule.sizes[stage]
         while len(due := _due(rows, tilts.inflations, self._weighed, kept_sizes, points)):
@@ -86,7 +89,21 @@ class Weighing:
             self.output_means,
             self.output_variances,
         )
-        return pool.largest_outputs[stage][self._outputs[rows]]
+        if pool.is_scaled:
+            self.weights[rows] /= self.scales[rows, None, None]
+            self.output_means[rows] /= self.scales[rows]
+
+    def output_ranges(self, rows: Ints) -> tuple[Floats, Floats]:
+        """The lowest and the highest output that the pool has met, for each of `rows`."""
+        met, outputs = self.pool.extremes[self.stage], self._outputs[rows]
+        return met.lowest[outputs] / self.scales[rows], met.highest[outputs] / self.scales[rows]
+
+    def largest_shares(self, rows: Ints) -> Floats:
+        """The share of the residuals' variance that one sample alone makes, for each of `rows`."""
+        met, outputs = self.pool.extremes[self.stage], self._outputs[rows]
+        # Residuals that are only rounding have no tail.
+        rounding = self.samples * (NEGLIGIBLE * met.largest) ** 2 + np.finfo(float).tiny
+        return (met.largest_square / (met.squares + rounding))[outputs]
 
 
 @kernel(nogil=True)

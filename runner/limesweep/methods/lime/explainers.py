@@ -8,7 +8,7 @@ import numpy as np
 from lime import discretize
 from lime.lime_tabular import LimeTabularExplainer
 
-from limesweep.methods.bins import missing_condition
+from limesweep.methods.conditions import missing_condition
 from limesweep.methods.lime.setting import LimeSetting
 from limesweep.methods.statistics import LimeStatistics
 from limesweep.records import Floats, Ints

@@ -7,6 +7,7 @@ from typing import Any
 from limesweep.methods import METHODS, method_of
 from limesweep.report.answer_table import tabulate
 from limesweep.report.decision import Decision
+from limesweep.report.phrases import counted
 from limesweep.report.verdict import Finding, Verdict
 from limesweep.settings import Setting
 
@@ -18,20 +19,23 @@ class Verification(Decision):
     Attributes:
         checked: How many explanations were computed again.
         differences: The `setting_id`, `seed`, `row_id` and `difference` of each one that differs.
+        outdated: How many others are not counted, since a later version of their method has changed them.
     """
 
     checked: int
     differences: list[dict[str, Any]]
+    outdated: int
 
 
 def verification_answer(
-    checked: int, differences: Sequence[Mapping[str, Any]], settings: Iterable[Setting]
+    checked: int, differences: Sequence[Mapping[str, Any]], outdated: int, settings: Iterable[Setting]
 ) -> Verification:
     """A row for each explanation that differs.
 
     Args:
         checked: How many explanations were computed again.
         differences: Those that differ.
+        outdated: How many others a later version of their method has changed.
         settings: The settings from which they were drawn.
     """
     oracles = {method_of(setting).oracle for setting in settings}
@@ -43,10 +47,14 @@ def verification_answer(
         again = f"when computed again ({'; '.join(uses)})"
         same, differ = f"the same {again}", f"differ {again}"
     table = tabulate(("setting_id", "seed", "row_id", "difference"), differences)
+    cautions = [outdated_notice(outdated)] if outdated else []
     if differences:
-        verdict = Verdict(error=f"{len(differences):,} of {checked:,} explanations {differ}")
+        verdict = Verdict(
+            cautions=cautions, error=f"{len(differences):,} of {checked:,} explanations {differ}"
+        )
     else:
-        verdict = Verdict([Finding(f"All {checked:,} explanations checked are {same}.", passed=True)])
+        all_same = Finding(f"All {checked:,} explanations checked are {same}.", passed=True)
+        verdict = Verdict([all_same] if checked or not outdated else [], cautions=cautions)
     return Verification(
         table=table,
         verdict=verdict,
@@ -54,4 +62,13 @@ def verification_answer(
         passed=not differences,
         checked=checked,
         differences=table.records(),
+        outdated=outdated,
+    )
+
+
+def outdated_notice(count: int) -> str:
+    """What to say of this `count` of stored explanations, which their method's present version changes."""
+    return (
+        f"A later version of the method has changed {counted(count, 'stored explanation')}. "
+        "That is no damage, but run the sweep under another name to get the present results."
     )

@@ -86,4 +86,9 @@ def column_cautions(report: StabilityReport) -> list[str]:
             f"Lime samples a bin of {joined(flat)} as 0 instead of its value. List such columns as "
             f'categorical, or use method = "{limit_method(SWEEP_METHOD)}", which draws the value.'
         )
+    if unseen := report.in_one_bin:
+        cautions.append(
+            f"Lime cannot tell the commonest value of {joined(unseen)} from any lower one, however much that "
+            f'matters. List such columns as categorical, or use method = "{limit_method(SWEEP_METHOD)}".'
+        )
     return cautions

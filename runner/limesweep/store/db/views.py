@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from limesweep import methods
 from limesweep.folders import shipped_folder
+from limesweep.methods.bins import SPLIT
 from limesweep.records import DIAGNOSTICS, Quality
 from limesweep.settings import FAST_ENGINE, LEADING_KEYS, ORACLE_ENGINE, TRAILING_KEYS
 from limesweep.store import tables as t
@@ -90,6 +91,8 @@ def _constants() -> dict[str, Any]:
         "built_in_methods": list(methods.METHODS),
         "methods_with_oracle": [name for name, method in methods.METHODS.items() if method.oracle],
         "own_value_methods": [name for name, method in methods.METHODS.items() if method.weighs_own_value],
+        "splitting_methods": [name for name, method in methods.METHODS.items() if method.splits_bins],
+        "split": SPLIT,
         "fast_engine": FAST_ENGINE,
         "oracle_engine": ORACLE_ENGINE,
         "diagnostics": DIAGNOSTICS,

@@ -67,6 +67,7 @@ class Boundary(NamedTuple):
         features: That entry's column number, and the next one's if the list has it.
         lead: The lead of the one weight over the other, as a share of the largest. NaN without the other.
         error: The standard error of that lead.
+        ran_out: Whether the list stopped for lack of samples, or None if its release did not store that.
     """
 
     settled: bool
@@ -74,6 +75,7 @@ class Boundary(NamedTuple):
     features: tuple[int, ...]
     lead: float
     error: float
+    ran_out: bool | None = None
 
 
 def read_rows(connection: sa.Connection, sweep: StoredSweep) -> list[Row]:
@@ -145,7 +147,7 @@ def read_boundaries(connection: sa.Connection, series: Sequence[int], row: Row, 
         k: How many of each list's features count as its top.
     """
     results = t.results.c
-    query = sa.select(*results["features", "weights", "std_errors", "settled", "samples_used"])
+    query = sa.select(*results["features", "weights", "std_errors", "settled", "samples_used", "ran_out"])
     query = query.where(
         results.series_id.in_(series), results.position == row.position, results.settled != ""
     )
@@ -161,7 +163,9 @@ def _boundary(result: sa.Row, k: int) -> Boundary:
     lead = abs(weights[last]) - abs(weights[k]) if len(features) == 2 else nan
     errors = [inf if error is None else error for error in stored_numbers(result.std_errors)[sides]]
     settled = result.settled[last] == "1"
-    return Boundary(settled, result.samples_used, features, lead / largest, hypot(*errors) / largest)
+    return Boundary(
+        settled, result.samples_used, features, lead / largest, hypot(*errors) / largest, result.ran_out
+    )
 
 
 def _rows_of(sweep: StoredSweep) -> sa.Select:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
+from limesweep.methods.bins import SPLIT
 from limesweep.records import Ints
 from limesweep.settings import Setting
 from limesweep.store import tables as t
@@ -183,6 +184,20 @@ def features_sampled_as_zero(
     bins = t.bins.c
     flat = (bins.sweep_id == sweep_id, bins.sampled_as_zero, bins.discretizer.in_(discretizers))
     return list(connection.scalars(sa.select(bins.feature).where(*flat).distinct().order_by(bins.feature)))
+
+
+def features_with_split_bins(
+    connection: sa.Connection, sweep_id: int, discretizers: Collection[str]
+) -> list[int]:
+    """The column numbers of the features whose dominant value lime leaves in one bin with all lower ones.
+
+    Args:
+        sweep_id: The sweep's id.
+        discretizers: The discretizers whose bins count.
+    """
+    bins = t.bins.c
+    split = (bins.sweep_id == sweep_id, bins.discretizer.in_([name + SPLIT for name in discretizers]))
+    return list(connection.scalars(sa.select(bins.feature).where(*split).distinct().order_by(bins.feature)))
 
 
 def read_attribute_names(connection: sa.Connection, sweep_id: int) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from limesweep.membership import Membership
-from limesweep.methods import setting_to_columns, shared_by
+from limesweep.methods import method_of, setting_to_columns, shared_by
 from limesweep.records import Bin, Plan, Prediction
 from limesweep.settings import STORED_KEYS, Setting
 from limesweep.spec.limits import check_sweep_size
@@ -93,7 +93,7 @@ class Additions:
         rows: The new rows.
         conditions: Those of the rows that lack them, if any setting weighs a row's own values.
         annotations: What is known of new rows and stored ones.
-        bins: The bins of the discretizers that are new.
+        bins: The bins of the settings that are new. They replace those of the same discretizers.
     """
 
     plan: Plan
@@ -137,7 +137,7 @@ def add_to_sweep(
         for numbered in enumerate(row.texts)
     )
     insert_many(connection, t.conditions, t.conditions.columns.keys(), conditions)
-    insert_records(connection, t.bins, additions.bins, sweep_id=sweep_id)
+    _replace_bins(connection, sweep_id, additions.bins)
     new_jobs = _add_plan(connection, choose_sweep(connection, target.name), additions.plan, additions.spec)
     return choose_sweep(connection, target.name), new_jobs
 
@@ -148,6 +148,23 @@ def add_settings(connection: sa.Connection, sweep: StoredSweep, settings: Sequen
     check_grown_size(connection, sweep.id, settings, (), sweep.n_rows)
     _extend_grid(connection, sweep, settings)
     return reread(connection, sweep)
+
+
+def write_versions(
+    connection: sa.Connection, sweep: StoredSweep, settings: Mapping[int, Setting], bins: Sequence[Bin]
+) -> None:
+    """Give some `settings` of `sweep`, by id, their methods' present versions, and the `bins` of those."""
+    hold_sweep(connection, sweep)
+    marking = t.settings.update().where(t.settings.c.id == sa.bindparam("marked"))
+    versions = [{"marked": key, "method_version": method_of(each).version} for key, each in settings.items()]
+    connection.execute(marking, versions)
+    _replace_bins(connection, sweep.id, bins)
+
+
+def _replace_bins(connection: sa.Connection, sweep_id: int, bins: Sequence[Bin]) -> None:
+    names = {each.discretizer for each in bins}
+    connection.execute(t.bins.delete().where(t.bins.c.sweep_id == sweep_id, t.bins.c.discretizer.in_(names)))
+    insert_records(connection, t.bins, bins, sweep_id=sweep_id)
 
 
 def check_grown_size(
@@ -313,11 +330,11 @@ def _setting_ids(connection: sa.Connection, sweep_id: int, settings: Sequence[Se
 
     known = stored()
     new = {
-        setting.identity: (sweep_id, False, *setting_to_columns(setting).values())
+        setting.identity: (sweep_id, False, method_of(setting).version, *setting_to_columns(setting).values())
         for setting in settings
         if setting.identity not in known
     }
-    insert_many(connection, t.settings, ["sweep_id", "in_grid", *STORED_KEYS], new.values())
+    insert_many(connection, t.settings, ["sweep_id", "in_grid", "method_version", *STORED_KEYS], new.values())
     known = stored()
     return [known[setting.identity] for setting in settings]
 

@@ -60,6 +60,8 @@ def _columns(lists: Explanations, postgres: bool) -> dict[str, list[Any]]:
         columns["settled"] = _texts(lists.settled + ord("0"), used)
     if lists.samples_used is not None:
         columns["samples_used"] = lists.samples_used.tolist()
+    if lists.ran_out is not None:
+        columns["ran_out"] = lists.ran_out.tolist()
     return columns
 
 
@@ -97,8 +99,19 @@ def stored_numbers(stored: str | list[float]) -> list[Any]:
 def read_result(connection: sa.Connection, series_id: int, index: int) -> Explanations:
     """The stored explanation number `index`, in order of position, of the series with `series_id`."""
     query = sa.select(t.results).where(t.results.c.series_id == series_id).order_by(t.results.c.position)
-    row = connection.execute(query.offset(index).limit(1)).one()
+    return _explanation(connection.execute(query.offset(index).limit(1)).one())
 
+
+def read_results(connection: sa.Connection, series_id: int, positions: range) -> list[Explanations]:
+    """Each explanation that the series with `series_id` has among `positions`, in their order."""
+    position = t.results.c.position
+    among = (t.results.c.series_id == series_id, position >= positions.start, position < positions.stop)
+    return [
+        _explanation(row) for row in connection.execute(sa.select(t.results).where(*among).order_by(position))
+    ]
+
+
+def _explanation(row: sa.Row) -> Explanations:
     def numbers(stored: str | list[float]) -> Floats:
         return np.array([stored_numbers(stored)], float)
 
