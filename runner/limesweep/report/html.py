@@ -36,6 +36,7 @@ from limesweep.store.db.connection import Database
 from limesweep.store.queries.slices import choose_slice
 from limesweep.store.queries.summary import read_attribute_names, read_contributions
 from limesweep.text import formatted, printable
+from limesweep.writing import replacing
 
 # Text stays text, which the browser sets in a font that has the user's characters.
 _SVG_OPTIONS: Any = {"svg.fonttype": "none", "svg.hashsalt": "limesweep"}
@@ -166,7 +167,8 @@ def _write(path: Path, template: str, title: str, verdict: Verdict, **contents: 
     about = {"written_at": datetime.now(UTC).timestamp(), "version": version("limesweep")}
     page = _templates().get_template(template).render(title=title, verdict=verdict, **about, **contents)
     try:
-        path.write_text(page, encoding="utf-8")
+        with replacing(path) as draft:
+            draft.write_text(page, encoding="utf-8")
     except (IsADirectoryError, PermissionError) as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 

@@ -1,7 +1,6 @@
 """Writing a query's rows to a file, in bounded memory. A failure leaves any earlier file as it was."""
 
 import io
-import tempfile
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
@@ -10,6 +9,7 @@ from typing import Any
 
 from limesweep.cli.output.formats import Chunks, distinct_names, write_csv, write_json
 from limesweep.errors import InputError
+from limesweep.writing import replacing
 
 _Writer = Callable[[Path, Sequence[str], Chunks], None]
 
@@ -31,13 +31,8 @@ def exporter(path: Path) -> Callable[[Sequence[str], Chunks], int]:
                 sizes.append(len(chunk))
                 yield chunk
 
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".limesweep-") as folder:
-            draft = Path(folder, path.name)
-            try:
-                write(draft, columns, counted())
-            except OSError as error:
-                raise OSError(error.errno, error.strerror or str(error), str(path)) from None
-            draft.replace(path)
+        with replacing(path) as draft:
+            write(draft, columns, counted())
         return sum(sizes)
 
     return export
