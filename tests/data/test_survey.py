@@ -58,6 +58,19 @@ def test_init_records_the_encoding(init, tmp_path, loans):
     assert "東京" in request_from_spec(tmp_path / "specs" / "sweep.toml").dataset.cells()[0]
 
 
+def test_init_records_how_the_file_is_read(init, tmp_path, loans):
+    table = loans.assign(opened=np.arange(300) % 9 + 45_000)
+    table.columns = pd.MultiIndex.from_tuples([(f"X{j}", name) for j, name in enumerate(table)])
+    init(table, "--header-line", "2", "--dates", "opened")
+    assert request_from_spec(tmp_path / "specs" / "sweep.toml").dataset.columns[-1].is_date
+
+
+def test_init_does_not_call_quantities_an_id(init, loans):
+    _, said = init(loans.assign(load=[f"{i}kg" for i in range(300)]))
+    assert "'0kg', '1kg' look like quantities" in said
+    assert "an id" not in said
+
+
 def test_init_suggests_one_hot_for_dummies_only(init, loans):
     table = pd.get_dummies(loans, columns=["zip"]).assign(has_car=loans.owner, has_boat=loans.age > 30)
     text, said = init(table)

@@ -3,41 +3,39 @@
 import itertools
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from limesweep.data.files.column_formats import MOST_CATEGORIES, unread_quantities
 from limesweep.data.files.reader import open_file
 from limesweep.errors import InputError
 from limesweep.records import Bools
-from limesweep.spec.schema import DataSpec, text_encoding
+from limesweep.spec.schema import DataSpec
 from limesweep.text import listed
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|number|no|nr|uuid)$|^id[\W_]|^unnamed: )|[a-z](Id|ID)$")
 _INDEX_NAME = re.compile(r"(?i)unnamed: 0(\.\d+)?|row[._ ]?(names?|ids?|num(ber)?)|level_0|__index_level_0__")
 _FEWEST_ROWS_TO_JUDGE = 20
-_MOST_CATEGORIES = 50
 _AN_ID = "an id"
 
 
-def survey(path: Path, target: str, *, header: bool, encoding: str | None) -> tuple[DataSpec, list[str]]:
+def survey(path: Path, target: str, keys: dict[str, Any]) -> tuple[DataSpec, list[str]]:
     """Return the [data] keys that suit a file, and notes for the user.
 
     Args:
         path: The data file.
         target: The name of the column to predict, in any letter case.
-        header: Whether the file names its columns.
-        encoding: The encoding of its text, or None for UTF-8.
+        keys: The keys of [data] that say how the file is read.
     """
-    try:
-        data = DataSpec(
-            path=str(path), header=header, encoding=text_encoding(encoding) if encoding else encoding
-        )
-    except ValueError as error:
-        raise InputError(f"--encoding {error}.") from None
+    data = DataSpec(path=str(path), **keys)
     reader = open_file(path, data)
     target = reader.own_name(target)
     reader.require("--target", target)
+    for name in data.dates:
+        reader.require("--dates", reader.own_name(name))
+    reader.parse_text(reader.columns)
     notes, dropped, flags = [], [], {}
     row_key = None
     for name in reader.columns:
@@ -53,7 +51,11 @@ def survey(path: Path, target: str, *, header: bool, encoding: str | None) -> tu
                 continue
         if name == target:
             continue
-        if reason := _why_no_feature(name, series):
+        reason = _why_no_feature(name, series)
+        if not _ID_NAME.search(name) and (doubt := unread_quantities(series)):
+            notes.append(f"{doubt} Until then it is listed under drop." if reason else doubt)
+            dropped += [name] if reason else []
+        elif reason:
             dropped.append(name)
             notes.append(f"Column {name!r} is listed under drop: it looks like {reason}.")
             if row_key is None and reason == _AN_ID and series.is_unique:
@@ -89,7 +91,7 @@ def _why_no_feature(name: str, series: pd.Series) -> str | None:
         counts_rows = distinct == len(values) and values.is_monotonic_increasing and _counts_up(values)
         named_id = distinct > 0.9 * len(values) and _ID_NAME.search(name)
         return _AN_ID if counts_rows or named_id else None
-    if distinct > 0.9 * len(values) or (distinct > 0.5 * len(values) and distinct > _MOST_CATEGORIES):
+    if distinct > 0.9 * len(values) or (distinct > 0.5 * len(values) and distinct > MOST_CATEGORIES):
         return "free text" if values.str.contains(" ").mean() > 0.5 else _AN_ID
     return None
 

@@ -74,19 +74,27 @@ class FileSpec(Section):
     Attributes:
         id: The column that is shown as row_key.
         header: Whether a line names the columns.
+        header_line: That line's number, from 1.
+        first_data_line: The number of the first line of data.
         sheet: The workbook's sheet.
         encoding: The text's encoding, if it is not UTF-8.
         decimal: The decimal mark, where the file leaves it unclear.
         day_first: Whether dates begin with the day, where the file leaves it unclear.
+        dates: The columns whose numbers are dates.
+        durations: The columns that hold durations or times of day.
         missing: The words that stand for a missing cell.
     """
 
     id: str | None = None
-    header: bool = True
+    header: Annotated[bool, expecting("true or false (a line's number goes in header_line)")] = True
+    header_line: Annotated[int, Field(ge=1)] | None = None
+    first_data_line: Annotated[int, Field(ge=1)] | None = None
     sheet: str | None = None
     encoding: Annotated[str, AfterValidator(text_encoding)] | None = None
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
+    dates: Names = []
+    durations: Names = []
     missing: Annotated[
         Annotated[list[str | int | float], BeforeValidator(as_list)] | None,
         expecting('a list of words, as ["NA", "-999"]'),

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from os.path import relpath
 from pathlib import Path
 
-from limesweep.spec.schema import DataSpec
+from limesweep.spec.schema import DataSpec, FileSpec
 
 _SPEC = """\
 # Run this with `limesweep run`. Running it again, also with more settings, seeds or rows,
@@ -76,13 +76,10 @@ def spec_text(data: DataSpec, output: Path) -> str:
     """
     path = Path(str(data.path))
     name = "".join(character for character in path.stem if character.isprintable()).strip()[:200]
-    optional = []
-    if not data.header:
-        optional.append("header = false                  # the columns are c0, c1, ...")
-    if data.encoding:
-        optional.append(f"encoding = {_quoted(data.encoding)}")
+    about_file = data.model_dump(include=set(FileSpec.model_fields) - {"id"}, exclude_defaults=True)
+    optional = [f"{key} = {_quoted(value)}" for key, value in about_file.items()]
     if data.drop:
-        optional.append(f"drop = {_array(data.drop)}   # these look like ids or free text")
+        optional.append(f"drop = {_array(data.drop)}   # these look like ids or other unusable text")
     else:
         optional.append('# drop = ["notes"]              # columns that are not features')
     if data.one_hot:
@@ -109,6 +106,6 @@ def _array(texts: Iterable[str]) -> str:
     return f"[{', '.join(map(_quoted, texts))}]"
 
 
-def _quoted(text: str) -> str:
-    """Return a TOML string, which is a JSON string in which DEL is escaped too."""
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+def _quoted(value: object) -> str:
+    """Return a value as TOML, which is its JSON in which DEL is escaped too."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

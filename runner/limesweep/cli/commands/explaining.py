@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from limesweep.cli import options
+from limesweep.cli import file_options, options
 from limesweep.cli.endings import say
 from limesweep.cli.output.formats import DOCUMENT_FORMATS, print_rows
 from limesweep.errors import InputError
@@ -28,10 +28,7 @@ if TYPE_CHECKING:
 @options.output
 @click.option("-j", "--jobs", default=-1, metavar="N", help="Threads. [default: all cores]")
 @click.option("--id", metavar="COL", help="The column to show as row_key. [default: the spec's]")
-@click.option("--header/--no-header", default=None, help="Whether FILE has one. [default: the spec's]")
-@click.option("--encoding", metavar="NAME", help="FILE's, if it is not UTF-8. [default: the spec's]")
-@click.option("--decimal", type=click.Choice([".", ","]), help="As data.decimal.")
-@click.option("--day-first/--month-first", default=None, help="As data.day_first.")
+@file_options.about_file
 @options.trust
 @options.output_format
 @options.db
@@ -55,7 +52,7 @@ def explain(
       limesweep explain applicants.csv -k 4 -o reasons.csv
     """
     from limesweep.cli.output.exports import exporter
-    from limesweep.data.files.loading import RowsFile
+    from limesweep.data.files.loading import NO_LINE_NUMBERS, RowsFile
     from limesweep.methods import method_of
     from limesweep.problem.reasons import COLUMNS
     from limesweep.store.sweeps import choose_sweep
@@ -65,8 +62,9 @@ def explain(
         raise InputError(f"{output} is the file to explain. Name another file for the explanations")
     database = options.opened(db)
     sweep = database.read(choose_sweep, name)
-    given = {key: value for key, value in about_file.items() if value is not None}
-    keys = json.loads(sweep.spec).get("data", {}) | given
+    keys = json.loads(sweep.spec).get("data", {})
+    keys |= NO_LINE_NUMBERS  # the training file's lines are not this one's
+    keys |= file_options.given_keys(about_file)
     rows = RowsFile(file, keys)  # before the model's libraries are loaded, since reading takes most memory
     explainer = options.opened_sweep(database, sweep.name).explainer(where, trust=trust)
     dataset = rows.into(explainer.empty_dataset)

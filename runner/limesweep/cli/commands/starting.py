@@ -2,20 +2,21 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
-from limesweep.cli import options
+from limesweep.cli import file_options, options
 from limesweep.cli.endings import say
 from limesweep.errors import InputError
 from limesweep.folders import examples
+from limesweep.writing import replacing
 
 
 @click.command()
 @click.argument("data", type=click.Path(path_type=Path), required=False)
 @click.option("--target", metavar="COL", help="The column to predict.")
-@click.option("--no-header", is_flag=True, help="The file has no header. Its columns are c0, c1, ...")
-@click.option("--encoding", metavar="NAME", help="The file's encoding, such as cp1252, if it is not UTF-8.")
+@file_options.about_file
 @click.option(
     "--example",
     type=click.Choice(list(examples())),
@@ -30,12 +31,11 @@ from limesweep.folders import examples
 def init(
     data: Path | None,
     target: str | None,
-    no_header: bool,
-    encoding: str | None,
     example: str | None,
     output: Path,
     force: bool,
     db: str | None,
+    **about_file: Any,
 ) -> None:
     """Write a commented spec for a data file.
 
@@ -44,13 +44,16 @@ def init(
       limesweep init --example kernel-width -o study.toml
     """
     notes: list[str] = []
-    if example and not (data or target or no_header or encoding):
+    given = file_options.given_keys(about_file)
+    if example and not (data or target or given):
         text = examples()[example].read_text(encoding="utf-8")
     elif data and target is not None and not example:
         from limesweep.data.survey import survey
         from limesweep.spec.template import spec_text
 
-        keys, notes = survey(data, target, header=not no_header, encoding=encoding)
+        keys, notes = survey(data, target, given)
+        if output.exists() and output.samefile(data):
+            raise InputError(f"{output} is the data. Name another file for the spec")
         text = spec_text(keys, output)
     else:
         raise InputError("give either DATA and --target COL, or --example NAME")
@@ -63,7 +66,8 @@ def init(
         if path.exists() and not force and path.read_bytes() != content:
             raise InputError(f"{path} exists. Choose another place with -o, or replace it with --force")
     for path, content in files.items():
-        path.write_bytes(content)
+        with replacing(path) as draft:
+            draft.write_bytes(content)
     for note in notes:
         say(note)
     written = " and ".join(map(str, files))

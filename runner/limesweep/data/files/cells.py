@@ -115,9 +115,11 @@ class Cells:
             kind: What the column should hold, such as "numbers".
             strays: For each distinct text, whether it is something else.
         """
+        heading = " If that row is no data, set data.first_data_line (--first-data-line)."
         return InputError(
             f"{self.where} should hold {kind}, but has {self.first(strays)}. Correct or empty that cell, "
             "name its text in data.missing, or list the column under data.categorical or data.drop."
+            + (heading if strays[self.places[0]] else "")
         )
 
 

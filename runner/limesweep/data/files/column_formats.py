@@ -12,10 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from limesweep.data.dataset import MISSING_TEXTS, Column, ColumnFormat, Mark, tidy
-from limesweep.data.files.cells import Cells, all_match, without
+from limesweep.data.files.cells import Cells, all_match, matching, without
 from limesweep.data.files.dates import Dates, look_like_dates
+from limesweep.data.files.durations import read_durations
 from limesweep.data.files.numbers import Numbers, merge_as_numbers, read_plain
+from limesweep.data.series import kind_of
 from limesweep.records import Bools
+from limesweep.text import listed
 
 _MOST_UNITS = 3  # more are such as street names
 _MOSTLY = 0.8
@@ -23,7 +26,9 @@ _MOST_MIXED_CATEGORIES = 12
 _FEWEST_MEASUREMENTS = 5
 _BOOLEAN = r"(?i)^(true|false)$"
 _CODE = r"(?i)^(true|false|\+\d+|-?\d+([.,]\d+)?)$"  # a category that is not text
-_SET_DECIMAL = 'Set data.decimal = "," or ".".'
+_SET_DECIMAL = 'Set data.decimal = "," or "." (--decimal).'
+MOST_CATEGORIES = 50
+_QUANTITY = r"^[^\pL\d]*\d[^\pL]*(\pL{1,8}[^\pL]*){0,2}$"  # such as 12kg, 45:30, 2024-Q1 and 5 ft 3 in
 
 
 def infer_format(
@@ -62,7 +67,7 @@ def infer_format(
     dates = _as_dates(cells, bare_numbers, day_first)
     if dates is not None:
         return ColumnFormat("date", day_first=dates.day_first(), missing=cells.missing), dates.read()
-    if _is_varied(cells):
+    if is_varied(cells):
         _refuse_strays(cells, bare_numbers, "numbers")
     if _may_be_measurements(cells, numbers):
         _refuse_strays(cells, numbers.has_unit, "numbers with a unit")
@@ -75,8 +80,8 @@ def _plain_mark(plain: pd.Series, marks: set[Mark]) -> Mark | None:
     return "." if (plain % 1).any() else None
 
 
-def _is_varied(cells: Cells) -> bool:
-    """Return whether there are too many values for categories, such as "36 months" and "60 months"."""
+def is_varied(cells: Cells) -> bool:
+    """Return whether `cells` have too many values for categories such as "36 months" and "60 months"."""
     n_distinct = cells.present.sum()
     if n_distinct > _MOST_MIXED_CATEGORIES:
         return True
@@ -85,7 +90,7 @@ def _is_varied(cells: Cells) -> bool:
 
 
 def _may_be_measurements(cells: Cells, numbers: Numbers) -> bool:
-    return _is_varied(cells) and len(numbers.units) <= _MOST_UNITS
+    return is_varied(cells) and len(numbers.units) <= _MOST_UNITS
 
 
 def _as_dates(cells: Cells, bare_numbers: Bools, day_first: bool | None) -> Dates | None:
@@ -97,7 +102,7 @@ def _as_dates(cells: Cells, bare_numbers: Bools, day_first: bool | None) -> Date
         return None
     dates = Dates(cells, day_first)
     mostly_dates = cells.share(dates.is_date) >= _MOSTLY
-    dates_and_serials = _is_varied(cells) and cells.share(dates.is_date | bare_numbers) == 1
+    dates_and_serials = is_varied(cells) and cells.share(dates.is_date | bare_numbers) == 1
     if (mostly_dates or dates_and_serials) and not dates.are_versions():
         return dates
     return None
@@ -106,8 +111,25 @@ def _as_dates(cells: Cells, bare_numbers: Bools, day_first: bool | None) -> Date
 def _refuse_strays(cells: Cells, usual: Bools, kind: str) -> None:
     """Refuse a few slips in a column of measurements, which would turn each measurement into a category."""
     strays = cells.present & ~usual
-    if strays.any() and cells.share(usual) >= _MOSTLY:
+    # One text, such as a detection limit, may fill any share of the rows.
+    many = usual.sum() > MOST_CATEGORIES and usual.sum() >= _MOSTLY * cells.present.sum()
+    if strays.any() and (many or cells.share(usual) >= _MOSTLY):
         raise cells.stray_error(kind, strays)
+
+
+def unread_quantities(series: pd.Series) -> str | None:
+    """Return what to tell the user if a `series` of text has many values that look like quantities."""
+    if series.dtype.kind != "O" or series.dtype == "category" or kind_of(series) not in ("string", "time"):
+        return None
+    texts = pa.array(map(str, series.dropna().unique()), pa.string())
+    quantities = texts.filter(matching(texts, _QUANTITY))
+    if len(quantities) <= MOST_CATEGORIES or len(quantities) < _MOSTLY * len(texts):
+        return None
+    return (
+        f"Column {series.name!r} is read as {len(texts):,} categories, though values such as "
+        f"{listed(quantities[:2].to_pylist())} look like quantities. Save them as plain numbers or dates, "
+        "or list the column under data.durations if it holds times, or data.categorical if it holds codes."
+    )
 
 
 def category_words(cells: Cells, known: Collection[str] | None) -> tuple[str, ...]:
@@ -149,7 +171,7 @@ def format_of(column: Column) -> ColumnFormat | None:
     if column.is_date:
         return ColumnFormat("date")
     if column.categories is None:
-        return ColumnFormat("number" if column.dtype == "float64" else "text")  # pandas reads durations
+        return ColumnFormat("number" if column.dtype == "float64" else "duration")
     kinds = column.value_types
     if not kinds:
         return None
@@ -171,6 +193,8 @@ def read_column(cells: Cells, form: ColumnFormat, marks: set[Mark], advice: str 
     """
     if form.kind == "date":
         return Dates(cells, form.day_first).read()
+    if form.kind == "duration":
+        return read_durations(cells)
     if form.kind == "boolean":
         return read_codes(cells, form)
     if form.kind == "text":

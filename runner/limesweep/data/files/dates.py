@@ -66,7 +66,7 @@ class Dates:
             return True
         raise InputError(
             f"{cells.where} has {cells.first(cells.present)}, which could be a date or a version. "
-            "Set data.day_first = true, or list the column under data.categorical."
+            "Set data.day_first = true (--day-first), or list the column under data.categorical."
         )
 
     def day_first(self) -> bool | None:
@@ -89,7 +89,7 @@ class Dates:
         if differ.any():
             raise InputError(
                 f"{cells.where} has {cells.first(differ)}, where the day or the month could come first. "
-                "Set data.day_first = true or false."
+                "Set data.day_first = true or false (--day-first or --month-first)."
             )
         return None
 
@@ -118,6 +118,28 @@ class Dates:
         return pd.Timestamp(f"1970-01-01 00:00 {offsets[0]}").tzinfo
 
 
+def numbers_as_dates(numbers: pd.Series, where: str) -> pd.Series:
+    """Return the dates that numbers stand for: 20240131, or a spreadsheet's serial number for it, 45322.
+
+    Args:
+        numbers: The column.
+        where: What a message calls it.
+    """
+    numbers = numbers.astype(float)
+    is_serial = numbers.between(61, 2_958_466)  # from March 1900, as spreadsheets give that year a leap day
+    milliseconds = ((numbers.where(is_serial) - 25_569) * 86_400_000).round()
+    dates = pd.Series(milliseconds.to_numpy().astype("datetime64[ms]"), numbers.index, name=numbers.name)
+    digits = numbers[numbers.between(1e7, 1e8) & (numbers % 1 == 0)].astype(int).astype(str)
+    dates = dates.fillna(pd.to_datetime(digits, format="%Y%m%d", errors="coerce").astype(dates.dtype))
+    strays = numbers.notna() & dates.isna()
+    if strays.any():
+        raise InputError(
+            f"{where} is listed under data.dates, but {numbers[strays].iloc[0]:.15g} at row_id "
+            f"{strays.idxmax()} is neither a date such as 20240131 nor a serial number such as 45322."
+        )
+    return dates.astype("datetime64[us]")
+
+
 def warn_of_serials(numbers: pd.Series, where: str) -> None:
     """Warn if a column's name and range suggest a spreadsheet's serial numbers for dates.
 
@@ -128,7 +150,7 @@ def warn_of_serials(numbers: pd.Series, where: str) -> None:
     if _DATE_NAME.search(str(numbers.name)) and _SERIALS[0] <= numbers.min() <= numbers.max() <= _SERIALS[1]:
         warn(
             f"{where} is read as plain numbers, such as {numbers.dropna().iloc[0]}. If these are a "
-            "spreadsheet's serial numbers for dates, format the column as dates and save the file again."
+            "spreadsheet's serial numbers for dates, list the column under data.dates (--dates)."
         )
 
 

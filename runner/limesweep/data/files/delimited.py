@@ -5,17 +5,15 @@ import csv
 import io
 import itertools
 import re
-import zipfile
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
 
 from limesweep.data.files.sheets import LINES_SAMPLED, Line, Sheet, Texts, read_sheet
 from limesweep.errors import InputError
-from limesweep.text import listed
+from limesweep.spec.schema import FileSpec
 
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
@@ -24,50 +22,27 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_NAME_THE_ENCODING = 'name its encoding in data.encoding (init --encoding), such as "cp1252" or "cp932"'
+_NAME_THE_ENCODING = 'name its encoding in data.encoding (--encoding), such as "cp1252" or "cp932"'
 
 
-def read_delimited(path: Path, header: bool, encoding: str | None) -> Sheet:
+def read_delimited(content: bytes, title: str, keys: FileSpec) -> Sheet:
     """Return the table in a text file, whatever separates its cells.
 
     Args:
-        path: The file, which may be compressed.
-        header: Whether the table names its columns.
-        encoding: The text's encoding, or None for UTF-8. A byte-order mark overrides it.
+        content: The file's bytes.
+        title: What messages call the file.
+        keys: The keys of [data]. A byte-order mark overrides `encoding`.
     """
-    content = _as_utf8(_unpacked(path), encoding, path.name)
+    content = _as_utf8(content, keys.encoding, title)
+    if start := keys.header_line if keys.header else keys.first_data_line:
+        # What is above the table may have any separators and quotes.
+        *above, table = content.split(b"\n", start - 1)
+        content = b"\n" * len(above) + table
     filled_lines = (line for line in _text(content) if line.strip())
     sample = list(itertools.islice(filled_lines, LINES_SAMPLED))
-    if not sample:
-        raise InputError(f"{path.name} is empty.")
-    if _is_arff(sample, content):
-        raise InputError(
-            f"{path.name} is an ARFF file. Save it as CSV or Parquet, as with "
-            "pandas.DataFrame(scipy.io.arff.loadarff(path)[0]).to_parquet(...) or Weka's CSVSaver."
-        )
-    separator = _separator(sample)
-    lines = _lines(content, separator, path.name)
-    return read_sheet(lines, path.name, header, separator, partial(_regular_body, content, separator))
-
-
-def _is_arff(sample: list[str], content: bytes) -> bool:
-    uncommented = [line for line in sample if not line.startswith("%")]
-    if uncommented and not uncommented[0].lower().startswith("@relation"):
-        return False
-    return re.search(rb"(?im)^@attribute\s", content) is not None
-
-
-def _unpacked(path: Path) -> bytes:
-    if path.suffix in (".gz", ".bz2", ".lz4", ".zst"):
-        with pa.input_stream(path) as stream:
-            return stream.read()
-    if path.suffix.lower() != ".zip":
-        return path.read_bytes()
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
-        if len(names) != 1:
-            raise InputError(f"{path.name} holds {listed(names) or 'no file'}. Unpack the table to read.")
-        return archive.read(names[0])
+    separator = _separator(sample) if sample else ","
+    lines = _lines(content, separator, title)
+    return read_sheet(lines, title, keys, separator, partial(_regular_body, content, separator))
 
 
 def _as_utf8(content: bytes, encoding: str | None, title: str) -> bytes:
@@ -78,6 +53,8 @@ def _as_utf8(content: bytes, encoding: str | None, title: str) -> bytes:
         if encoding != "utf-8" or not content.isascii():  # which saves two copies
             content = content.decode(encoding).encode()
     except UnicodeDecodeError as error:
+        if b"\0" in content and encoding == "utf-8":
+            raise _not_text(content, title) from None
         before = error.object[: error.start].decode(error.encoding, "replace")
         number = before.count("\n") + 1
         start = before.rpartition("\n")[2][-40:]
@@ -88,14 +65,18 @@ def _as_utf8(content: bytes, encoding: str | None, title: str) -> bytes:
         ) from None
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    place = content.find(b"\0")
-    if place >= 0:
-        number = content.count(b"\n", 0, place) + 1
-        raise InputError(
-            f"Line {number:,} of {title} has a NUL character. Remove it or, if the file is UTF-16, "
-            'set data.encoding = "utf-16-le" (init --encoding).'
-        )
+    if b"\0" in content:
+        raise _not_text(content, title)
     return content
+
+
+def _not_text(content: bytes, title: str) -> InputError:
+    number = content.count(b"\n", 0, content.index(b"\0")) + 1
+    return InputError(
+        f"Line {number:,} of {title} has a NUL character, so it is no text table. Parquet, Feather, Stata, "
+        "workbooks and compressed files are known by their endings, and any other format must be saved as "
+        'one of these or as CSV. For UTF-16 text, set data.encoding = "utf-16-le" (--encoding).'
+    )
 
 
 def _text(content: bytes) -> io.TextIOWrapper:

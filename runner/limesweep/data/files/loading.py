@@ -1,6 +1,7 @@
 """The files that a spec's [data] names, as training data and rows to explain."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from os.path import expanduser
@@ -13,9 +14,12 @@ import pyarrow as pa
 from limesweep.data.builtin import builtin_data
 from limesweep.data.dataset import Column, Dataset, Spellings
 from limesweep.data.encode import EncodedData, TypedRows, with_table
+from limesweep.data.files.column_formats import unread_quantities
 from limesweep.data.files.reader import ColumnReader, KnownCategories, open_file
 from limesweep.errors import InputError, warn
 from limesweep.spec.schema import DataSpec, FileSpec
+
+NO_LINE_NUMBERS = {"header_line": None, "first_data_line": None}
 
 
 def encode_files(
@@ -37,13 +41,20 @@ def encode_files(
         data = data.model_copy(update={"target": data.target or own_target})
     explain = None
     if data.explain is not None:
-        explain = open_file(_located(data.explain, folder), data)
+        explain = _open_beside(reader.heading, _located(data.explain, folder), data)
         explain.rename_like(reader.columns)
     data = _with_own_names(data, reader, explain)
     background = None
     if data.background is not None:
-        background = partial(_background_rows, _located(data.background, folder), data, len(reader.columns))
+        background = partial(
+            _background_rows, _located(data.background, folder), data, reader.heading, len(reader.columns)
+        )
 
+    # A ready model was fitted on a typed file's own values, unless data.as_written says otherwise.
+    parsed = reader.columns if for_training or data.as_written is not None else data.attributes
+    reader.parse_text(name for name in parsed if name != data.id)
+    if explain is not None:
+        explain.parse_text(data.attributes)
     table = _training_rows(reader, data, known_categories)
     if not for_training:  # a model that is trained here sees only codes
         table = replace(table, spellings=_spellings(reader, table, data))
@@ -105,6 +116,17 @@ def _located(name: str, folder: Path) -> Path:
     return folder / expanduser(name)  # noqa: PTH111  (pathlib raises for "~x.csv", and with no home)
 
 
+def _open_beside(heading: dict[str, list[str]], path: Path, data: DataSpec) -> ColumnReader:
+    """Open a further file. The line numbers hold only if it has the training file's `heading` there."""
+    if data.header_line or data.first_data_line:
+        with suppress(InputError):
+            reader = open_file(path, data)
+            shared = heading.keys() & reader.heading.keys()
+            if shared and all(heading[name] == reader.heading[name] for name in shared):
+                return reader
+    return open_file(path, data.model_copy(update=NO_LINE_NUMBERS))
+
+
 def _with_own_names(data: DataSpec, train: ColumnReader, explain: ColumnReader | None) -> DataSpec:
     """Return [data] with the columns that it names checked, and in the files' letter case."""
     both = [train] if explain is None else [train, explain]
@@ -123,7 +145,8 @@ def _with_own_names(data: DataSpec, train: ColumnReader, explain: ColumnReader |
         names["id"] = own_name("id", data.id, to_explain)
     names["attributes"] = [own_name("attributes", name, to_explain) for name in data.attributes]
     names["drop"] = [own_name("drop", name, both) for name in data.drop]
-    names["categorical"] = [own_name("categorical", name, both) for name in data.categorical]
+    for key in ("categorical", "dates", "durations"):
+        names[key] = [own_name(key, name, both) for name in getattr(data, key)]
     if data.as_written:
         names["as_written"] = [own_name("as_written", name, [train]) for name in data.as_written]
     names["one_hot"] = {
@@ -144,6 +167,12 @@ def _training_rows(reader: ColumnReader, data: DataSpec, known: KnownCategories 
         if name not in not_features:
             as_written = None if data.as_written is None else name in data.as_written
             features[name] = reader.read(name, name in data.categorical, known, as_written)
+            if (
+                name not in data.categorical
+                and not as_written
+                and (doubt := unread_quantities(features[name]))
+            ):
+                warn(doubt)
     target = None
     if data.target is not None:
         # Only data.missing can make a class of NA, since a target that is really missing must be refused.
@@ -182,8 +211,10 @@ def _rows_to_explain(
     return _with_keys_and_attributes(table, reader, data)
 
 
-def _background_rows(path: Path, data: DataSpec, n_columns: int, columns: tuple[Column, ...]) -> TypedRows:
-    reader = open_file(path, data)
+def _background_rows(
+    path: Path, data: DataSpec, heading: dict[str, list[str]], n_columns: int, columns: tuple[Column, ...]
+) -> TypedRows:
+    reader = _open_beside(heading, path, data)
     if not data.header and len(reader.columns) != n_columns:
         raise InputError(
             f"{reader.title} has {len(reader.columns)} columns. With no header to match them by, "

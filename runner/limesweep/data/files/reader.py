@@ -1,18 +1,26 @@
 """An opened data file, whose columns are read when they are asked for: a dropped one may hold anything."""
 
-import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from limesweep.data.dataset import Column, ColumnFormat, Mark, Spellings, input_columns, text_of, tidy
+from limesweep.data.dataset import (
+    MISSING_TEXTS,
+    Column,
+    ColumnFormat,
+    Mark,
+    Spellings,
+    input_columns,
+    text_of,
+    tidy,
+)
 from limesweep.data.encode import TypedRows
 from limesweep.data.files.cells import Cells
 from limesweep.data.files.column_formats import (
@@ -20,22 +28,24 @@ from limesweep.data.files.column_formats import (
     category_words,
     format_of,
     infer_format,
+    is_varied,
     read_codes,
     read_column,
     tidying_loses_categories,
 )
-from limesweep.data.files.dates import warn_of_serials
-from limesweep.data.files.numbers import decimal_marks
-from limesweep.data.files.sheets import NO_HEADER, NUMBER, ROW_NAMES, Sheet
-from limesweep.errors import InputError, describe, warn
+from limesweep.data.files.dates import numbers_as_dates, warn_of_serials
+from limesweep.data.files.durations import are_durations, read_durations
+from limesweep.data.files.numbers import Numbers, decimal_marks
+from limesweep.data.files.opening import read_table
+from limesweep.data.files.sheets import NO_HEADER, NUMBER, ROW_NAMES, Line, Sheet
+from limesweep.data.files.typed import ISO_DAY, as_texts, with_gaps
+from limesweep.data.series import NUMBERS, kind_of
+from limesweep.errors import InputError, warn
 from limesweep.spec.schema import FileSpec
 from limesweep.text import did_you_mean, listed
 
 # The texts that a ready model knows as categories of a column, or None if it cannot tell.
 KnownCategories = Callable[[str], Collection[str] | None]
-
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-_PARQUET = (".parquet", ".pq")
 
 
 class ColumnReader:
@@ -43,7 +53,7 @@ class ColumnReader:
 
     `columns` holds a Series for each column that came with a type, and `Cells` for each that is text still
     to be read. `formats` gains the format of each column that `read` has read. `row_names` is the column
-    of R's row names, if there is one.
+    of R's row names, if there is one. `heading` is a text file's or workbook's `Sheet.heading`.
 
     Args:
         title: What messages call the table.
@@ -55,9 +65,12 @@ class ColumnReader:
         self.title = title
         self.formats: dict[str, ColumnFormat] = {}
         self.row_names: str | None = None
+        self.heading: dict[str, list[str]] = {}
         self._keys = keys
         self._missing = None if keys.missing is None else tuple(tidy(str(word)) for word in keys.missing)
         self._separator: str | None = None
+        self._top: list[Line] = []
+        self._has_nulls = isinstance(table, pd.DataFrame)
         self.columns: dict[str, Any]
         if isinstance(table, pd.DataFrame):
             self.columns = {str(name): series for name, series in table.items()}
@@ -66,6 +79,8 @@ class ColumnReader:
                 name: Cells(texts, self._where(name), self._missing) for name, texts in table.columns.items()
             }
             self._separator = table.separator
+            self._top = table.top
+            self.heading = table.heading
             if table.has_row_names:
                 self.row_names = ROW_NAMES
 
@@ -97,10 +112,21 @@ class ColumnReader:
             name: The name.
         """
         if name not in self.columns:
-            hint = did_you_mean(name, self.columns) + self._header_hint()
+            hint = did_you_mean(name, self.columns) + self._header_hint(name)
             raise InputError(
                 f"{key}: {self.title} has no column {name!r}.{hint} It has {listed(self.columns, 30)}."
             )
+
+    def parse_text(self, names: Iterable[str]) -> None:
+        """Have a typed table's text read as a text file's is, in the columns with these `names`."""
+        for name in names:
+            series = self.columns.get(name)
+            if isinstance(series, pd.Series) and series.dtype != "category":
+                self._as_cells(name, self._missing)
+
+    def _as_cells(self, name: str, missing: tuple[str, ...] | None) -> None:
+        if (texts := as_texts(self.columns[name])) is not None:
+            self.columns[name] = Cells(texts, self._where(name), missing)
 
     def read_as_text(self, name: str) -> pd.Series:
         """Return a column without taking any of its text for numbers or dates, as suits an id.
@@ -110,7 +136,7 @@ class ColumnReader:
         """
         cells = self.columns[name]
         if not isinstance(cells, Cells):
-            return cells.rename(name)
+            return with_gaps(cells.rename(name), self._missing)
         return read_column(cells, ColumnFormat("text", missing=self._missing), set()).rename(name)
 
     def read(
@@ -128,29 +154,65 @@ class ColumnReader:
             known: Gives the categories that a ready model knows.
             as_written: Whether `data.as_written` lists it, or None if that key is not set.
         """
+        if self._is_listed(name, self._keys.dates + self._keys.durations):
+            self.parse_text([name])
         cells = self.columns[name]
-        if not isinstance(cells, Cells):
-            if self._missing and cells.dtype.kind in "iuf":
-                self.formats[name] = ColumnFormat("number", missing=self._missing)
-            elif self._missing and _holds_text(cells):
-                self.formats[name] = ColumnFormat("text", missing=self._missing, as_written=True)
-            return _with_gaps(cells.rename(name), self._missing)
-        inferred = None
-        if not as_written:
-            inferred = infer_format(cells, self._marks, self._keys.day_first, categorical=categorical)
-        if inferred is None:
-            form = self._text_format(cells, known(name) if known else None, as_written)
-            series = read_column(cells, form, set())
+        form: ColumnFormat | None
+        if isinstance(cells, Cells):
+            form, series = self._inferred(name, categorical, known, as_written)
         else:
-            form, series = inferred
-            form = replace(form, as_written=as_written)
-        series = _with_gaps(series.rename(name), self._missing)
-        if not series.count():  # which shows no format, and is NaN to pandas
+            form, series = self._typed_format(cells), cells
+        series = with_gaps(series.rename(name), self._missing)
+        if isinstance(cells, Cells) and not series.count():  # which shows no format, and is NaN to pandas
             return series.astype(float)
-        if form.kind == "number" and not categorical:
-            warn_of_serials(series, cells.where)
-        self.formats[name] = form
+        if kind_of(series) in NUMBERS:
+            if self._is_listed(name, self._keys.dates):
+                form, series = (
+                    ColumnFormat("date", missing=self._missing),
+                    numbers_as_dates(series, self._where(name)),
+                )
+            elif self._is_listed(name, self._keys.durations):
+                raise InputError(
+                    f"{self._where(name)} is listed under data.durations, but holds plain numbers."
+                )
+            elif isinstance(cells, Cells) and not categorical:
+                warn_of_serials(series, cells.where)
+        if form is not None:
+            self.formats[name] = form
         return series
+
+    def _inferred(
+        self, name: str, categorical: bool, known: KnownCategories | None, as_written: bool | None
+    ) -> tuple[ColumnFormat, pd.Series]:
+        cells = self.columns[name]
+        durations = ColumnFormat("duration", missing=self._missing)
+        if self._is_listed(name, self._keys.durations):
+            return durations, read_durations(cells)
+        if not as_written:
+            if inferred := infer_format(cells, self._marks, self._keys.day_first, categorical=categorical):
+                return replace(inferred[0], as_written=as_written), inferred[1]
+            # A ready model may have been fitted on the text.
+            if known is None and not categorical and are_durations(cells, varied=is_varied(cells)):
+                return durations, read_durations(cells)
+        if self._is_listed(name, self._keys.dates):
+            form = ColumnFormat("date", day_first=self._keys.day_first, missing=self._missing)
+        else:
+            form = self._text_format(cells, known(name) if known else None, as_written)
+        return form, read_column(cells, form, set())
+
+    def _typed_format(self, series: pd.Series) -> ColumnFormat | None:
+        """Return a format for a typed column, if one is needed to take `data.missing` to other files."""
+        if not self._missing:
+            return None
+        kind = kind_of(series.cat.categories if series.dtype == "category" else series)
+        if kind in NUMBERS:
+            return ColumnFormat("number", missing=self._missing)
+        if kind in ("datetime64", "datetime", "date") and any(map(ISO_DAY.match, self._missing)):
+            return ColumnFormat("date", missing=self._missing)
+        return ColumnFormat("text", missing=self._missing, as_written=True) if kind == "string" else None
+
+    def _is_listed(self, name: str, names: list[str]) -> bool:
+        return name in map(self.own_name, names)
 
     def read_like(self, column: Column, trained_marks: set[Mark]) -> pd.Series:
         """Return a column, read as the training data's was.
@@ -160,16 +222,16 @@ class ColumnReader:
             trained_marks: All the decimal marks of the training data.
         """
         name = column.name
+        if not isinstance(self.columns[name], Cells) and (column.format or column.categories is None):
+            self._as_cells(name, column.format.missing if column.format else self._missing)
         cells = self.columns[name]
-        if not isinstance(cells, Cells) and column.format and _holds_text(cells):
-            texts = pa.array(cells.astype(object), pa.string(), from_pandas=True).fill_null("")
-            cells = Cells(pa.chunked_array([texts]), self._where(name), column.format.missing)
-            self.columns[name] = cells
         form = format_of(column)
         if form is None:
             return self.read(name, categorical=True)
         if not isinstance(cells, Cells):
             series = self.read(name, categorical=True)
+        elif column.is_date and self._is_listed(name, self._keys.dates) and Numbers(cells).marks:
+            series = self.read(name)
         elif form.kind == "text":
             series = read_column(cells, form, set())
             if form.as_written:
@@ -183,7 +245,7 @@ class ColumnReader:
         else:
             marks = {form.decimal, *(self._own_marks - trained_marks)}
             series = read_column(cells, form, marks, "Write this file's numbers as the training file's are.")
-        return _with_gaps(series.rename(name), form.missing)
+        return with_gaps(series.rename(name), form.missing)
 
     def read_features(self, columns: tuple[Column, ...]) -> TypedRows:
         """Return the columns that the training data has, each read as it was there.
@@ -196,7 +258,7 @@ class ColumnReader:
         if absent := [column.name for column in inputs if column.name not in self.columns]:
             raise InputError(
                 f"Columns of the training data are missing from {self.title}: {listed(absent)}."
-                + self._header_hint()
+                + self._header_hint(absent[0])
             )
         marks = {column.format.decimal for column in inputs if column.format and column.format.decimal}
         features = {column.name: self.read_like(column, marks) for column in inputs}
@@ -229,6 +291,8 @@ class ColumnReader:
     ) -> ColumnFormat:
         if known and tidying_loses_categories(cells, known):
             as_written = True
+        if self._has_nulls and not known:  # so no word has to stand for one
+            known = [word for word in cells.tidied.to_pylist() if word and word in MISSING_TEXTS]
         words = category_words(cells, known) if self._missing is None else ()
         return ColumnFormat("text", missing=self._missing, words=words, as_written=as_written)
 
@@ -249,7 +313,14 @@ class ColumnReader:
                 "If these are not new categories, check the file's letter case and encoding."
             )
 
-    def _header_hint(self) -> str:
+    def _header_hint(self, name: str) -> str:
+        """Return advice for a table that lacks the column `name`."""
+        for number, cells in self._top if self._keys.header else ():
+            if name.casefold() in (tidy(cell).casefold() for cell in cells):
+                return (
+                    f" Line {number} has that name. If it is the header, set data.header_line = {number} "
+                    f"(--header-line {number})."
+                )
         has_numbers_for_names = any(NUMBER.fullmatch(name) for name in self.columns)
         return f" {NO_HEADER}" if has_numbers_for_names else ""
 
@@ -262,7 +333,7 @@ class ColumnReader:
         columns = [cells for cells in self.columns.values() if isinstance(cells, Cells)]
         # These casts are most of a large file's time. Before Python 3.12, threads would take turns at
         # `Cells.plain`, so it is filled in from here.
-        with ThreadPoolExecutor() as pool:
+        with ThreadPoolExecutor(joblib.cpu_count()) as pool:
             casts = pool.map(lambda cells: cells.cast(cells.texts), columns)
             for cells, numbers in zip(columns, casts, strict=True):
                 cells.plain = numbers
@@ -279,43 +350,5 @@ class ColumnReader:
 
 
 def open_file(path: Path, keys: FileSpec) -> ColumnReader:
-    """Open a data file in the format that its ending names.
-
-    Args:
-        path: The file, or a folder of Parquet files.
-        keys: The keys of [data] that say how files are read.
-    """
-    if not path.exists():  # Spark writes a Parquet table as a folder
-        raise InputError(f"There is no data file at {path}.")
-    suffix = path.suffix.lower()
-    try:
-        if suffix in _PARQUET:
-            table = pd.read_parquet(path)
-            table = table.reset_index(drop=keys.id is None or keys.id not in table.index.names)
-        elif suffix in _WORKBOOKS:
-            from limesweep.data.files.workbooks import read_workbook
-
-            table = read_workbook(path, keys.header, keys.sheet)
-        else:
-            from limesweep.data.files.delimited import read_delimited
-
-            table = read_delimited(path, keys.header, keys.encoding)
-    except InputError:
-        raise
-    except Exception as error:  # each reader has errors of its own for a damaged file
-        raise InputError(f"Cannot read {path}: {describe(error)}") from error
-    return ColumnReader(path.name, table, keys)
-
-
-def _holds_text(series: pd.Series) -> bool:
-    values = series.cat.categories if series.dtype == "category" else series
-    return pd.api.types.infer_dtype(values) == "string"
-
-
-def _with_gaps(series: pd.Series, missing: tuple[str, ...] | None) -> pd.Series:
-    """Return the column with gaps for the words of `data.missing`. Among numbers, -999 covers -999.0."""
-    if not missing:
-        return series
-    codes = [float(word) for word in missing if re.fullmatch(r"-?\d+(\.\d+)?", word)]
-    gaps = series.isin(codes if series.dtype.kind in "iuf" else missing)
-    return series.mask(gaps) if gaps.any() else series
+    """Open the data file at `path`, as the `keys` of [data] say."""
+    return ColumnReader(path.name, read_table(path, keys), keys)

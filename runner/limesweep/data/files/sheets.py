@@ -13,16 +13,19 @@ import pyarrow.compute as pc
 from limesweep.data.dataset import tidy
 from limesweep.errors import InputError, warn
 from limesweep.records import Ints
+from limesweep.spec.schema import FileSpec
 from limesweep.text import listed
 
 Texts: TypeAlias = pa.ChunkedArray
 
 LINES_SAMPLED = 60
 ROW_NAMES = "row.names"  # R's own name for them
-NO_HEADER = "If the file has no header, set data.header = false (init --no-header)."
+NO_HEADER = "If the file has no header, set data.header = false (--no-header)."
 NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*")
 _CELLS_AT_ONCE = 500_000
 _LONGEST_FOOTER = 10
+_FEWEST_ROWS_TO_JUDGE = 20
+_VALUE = re.compile(r"\W*\d\S*( \S+){0,2}")  # such as a number, an amount or a date
 _UNIT = re.compile(r"[(\[]\D.*[)\]]|-")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _PADDING = " \t\n\u00a0\u3000\ufeff"
@@ -47,17 +50,21 @@ class Sheet(NamedTuple):
         columns: Each column's text, by its name.
         separator: What separates the cells, or None in a workbook.
         has_row_names: Whether there is a column `ROW_NAMES`, which is not part of the data.
+        top: The first lines that are not empty, among which the header is.
+        heading: What stands between each name in the header and the data.
     """
 
     columns: dict[str, Texts]
     separator: str | None
     has_row_names: bool
+    top: list[Line]
+    heading: dict[str, list[str]]
 
 
 def read_sheet(
     lines: Iterator[Line],
     title: str,
-    header: bool,
+    keys: FileSpec,
     separator: str | None = None,
     regular_body: Callable[[int, int], list[Texts] | None] | None = None,
 ) -> Sheet:
@@ -66,16 +73,22 @@ def read_sheet(
     Args:
         lines: All of the file's lines.
         title: What messages call the file.
-        header: Whether the table names its columns.
+        keys: The keys of [data], which may say where the header and the data are.
         separator: What separates the cells, or None in a workbook.
         regular_body: A faster way to the columns, given their first line and their number. It may give None.
     """
-    lines = (line for line in lines if any(map(str.strip, line.cells)))
+    header = keys.header
+    if keys.header_line and not header:
+        raise InputError("data.header_line (--header-line) cannot go with header = false (--no-header).")
+    start = (keys.header_line if header else keys.first_data_line) or 1
+    lines = (line for line in lines if line.number >= start and any(map(str.strip, line.cells)))
     top = list(itertools.islice(lines, LINES_SAMPLED))
     if not top:
-        raise InputError(f"{title} is empty.")
+        raise InputError(f"{title} is empty{f' from line {start:,} on' if start > 1 else ''}.")
+    while top[-1].number < (keys.first_data_line or 0) and (line := next(lines, None)):
+        top.append(line)
     usual_width = statistics.median_high(len(_filled(line.cells)) for line in top)
-    skipped, first, body = _split_top(top, usual_width, header)
+    skipped, (first_number, first), body = _split_top(top, usual_width, keys, title)
     has_row_names = header and _has_row_names(first, body)
     if has_row_names:
         first = [ROW_NAMES, *first]
@@ -95,7 +108,7 @@ def read_sheet(
 
     for row, line in misfits.items():
         if kept[row]:
-            raise _misfit_error(line, len(first), title, separator)
+            raise _misfit_error(line, Line(first_number, first), title, separator)
     if not kept.any():
         raise InputError(f"{title} has a header but no rows.")
     if skipped:
@@ -103,23 +116,55 @@ def read_sheet(
         warn(f"{title}: skipped a title, note or total ({shown}).")
     if not kept.all():
         columns = [column.filter(kept) for column in columns]
-    return Sheet(_named(columns, first if header else None, title), separator, has_row_names)
+    if not header:
+        return Sheet(_named(columns, None, title), separator, has_row_names, top, {})
+    if keys.first_data_line is None:
+        _refuse_second_header(columns, body[0], title)
+    between = [line.cells for line in top if first_number < line.number < body[0].number]
+    heading = {tidy(name).casefold(): below for name, *below in zip(first, *between, strict=False)}
+    return Sheet(_named(columns, first, title), separator, has_row_names, top, heading)
 
 
 def _split_top(
-    top: list[Line], usual_width: int, header: bool
-) -> tuple[list[list[str]], list[str], list[Line]]:
-    """Return the cells of titles and units, the cells of the table's first line, and the lines of data."""
-    # A title fills only a cell or two, and a header may leave a few columns unnamed.
-    fewest_cells = min(2, usual_width)
-    if header:
-        fewest_cells = max(fewest_cells, usual_width * 3 // 4)
-    start = next(i for i, line in enumerate(top) if len(_filled(line.cells)) >= fewest_cells)
+    top: list[Line], usual_width: int, keys: FileSpec, title: str
+) -> tuple[list[list[str]], Line, list[Line]]:
+    """Return the cells of titles and units, the table's first line, and the lines of data."""
+    start = 0
+    if number := keys.header_line if keys.header else keys.first_data_line:
+        if top[0].number != number:
+            raise InputError(f"Line {number:,} of {title} is empty, so the table cannot begin there.")
+    else:  # a title fills only a cell or two, and a header may leave a few columns unnamed
+        fewest_cells = max(min(2, usual_width), usual_width * 3 // 4 if keys.header else 0)
+        start = next(i for i, line in enumerate(top) if len(_filled(line.cells)) >= fewest_cells)
     skipped = [line.cells for line in top[:start]]
-    body = top[start + 1 :] if header else top[start:]
-    if header and body and all(_UNIT.fullmatch(cell) for cell in _filled(body[0].cells)):
+    if not keys.header:
+        return skipped, top[start], top[start:]
+    body = top[start + 1 :]
+    if keys.first_data_line:
+        if keys.first_data_line <= top[start].number:
+            raise InputError(
+                f"data.first_data_line must be past line {top[start].number}, the header of {title}."
+            )
+        body = [line for line in body if line.number >= keys.first_data_line]
+    elif body and all(_UNIT.fullmatch(cell) for cell in _filled(body[0].cells)):
         skipped.append(body.pop(0).cells)
-    return skipped, top[start].cells, body
+    return skipped, top[start], body
+
+
+def _refuse_second_header(columns: list[Texts], line: Line, title: str) -> None:
+    """Refuse a first row of words, none of which its column has again."""
+    cells = [(column, cell) for column, cell in zip(columns, line.cells, strict=False) if cell.strip()]
+    if len(columns[0]) < _FEWEST_ROWS_TO_JUDGE or len(cells) < 2:
+        return
+    if any(_VALUE.fullmatch(cell.strip()) for _, cell in cells):
+        return
+    if all(len(_rows_like([column], [cell])) == 1 for column, cell in cells):
+        raise InputError(
+            f"Line {line.number} of {title} has {listed((cell[:40] for _, cell in cells), 3)}, which no row "
+            f"below has. If it is the header, set data.header_line = {line.number} (--header-line "
+            f"{line.number}). Otherwise set data.first_data_line (--first-data-line) to where the data "
+            f"begins: {line.number + 1} skips this line, and {line.number} keeps it."
+        )
 
 
 def _filled(cells: list[str]) -> list[str]:
@@ -154,14 +199,18 @@ def _transposed(lines: Iterator[Line], first: list[str]) -> tuple[list[Texts], d
     return [pa.chunked_array(column, pa.string()) for column in chunks], misfits
 
 
-def _misfit_error(line: Line, width: int, title: str, separator: str | None) -> InputError:
+def _misfit_error(line: Line, first: Line, title: str, separator: str | None) -> InputError:
+    width = len(first.cells)
     advice = "Look for a cut-off line, a stray quote, or a separator inside an unquoted value."
     if separator == " ":
         advice = "In a table separated by spaces, no cell may be empty, and one with a space needs quotes."
     if len(line.cells) == width + 1:
         advice += " If the first cells are row names, give their column a name in the header."
     found = f"has {len(line.cells)} cells, and the table {width} columns"
-    return InputError(f"Line {line.number:,} of {title} {found}. {advice}")
+    return InputError(
+        f"Line {line.number:,} of {title} {found}. {advice} If the header is not line {first.number}, "
+        "set data.header_line (--header-line)."
+    )
 
 
 def _rows_like(columns: list[Texts], cells: list[str]) -> Ints:
