@@ -141,6 +141,8 @@ def test_a_long_table_holds_the_same_in_less_room(people, monkeypatch):
 
     compact = explainer.explain(rows)
 
+    assert compact.pop("scale").isna().all()
+    assert plain.pop("scale").isna().all()
     pd.testing.assert_frame_equal(compact.astype(plain.dtypes), plain)
     assert compact.memory_usage(deep=True).sum() < 0.7 * plain.memory_usage(deep=True).sum()
 

@@ -1,5 +1,6 @@
 """Explaining new rows in this process, with no database."""
 
+import inspect
 import math
 import os
 import pickle
@@ -9,14 +10,15 @@ from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+import joblib
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from limesweep.data.dataset import Dataset
-from limesweep.data.objects import with_rows
+from limesweep.data.objects import as_rows, index_keys, with_rows
 from limesweep.errors import InputError, LimesweepError, warn
-from limesweep.methods import explainer_method, method_of
+from limesweep.methods import GRID_KEYS, explainer_method, method_of
 from limesweep.models.muting import muted
 from limesweep.models.user_code import pickle_with_code
 from limesweep.problem.prepared import PreparedModel
@@ -27,6 +29,7 @@ from limesweep.problem.serving import ServedModel
 from limesweep.records import Batch, Quality
 from limesweep.running.progress import showing_progress
 from limesweep.settings import Discretizer, Setting, Task
+from limesweep.spec.complaints import in_python_terms, refuse_unknown_keywords
 from limesweep.spec.limits import MAX_FEATURES, MAX_SEED
 
 if TYPE_CHECKING:
@@ -91,30 +94,33 @@ class Explainer:
     ) -> None:
         if not isinstance(seed, Integral) or not 0 <= int(seed) <= MAX_SEED:
             raise InputError(f"seed should be a whole number from 0 to {MAX_SEED}, not {seed!r}.")
+        keywords = [*inspect.signature(Explainer).parameters, *GRID_KEYS]
         grid = {"method": explainer_method(setting), **setting}
         if options:
             grid["options"] = {name: [value] for name, value in options.items()}
-        request = request_from_objects(
-            model,
-            X_train,
-            None,
-            name="explainer",
-            grid=grid,
-            seeds=1,
-            task=task,
-            label=label,
-            categorical=categorical,
-            one_hot=one_hot,
-            background=background,
-            groups=groups,
-            feature_names=feature_names,
-            y_train=y_train,
-        )
-        if len(request.plan.settings) > 1:
-            raise InputError("An Explainer takes one value for each key. To compare several, use `run`.")
-        prepared = PreparedModel.of(request.build_model(), request.dataset)
-        problem = request.new_problem(prepared, prepared.in_this_process.predict)
-        self._prepare(problem, request.plan.settings[0], int(seed))
+        with in_python_terms(keywords):
+            refuse_unknown_keywords(setting, keywords)
+            request = request_from_objects(
+                model,
+                X_train,
+                None,
+                name="explainer",
+                grid=grid,
+                seeds=1,
+                task=task,
+                label=label,
+                categorical=categorical,
+                one_hot=one_hot,
+                background=background,
+                groups=groups,
+                feature_names=feature_names,
+                y_train=y_train,
+            )
+            if len(request.plan.settings) > 1:
+                raise InputError("An Explainer takes one value for each key. To compare several, use `run`.")
+            prepared = PreparedModel.of(request.build_model(), request.dataset)
+            problem = request.new_problem(prepared, prepared.in_this_process.predict)
+            self._prepare(problem, request.plan.settings[0], int(seed))
 
     def explain(
         self, rows: Any, k: int | None = None, jobs: int = 1, *, progress: bool = True
@@ -128,12 +134,11 @@ class Explainer:
             progress: Whether a call that takes over two seconds shows its progress.
         """
         _check_k(k)
-        dataset = with_rows(self.empty_dataset, rows)
-        keys, vocabulary = Texts(dataset.row_keys), self._vocabulary.for_columns(dataset.columns)
+        dataset, keys = self._encoded(rows)
+        vocabulary = self._vocabulary.for_columns(dataset.columns)
         n_rows = len(dataset.rows)
         longest = min(k or MAX_FEATURES, self.setting.longest_list(len(vocabulary.features.names)))
         # Each part of the rows is let go as soon as it has served, since together they outweigh the table.
-        dataset = _without_row_details(dataset)
         parts = self._entries(dataset, vocabulary, k, jobs, progress)
         entries = Entries.joined(parts, n_rows, n_rows * longest)
         del dataset, parts
@@ -148,8 +153,8 @@ class Explainer:
             jobs: The number of threads, or -1 for all cores.
         """
         _check_k(k)
-        dataset = rows if isinstance(rows, Dataset) else with_rows(self.empty_dataset, rows)
-        keys, vocabulary = Texts(dataset.row_keys), self._vocabulary.for_columns(dataset.columns)
+        dataset, keys = self._encoded(rows)
+        vocabulary = self._vocabulary.for_columns(dataset.columns)
         for part in self._entries(dataset, vocabulary, k, jobs, progress=True):
             yield vocabulary.table(part, keys)
 
@@ -166,6 +171,14 @@ class Explainer:
         )
         self._served = ServedModel.of(problem, setting, seed)
         self._vocabulary = _vocabulary(problem.prepared, setting)
+
+    def _encoded(self, rows: Any) -> tuple[Dataset, Texts | pd.Index]:
+        """The encoded rows, and their keys. An index keeps its type, so that the result joins with it."""
+        rows = as_rows(rows)
+        dataset = rows if isinstance(rows, Dataset) else with_rows(self.empty_dataset, rows)
+        index = index_keys(rows) if isinstance(rows, pd.DataFrame) else None
+        is_text = index is None or index.inferred_type == "string"
+        return _without_row_details(dataset), Texts(dataset.row_keys) if is_text else index
 
     def _entries(
         self, dataset: Dataset, vocabulary: Vocabulary, k: int | None, jobs: int, progress: bool
@@ -228,7 +241,7 @@ def _count_threads(jobs: int) -> int:
     if not isinstance(jobs, Integral) or not (jobs == -1 or jobs >= 1):
         raise InputError(f"jobs should be 1 or more, or -1 for all cores, not {jobs!r}.")
     if jobs == -1:
-        return os.cpu_count() or 1
+        return int(joblib.cpu_count())  # which keeps to a container's limit
     return int(jobs)
 
 

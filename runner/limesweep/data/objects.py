@@ -209,7 +209,7 @@ def with_rows(dataset: Dataset, rows: Any) -> Dataset:
         rows: A table, an array, a list of rows or one row.
     """
     columns = dataset.columns
-    rows = _as_rows(rows)
+    rows = as_rows(rows)
     names = [column.name for column in input_columns(columns)]
     encoded = _few_plain_rows(columns, names, rows)
     if encoded is None:
@@ -219,7 +219,7 @@ def with_rows(dataset: Dataset, rows: Any) -> Dataset:
             table = replace(reader.read_features(columns), keys=table.keys)
         return with_table(dataset, table)
     nothing: list[Any] = [None] * len(encoded)
-    keys = _index_keys(rows) if isinstance(rows, pd.DataFrame) else None
+    keys = index_keys(rows) if isinstance(rows, pd.DataFrame) else None
     return replace(
         dataset,
         rows=encoded,
@@ -283,7 +283,7 @@ def _plain_cell(column: Column, row: dict[str, Any]) -> float | None:
 
 def _rows_frame(rows: Any, title: str, names: list[str], model_names: list[str] | None) -> pd.DataFrame:
     """Return rows under the training data's `names`. An array's c0, c1, ... stand for `model_names`."""
-    frame = _as_frame(_as_rows(rows), title, names)
+    frame = _as_frame(as_rows(rows), title, names)
     if model_names is None or set(names) <= set(frame.columns):
         return frame
     for own in (model_names, [str(j) for j in range(len(names))]):
@@ -297,8 +297,8 @@ def _rows_frame(rows: Any, title: str, names: list[str], model_names: list[str] 
     )
 
 
-def _as_rows(data: Any) -> Any:
-    """Return a DataFrame or an array of rows, also for one row, such as `X.iloc[0]` or `X[0]`."""
+def as_rows(data: Any) -> Any:
+    """Return `data` as a DataFrame or an array of rows, also if it is one, such as `X.iloc[0]` or `X[0]`."""
     data = with_names(data)
     if isinstance(data, pd.Series):
         index = None if data.name is None else [data.name]
@@ -333,14 +333,14 @@ def _as_frame(data: Any, title: str, names: list[str] | None) -> pd.DataFrame:
     return frame
 
 
-def _index_keys(frame: pd.DataFrame) -> pd.Index | None:
-    """Return the index, unless it says no more than each row's position."""
+def index_keys(frame: pd.DataFrame) -> pd.Index | None:
+    """Return the index of a `frame`, unless it says no more than each row's position."""
     return None if frame.index.equals(pd.RangeIndex(len(frame))) else frame.index.to_flat_index()
 
 
 def _typed_rows(title: str, frame: pd.DataFrame, keys: Any = None) -> TypedRows:
     if keys is None:
-        keys = _index_keys(frame)
+        keys = index_keys(frame)
     return TypedRows(title, frame.reset_index(drop=True), keys=_per_row(keys, "row_keys", len(frame)))
 
 

@@ -202,7 +202,7 @@ class Vocabulary:
             conditions[listing] = np.array(texts, object)[codes]
         return conditions
 
-    def table(self, entries: Entries, row_keys: "Texts") -> pd.DataFrame:
+    def table(self, entries: Entries, row_keys: "Texts | pd.Index") -> pd.DataFrame:
         """The table of these `entries`, with the columns COLUMNS. `row_keys` are by position."""
         positions, lengths, count = entries.positions, entries.lengths, len(entries.ranks)
         plain = count <= _MOST_PLAIN_LINES
@@ -218,9 +218,13 @@ class Vocabulary:
             conditions = (pd.concat(pieces) if len(pieces) > 1 else pieces[0]).array
         else:
             conditions = self._conditions.column(entries.conditions, plain)
+        if isinstance(row_keys, Texts):
+            keys = row_keys.column(row_keys.codes(positions), plain)
+        else:
+            keys = row_keys.array.take(positions)
         columns = (
             positions.astype(integer, copy=False).repeat(lengths),
-            row_keys.column(row_keys.codes(positions), plain).repeat(lengths),
+            keys.repeat(lengths),
             self._labels.column(entries.labels, plain).repeat(lengths),
             entries.predictions.repeat(lengths),
             entries.ranks.astype(np.int64) if plain else entries.ranks,

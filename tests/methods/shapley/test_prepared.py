@@ -153,7 +153,7 @@ def test_a_saturated_linear_classifier_keeps_its_digits():
 def test_a_margin_that_the_model_lacks_is_refused():
     forest = RandomForestClassifier(3, random_state=0).fit(TRAIN, TARGET)
 
-    with pytest.raises(limesweep.InputError, match=r"grid.scale: .*RandomForestClassifier has no margin"):
+    with pytest.raises(limesweep.InputError, match=r"^scale: .*RandomForestClassifier has no margin"):
         limesweep.Explainer(forest, TRAIN, scale="margin")
     assert limesweep.Explainer(forest, TRAIN).setting.scale == "output"
 
@@ -194,7 +194,7 @@ def test_a_sweep_stores_grows_verifies_and_serves_it(boosted, tmp_path):
 
 def test_exact_values_are_computed_once_for_all_seeds(boosted, monkeypatch):
     served = limesweep.Explainer(boosted, TRAIN)
-    rows, predict = served._served.inputs(with_rows(served.empty_dataset, ROWS))
+    rows, predict, _ = served._served.inputs(with_rows(served.empty_dataset, ROWS))
     counts, values = [], ExactShapley.values
     monkeypatch.setattr(ExactShapley, "values", lambda *given: counts.append(len(given[1])) or values(*given))
 
