@@ -1,4 +1,5 @@
 import csv
+import errno
 import io
 import json
 import re
@@ -165,3 +166,14 @@ def test_long_names_fit_the_terminal_and_a_carriage_return_stays_in_its_cell(tmp
     )
     with (tmp_path / "x.csv").open(newline="") as stream:
         assert list(csv.reader(stream))[1:] == [["x\r=1+1"]] * 2
+
+
+def test_a_full_disk_leaves_the_earlier_page(grid, tmp_path, monkeypatch):
+    def fill_the_disk(path, text, **_):
+        path.write_bytes(text[:10].encode())
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (page := tmp_path / "report.html").write_text("earlier")
+    monkeypatch.setattr(type(page), "write_text", fill_the_disk)
+    assert "No space" in invoke("report", "--db", grid.db, "--html", page, status=1).stderr
+    assert page.read_text() == "earlier"

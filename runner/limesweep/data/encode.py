@@ -250,14 +250,16 @@ def with_table(dataset: Dataset, table: TypedRows) -> Dataset:
     return replace(dataset, columns=columns, rows=rows, **_row_facts(table, np.arange(len(rows))))
 
 
-def _name_new_categories(known: tuple[Column, ...], columns: tuple[Column, ...], rows: Floats) -> None:
+def _name_new_categories(
+    known: tuple[Column, ...], columns: tuple[Column, ...], rows: Floats, what: str = "The rows to explain"
+) -> None:
     found = []
     for before, column, codes in zip(known, columns, rows.T, strict=True):
         if column.categories and column.categories != before.categories:
             new = np.unique(codes[codes >= len(before.categories or ())]).astype(int)
             found += [f"{column.name}={value_text(column, code)}" for code in new]
     if found:
-        warn(f"The rows to explain have categories that the training data lacks: {listed(found)}.")
+        warn(f"{what} have categories that the training data lacks: {listed(found)}.")
 
 
 def _encode_background(columns: tuple[Column, ...], read: RowsReader) -> tuple[tuple[Column, ...], Floats]:
@@ -266,9 +268,11 @@ def _encode_background(columns: tuple[Column, ...], read: RowsReader) -> tuple[t
         if len(table.features) == 0:
             raise InputError(f"There are no rows in {table.title}.")
         limits.check_table_size(len(table.features), len(columns), table.title)
-        return _encode_rows(columns, table)
+        extended, rows = _encode_rows(columns, table)
     except InputError as error:
         raise InputError(f"data.background: {error}") from None
+    _name_new_categories(columns, extended, rows, "The background's rows")
+    return extended, rows
 
 
 def _encode_rows(columns: tuple[Column, ...], table: TypedRows) -> tuple[tuple[Column, ...], Floats]:

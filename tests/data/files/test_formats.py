@@ -207,3 +207,9 @@ def test_line_numbers_cost_a_further_file_no_row(tmp_path, heading, keys, like_t
     data = encode_files(spec, tmp_path, for_training=True)
     dataset = data.select(data.choose("all"))
     assert first_column(dataset) == dataset.background[:, 0].tolist() == [1.5, 2.5, 3.5]
+
+
+def test_a_backgrounds_misspelt_category_is_named(load, tmp_path):
+    (tmp_path / "b.csv").write_text("size,city\n1,OSLO\n")
+    with pytest.warns(LimesweepWarning, match="background.*'city=OSLO'"):
+        load(TABLE, background="b.csv")

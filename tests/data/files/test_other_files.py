@@ -26,7 +26,8 @@ def read(request, tmp_path):
             data = encode_files(
                 DataSpec(path="train.csv", explain="new.csv", **keys), tmp_path, for_training=False
             )
-            dataset = data.select(data.choose(None))
+            data.name_new_categories(row_ids := data.choose(None))
+            dataset = data.select(row_ids)
         else:
             data = encode_files(DataSpec(path="train.csv", **keys), tmp_path, for_training=False)
             dataset = Dataset.from_blobs(data.select([]).to_blobs())
@@ -79,7 +80,7 @@ def test_what_does_not_fit_that_format_is_refused(read, trained, new, message):
 
 
 def test_a_category_in_another_letter_case_is_pointed_out(read):
-    with pytest.warns(LimesweepWarning, match="'OSLO', which the training data does not"):
+    with pytest.warns(LimesweepWarning, match="training data lacks.*'a=OSLO'"):
         assert read(["Oslo", "Rome"], ["OSLO", "Lima"]) == ["OSLO", "Lima"]
 
 

@@ -40,7 +40,7 @@ from limesweep.data.files.opening import read_table
 from limesweep.data.files.sheets import NO_HEADER, NUMBER, ROW_NAMES, Line, Sheet
 from limesweep.data.files.typed import ISO_DAY, as_texts, with_gaps
 from limesweep.data.series import NUMBERS, kind_of
-from limesweep.errors import InputError, warn
+from limesweep.errors import InputError
 from limesweep.spec.schema import FileSpec
 from limesweep.text import did_you_mean, listed
 
@@ -236,7 +236,6 @@ class ColumnReader:
             series = read_column(cells, form, set())
             if form.as_written:
                 series = as_spelt_in(column, series)
-            self._warn_of_near_misses(column, series)
         elif column.categories is not None:
             series = read_codes(cells, form)
         elif form.decimal is None:
@@ -295,23 +294,6 @@ class ColumnReader:
             known = [word for word in cells.tidied.to_pylist() if word and word in MISSING_TEXTS]
         words = category_words(cells, known) if self._missing is None else ()
         return ColumnFormat("text", missing=self._missing, words=words, as_written=as_written)
-
-    def _warn_of_near_misses(self, column: Column, series: pd.Series) -> None:
-        """Warn of new categories that another encoding or letter case would explain."""
-        folded = {text.casefold() for text in column.codes if text}
-        if not folded:
-            return
-        unseen = [text for text in series.dropna().unique() if text not in column.codes]
-        odd = [
-            text
-            for text in unseen
-            if text.casefold() in folded or (self._keys.encoding and not text.isascii())
-        ]
-        if odd:
-            warn(
-                f"{self._where(column.name)} has {listed(odd, 3)}, which the training data does not. "
-                "If these are not new categories, check the file's letter case and encoding."
-            )
 
     def _header_hint(self, name: str) -> str:
         """Return advice for a table that lacks the column `name`."""
