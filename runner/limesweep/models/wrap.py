@@ -23,8 +23,9 @@ from limesweep.models.muting import muted
 from limesweep.models.outputs import task_and_classes
 from limesweep.models.probes import N_FIRST, probe_samples
 from limesweep.models.trials.batches import independent_of_batches
+from limesweep.models.trials.classes import in_learnt_order
 from limesweep.models.trials.codes import columns_taken_as_codes
-from limesweep.models.trials.real_rows import difference_on, in_learnt_order, with_real_dtypes
+from limesweep.models.trials.real_rows import difference_on, with_real_dtypes
 from limesweep.models.trials.spelling import with_learnt_spellings
 from limesweep.models.trials.units import check_units
 from limesweep.models.user_code import Folder
@@ -94,7 +95,7 @@ def wrap_model(
     model = examine(description, forms, dataset, data.target, task, screen, data.given)
     if data.target and not description.classes and model.classes == data.target.classes:
         with muted():
-            model = in_learnt_order(model, dataset, data.target, screen if model.may_crash else None)
+            model = in_learnt_order(model, dataset.train, data.target, screen if model.may_crash else None)
     return model
 
 

@@ -1,5 +1,7 @@
 """Checking that a request continues the stored sweep of its name, and joining their rows."""
 
+import json
+
 import numpy as np
 
 from limesweep.data.dataset import Dataset
@@ -56,6 +58,8 @@ def continued_problem(
 def _check_same_question(database: Database, sweep: StoredSweep, request: SweepRequest, model: Model) -> None:
     if model.task != sweep.task:
         raise differs(sweep, f"another task: {sweep.task}, not {model.task}")
+    if model.classes != (classes := tuple(json.loads(sweep.model_description)["classes"])):
+        raise differs(sweep, f"other classes behind its outputs: {classes}, not {model.classes}")
     if model.label_index(request.label) != model.label_index(sweep.label):
         asked = repr(request.label) if request.label else "the default"
         had = repr(sweep.label) if sweep.label else "the predicted class"

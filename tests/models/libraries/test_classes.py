@@ -8,6 +8,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 import xgboost
+from scipy.special import softmax
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
@@ -37,6 +38,28 @@ def booster(codes, objective="multiclass"):
 @pytest.mark.parametrize("codes", [GRADE.cat.codes, GRADE.astype(str).astype("category").cat.codes])
 def test_numbered_classes_take_the_order_that_the_model_learnt(target, codes):
     assert (outputs(booster(codes), y_train=target).idxmax(axis=1) == GRADE).mean() > 0.9
+
+
+@pytest.mark.parametrize("order", [("mid", "low", "high"), ("low", "mid", "high"), ("high", "low", "mid")])
+def test_a_target_of_text_may_have_been_numbered_in_any_order(order):
+    text = GRADE.astype(str)
+    assert tuple(outputs(booster(text.map(order.index)), y_train=text)) == order
+
+
+def test_one_probability_is_that_of_the_class_that_it_predicts():
+    found = outputs(lambda rows: 1 / (1 + np.exp(-rows.a)), y_train=np.where(YES, "bad", "good"))
+    np.testing.assert_allclose(found["bad"], 1 / (1 + np.exp(-X.a)))
+
+
+def test_neither_class_weights_nor_chance_change_the_order():
+    rare = np.where(X.b > 1, "yes", "no")
+    assert list(outputs(lambda rows: 0.9 + 0.01 * np.tanh(rows.a), y_train=rare)) == ["no", "yes"]
+    letters = list("abcdefghijklmno")
+
+    def noise(rows):
+        return softmax(np.sin(np.outer(rows.a, np.arange(15) + 100)), axis=1)
+
+    assert list(outputs(noise, y_train=letters * 10)) == letters
 
 
 def test_an_order_that_the_model_does_not_show_is_asked_for():

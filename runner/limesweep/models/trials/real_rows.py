@@ -3,7 +3,6 @@
 Probes compare limesweep's input with itself. Only the user's own table shows what a model should answer.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,18 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from limesweep.data.dataset import Dataset, input_columns
-from limesweep.data.encode import Target
+from limesweep.data.dataset import input_columns
 from limesweep.data.tables import GivenRows, take
-from limesweep.errors import InputError
 from limesweep.models.model import Model, ProbeScreen
 from limesweep.models.probes import largest_finite, probe_outputs
 from limesweep.records import Floats
 from limesweep.text import listed
 
 _NOTICEABLE = 1e-5  # of the largest output: more than any rounding
-_ROWS_FOR_CLASSES = 1000
-_CLEAR_LEAD = 3  # standard errors
 
 
 def with_real_dtypes(model: Model) -> Model:
@@ -45,46 +40,8 @@ def difference_on(given: GivenRows, model: Model, screen: ProbeScreen | None) ->
         model: The model, in the form to be tried.
         screen: Runs the trial in a worker, if the model may crash.
     """
-    return _run(partial(_difference, given), model, screen)
-
-
-def in_learnt_order(model: Model, dataset: Dataset, target: Target, screen: ProbeScreen | None) -> Model:
-    """Return a model that knows its classes only by number, with their names in the order that it learnt.
-
-    The codes of a `category` target follow the dtype's order, and a LabelEncoder's follow the spelling.
-
-    Args:
-        model: A model whose classes are the target's sorted values.
-        dataset: Has the training rows, on which its outputs fit the target in only one of the two orders.
-        target: The training rows' target.
-        screen: Runs the trial in a worker, if the model may crash.
-    """
-    order = np.array(target.own_order, dtype=np.int64)
-    if (np.diff(order) > 0).all():
-        return model
-    known = np.flatnonzero(target.codes < len(order))
-    rows = np.random.RandomState(0).permutation(known)[:_ROWS_FOR_CLASSES]
-    outputs = _run(partial(_outputs, dataset.train[rows]), model, screen)
-    in_own_order = tuple(model.classes[place] for place in order)
-    if outputs is not None and outputs.shape[1] == len(order):
-        codes, each = target.codes[rows], np.arange(len(rows))
-        leads = outputs[each, np.argsort(order)[codes]] - outputs[each, codes]
-        leads = leads[np.isfinite(leads)]
-        if abs(leads.sum()) > _CLEAR_LEAD * leads.std() * np.sqrt(len(leads)):
-            return replace(model, classes=in_own_order) if leads.sum() > 0 else model
-    raise InputError(
-        f"The model does not name its classes, and its outputs don't show whether they are "
-        f"{listed(in_own_order)} or {listed(model.classes)}. Give {target.name!r} as the numbers that the "
-        "model was trained on."
-    )
-
-
-def _run(trial: Callable[[Model], Any], model: Model, screen: ProbeScreen | None) -> Any:
+    trial = partial(_difference, given)
     return screen.run(model, trial) if screen else trial(model)
-
-
-def _outputs(rows: Floats, model: Model) -> Floats:
-    return probe_outputs(model.predict, rows)
 
 
 def _difference(given: GivenRows, model: Model) -> str | None:
@@ -117,9 +74,9 @@ def _difference(given: GivenRows, model: Model) -> str | None:
     return (
         f"For {differs.sum():,} of {len(rows):,} training rows, the model's output for your own table "
         f"differs, by up to {largest_finite(found - expected):.3g}, from that for the table that limesweep "
-        f"makes of them.{_suspects(model, given)} That table has no index, has its numbers as float64, and "
-        "has one category for values that print alike. Let the model convert what it needs, or list codes "
-        "under `categorical`."
+        f"makes of them.{_suspects(model, given)} That table has its numbers as float64, one category for "
+        "all gaps and for values that print alike, no index and, if it is sparse, no stored zeros. Let the "
+        "model convert what it needs, or list codes under `categorical`."
     )
 
 
