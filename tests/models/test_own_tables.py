@@ -157,6 +157,12 @@ def test_a_function_gets_the_kind_of_table_that_it_takes(table, column):
     assert_predicts(asked(column, table), X.a)
 
 
+@pytest.mark.parametrize("dtype", [bool, "int8"])
+def test_an_array_of_codes_arrives_in_its_own_dtype_if_that_matters(dtype):
+    table = (X > 0).to_numpy(dtype)
+    assert_predicts(asked(lambda rows: ~rows[:, 0], table, categorical=[0, 1]), ~table[:, 0])
+
+
 def test_estimators_get_the_kind_of_table_that_they_were_fitted_on():
     sparse = scipy.sparse.csr_matrix(X.clip(lower=0))
     levels = X.set_axis(pd.MultiIndex.from_product([["x"], ["min", "max"]]), axis=1)
@@ -191,7 +197,7 @@ def test_a_model_runs_under_the_configuration_that_it_was_given_under():
 @pytest.mark.parametrize(
     ("table", "score", "message"),
     [
-        (X.set_axis(range(100, 100 + N)), lambda rows: rows.a + (rows.index >= 100), "has no index"),
+        (X.set_axis(range(100, 100 + N)), lambda rows: rows.a + (rows.index >= 100), "no index"),
         (X.assign(c=[1, "1", "x"] * 20), lambda rows: rows.a + (rows.c == 1), "differ in 'c'"),
     ],
 )
@@ -205,7 +211,14 @@ def test_named_rows_meet_an_array_by_the_models_names_or_else_by_position():
     unnamed = asked(Ridge().fit(X.to_numpy(), Y), X.to_numpy(), X).dataset
     for data, rows in ((named, X[["b", "a"]]), (unnamed, X)):
         assert np.array_equal(data.rows, X)
-        for given in (rows.iloc[0], rows[:1].to_records(index=False), rows[:1].to_dict("split")):
+        record = next(rows.itertuples(index=False))
+        for given in (
+            rows.iloc[0],
+            rows[:1].to_records(index=False),
+            rows[:1].to_dict("split"),
+            [record],
+            record,
+        ):
             assert np.array_equal(with_rows(Dataset.from_blobs(data.to_blobs()), given).rows, X[:1])
     with pytest.raises(InputError, match="feature_names"):
         with_rows(named, X.add_prefix("new"))

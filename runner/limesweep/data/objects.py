@@ -299,6 +299,10 @@ def _rows_frame(rows: Any, title: str, names: list[str], model_names: list[str] 
 
 def as_rows(data: Any) -> Any:
     """Return `data` as a DataFrame or an array of rows, also if it is one, such as `X.iloc[0]` or `X[0]`."""
+    if hasattr(type(data), "_asdict"):  # a named tuple, or a row from a database
+        data = data._asdict()
+    elif isinstance(data, list | tuple) and data and all(hasattr(type(row), "_asdict") for row in data):
+        data = [row._asdict() for row in data]
     data = with_names(data)
     if isinstance(data, pd.Series):
         index = None if data.name is None else [data.name]

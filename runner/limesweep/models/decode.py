@@ -32,6 +32,7 @@ class InputForm:
         numeric: Whether the model takes only numbers and `category` columns.
         kind: The user's own kind of table, into which the array or the frame is turned.
         own_types: By column, the user's own type for numbers and times, if the model needs that.
+        array_dtype: The dtype of an array that holds only numbers.
         real_dtypes: For float32 data, the dtype in which each column of numbers arrives in a real row.
         as_given: Whether `real_dtypes` apply. Lime's samples arrive as float64, even the row itself.
     """
@@ -45,6 +46,7 @@ class InputForm:
     numeric: bool = False
     kind: TableKind | None = None
     own_types: dict[str, str] = field(default_factory=dict)
+    array_dtype: str = "float64"
     real_dtypes: dict[str, str] = field(default_factory=dict)
     as_given: bool = False
 
@@ -141,7 +143,7 @@ class Decoder:
         arrays = [np.asarray(part) for part in parts]
         dtype: Any = object
         if all(array.dtype.kind in "biuf" for array in arrays):
-            dtype = np.result_type(*{array.dtype for array in arrays}) if dtypes else np.float64
+            dtype = np.result_type(*{array.dtype for array in arrays}) if dtypes else form.array_dtype
         return np.column_stack([array.astype(dtype) for array in arrays])
 
 

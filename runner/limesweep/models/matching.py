@@ -60,6 +60,8 @@ def _plain_forms(
     form = _ordered(_first_with_columns(model, columns), columns, labels, allow_absent=True)
     form = replace(form, spellings=_spellings(model, form, [columns[j] for j in form.order]))
     yield form
+    if form.container == "array" and _are_whole_codes(columns):
+        yield replace(form, array_dtype=columns[0].dtype)
     if form.container == "array" and labels is not None:  # scikit-learn records no labels but text
         form = replace(form, container="frame", labels=list(map(to_json, labels)))
         yield form
@@ -125,6 +127,12 @@ def require_categorical(columns: list[Column]) -> None:
             f"The model takes {listed(numeric)} as categories. List them under data.categorical "
             "(in Python, categorical=)."
         )
+
+
+def _are_whole_codes(columns: tuple[Column, ...]) -> bool:
+    """Whether all columns are categories of one integer or boolean dtype, as in an array of such."""
+    dtype = columns[0].dtype
+    return dtype.startswith(("bool", "int", "uint")) and all(column.dtype == dtype for column in columns)
 
 
 def _loses_its_type(column: Column) -> bool:

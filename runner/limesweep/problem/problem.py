@@ -85,7 +85,7 @@ class Problem:
         is_rounded = bool(model.form.real_dtypes)
         fingerprint = replace(prepared.fingerprint, float32=prepared.fingerprint.float32 or is_rounded)
         if gap := fingerprint.excess(rows.outputs[list(stored)], stored_outputs):
-            hint = ". Before 0.3, float32 rows were predicted as float64" if is_rounded else ""
+            hint = ". Before 0.3, float32 was predicted as float64: use another name" if is_rounded else ""
             raise InputError(
                 f"this is another model than the sweep's: its predictions for rows differ by {gap:.3g}{hint}"
             )
