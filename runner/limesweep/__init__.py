@@ -7,6 +7,7 @@ from limesweep.errors import DatabaseError, InputError, JobsFailedError, Limeswe
 
 if TYPE_CHECKING:
     from limesweep.analysis.intervals import interval
+    from limesweep.api.copying import copy
     from limesweep.api.explainer import Explainer
     from limesweep.api.launching import run, run_spec
     from limesweep.api.results import Results, connect
@@ -25,6 +26,7 @@ __all__ = [
     "Study",
     "Sweep",
     "connect",
+    "copy",
     "interval",
     "plot",
     "run",
@@ -36,6 +38,7 @@ _MODULES = {
     "Study": "limesweep.api.study",
     "Sweep": "limesweep.api.sweep",
     "connect": "limesweep.api.results",
+    "copy": "limesweep.api.copying",
     "interval": "limesweep.analysis.intervals",
     "plot": "limesweep.report.figures.weights",
     "run": "limesweep.api.launching",

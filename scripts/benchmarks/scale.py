@@ -122,6 +122,24 @@ def growth(_effort: Effort) -> Rows:
             yield [f"`run` of {jobs:,} jobs", f"{run}, {db.stat().st_size / jobs:.0f} bytes an explanation"]
 
 
+def agreement_and_copy(_effort: Effort) -> Rows:
+    with tempfile.TemporaryDirectory() as name, PostgresServer(durable=True) as server:
+        file, url = f"{name}/results.db", server.new_database()
+        run = limesweep("run", prepare(MILLION, Path(name)), "--db", file, "-j", 2)
+        for title, source, target in (
+            ("SQLite to SQLite", file, f"{name}/copy.db"),
+            ("SQLite to Postgres", file, url),
+            ("Postgres to SQLite", url, f"{name}/back.db"),
+            ("Postgres to Postgres", url, server.new_database()),
+        ):
+            copy = limesweep("copy", source, target, memory=True)
+            share = f"{copy.seconds / run.seconds:.2f} of the {run.seconds:.1f} s that `run` takes on SQLite"
+            yield [f"`copy` of a million explanations, {title}", f"{copy}: {share}"]
+        for title, db in (("SQLite", file), ("Postgres", url)):
+            agreement = limesweep("agreement", "--db", db, memory=True)
+            yield [f"`agreement` of 100 settings and a million explanations, on {title}", str(agreement)]
+
+
 def extremes(_effort: Effort) -> Rows:
     small = Workload("extreme", rows=5, seeds=2, features=10, grid={"kernel_multiplier": [0.5, 1]})
     for title, changes in {
@@ -172,4 +190,4 @@ def _write_everything(db: str) -> float:
         return time.perf_counter() - started
 
 
-MEASURES = what_ifs, large_csv, one_hot, many_seeds, growth, extremes, postgres_ceiling
+MEASURES = what_ifs, large_csv, one_hot, many_seeds, growth, agreement_and_copy, extremes, postgres_ceiling

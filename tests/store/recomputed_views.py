@@ -26,7 +26,19 @@ def assert_same_rows(found, expected):
     """In any order, with floats nearly equal and of that type."""
 
     def keys(row):
-        names = ["setting_id", "k", "seed", "seed_a", "seed_b", "row_id", "rank", "feature", "attribute"]
+        names = [
+            "setting_id",
+            "setting_a",
+            "setting_b",
+            "k",
+            "seed",
+            "seed_a",
+            "seed_b",
+            "row_id",
+            "rank",
+            "feature",
+            "attribute",
+        ]
         return [row[name] for name in names if name in row]
 
     found, expected = sorted(found, key=keys), sorted(expected, key=keys)
@@ -193,6 +205,17 @@ def row_agreement(sweep):
 def pair_agreement(sweep):
     for (setting_id, k, keys), (a, b) in product(_depths(sweep), sweep.pairs):
         yield keys | {"seed_a": a, "seed_b": b, **series_means(sweep, (setting_id, a), (setting_id, b), k)}
+
+
+def setting_agreement(sweep):
+    seeds = list(zip(sweep.seeds, [*sweep.seeds[1:], sweep.seeds[0]], strict=True))
+    for (a, b), k in product(combinations(sweep.grid, 2), range(1, sweep.longest + 1)):
+        keys = {"sweep": sweep.name, "setting_a": a, "setting_b": b, "k": k}
+        keys |= {"method_a": sweep.settings[a].method, "method_b": sweep.settings[b].method}
+        for position, row in enumerate(sweep.rows):
+            scored = _scored(_compare(sweep, (a, one), (b, other), position, k) for one, other in seeds)
+            means = {f"{name}_mean": _mean(each[name] for each in scored) for name in MEASURES}
+            yield keys | {"row_id": row["row_id"], "n_pairs": len(scored), **means}
 
 
 def reference_agreement(sweep):

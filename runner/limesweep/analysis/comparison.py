@@ -20,7 +20,7 @@ from limesweep.store.db.connection import Database
 from limesweep.store.measures import MEASURES
 from limesweep.store.queries.lists import NO_FEATURE, NOT_DONE, Lists, read_lists
 from limesweep.store.queries.rows import Row, read_rows
-from limesweep.store.queries.slice_columns import read_dataset
+from limesweep.store.queries.slice_columns import read_explained_data
 from limesweep.store.queries.slices import choose_slice
 from limesweep.store.queries.summary import SweepSummary, read_summary
 
@@ -149,8 +149,8 @@ class Comparison:
     @cached_property
     def differing_values(self) -> dict[str, Bools]:
         """For each column in which some matched rows hold other values in B than in A, whether each does."""
-        a = self.databases[0].read(read_dataset, self.a.sweep.id)
-        b = self.databases[1].read(read_dataset, self.b.sweep.id)
+        a = self.databases[0].read(read_explained_data, self.a.sweep.id)
+        b = self.databases[1].read(read_explained_data, self.b.sweep.id)
         return differing_values(a, b, np.array([(a.position, b.position) for a, b in self.rows]))
 
     @cached_property

@@ -1,6 +1,6 @@
 """Scoring pairs of series, in blocks, for each pair or for each row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,11 @@ class Totals(NamedTuple):
     counts: Ints
     sums: dict[str, Floats]
 
+    @classmethod
+    def zeros(cls, size: int, names: Iterable[str]) -> "Totals":
+        """Totals of nothing yet, for `size` pairs or rows and the measures with these `names`."""
+        return cls(np.zeros(size, np.int64), {name: np.zeros(size) for name in names})
+
     def means(self, name: str = "jaccard") -> Floats:
         """The mean of the measure called `name`, with NaN where nothing was scored."""
         return self.sums[name] / np.where(self.counts > 0, self.counts, np.nan)
@@ -46,8 +51,8 @@ def by_pair(lists: Lists, pairs: Ints, names: Sequence[str] = ("jaccard",)) -> T
         pairs: The places of each pair's two series in `lists`.
         names: The measures to score.
     """
-    totals = Totals(np.zeros(len(pairs), np.int64), {name: np.zeros(len(pairs)) for name in names})
-    for part, paired in _blocks(lists, pairs):
+    totals = Totals.zeros(len(pairs), names)
+    for part, paired in in_blocks(lists, pairs):
         totals.counts[part] = np.einsum("pr->p", paired.scored, dtype=np.int32)
         for name in names:
             totals.sums[name][part] = np.einsum("pr->p", _scores(paired, name), dtype=float)
@@ -62,9 +67,8 @@ def by_row(lists: Lists, pairs: Ints, names: Sequence[str] = ("jaccard",)) -> To
         pairs: The places of each pair's two series in `lists`.
         names: The measures to score.
     """
-    n_rows = lists.quality.shape[1]
-    totals = Totals(np.zeros(n_rows, np.int64), {name: np.zeros(n_rows) for name in names})
-    for _, paired in _blocks(lists, pairs):
+    totals = Totals.zeros(lists.quality.shape[1], names)
+    for _, paired in in_blocks(lists, pairs):
         totals.counts[:] += paired.scored.sum(axis=0)
         for name in names:
             totals.sums[name] += _scores(paired, name).sum(axis=0)
@@ -74,7 +78,7 @@ def by_row(lists: Lists, pairs: Ints, names: Sequence[str] = ("jaccard",)) -> To
 def least_by_row(lists: Lists, pairs: Ints) -> Floats:
     """Each row's lowest Jaccard in `lists` over the `pairs` of series, or NaN if none could be scored."""
     least = np.full(lists.quality.shape[1], np.nan)
-    for _, paired in _blocks(lists, pairs):
+    for _, paired in in_blocks(lists, pairs):
         scores = np.where(paired.scored, _scores(paired, "jaccard"), np.nan)
         least = np.fmin(least, np.fmin.reduce(scores))
     return least
@@ -96,11 +100,13 @@ def unanimous(lists: Lists, k: int) -> Bools:
     return np.all(tops == tops[:, :1], axis=(0, 1)) & lists.usable.all(axis=0)
 
 
-def _blocks(lists: Lists, pairs: Ints) -> Iterator[tuple[slice, Paired]]:
+def in_blocks(lists: Lists, pairs: Ints) -> Iterator[tuple[slice, Paired]]:
+    """The `pairs` of series in `lists` side by side, a few at a time, with their places among the pairs."""
     # Copied once, since `take` would otherwise copy a part of a larger array for each block.
     weights = None if lists.weights is None else np.ascontiguousarray(lists.weights)
     lists = Lists(np.ascontiguousarray(lists.features), np.ascontiguousarray(lists.quality), weights)
-    step = max(_BLOCK // (lists.features[:, 0].size or 1), 1)
+    block = _BLOCK if weights is None else _BLOCK // 4  # a weight takes four times the room of a feature
+    step = max(block // (lists.features[:, 0].size or 1), 1)
     for start in range(0, len(pairs), step):
         yield slice(start, start + step), side_by_side(lists, pairs[start : start + step])
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Generic
 
-from limesweep.api.sweep import Frame, Sweep
+from limesweep.api.sweep import Frame, Strings, Sweep
 from limesweep.report.answer import Answer
 from limesweep.store.db.connection import Database
 from limesweep.store.sweeps import StoredSweep, study_sweeps
@@ -27,6 +27,22 @@ class Study(Generic[Frame]):
     def sweeps(self) -> list[Sweep[Frame]]:
         """Its sweeps, the oldest first."""
         return [Sweep(self._database, sweep.name, self._to_frame) for sweep in self._stored()]
+
+    def agreement(self, k: int | None = None, where: Strings = ()) -> Frame:
+        """Measure how far each two settings of each sweep agree, between different seeds.
+
+        Args:
+            k: How many top features to compare. By default 3, or fewer if the lists are shorter.
+            where: A condition on settings or rows, such as "age < 30", or a list of conditions that all hold.
+
+        Returns:
+            The rows of `Sweep.agreement` for each sweep in turn.
+        """
+        from limesweep.analysis.agreement import measure_agreement
+        from limesweep.report.answers.agreement import agreement_answer
+
+        found = [measure_agreement(sweep._database, sweep.name, k, where) for sweep in self.sweeps]
+        return self._to_frame(agreement_answer(found))
 
     def _stored(self) -> list[StoredSweep]:
         return self._database.read(study_sweeps, self.name)

@@ -215,6 +215,21 @@ class Sweep(Generic[Frame]):
             write_comparison(comparison, answer, Path(html), title)
         return self._to_frame(changed_rows_answer(comparison, max_changed) if rows else answer)
 
+    def agreement(self, k: int | None = None, where: Strings = ()) -> Frame:
+        """Measure how far each two settings agree, between different seeds.
+
+        Args:
+            k: How many top features to compare. By default 3, or fewer if the lists are shorter.
+            where: A condition on settings or rows, such as "age < 30", or a list of conditions that all hold.
+
+        Returns:
+            A row for each two settings, with the mean of every measure of `pair_agreement`.
+        """
+        from limesweep.analysis.agreement import measure_agreement
+        from limesweep.report.answers.agreement import agreement_answer
+
+        return self._to_frame(agreement_answer([measure_agreement(self._database, self.name, k, where)]))
+
     def faithfulness(
         self,
         k: int | None = None,

@@ -7,7 +7,7 @@ import sys
 import click
 
 from limesweep.cli import options
-from limesweep.cli.commands import answers, explaining, reading, starting, working
+from limesweep.cli.commands import answers, copying, explaining, reading, starting, working
 from limesweep.cli.endings import HandlingGroup
 
 
@@ -25,7 +25,7 @@ def limesweep() -> None:
     """
 
 
-for module in (starting, working, reading, answers, explaining):
+for module in (starting, working, reading, answers, explaining, copying):
     for command in module.COMMANDS:
         limesweep.add_command(options.verbose(command))
 

@@ -6,7 +6,7 @@ import io
 import json
 import re
 import unicodedata
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
@@ -296,10 +296,12 @@ class Dataset:
         """Return the data that was stored.
 
         Args:
-            blobs: What `to_blobs` gave, in this release or an earlier one.
+            blobs: What `to_blobs` gave, in this release or an earlier one. Without "train", the data has
+                no training rows.
         """
-        about_train, train = _unpack(blobs["train"])
         about_rows, rows = _unpack(blobs["rows"])
+        untrained = {"target_digest": ""}, {"values": rows["values"][:0]}
+        about_train, train = _unpack(blobs["train"]) if "train" in blobs else untrained
         return cls(
             columns=tuple(map(_column_from_json, about_rows.pop("columns"))),
             train=train["values"],
@@ -310,6 +312,23 @@ class Dataset:
             **about_train,
             **about_rows,
         )
+
+
+def explained_rows_only(blob: bytes) -> bytes:
+    """Return the blob "rows" without the categories that no explained row has.
+
+    Args:
+        blob: That blob as it is stored, in which each column names the values of the training rows too.
+    """
+    dataset = Dataset.from_blobs({"rows": blob})
+    columns, rows = [], dataset.rows.copy()
+    for j, column in enumerate(dataset.columns):
+        categories = None
+        if column.categories is not None:
+            used, rows[:, j] = np.unique(rows[:, j], return_inverse=True)
+            categories = tuple(column.categories[int(code)] for code in used)
+        columns.append(Column(column.name, categories, column.dtype))
+    return replace(dataset, columns=tuple(columns), rows=rows).to_blobs()["rows"]
 
 
 def _column_to_json(column: Column) -> dict[str, Any]:

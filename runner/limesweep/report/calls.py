@@ -11,7 +11,7 @@ from limesweep.methods import method_of, usual_setting
 from limesweep.methods.kernel_setting import default_width
 from limesweep.methods.snippets import SweepFacts, call, comments, keywords
 from limesweep.settings import Setting
-from limesweep.store.sweeps import read_blobs
+from limesweep.store.sweeps import ResultsOnlyError, read_blobs
 
 _ALWAYS_GIVEN = ("kernel_multiplier", "kernel_width", "num_samples")  # also at their defaults
 
@@ -23,8 +23,13 @@ def calls(report: StabilityReport, line: Stability) -> dict[str, str | None]:
         The `explainer_call`, and the `lime_call`, which is None if no oracle can give what was measured.
     """
     sweep = report.sweep
+    try:
+        blobs = report.database.read(read_blobs, sweep.id, "train", "rows")
+    except ResultsOnlyError:
+        note = comments(["This copy has results only. `recommend` gives the code where the model is."])
+        return {"lime_call": None, "explainer_call": note}
     facts = SweepFacts(
-        dataset=Dataset.from_blobs(report.database.read(read_blobs, sweep.id, "train", "rows")),
+        dataset=Dataset.from_blobs(blobs),
         task=sweep.task,
         classes=json.loads(sweep.model_description)["classes"],
         label=sweep.label,

@@ -49,9 +49,9 @@ class Paired:
         in_b = self.a == self.b[0]
         for feature in self.b[1:]:
             in_b |= self.a == feature
-        return np.sum(in_b, axis=0, dtype=np.int16)
+        return _count(in_b)
 
-    @property
+    @cached_property
     def n_either(self) -> NDArray[np.int16]:
         """How many features are in at least one of the lists."""
         return self.length_a + self.length_b - self.n_shared
@@ -61,7 +61,7 @@ class Paired:
         """The place in b of each of a's features, from 0. It is k for one that b lacks."""
         places = np.full(self.a.shape, self.k, np.int16)
         for place, feature in enumerate(self.b):
-            places[self.a == feature] = place
+            places -= (self.a == feature) * np.int16(self.k - place)  # far quicker than to assign by a mask
         return places
 
     @cached_property
@@ -69,35 +69,45 @@ class Paired:
         """The weights of a, those of b, and b's for a's features, which are 0 where it lacks them."""
         assert self._weights is not None
         of_a, of_b = self._sides(self._weights)
-        zero_at_k = np.vstack([of_b, np.zeros_like(of_b[:1])])
-        return of_a, of_b, np.take_along_axis(zero_at_k, self.place_in_b, axis=0)
+        size = self.scored.size
+        at = self.place_in_b.reshape(self.k, size) * np.intp(size) + np.arange(size)
+        in_b = of_b.take(at, mode="clip").reshape(of_a.shape)  # take_along_axis is several times slower
+        in_b *= self.place_in_b < self.k
+        return of_a, of_b, in_b
 
-    @property
+    @cached_property
     def same_sign(self) -> Bools:
         """Whether each of a's features is also in b, with a weight of the same sign."""
         of_a, _, in_b = self.weights
-        return (self.place_in_b < self.k) & (np.sign(of_a) == np.sign(in_b))
+        return (self.place_in_b < self.k) & ((of_a > 0) == (in_b > 0)) & ((of_a < 0) == (in_b < 0))
 
     def _sides(self, values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         return values.take(self._pairs[:, 0], axis=-2), values.take(self._pairs[:, 1], axis=-2)
 
 
+def _count(by_rank: Bools) -> NDArray[np.int16]:
+    """At how many ranks something holds."""
+    return np.sum(by_rank, axis=0, dtype=np.int16)
+
+
 def _weight_distance(paired: Paired) -> Floats:
     of_a, of_b, in_b = paired.weights
-    only_in_b = np.maximum(abs(of_b).sum(axis=0) - abs(in_b).sum(axis=0), 0)
-    total = abs(of_a).sum(axis=0) + abs(of_b).sum(axis=0)
+    size_b = abs(of_b).sum(axis=0)
+    only_in_b = np.maximum(size_b - abs(in_b).sum(axis=0), 0)
+    total = abs(of_a).sum(axis=0) + size_b
     return np.minimum((abs(of_a - in_b).sum(axis=0) + only_in_b) / np.where(total > 0, total, 1), 1)
 
 
 def _pairwise_rank_agreement(paired: Paired) -> Floats:
     # Two features are in the same order only if the earlier is in both lists. It then precedes, in both,
     # every feature but those that either list puts before it.
-    places, n_either = paired.place_in_b, paired.n_either.astype(float)
-    alike = np.zeros(n_either.shape)
+    places, n_either = paired.place_in_b, paired.n_either
+    alike = np.zeros(n_either.shape, np.int32)
     for place_in_a, place in enumerate(places):
-        before_in_either = place_in_a + place - np.sum(places[:place_in_a] < place, axis=0)
-        alike += np.where(place < paired.k, n_either - 1 - before_in_either, 0)
-    return np.where(n_either > 1, alike / np.maximum(n_either * (n_either - 1) / 2, 1), paired.n_shared)
+        before_in_either = place_in_a + place - _count(places[:place_in_a] < place)
+        alike += (place < paired.k) * (n_either - 1 - before_in_either)
+    alike += (n_either == 1) * paired.n_shared  # one feature alone is in order if both lists have it
+    return alike / np.maximum(n_either.astype(np.int32) * (n_either - 1) // 2, 1)
 
 
 _WEIGHT_DISTANCE = """
@@ -143,16 +153,16 @@ MEASURES = {
     "top1": Measure("{{ overlap.top1 }}", lambda paired: paired.a[0] == paired.b[0]),
     "feature_agreement": Measure("{{ share_of_k(in_both) }}", lambda paired: paired.n_shared / paired.k),
     "rank_agreement": Measure(
-        "{{ share_of_k(same_rank) }}", lambda paired: np.mean(paired.a == paired.b, axis=0)
+        "{{ share_of_k(same_rank) }}", lambda paired: _count(paired.a == paired.b) / paired.k
     ),
     "sign_agreement": Measure(
         "{{ share_of_k(in_both, same_sign) }}",
-        lambda paired: np.mean(paired.same_sign, axis=0),
+        lambda paired: _count(paired.same_sign) / paired.k,
         needs_weights=True,
     ),
     "signed_rank_agreement": Measure(
         "{{ share_of_k(same_rank, same_sign) }}",
-        lambda paired: np.mean(paired.same_sign & (paired.a == paired.b), axis=0),
+        lambda paired: _count(paired.same_sign & (paired.a == paired.b)) / paired.k,
         needs_weights=True,
     ),
     "weight_distance": Measure(_WEIGHT_DISTANCE, _weight_distance, needs_weights=True, is_continuous=True),

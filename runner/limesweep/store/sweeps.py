@@ -23,6 +23,10 @@ class SweepDeletedError(LimesweepError):
         return "the sweep was deleted while it was being worked on"
 
 
+class ResultsOnlyError(InputError):
+    """What was asked for was left out when the sweep was copied."""
+
+
 @dataclass(frozen=True)
 class NewSweep:
     """The columns of ls_sweeps that are set once.
@@ -210,7 +214,13 @@ def read_blobs(connection: sa.Connection, sweep_id: int, *names: str) -> dict[st
     parts = sa.select(t.blobs.c.content).where(t.blobs.c.sweep_id == sweep_id).order_by(t.blobs.c.part)
     blobs = {name: b"".join(connection.scalars(parts.where(t.blobs.c.name == name))) for name in names}
     if not all(blobs.values()):
-        raise SweepDeletedError
+        name = connection.scalar(sa.select(t.sweeps.c.name).where(t.sweeps.c.id == sweep_id))
+        if name is None:
+            raise SweepDeletedError
+        raise ResultsOnlyError(
+            f"sweep {name!r} is a copy of results only, and this needs its model or its training data. "
+            "Use the database that it came from, or copy it without --results-only"
+        )
     return blobs
 
 

@@ -52,7 +52,7 @@ def assert_matches_the_tables(db):
 
 def test_the_migrations_make_the_tables_that_the_code_defines(db):
     with closing(Database(Address.parse(db))) as database:
-        database.write(migrate._migrate)
+        database.write(migrate.migrate)
 
     assert_matches_the_tables(db)
 

@@ -166,6 +166,24 @@ def compare(
 @options.sweep
 @options.k
 @options.where
+@options.output_format
+@options.db
+def agreement(name: str | None, output_format: str, db: str | None, **arguments: Any) -> None:
+    """Show how far each two settings or methods agree, between different seeds.
+
+    For a study, it has the rows of each of its sweeps.
+
+    \b
+      limesweep agreement -k 5 --where "age < 30"
+    """
+    asked = options.opened_sweep_or_study(options.opened(db), name)
+    options.show(asked.agreement(**arguments), output_format)
+
+
+@click.command()
+@options.sweep
+@options.k
+@options.where
 @_misled
 @options.trust
 @options.output_format
@@ -211,4 +229,4 @@ def _check_title(html: Path | None, title: str | None) -> None:
         raise InputError("--title is the heading of an HTML report, so it needs --html FILE")
 
 
-COMMANDS = [report, inspect, recommend, locate, compare, faithfulness, check]
+COMMANDS = [report, inspect, recommend, locate, compare, agreement, faithfulness, check]

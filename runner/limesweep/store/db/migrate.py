@@ -37,6 +37,27 @@ def open_database(given: str | os.PathLike[str] | None, *, create: bool) -> Data
         given: Its path or URL. None stands for LIMESWEEP_DB, or else the default file.
         create: Whether to make a database where there is none.
     """
+    database, schema = _open(given, create=create)
+    try:
+        if schema.is_current:
+            return database
+        if schema.revision and database.is_read_only:
+            return _upgraded_copy(database)
+        _make_current(database, schema)
+        return database
+    except BaseException:
+        database.close()
+        raise
+
+
+def open_as_it_is(given: str | os.PathLike[str]) -> tuple[Database, str]:
+    """Open the database at the path or URL `given` with no upgrade, and give its schema's number too."""
+    database, schema = _open(given, create=False)
+    assert schema.revision is not None
+    return database, schema.revision
+
+
+def _open(given: str | os.PathLike[str] | None, *, create: bool) -> tuple[Database, _Schema]:
     address = Address.parse(given)
     absent = InputError(f"{address}: no limesweep database here. Start one with `limesweep run SPEC`")
     if address.path and not create and not address.path.exists():
@@ -46,12 +67,7 @@ def open_database(given: str | os.PathLike[str] | None, *, create: bool) -> Data
         schema = database.read(_read_schema)
         if schema.revision is None and not create:
             raise absent
-        if schema.is_current:
-            return database
-        if schema.revision and database.is_read_only:
-            return _upgraded_copy(database)
-        _make_current(database, schema)
-        return database
+        return database, schema
     except BaseException:
         database.close()
         raise
@@ -130,7 +146,7 @@ def _upgrade(connection: sa.Connection) -> list[str]:
         if schema.revision is None:
             _create_tables(connection)
         elif schema.revision != revisions()[-1]:
-            _migrate(connection)
+            migrate(connection)
         views.create_views(connection)
     return notes
 
@@ -142,11 +158,12 @@ def _create_tables(connection: sa.Connection) -> None:
     connection.exec_driver_sql(f"INSERT INTO {VERSION_TABLE} VALUES ('{revisions()[-1]}')")
 
 
-def _migrate(connection: sa.Connection) -> None:
+def migrate(connection: sa.Connection, revision: str = "head") -> None:
+    """Run the migrations up to `revision`. They make no view."""
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(shipped_folder("alembic")).replace("%", "%%"))
     with _alembic_in_use:
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)

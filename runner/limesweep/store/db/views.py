@@ -39,7 +39,15 @@ _VIEWS_OF_0001 = (
     "row_stability",
     "feature_stability",
 )
-VIEWS = (*_VIEWS_OF_0001, "row_attributes", "faithfulness", "what_ifs", "reason_checks", "sweeps")
+VIEWS = (
+    *_VIEWS_OF_0001,
+    "row_attributes",
+    "faithfulness",
+    "what_ifs",
+    "reason_checks",
+    "setting_agreement",
+    "sweeps",
+)
 _MEASURES = {name: measure.sql for name, measure in MEASURES.items()}
 _SQL_TYPES = {str: "TEXT", int: "BIGINT", float: "DOUBLE PRECISION", bool: "BOOLEAN"}
 

@@ -150,15 +150,15 @@ class SweepColumns:
         return json.loads(self._sweep.model_description).get("classes") or ()
 
     def _categories(self, feature: int) -> Iterable[str | None]:
-        return read_dataset(self._connection, self._sweep.id).columns[feature].categories or ()
+        return read_explained_data(self._connection, self._sweep.id).columns[feature].categories or ()
 
     def _is_date(self, feature: int) -> bool:
-        return read_dataset(self._connection, self._sweep.id).columns[feature].is_date
+        return read_explained_data(self._connection, self._sweep.id).columns[feature].is_date
 
 
-def read_dataset(connection: sa.Connection, sweep_id: int) -> Dataset:
-    """The encoded data of the sweep with `sweep_id`."""
-    return Dataset.from_blobs(read_blobs(connection, sweep_id, "train", "rows"))
+def read_explained_data(connection: sa.Connection, sweep_id: int) -> Dataset:
+    """The columns and the explained rows of the sweep with `sweep_id`, without its training rows."""
+    return Dataset.from_blobs(read_blobs(connection, sweep_id, "rows"))
 
 
 def _setting_columns(settings: dict[int, Setting]) -> list[SliceColumn]:

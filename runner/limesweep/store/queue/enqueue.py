@@ -129,7 +129,7 @@ def add_to_sweep(
         if current is not None:
             return None
         sweep_id = _create_sweep(connection, target, additions)
-    _write_blobs(connection, sweep_id, additions.blobs)
+    write_blobs(connection, sweep_id, additions.blobs)
     _add_rows(connection, sweep_id, additions.rows, additions.annotations)
     conditions = (
         (sweep_id, row.position, *numbered)
@@ -194,13 +194,18 @@ def _create_sweep(connection: sa.Connection, sweep: NewSweep, additions: Additio
     insert_many(connection, t.features, ["sweep_id", "feature", *Feature._fields], numbered)
     columns = ((sweep_id, number, *column) for number, column in enumerate(additions.columns))
     insert_many(connection, t.columns, t.columns.columns.keys(), columns)
-    lock_topic(connection, "ranks")
-    highest = connection.scalar(sa.select(sa.func.max(t.ranks.c.rank))) or 0
-    insert_many(connection, t.ranks, ["rank"], ([rank] for rank in range(highest + 1, len(features) + 1)))
+    extend_ranks(connection, len(features))
     return int(sweep_id)
 
 
-def _write_blobs(connection: sa.Connection, sweep_id: int, blobs: Mapping[str, bytes]) -> None:
+def extend_ranks(connection: sa.Connection, n_features: int) -> None:
+    """Give the views every rank and k up to `n_features`."""
+    lock_topic(connection, "ranks")
+    highest = connection.scalar(sa.select(sa.func.max(t.ranks.c.rank))) or 0
+    insert_many(connection, t.ranks, ["rank"], ([rank] for rank in range(highest + 1, n_features + 1)))
+
+
+def write_blobs(connection: sa.Connection, sweep_id: int, blobs: Mapping[str, bytes]) -> None:
     """Store `blobs` by name for the sweep with `sweep_id`, in place of any with the same names."""
     connection.execute(t.blobs.delete().where(t.blobs.c.sweep_id == sweep_id, t.blobs.c.name.in_(blobs)))
     for name, content in blobs.items():

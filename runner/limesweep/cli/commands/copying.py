@@ -1,0 +1,29 @@
+"""`copy`: moving sweeps between databases."""
+
+import click
+
+from limesweep.text import printable
+
+
+@click.command()
+@click.argument("source")
+@click.argument("target")
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--results-only", is_flag=True, help="Leave out the model, and training and background rows.")
+def copy(source: str, target: str, names: tuple[str, ...], results_only: bool) -> None:
+    """Copy sweeps or studies to another database, finished or not.
+
+    SOURCE and TARGET are SQLite files or Postgres URLs. Without a NAME, every sweep is copied.
+    If a name is taken in TARGET, nothing is.
+
+    \b
+      limesweep copy host1.db all.db
+      limesweep copy postgresql://me@server/lime paper.db paper --results-only
+    """
+    from limesweep.api import copying
+
+    for name in copying.copy(source, target, names, results_only=results_only):
+        click.echo(printable(f"{name}: copied"))
+
+
+COMMANDS = [copy]

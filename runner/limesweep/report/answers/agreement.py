@@ -1,0 +1,107 @@
+"""The answer of `agreement`: how far each two settings give the same reasons."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from limesweep.analysis.agreement import SettingPair, SweepAgreement
+from limesweep.analysis.question import is_trivial, triviality
+from limesweep.report.answer import Answer, Excerpt, Part
+from limesweep.report.answer_table import tabulate
+from limesweep.report.judging.cautions import partial_notice
+from limesweep.report.phrases import counted, percent
+from limesweep.report.verdict import Finding, Verdict
+from limesweep.store.measures import MEASURES
+from limesweep.store.queue.status import Counts
+
+_SETTINGS = ("setting_a", "setting_b", "method_a", "method_b")
+_MEANS = [f"{name}_mean" for name in MEASURES]
+_COLUMNS = ("sweep", *_SETTINGS, "k", "n_rows", *_MEANS, "complete", "description_a", "description_b")
+_MOST_LINES = 100  # in a terminal
+
+_Line = tuple[SweepAgreement, SettingPair]
+
+
+def agreement_answer(sweeps: Sequence[SweepAgreement]) -> Answer:
+    """A row for each two settings of each of `sweeps`."""
+    table = tabulate(_COLUMNS, [record for sweep in sweeps for record in _records(sweep)])
+    verdict = _verdict(sweeps)
+    shown = [*(["sweep"] if len(sweeps) > 1 else []), *_SETTINGS, *_MEANS]
+    first = {name.removesuffix("_mean"): cells[:_MOST_LINES] for name, cells in table.pick(shown).items()}
+    spare = list(reversed(MEASURES))[:-2]
+    layout: list[Part] = [verdict, Excerpt(first, spare=spare, number_format=".3f")]
+    if len(sweeps) == 1:
+        listed = {*first["setting_a"], *first["setting_b"]}
+        layout.append([f"{key}: {setting}" for key, setting in sweeps[0].settings.items() if key in listed])
+    notes = ["--format csv has every measure, and describes the settings."]
+    if len(table.rows) > _MOST_LINES:
+        notes.append(f"It also has all {len(table.rows):,} pairs, of which these are the first.")
+    layout.append(notes)
+    return Answer(table=table, shown=shown, verdict=verdict, layout=layout)
+
+
+def _records(sweep: SweepAgreement) -> Iterator[dict[str, Any]]:
+    descriptions = {key: str(setting) for key, setting in sweep.settings.items()}
+    for pair in sweep.pairs:
+        yield {
+            "sweep": sweep.summary.sweep.name,
+            **vars(pair),
+            "method_a": sweep.settings[pair.setting_a].method,
+            "method_b": sweep.settings[pair.setting_b].method,
+            "k": sweep.k,
+            **{f"{name}_mean": mean for name, mean in pair.means.items()},
+            "complete": sweep.summary.unfinished.isdisjoint((pair.setting_a, pair.setting_b)),
+            "description_a": descriptions[pair.setting_a],
+            "description_b": descriptions[pair.setting_b],
+        }
+
+
+def _verdict(sweeps: Sequence[SweepAgreement]) -> Verdict:
+    lines = [(sweep, pair) for sweep in sweeps for pair in sweep.pairs]
+    cautions = [triviality(sweep.k) + "." for sweep in sweeps if is_trivial(sweep.summary.sweep, sweep.k)]
+    if any(len(sweep.summary.seeds) == 1 and _share((sweep, pair), "method") for sweep, pair in lines):
+        cautions.append(
+            "With one seed, two settings of one method are not scored, since they share their random "
+            "numbers. Raise `seeds`."
+        )
+    if not all(_share(line, "direction") for line in lines):
+        cautions.append("Settings of different directions answer different questions, and are not judged.")
+    judged = [line for line in lines if line[1].n_rows and _share(line, "direction")]
+    jobs = [vars(sweep.summary.counts).values() for sweep in sweeps]
+    return Verdict(
+        [_finding(judged, name_sweeps=len(sweeps) > 1)],
+        partial=partial_notice(Counts(*map(sum, zip(*jobs, strict=True)))),
+        cautions=list(dict.fromkeys(cautions)),
+    )
+
+
+def _share(line: _Line, key: str) -> bool:
+    """Whether the two settings have the same value of a grid key."""
+    sweep, pair = line
+    return bool(sweep.settings[pair.setting_a].get(key) == sweep.settings[pair.setting_b].get(key))
+
+
+def _finding(lines: list[_Line], *, name_sweeps: bool) -> Finding:
+    def jaccard(line: _Line) -> float:
+        return line[1].means["jaccard"] or 0
+
+    def described(line: _Line) -> str:
+        sweep, pair = line
+        place = f" in {sweep.summary.sweep.name}" if name_sweeps else ""
+        return (
+            f"({sweep.settings[pair.setting_a]}) and ({sweep.settings[pair.setting_b]}){place}, "
+            f"whose first reasons are the same in {percent(pair.means['top1'] or 0)} of comparisons."
+        )
+
+    if not lines:
+        return Finding("No two settings can be judged.")
+    least, most = min(lines, key=jaccard), max(lines, key=jaccard)
+    top = f"top {least[0].k}" if len({sweep.k for sweep, _ in lines}) == 1 else "top k"
+    if len(lines) == 1:
+        return Finding(
+            f"The {top} agree at a mean Jaccard of {jaccard(least):.2f} between {described(least)}"
+        )
+    return Finding(
+        f"In {counted(len(lines), 'pair')} of settings, the {top} agree at a mean Jaccard "
+        f"of {jaccard(least):.2f} to {jaccard(most):.2f}.",
+        facts={"Least alike": described(least), "Most alike": described(most)},
+    )

@@ -1,0 +1,1 @@
+"""Copying sweeps from one database to another."""
