@@ -195,7 +195,7 @@ def narrow() -> Lines:
 def large(features: int, classes: int, rows: int) -> Lines:
     trial = boosted(*generated(features, classes))
     yield f"a row among {rows:,}", *times(trial.stock_seconds(5), trial.seconds(rows))
-    yield "peak memory", "", f"{peak_mebibytes():,.0f} MiB"
+    yield "peak memory", "", f"{_peak_mebibytes():,.0f} MiB"
 
 
 def s_lime(count: int = 20) -> Lines:
@@ -228,7 +228,7 @@ def s_lime(count: int = 20) -> Lines:
     yield "a row among 100", *times(seconds, trial.seconds(100, **setting))
 
 
-def peak_mebibytes() -> float:
+def _peak_mebibytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 

@@ -1,9 +1,11 @@
 """Shapley values of trees beside shap and woodelf. Times are CPU times on one core, building included."""
 
+import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir
 from functools import partial
 from multiprocessing import get_context
 from typing import Any
@@ -16,7 +18,7 @@ from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
 import limesweep
-from benchmarks.converged import peak_mebibytes
+from benchmarks import measuring
 
 HEADER = ["part", "measure", "peer", "shapley"]
 ROWS, BACKGROUND, FEATURES = 10_000, 20_000, 20
@@ -107,10 +109,20 @@ def full_forest(count: int = 100, checked: int = 20) -> Lines:
     )
 
 
+def through_the_command(count: int, background: int) -> Lines:
+    """`explain` from Parquet to Parquet. This time is the whole command's, by the clock."""
+    model, train, rows = fitted(boosted(n_estimators=100), background, count)
+    with tempfile.TemporaryDirectory() as name, chdir(name):
+        limesweep.run(model, train, rows[:2], db="results.db", grid={"method": "shapley"}, seeds=1, jobs=1)
+        rows.to_parquet("rows.parquet", index=False)
+        command = "explain rows.parquet -o reasons.parquet -j 1 --db results.db"
+        measured = measuring.limesweep(*command.split(), memory=True)
+    yield f"`explain` of {count:,} rows against {background:,}", "", str(measured)
+
+
 def million() -> Lines:
-    model, train, rows = fitted(boosted(n_estimators=100), 100_000, 1_000_000)
-    _, seconds = timed(explain, model, train, rows)
-    yield "a million rows against 100,000", "", f"{seconds:.0f} s, {peak_mebibytes():,.0f} MiB"
+    yield from through_the_command(100_000, 10_000)
+    yield from through_the_command(1_000_000, 100_000)
 
 
 PARTS: dict[str, Callable[[], Lines]] = {
