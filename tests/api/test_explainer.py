@@ -153,7 +153,7 @@ def test_a_long_table_takes_little_more_to_make_than_to_hold(monkeypatch):
         lambda samples: samples.sum(axis=1), rows[:500], task="regression", method="lime", num_samples=16
     )
     monkeypatch.setattr("limesweep.problem.reasons._MOST_PLAIN_LINES", 0)
-    monkeypatch.setattr("limesweep.api.explainer._BATCHES_AT_ONCE", 2)
+    monkeypatch.setattr("limesweep.api.explainer._PART_ROWS", 512)
 
     tracemalloc.start()
     try:

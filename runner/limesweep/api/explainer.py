@@ -4,6 +4,7 @@ import inspect
 import math
 import os
 import pickle
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -35,8 +36,8 @@ from limesweep.spec.limits import MAX_FEATURES, MAX_SEED
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-_BATCH_ROWS = 256
-_BATCHES_AT_ONCE = 16
+_BATCH_ROWS = 256  # at first. A quick method gets more, up to what it explains in a second
+_PART_ROWS = 4096
 _QUIET_SECONDS = 2  # a call that is served quickly prints nothing
 _DOUBTS = {
     Quality.STARVED: "are starved: the kernel is so narrow that all samples together weigh less than the row",
@@ -254,19 +255,21 @@ def _in_batches(
     if size == n_rows:
         yield explain(everything)
         return
-    batches = [everything[start : start + size] for start in range(0, n_rows, size)]
+    part = everything[: min(size * threads, _PART_ROWS)]
     pool = ThreadPoolExecutor(threads)
     try:
         with showing_progress("explain", progress, "rows", _QUIET_SECONDS) as show:
-            for first in range(0, len(batches), _BATCHES_AT_ONCE):
-                group = batches[first : first + _BATCHES_AT_ONCE]
-                results = pool.map(explain, group) if threads > 1 else map(explain, group)
-                parts = []
-                for positions, part in zip(group, results, strict=True):
-                    parts.append(part)
+            while part:
+                batches = [part[start : start + size] for start in range(0, len(part), size)]
+                started, pieces = time.perf_counter(), []
+                results = pool.map(explain, batches) if threads > 1 else map(explain, batches)
+                for positions, piece in zip(batches, results, strict=True):
+                    pieces.append(piece)
                     show(positions.stop, 0, n_rows)
-                n_entries = sum(len(part.ranks) for part in parts)
-                yield Entries.joined(iter(parts), sum(map(len, group)), n_entries)
+                rows_a_second = len(part) / (time.perf_counter() - started)
+                yield Entries.joined(iter(pieces), len(part), sum(len(piece.ranks) for piece in pieces))
+                part = everything[part.stop : part.stop + _PART_ROWS]
+                size = max(min(size, _BATCH_ROWS), math.ceil(min(rows_a_second, len(part)) / threads))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for a model
 

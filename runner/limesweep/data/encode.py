@@ -14,7 +14,7 @@ from limesweep.data.dataset import Column, ColumnFormat, Dataset, Spellings, inp
 from limesweep.data.features import Groups
 from limesweep.data.groups import checked_groups
 from limesweep.data.one_hot import one_category, one_hot_columns
-from limesweep.data.own_values import value_text
+from limesweep.data.own_values import value_texts
 from limesweep.data.series import (
     NUMBERS,
     as_codes,
@@ -256,8 +256,8 @@ def _name_new_categories(
     found = []
     for before, column, codes in zip(known, columns, rows.T, strict=True):
         if column.categories and column.categories != before.categories:
-            new = np.unique(codes[codes >= len(before.categories or ())]).astype(int)
-            found += [f"{column.name}={value_text(column, code)}" for code in new]
+            new = np.unique(codes[codes >= len(before.categories or ())]).tolist()
+            found += [f"{column.name}={text}" for text in value_texts(column, new)]
     if found:
         warn(f"{what} have categories that the training data lacks: {listed(found)}.")
 

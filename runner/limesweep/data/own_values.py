@@ -33,19 +33,21 @@ def own_conditions(columns: Sequence[Column], numbers: Sequence[int], rows: Floa
 
 def _conditions(column: Column, values: Floats) -> tuple[Ints, list[str]]:
     distinct, codes = np.unique(values, return_inverse=True)
-    return codes, [f"{column.name}={value_text(column, value)}" for value in distinct.tolist()]
+    return codes, [f"{column.name}={text}" for text in value_texts(column, distinct.tolist())]
 
 
-def value_text(column: Column, value: float) -> str:
-    """An encoded `value` of `column` as people write it. A number keeps 7 digits, or else 2 decimals."""
-    if math.isnan(value):
-        return _MISSING
+def value_texts(column: Column, values: Sequence[float]) -> list[str]:
+    """Encoded `values` of `column` as people write them. A number keeps 7 digits, or else 2 decimals."""
     if column.categories is not None:
-        category = column.categories[int(value)]
-        return _MISSING if category is None else category
+        categories = (None if math.isnan(code) else column.categories[int(code)] for code in values)
+        return [_MISSING if category is None else category for category in categories]
     if column.dtype.startswith(("datetime", "timedelta")):
-        return _time_text(column, value)
-    return text_of(round(value, 2)) if abs(value) >= 1e5 else f"{value + 0.0:.7g}"
+        return [_MISSING if math.isnan(days) else _time_text(column, days) for days in values]
+    return [f"{value + 0.0:.7g}" if -1e5 < value < 1e5 else _large_text(value) for value in values]
+
+
+def _large_text(value: float) -> str:
+    return _MISSING if math.isnan(value) else text_of(round(value, 2))
 
 
 def _time_text(column: Column, days: float) -> str:
