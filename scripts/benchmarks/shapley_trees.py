@@ -9,6 +9,7 @@ from contextlib import chdir
 from functools import partial
 from multiprocessing import get_context
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -85,28 +86,35 @@ def beside_woodelf(trees: int) -> Lines:
     yield "largest difference", "", f"{np.nanmax(np.abs(as_matrix(reasons, rows) - expected)):.0e}"
 
 
-def full_forest(count: int = 100, checked: int = 20) -> Lines:
-    """The true values are shap's on the whole background. Our samples are cut until we take no longer."""
+def full_forest(background: int, count: int = 100) -> Lines:
+    """Our samples are cut until we take no longer than shap.
+
+    The true values are our exact ones, with their limit lifted. shap, on the whole background, checks a row.
+    """
     import shap
 
-    model, train, rows = fitted(RandomForestClassifier(random_state=0), 3000, count)
+    model, train, rows = fitted(RandomForestClassifier(random_state=0), background, count)
+    with patch("limesweep.trees.shapley.exact._MAX_LISTED", 2**26):
+        truth = as_matrix(explain(model, train, rows, num_features=FEATURES), rows)
     whole = shap.TreeExplainer(model, shap.maskers.Independent(train, len(train)))
-    truth = whole.shap_values(rows[:checked], check_additivity=False)[..., 1]
+    difference = whole.shap_values(rows[:1], check_additivity=False)[0, :, 1] - truth[0]
 
     def error(values: np.ndarray) -> float:
-        return np.sqrt(np.mean(((values[:checked] - truth) / np.abs(truth).max(axis=1)[:, None]) ** 2))
+        return np.sqrt(np.mean(((np.nan_to_num(values) - truth) / np.abs(truth).max(axis=1)[:, None]) ** 2))
 
     values, theirs = timed(lambda: shap.TreeExplainer(model, train).shap_values(rows, check_additivity=False))
-    samples, ours = 2**14, np.inf
+    samples, ours = 2**15, np.inf
     while ours > theirs:
         reasons, ours = timed(explain, model, train, rows, num_features=FEATURES, max_samples=samples)
         samples = int(samples * 0.95 * theirs / ours)
-    errors = error(values[..., 1]), error(np.nan_to_num(as_matrix(reasons, rows)))
+    errors = error(values[..., 1]), error(as_matrix(reasons, rows))
+    way = "sampled" if reasons.samples_used.any() else "exact"
     yield (
-        f"error for {count} rows",
+        f"error for {count} rows against {background:,}, {way}",
         f"{errors[0]:.2%} in {theirs:.2f} s",
         f"{errors[1]:.2%} in {ours:.2f} s: {errors[1] / errors[0]:.2f}",
     )
+    yield "the true values' largest difference from shap's", "", f"{np.abs(difference).max():.0e}"
 
 
 def through_the_command(count: int, background: int) -> Lines:
@@ -128,7 +136,8 @@ def million() -> Lines:
 PARTS: dict[str, Callable[[], Lines]] = {
     "300-trees": beside_shap,
     "depth-6": partial(beside_woodelf, 300),
-    "full-forest": full_forest,
+    "small-forest": partial(full_forest, 3000),
+    "large-forest": partial(full_forest, 10_000),
     "million": million,
 }
 

@@ -19,6 +19,7 @@ CHANCES = np.array(
         for a in range(MAX_PATH_FEATURES + 1)
     ]
 )
+_HEAD_START = 0.1  # the share of the lists' room by which the terms so far may exceed their part of it
 
 
 class Counts(NamedTuple):
@@ -49,7 +50,7 @@ class Counts(NamedTuple):
 
 @kernel(nogil=True)
 def count_patterns(found: np.ndarray, nodes: Nodes, terms: Terms, counts: Counts, stack: np.ndarray) -> int:
-    """Fill `counts`, and return how many patterns are listed, or NONE if they have no room.
+    """Fill `counts`, and return how many patterns are listed, or NONE if they would have no room.
 
     Args:
         found: (slots, rows) The background's bins.
@@ -66,7 +67,8 @@ def count_patterns(found: np.ndarray, nodes: Nodes, terms: Terms, counts: Counts
         patterns, size = stack[descend(found, nodes, terms, term, stack)], terms.size[term]
         if size > counts.table_size:
             count = find_distinct(patterns, buckets, distinct, numbers)
-            if listed + count > len(counts.patterns):
+            # Trees are much alike, so the first few show whether all will fit.
+            if listed + count > len(counts.patterns) * min(1.0, _HEAD_START + term / len(terms.split)):
                 return NONE
             _tally(numbers, count, tally)
             for number in range(count):

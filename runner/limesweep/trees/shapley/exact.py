@@ -13,10 +13,9 @@ from limesweep.trees.shapley.adding import add_terms
 from limesweep.trees.shapley.counting import Counts, count_patterns
 from limesweep.trees.shapley.terms import Terms, find_terms, term_values
 
-# Beyond these, sampling takes less time or memory.
+# Within these a row takes less time than sampling would. Lists hold 96 MiB at most, and tables 128 MiB.
 _MAX_NODES = 1 << 20
-_MAX_LISTED = 1 << 21
-# Tables hold 128 MiB at most.
+_MAX_LISTED = 1 << 23
 _MAX_ENTRIES = 1 << 24
 _MAX_TABLE_SIZE = 16
 _CHUNK_ROWS = 4096
