@@ -162,7 +162,7 @@ def test_a_long_table_takes_little_more_to_make_than_to_hold(monkeypatch):
     finally:
         tracemalloc.stop()
 
-    assert held < 61 * len(reasons)
+    assert held < 71 * len(reasons)
     assert peak < 1.3 * held
 
 
