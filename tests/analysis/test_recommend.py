@@ -71,5 +71,5 @@ def test_the_verdict_says_what_was_passed_over_and_where_stability_collapses(gri
     assert re.search("Cheaper, but passed over: .*num_samples=40.* Part of that interval is under", words)
     assert "collapses" not in words
     words = " ".join(grid.sweep.recommend(2).sentences)
-    assert "Stability collapses under a kernel narrower than that of method=lime" in words
+    assert re.search(r"Stability collapses at 0\.\d+ times the default width", words)
     assert re.search("% of the explanations are starved", words)

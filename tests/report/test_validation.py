@@ -100,7 +100,7 @@ def test_groups_are_those_of_one_setting_and_small_ones_get_no_verdict(made):
     words = said(made, "report", "--by", "coin")
     assert len(re.findall(r"heads \d", words)) == 1
     assert "may be chance. Too few rows to judge: <b>edge</b>." in words
-    assert said(made, "report", "--by", "coin", "--all-settings").count("heads") == 5
+    assert len(re.findall(r"heads \d", said(made, "report", "--by", "coin", "--all-settings"))) == 5
 
 
 def test_groups_differ_only_by_their_gaps(made):

@@ -64,7 +64,10 @@ def nearest_miss(report: StabilityReport, line: Stability) -> Finding:
         agreement = "which is exact" if line.is_exact else f"at {agreement_text(line.jaccard)}"
         miss = f"{which} is {line.setting}, {agreement}. {objections_text(objections)}"
         details = [miss.rstrip(), *evidence(report, line), *_defaults(report)]
-    return Finding(headline, [*details, *_remedy(report, line), *_limit_advice(report)], passed=False)
+    details += [*_remedy(report, line), *_limit_advice(report)]
+    if report.misleads(line):
+        details.append(misled_advice(report))
+    return Finding(headline, details, passed=False)
 
 
 def _goal(report: StabilityReport) -> str:

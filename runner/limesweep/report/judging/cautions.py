@@ -1,9 +1,8 @@
 """What a reader should know about a sweep, whether or not a setting qualifies."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
-from limesweep.analysis.grid import families, gap_from_defaults
+from limesweep.analysis.grid import families, gap_from_defaults, width_gap
 from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.methods import SWEEP_METHOD, limit_method
@@ -11,7 +10,7 @@ from limesweep.report.phrases import counted, joined, option_text, percent
 from limesweep.store.queue.status import Counts
 
 _ALIKE_BETWEEN_ROWS = 0.9
-_COLLAPSE = 0.1  # of the Jaccard, below that of the most stable width
+_COLLAPSE = 0.1  # of the Jaccard, below that of the width nearest the default
 
 
 def partial_notice(counts: Counts) -> str | None:
@@ -60,15 +59,14 @@ def collapse_cautions(lines: Sequence[Stability]) -> list[str]:
     if not curves:
         return []
     curve = min(curves, key=lambda family: min(gap_from_defaults(line.setting) for line in family))
-    best = max(curve, key=lambda line: line.jaccard.mean or 0)
-    for narrow, wide in reversed(list(pairwise(curve[: curve.index(best) + 1]))):
-        fall = (best.jaccard.mean or 0) - (narrow.jaccard.mean or 0)
-        if fall > _COLLAPSE and (narrow.jaccard.high or 1) < (best.jaccard.low or 0):
+    usual = min(curve, key=lambda line: width_gap(line.setting))
+    for narrow in reversed(curve[: curve.index(usual)]):
+        fall = (usual.jaccard.mean or 0) - (narrow.jaccard.mean or 0)
+        if fall > _COLLAPSE and (narrow.jaccard.high or 1) < (usual.jaccard.low or 0):
             width = option_text(narrow.setting.get("kernel_multiplier"))
             return [
-                f"Stability collapses under a kernel narrower than that of {wide.setting}: seeds agree at "
-                f"{wide.jaccard.mean:.2f} there, and at {narrow.jaccard.mean:.2f} with {width} times the "
-                "default width."
+                f"Stability collapses at {width} times the default width: seeds agree at "
+                f"{narrow.jaccard.mean:.2f} there, against {usual.jaccard.mean:.2f} at {usual.setting}."
             ]
     return []
 
