@@ -53,7 +53,7 @@ def test_the_terminal_gets_plain_text_in_80_columns(partial, names, options):
     output = invoke("report", "--db", partial, "--all-settings", *options, env={"COLUMNS": "80"}).stdout
     assert max(map(len, output.splitlines())) <= 80
     assert "\x1b" not in output
-    assert re.search(r"partial [\w ]+% starved", output)
+    assert re.search(r"partial ([\w ]+% )?starved", output)
     assert "Partial results: 1,212 of 1,452 jobs are done." in output
 
 

@@ -36,7 +36,7 @@ def test_init_drops_ids_and_keeps_text_as_text(init, tmp_path, loans):
     assert "an id" in said
     assert tomllib.loads(text.replace("# id =", "id ="))["data"]["id"] == "loan_id"
     assert "free text" in said
-    assert len(request_from_spec(tmp_path / "specs" / "sweep.toml").plan.settings) == 17
+    assert len(request_from_spec(tmp_path / "specs" / "sweep.toml").plan.settings) == 18
 
 
 @pytest.mark.parametrize(

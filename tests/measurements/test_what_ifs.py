@@ -182,7 +182,9 @@ def test_a_group_is_replaced_as_one_feature_by_the_background_s_values(tmp_path)
 
 
 def test_margins_that_mislead_lead_to_the_scale_of_the_output(tmp_path):
-    model = LGBMClassifier(n_estimators=40, num_leaves=8, learning_rate=0.5, verbose=-1).fit(TRAIN, linear(TRAIN) > 2)
+    model = LGBMClassifier(n_estimators=40, num_leaves=8, learning_rate=0.5, verbose=-1).fit(
+        TRAIN, linear(TRAIN) > 2
+    )
     options = {"task": "classification", "seeds": 1, "grid": {"method": "shapley"}}
     answer = run(tmp_path / "results.db", TRAIN[:40], model, **options).recommend(2, misled=0)
     assert answer and 'with scale = "output"' in " ".join(answer.sentences)

@@ -107,9 +107,11 @@ def reference_top(report: "StabilityReport") -> str:
     return f"the top {report.k} of {limit_of}'s limit" if limit_of else f"the reference's top {report.k}"
 
 
-def flags(record: "Stability") -> str:
-    """What is wrong with `record`, a line of the stability table, in a word or two."""
-    quality = f"{percent(record.starved_share)} starved" if record.starved_share else ""
+def flags(record: "Stability", *, brief: bool = False) -> str:
+    """What is wrong with `record`, a line of the stability table. If `brief`, "starved" has no share."""
+    quality = ""
+    if record.starved_share:
+        quality = "starved" if brief else f"{percent(record.starved_share)} starved"
     if record.empty_share:
         quality = f"{percent(record.empty_share)} empty"
     return f"{'' if record.complete else 'partial'} {quality}".strip()

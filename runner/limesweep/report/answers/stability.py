@@ -130,7 +130,7 @@ def _excerpt(report: StabilityReport, lines: Sequence[Stability]) -> Excerpt:
     for heading, cells in _figures(report, lines).items():
         if heading == "jaccard_mean" or any(cell is not None for cell in cells):
             columns[heading] = cells
-    notes = [flags(line) for line in lines]
+    notes = [flags(line, brief=_is_study(report)) for line in lines]  # its six measures need the room
     if any(notes):
         columns["note"] = notes
     marks, legend = _marks(report, lines)
