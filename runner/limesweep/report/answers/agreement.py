@@ -100,6 +100,10 @@ def _finding(lines: list[_Line], *, name_sweeps: bool) -> Finding:
         return Finding(
             f"The {top} agree at a mean Jaccard of {jaccard(least):.2f} between {described(least)}"
         )
+    if least is most:
+        return Finding(
+            f"In every pair of settings, the {top} agree at a mean Jaccard of {jaccard(least):.2f}."
+        )
     return Finding(
         f"In {counted(len(lines), 'pair')} of settings, the {top} agree at a mean Jaccard "
         f"of {jaccard(least):.2f} to {jaccard(most):.2f}.",

@@ -74,7 +74,8 @@ class Transfer:
         """All other blobs are left out, whatever they hold."""
         query = sa.select(blobs.c.content).where(blobs.c.name == "rows").order_by(blobs.c.part)
         for old, new in self._new_ids[SWEEPS].items():
-            blob = b"".join(self._reading.scalars(query.where(blobs.c.sweep_id == old)))
+            parts = self._read(query.where(blobs.c.sweep_id == old), 1)
+            blob = b"".join(part.content for [part] in parts)
             write_blobs(self._writing, new, {"rows": explained_rows_only(blob)})
 
     def _copy_rows(self, table: sa.Table) -> None:
@@ -137,12 +138,14 @@ class Transfer:
         ids = list(new_ids)
         holds_blobs = any(isinstance(column.type, sa.LargeBinary) for column in table.c)
         query = sa.select(*columns).order_by(*table.primary_key)
-        query = query.execution_options(yield_per=1 if holds_blobs else _BLOCK_ROWS)
+        for start in range(0, len(ids), _OWNERS_AT_ONCE):
+            some = among(owner, ids[start : start + _OWNERS_AT_ONCE])
+            yield from self._read(query.where(some), 1 if holds_blobs else _BLOCK_ROWS)
+
+    def _read(self, query: sa.Select, n_rows: int) -> Iterator[Sequence[sa.Row]]:
         try:
-            for start in range(0, len(ids), _OWNERS_AT_ONCE):
-                some = among(owner, ids[start : start + _OWNERS_AT_ONCE])
-                with self._reading.execute(query.where(some)) as found:
-                    yield from found.partitions()
+            with self._reading.execute(query.execution_options(yield_per=n_rows)) as found:
+                yield from found.partitions()
         except sa.exc.DBAPIError as error:  # which would otherwise be taken for the target's
             raise self._source.explain(error.orig or error) from None
 

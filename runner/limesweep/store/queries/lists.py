@@ -24,6 +24,7 @@ _THREADS = 4
 # Small settings share a query, up to these sizes.
 _QUERY_RESULTS = 50_000
 _QUERY_SERIES = 2_000
+_LONGEST_WEIGHT = len("-1.2345678901234567e-308, ")
 _NO_TOTALS = (0, 0, 0, 0)
 _results = t.results.c
 
@@ -211,12 +212,20 @@ def _lists_query(depth: int, with_weights: bool, *, postgres: bool) -> sa.Select
         joined_starts(_results.features, chr(t.FIRST_FEATURE_CHARACTER + NO_FEATURE)).label("top_features"),
     )
     if with_weights:
-        as_json = sa.func.to_json(_results.weights) if postgres else _results.weights
         query = query.add_columns(
-            sa.func.aggregate_strings(sa.cast(as_json, sa.Text), ",").label("all_weights"),
+            sa.func.aggregate_strings(_leading_weights(depth, postgres=postgres), ",").label("all_weights"),
             joined_starts(sa.func.coalesce(_results.settled, ""), "0").label("top_settled"),
         )
     return query.group_by(_results.series_id)
+
+
+def _leading_weights(depth: int, *, postgres: bool) -> sa.ColumnElement[str]:
+    """A JSON list with at least the first `depth` of a result's weights. The rest would be slow to parse."""
+    if postgres:
+        return sa.cast(sa.func.to_json(sa.literal_column(f"weights[1:{depth:d}]")), sa.Text)
+    start = sa.func.substr(_results.weights, 1, 1 + depth * _LONGEST_WEIGHT)
+    whole_numbers = sa.func.rtrim(start, "0123456789.eE+-")  # the cut may have fallen inside a number
+    return sa.func.rtrim(whole_numbers, ", ]", type_=sa.Text) + "]"
 
 
 def _as_arrays(
