@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
-from limesweep.problem.request import request_from_spec
 from limesweep.running.workers import local
 from postgres_server import PostgresServer, find_binaries
+from specs import request_from_spec
 
 pytest_plugins = ["known_sweeps"]
 

@@ -16,7 +16,7 @@ import pytest
 
 import limesweep
 from commands import invoke, query
-from limesweep.problem.request import request_from_spec
+from specs import request_from_spec
 
 pytestmark = pytest.mark.usefixtures("reused_workers")
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from limesweep.analysis.intervals import interval
     from limesweep.api.copying import copy
     from limesweep.api.explainer import Explainer
-    from limesweep.api.launching import run, run_spec
+    from limesweep.api.launching import enqueue, run, run_spec
     from limesweep.api.results import Results, connect
     from limesweep.api.study import Study
     from limesweep.api.sweep import Sweep
@@ -27,6 +27,7 @@ __all__ = [
     "Sweep",
     "connect",
     "copy",
+    "enqueue",
     "interval",
     "plot",
     "run",
@@ -39,6 +40,7 @@ _MODULES = {
     "Sweep": "limesweep.api.sweep",
     "connect": "limesweep.api.results",
     "copy": "limesweep.api.copying",
+    "enqueue": "limesweep.api.launching",
     "interval": "limesweep.analysis.intervals",
     "plot": "limesweep.report.figures.weights",
     "run": "limesweep.api.launching",

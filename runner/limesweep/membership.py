@@ -33,3 +33,8 @@ class Membership(NamedTuple):
     def sweep(self) -> str:
         """The sweep's name."""
         return "/".join(str(part) for part in self if part is not None)
+
+    @property
+    def without_seed(self) -> str:
+        """The name that the sweeps of all the model's seeds begin with."""
+        return f"{self.study}/{self.data}/{self.model}"

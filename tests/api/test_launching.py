@@ -210,15 +210,8 @@ def test_jobs_enqueued_during_a_run_are_done_too(people, tmp_path, monkeypatch):
 
     def grow_then_call(worker, *arguments):
         if not grown:
-            from limesweep.api.launching import enqueue_request
-            from limesweep.problem.request import request_from_objects
-
             grid = {"num_samples": 100, "discretizer": "decile"}
-            grown.append(
-                enqueue_request(
-                    request_from_objects(model, table, table[:3], name="sweep", grid=grid, seeds=1), db
-                )
-            )
+            grown.append(limesweep.enqueue(model, table, table[:3], db=db, grid=grid, seeds=1))
         return call(worker, *arguments)
 
     monkeypatch.setattr(LocalWorker, "call", grow_then_call)

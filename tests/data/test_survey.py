@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from commands import invoke
-from limesweep.problem.request import request_from_spec
 from limesweep.spec import template
+from specs import request_from_spec
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from commands import invoke, query
 from limesweep.errors import InputError
 from limesweep.folders import examples
 from limesweep.models.model import StoredModelError, load_model
-from limesweep.problem.request import request_from_spec
+from specs import request_from_spec
 
 
 def test_the_example_trains_what_plain_lightgbm_does(tmp_path, capfd):

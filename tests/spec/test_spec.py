@@ -8,8 +8,8 @@ import pytest
 from limesweep.errors import InputError
 from limesweep.methods.kernel_setting import default_width
 from limesweep.methods.lime.setting import LimeSetting
-from limesweep.problem.experiment import Spec, load_spec
-from limesweep.problem.request import request_from_spec
+from limesweep.problem.experiment import Spec
+from specs import load_spec, request_from_spec
 
 BUILTIN = '[data]\nbuiltin = "synthetic"\n'
 

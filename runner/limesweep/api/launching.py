@@ -6,24 +6,28 @@ The slow imports are inside the functions, so that the workers start first and l
 import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from limesweep.api.workers import start_workers
-from limesweep.running.workers.local import LocalWorker
+from limesweep.api.working import raise_failures, work_and_measure
+from limesweep.running.workers.pool import open_workers
 from limesweep.settings import EngineName, Seeding, Task
 
 if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import ArrayLike
 
+    from limesweep.api.study import Study
     from limesweep.api.sweep import Sweep
-    from limesweep.problem.request import SweepRequest
-    from limesweep.running.enqueue import Enqueued
+    from limesweep.problem.study_request import Requests
+    from limesweep.running.enqueue_all import AllEnqueued
     from limesweep.store.db.connection import Database
 
 Location = str | os.PathLike[str] | None
+
+_HOW_TO_RUN = ("db", "jobs", "engine", "scheduler", "progress")
 
 
 def run(
@@ -96,39 +100,57 @@ def run(
         InputError: An argument is bad, or the sweep of that name has other data or another model.
         JobsFailedError: Some jobs failed. The others' results are stored.
     """
+    arguments = dict(locals())
+    with _python_terms():
+        launched = launch(lambda: _request_of(arguments), db, jobs, engine, scheduler, progress)
+    return _sweep_of(*launched)
 
+
+def enqueue(
+    model: Any, X_train: "pd.DataFrame | ArrayLike", *more: Any, **keywords: Any
+) -> "Sweep[pd.DataFrame]":
+    """Store the jobs that `run` would do, for `work` on the sweep or on its study.
+
+    Args:
+        model: As for `run`.
+        X_train: As for `run`.
+        more: `X_explain`, if it is given by position.
+        keywords: Those of `run`. `jobs`, `engine`, `scheduler` and `progress` play no part until `work`.
+
+    Returns:
+        The sweep. In this process, neither it nor its study needs `trust`.
+    """
+    arguments = inspect.signature(run).bind(model, X_train, *more, **keywords)
+    arguments.apply_defaults()
+    with _python_terms():
+        requests = _request_of(arguments.arguments)
+        database, enqueued = enqueue_requests(requests, arguments.arguments["db"], jobs=1, progress=False)
+    from limesweep.api.sweep import Sweep, as_frame
+    from limesweep.running.enqueue import lasting_permission
+    from limesweep.running.study_trust import remember_handing_over
+
+    [(sweep, _, problem)] = enqueued.assignments
+    assert problem is not None
+    with closing(database):
+        permission = lasting_permission(database, sweep, problem, enqueued.digest)
+    remember_handing_over(sweep, permission)
+    return Sweep(database, sweep.name, as_frame, permission, enqueued.digest)
+
+
+def _python_terms() -> AbstractContextManager[None]:
     from limesweep.spec.complaints import in_python_terms
 
-    def make_request() -> "SweepRequest":
-        from limesweep.problem.request import request_from_objects
+    return in_python_terms(inspect.signature(run).parameters)
 
-        return request_from_objects(
-            model,
-            X_train,
-            X_explain,
-            name=name,
-            grid=grid,
-            seeds=seeds,
-            pairs=pairs,
-            rows=rows,
-            seeding=seeding,
-            reference=reference,
-            in_use=in_use,
-            task=task,
-            label=label,
-            categorical=categorical,
-            feature_names=feature_names,
-            y_train=y_train,
-            y_explain=y_explain,
-            row_keys=row_keys,
-            attributes=attributes,
-            one_hot=one_hot,
-            background=background,
-            groups=groups,
-        )
 
-    with in_python_terms(inspect.signature(run).parameters):
-        return _finished(*launch(make_request, db, jobs, engine, scheduler, progress))
+def _request_of(arguments: Mapping[str, Any]) -> "Requests":
+    """What the `arguments` of `run` ask for."""
+    from limesweep.problem.request import request_from_objects
+    from limesweep.problem.study_request import Requests
+
+    keywords = {name: value for name, value in arguments.items() if name not in _HOW_TO_RUN}
+    tables = [keywords.pop(name) for name in ("model", "X_train", "X_explain")]
+    return Requests.of_one(request_from_objects(*tables, **keywords))
 
 
 def run_spec(
@@ -140,7 +162,7 @@ def run_spec(
     scheduler: str | None = None,
     progress: bool = True,
     trust: str | None = None,
-) -> "Sweep[pd.DataFrame]":
+) -> "Sweep[pd.DataFrame] | Study[pd.DataFrame]":
     """Run a TOML spec, as `limesweep run` does.
 
     Args:
@@ -153,32 +175,33 @@ def run_spec(
         trust: The digest of a stored pickle or function that may be loaded.
 
     Returns:
-        The sweep, once every job is done.
+        The sweep or, if the spec has `[[data]]` or `[[model]]`, the study, once every job is done.
     """
-    return _finished(*launch(lambda: read_request(spec), db, jobs, engine, scheduler, progress, trust))
+    database, enqueued = launch(lambda: read_requests(spec), db, jobs, engine, scheduler, progress, trust)
+    return _study_of(database, enqueued) if enqueued.is_study else _sweep_of(database, enqueued)
 
 
-def read_request(spec: str | os.PathLike[str]) -> "SweepRequest":
+def read_requests(spec: str | os.PathLike[str]) -> "Requests":
     """What the TOML file `spec` asks for."""
-    from limesweep.problem.request import request_from_spec
+    from limesweep.problem import study_request
 
-    return request_from_spec(Path(spec))
+    return study_request.read_requests(Path(spec))
 
 
 def launch(
-    make_request: Callable[[], "SweepRequest"],
+    make_requests: Callable[[], "Requests"],
     db: Location,
     jobs: int | None,
     engine: EngineName,
     scheduler: str | None,
     progress: bool = True,
     trust: str | None = None,
-    on_enqueued: Callable[["Enqueued"], None] | None = None,
-) -> tuple["Database", "Enqueued"]:
-    """Enqueue a request's jobs, do them, and measure what-ifs.
+    on_enqueued: Callable[["AllEnqueued"], None] | None = None,
+) -> tuple["Database", "AllEnqueued"]:
+    """Enqueue the jobs of a sweep or a study, do them, and measure what-ifs.
 
     Args:
-        make_request: Reads the data and checks the request, once the workers are starting.
+        make_requests: Reads the data and checks the requests, once the workers are starting.
         db: The database, which is made if need be.
         jobs: The number of workers.
         engine: Who computes the explanations.
@@ -188,53 +211,57 @@ def launch(
         on_enqueued: Is told what was enqueued, before the work begins.
     """
     with start_workers(jobs, engine, scheduler) as workers:
-        request = make_request()
-        from limesweep.measurements.what_ifs.storing import measure_after_work
-        from limesweep.running.enqueue import enqueue
-        from limesweep.running.trust import Permission
-        from limesweep.running.work import work
+        requests = make_requests()
+        from limesweep.running.enqueue_all import enqueue_all
         from limesweep.store.db.migrate import open_database
-        from limesweep.store.sweeps import while_it_exists
 
         with closing(open_database(db, create=True)) as database:
-            enqueued = enqueue(database, request, workers[0], trust)
+            enqueued = enqueue_all(database, requests, workers, trust, progress)
             if on_enqueued:
                 on_enqueued(enqueued)
-            permission = Permission(trust=trust)
-            checked = while_it_exists(database, enqueued.sweep)
-            problem = work(
-                checked,
-                enqueued.sweep,
-                permission,
-                workers,
-                engine,
-                progress=progress,
-                problem=enqueued.problem,
+            failed = work_and_measure(
+                database, enqueued.assignments, workers, engine, enqueued.name, progress
             )
-            measure_after_work(checked, enqueued.sweep, permission, workers, problem)
+    if failed and not enqueued.is_study:
+        raise failed[enqueued.name]
+    raise_failures(enqueued.failures | failed, len(requests.sweeps))
     return database, enqueued
 
 
-def enqueue_request(request: "SweepRequest", db: Location, trust: str | None = None) -> "Enqueued":
+def enqueue_requests(
+    requests: "Requests", db: Location, jobs: int | None, progress: bool, trust: str | None = None
+) -> tuple["Database", "AllEnqueued"]:
     """Store jobs without doing them.
 
     Args:
-        request: The sweep that is asked for.
+        requests: The sweeps that are asked for.
         db: The database, which is made if need be.
+        jobs: The number of workers that train a study's models.
+        progress: Whether to show a study's progress.
         trust: The digest of stored code that may be loaded.
     """
-    from limesweep.running.enqueue import enqueue
+    from limesweep.running.enqueue_all import enqueue_all
     from limesweep.store.db.migrate import open_database
 
-    with closing(open_database(db, create=True)) as database, closing(LocalWorker()) as worker:
-        return enqueue(database, request, worker, trust)
+    with open_workers(jobs, warm=None) as workers, closing(open_database(db, create=True)) as database:
+        return database, enqueue_all(database, requests, workers, trust, progress)
 
 
-def _finished(database: "Database", enqueued: "Enqueued") -> "Sweep[pd.DataFrame]":
+def _sweep_of(database: "Database", enqueued: "AllEnqueued") -> "Sweep[pd.DataFrame]":
     """The sweep, which needs no `trust` for the code that the user has just handed over."""
     from limesweep.api.sweep import Sweep, as_frame
     from limesweep.running.trust import Permission
 
-    return Sweep(
-        database, enqueued.sweep.name, as_frame, Permission().widened(enqueued.problem), enqueued.digest
-    )
+    [assignment] = enqueued.assignments
+    return Sweep(database, enqueued.name, as_frame, Permission().widened(assignment.problem), enqueued.digest)
+
+
+def _study_of(database: "Database", enqueued: "AllEnqueued") -> "Study[pd.DataFrame]":
+    """The study, whose sweeps need no `trust` in this process."""
+    from limesweep.api.study import Study
+    from limesweep.api.sweep import as_frame
+    from limesweep.running.study_trust import remember_handing_over
+
+    for sweep, permission, _ in enqueued.assignments:
+        remember_handing_over(sweep, permission)
+    return Study(database, enqueued.name, as_frame, enqueued.digest)

@@ -1,12 +1,14 @@
 """A study, as Python users and the commands ask about it."""
 
 from collections.abc import Callable
-from typing import Generic
+from typing import Any, Generic
 
 from limesweep.api.sweep import Frame, Strings, Sweep
 from limesweep.report.answer import Answer
+from limesweep.settings import FAST_ENGINE, EngineName
 from limesweep.store.db.connection import Database
-from limesweep.store.sweeps import StoredSweep, study_sweeps
+from limesweep.store.queue.leases import retry_failed
+from limesweep.store.sweeps import StoredSweep, delete_study, study_sweeps
 
 
 class Study(Generic[Frame]):
@@ -16,17 +18,67 @@ class Study(Generic[Frame]):
         database: The database that holds them.
         name: The study's name.
         to_frame: Makes what the methods return of an answer that is a table.
+        digest: What `trust` must be elsewhere, if `run_spec` gave this study and it has pickles or functions.
     """
 
-    def __init__(self, database: Database, name: str, to_frame: Callable[[Answer], Frame]) -> None:
+    def __init__(
+        self, database: Database, name: str, to_frame: Callable[[Answer], Frame], digest: str | None = None
+    ) -> None:
         self.name = name
+        self.digest = digest
         self._database = database
         self._to_frame = to_frame
 
     @property
     def sweeps(self) -> list[Sweep[Frame]]:
-        """Its sweeps, the oldest first."""
-        return [Sweep(self._database, sweep.name, self._to_frame) for sweep in self._stored()]
+        """Its sweeps, by data, model and model seed."""
+        from limesweep.running.study_trust import handed_over
+
+        return [
+            Sweep(self._database, each.name, self._to_frame, handed_over(each)) for each in self._stored()
+        ]
+
+    def status(self) -> dict[str, Any]:
+        """Count the jobs of all its sweeps that are `pending`, `running`, `done` and `failed`."""
+        from limesweep.report.answers.status import study_status_answer
+
+        return study_status_answer(self._database, self.name).table.records()[0]
+
+    def work(
+        self,
+        *,
+        jobs: int | None = None,
+        engine: EngineName = FAST_ENGINE,
+        scheduler: str | None = None,
+        progress: bool = True,
+        trust: str | None = None,
+    ) -> None:
+        """Do the jobs that its sweeps have left, and store their what-ifs. A sweep that fails stops no other.
+
+        Args:
+            jobs: The number of worker processes. By default, all cores.
+            engine: "fast", or "lime" to have stock lime compute its own explanations.
+            scheduler: The address of a Dask cluster that does the jobs.
+            progress: Whether to show a progress bar.
+            trust: The digest of the stored pickles and functions. What this process enqueued needs none.
+        """
+        from limesweep.api.working import work_on_many
+
+        options: dict[str, Any] = {
+            "jobs": jobs,
+            "engine": engine,
+            "scheduler": scheduler,
+            "progress": progress,
+        }
+        work_on_many(self._database, self.name, self._stored, trust, **options)
+
+    def retry(self) -> int:
+        """Requeue the failed jobs of all its sweeps, and say how many. `work` then runs them."""
+        return sum(self._database.write(retry_failed, sweep.id) for sweep in self._stored())
+
+    def delete(self) -> None:
+        """Remove all its sweeps, with their results, data and models."""
+        self._database.write(delete_study, self.name)
 
     def agreement(self, k: int | None = None, where: Strings = ()) -> Frame:
         """Measure how far each two settings of each sweep agree, between different seeds.

@@ -440,14 +440,15 @@ class Sweep(Generic[Frame]):
             trust: The digest of a stored pickle or function that may be loaded.
         """
         from limesweep.api.workers import start_workers
+        from limesweep.api.working import work_and_measure
 
-        sweep, permission = self._stored(), self._permission(trust)
+        sweep = self._stored()
         with start_workers(jobs, engine, scheduler) as workers:
-            from limesweep.measurements.what_ifs.storing import measure_after_work
-            from limesweep.running.work import work
+            from limesweep.running.readiness import Assignment
 
-            problem = work(self._database, sweep, permission, workers, engine, progress=progress)
-            measure_after_work(self._database, sweep, permission, workers, problem)
+            assignments = [Assignment(sweep, self._permission(trust))]
+            if failed := work_and_measure(self._opened, assignments, workers, engine, self.name, progress):
+                raise failed[self.name]
 
     def verify(self, n: int = 50, *, jobs: int | None = None, trust: str | None = None) -> "Verification":
         """Compute stored explanations again, lime's by stock lime, and compare.
@@ -478,7 +479,12 @@ class Sweep(Generic[Frame]):
         return StabilityReport(self._database, self.name, k, where=_listed(where), **question)
 
     def _permission(self, trust: str | None) -> Permission:
-        return replace(self._vouched, trust=trust)
+        if trust is None:
+            return self._vouched
+        from limesweep.running.study_trust import trusted_digests
+
+        trusted = trusted_digests(self._opened, [self._stored()], trust)
+        return replace(self._vouched, trust=trusted.get(self.name, trust))
 
     @property
     def _database(self) -> Database:

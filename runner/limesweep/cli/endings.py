@@ -3,6 +3,7 @@
 import errno
 import re
 import warnings
+from functools import partial
 from typing import Any
 
 import click
@@ -36,7 +37,7 @@ class HandlingGroup(click.Group):
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("default", LimesweepWarning)
-                warnings.showwarning = _show_warning
+                warnings.showwarning = partial(_show_warning, set())
                 return super().invoke(ctx)
         except click.UsageError as error:
             error.message = _without_passwords(error.message)  # type: ignore[misc]
@@ -78,5 +79,8 @@ def _without_passwords(message: str) -> str:
     return _PASSWORD.sub(r"\1\2***", message)
 
 
-def _show_warning(message: Warning | str, *_where: Any, **_options: Any) -> None:
-    say(f"Warning: {message}")
+def _show_warning(shown: set[str], message: Warning | str, *_where: Any, **_options: Any) -> None:
+    """Python forgets what it has shown whenever a library changes a filter, and a study repeats itself."""
+    if str(message) not in shown:
+        shown.add(str(message))
+        say(f"Warning: {message}")

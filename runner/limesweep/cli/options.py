@@ -26,6 +26,7 @@ db = click.option(
     help="A SQLite file or a Postgres URL. [default: LIMESWEEP_DB, else ./limesweep.db]",
 )
 sweep = click.argument("name", metavar="[SWEEP]", required=False)
+sweep_or_study = click.argument("name", metavar="[SWEEP_OR_STUDY]", required=False)
 sweep_option = click.option("--sweep", "name", metavar="SWEEP", help="Needed if the database holds several.")
 spec = click.argument("spec", type=click.Path(path_type=Path))
 output_format = click.option(

@@ -168,6 +168,11 @@ class EncodedData:
         self._candidates = replace(table, features=pd.DataFrame())  # they are encoded, and may be large
 
     @property
+    def n_values(self) -> int:
+        """About how many numbers it holds."""
+        return int(self.train.size + self._rows.size)
+
+    @property
     def rows_have_gaps(self) -> bool:
         """Whether any row that could be explained, or any of the background, lacks a number."""
         return any(np.isnan(rows).any() for rows in (self._rows, self._background) if rows is not None)

@@ -7,13 +7,13 @@ from dataclasses import replace
 from limesweep.errors import warn
 from limesweep.methods import method_named, method_of, shared_by
 from limesweep.methods.comparing import Mismatch
-from limesweep.methods.protocol import Oracle
-from limesweep.problem.parts import MethodPart
 from limesweep.problem.problem import Problem
-from limesweep.records import Batch, Outcome, Predict
+from limesweep.records import Batch, Explanations, Outcome
 from limesweep.settings import Setting
 
 _CHECK_ALL_UP_TO = 32
+
+Mismatches = list[dict[int, Mismatch]]  # for each of a batch's settings, by position
 
 
 def settings_for_oracle(
@@ -21,16 +21,16 @@ def settings_for_oracle(
     settings: Iterable[Setting],
     seed: int,
     explain: Callable[[Batch], Outcome | None],
-    predict: Predict,
+    audit: Callable[[Batch, list[Explanations]], Mismatches],
 ) -> set[Setting]:
     """The settings whose first rows the fast engine gets otherwise than their oracle. Each gets a warning.
 
     Args:
-        problem: Has the rows and the oracles.
+        problem: Has the rows.
         settings: The settings to try. Those of a method with no oracle pass.
         seed: The seed to try them under.
         explain: Computes a batch with the fast engine. It returns None if no engine could compute it.
-        predict: The model itself, for the oracles.
+        audit: Has the oracle judge a batch's explanations.
     """
 
     def mismatches_among(tried: list[Setting]) -> dict[Setting, Mismatch]:
@@ -38,7 +38,9 @@ def settings_for_oracle(
         for stream in _streams(tried):
             batch = Batch(stream, seed, problem.rows.first_positions())
             if outcome := explain(batch):
-                found |= _first_mismatches(problem, batch, outcome, predict)
+                for setting, by_position in zip(stream, audit(batch, outcome.explanations), strict=True):
+                    if by_position:
+                        found[setting] = by_position[min(by_position)]
         return found
 
     # An oracle judges whole lists, so settings that differ only in their direction are tried as one.
@@ -67,16 +69,3 @@ def _streams(settings: list[Setting]) -> list[tuple[Setting, ...]]:
     for setting in settings:
         streams[shared_by(setting)].append(setting)
     return [tuple(stream) for stream in streams.values()]
-
-
-def _first_mismatches(
-    problem: Problem, batch: Batch, outcome: Outcome, predict: Predict
-) -> dict[Setting, Mismatch]:
-    oracle: Oracle = problem.part(MethodPart(batch.settings[0].method, is_oracle=True))
-    float32 = problem.prepared.fingerprint.float32
-    audited = oracle.audit(batch, problem.rows, predict, outcome.explanations, float32)
-    return {
-        setting: by_position[min(by_position)]
-        for setting, by_position in zip(batch.settings, audited, strict=True)
-        if by_position
-    }

@@ -66,10 +66,14 @@ class Evaluator:
             # The two engines may stand on either side of a tie, which only a whole list can show.
             batch = replace(batch, settings=(replace(setting, direction="any"),))
             [stored] = self.explain(batch).explanations
-        oracle: Oracle = self._part(MethodPart(setting.method, is_oracle=True))
-        rows, float32 = self._part(Data.ROWS), self.predictor.fingerprint.float32
-        [mismatches] = oracle.audit(batch, rows, self.predictor.own_predict, [stored], float32)
+        [mismatches] = self.audit(batch, [stored])
         return mismatches.get(batch.positions.start)
+
+    def audit(self, batch: Batch, explanations: list[Explanations]) -> list[dict[int, Mismatch]]:
+        """How the `explanations` under each setting of `batch` differ from their oracle's, by position."""
+        oracle: Oracle = self._part(MethodPart(batch.settings[0].method, is_oracle=True))
+        rows, float32 = self._part(Data.ROWS), self.predictor.fingerprint.float32
+        return oracle.audit(batch, rows, self.predictor.own_predict, explanations, float32)
 
     @property
     def kernel(self) -> Predict | None:

@@ -160,7 +160,7 @@ class Experiment(Section):
         in_use: The setting in production.
     """
 
-    name: Annotated[str, Field(max_length=200), AfterValidator(_printable)]
+    name: Annotated[str, Field(max_length=limits.MAX_NAME_LENGTH), AfterValidator(_printable)]
     model: ModelSpec = Field(default_factory=ModelSpec)
     grid: Annotated[list[GridSpec], Field(min_length=1), BeforeValidator(as_list)] = Field(
         default_factory=lambda: [GridSpec()]
@@ -209,8 +209,13 @@ _SECTIONS: dict[str, type[Section]] = {
 }
 
 
-def load_spec(path: Path) -> Spec:
-    """Read and check the TOML file at `path`. Its name is the sweep's, unless it gives another."""
+def layout() -> dict[str, list[str]]:
+    """The keys of each section of a spec."""
+    return {name: list(section.model_fields) for name, section in _SECTIONS.items()}
+
+
+def read_keys(path: Path) -> dict[str, Any]:
+    """The keys of the TOML file at `path`. Its own name is the `name`, unless it gives another."""
     try:
         keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -219,7 +224,7 @@ def load_spec(path: Path) -> Spec:
         raise InputError(f"{path} is not UTF-8 text. A spec is a TOML file: save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-    return validated(Spec, {"name": path.stem} | keys)
+    return {"name": path.stem} | keys
 
 
 def validated(kind: type[AnyExperiment], keys: dict[str, Any]) -> AnyExperiment:
@@ -227,8 +232,7 @@ def validated(kind: type[AnyExperiment], keys: dict[str, Any]) -> AnyExperiment:
     try:
         experiment = kind.model_validate(keys)
     except ValidationError as error:
-        layout = {name: list(section.model_fields) for name, section in _SECTIONS.items()}
-        raise InputError(complaint(error, layout)) from None
+        raise InputError(complaint(error, layout())) from None
     _check_seeds(experiment)
     return experiment
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from limesweep.data.dataset import Dataset, text_of
 from limesweep.errors import InputError
+from limesweep.membership import Membership
 from limesweep.methods import METHODS, Functions, method_of
-from limesweep.problem.experiment import Experiment, Spec, load_spec, validated
+from limesweep.problem.experiment import Experiment, Spec, validated
 from limesweep.problem.functions import Function, find_functions, with_names
 from limesweep.problem.plan import check_plan_suits, plan_for_model, plan_jobs
 from limesweep.settings import Setting
@@ -20,6 +21,7 @@ if TYPE_CHECKING:  # pandas is imported only once the spec is known to be good
     from limesweep.data.encode import EncodedData
     from limesweep.models.model import Model, ProbeScreen
     from limesweep.models.score import Score
+    from limesweep.models.train import Fitter, Recipe
     from limesweep.problem.prepared import PreparedModel
     from limesweep.problem.problem import Problem
     from limesweep.problem.rows import PredictRows
@@ -31,18 +33,18 @@ class SweepRequest:
     Args:
         experiment: The spec, or the call from Python.
         data: The training rows, and the rows to choose from.
-        make_model: Trains or wraps the model, given the data and perhaps a way to try probes in a worker.
+        make_model: Trains or wraps the model, given the data and perhaps ways to use a worker.
         functions: The users' own methods that the experiment names.
-        recipe: How the model is trained, as JSON, if limesweep trains it.
+        recipe: How the model is trained, if limesweep trains it.
     """
 
     def __init__(
         self,
         experiment: Experiment,
         data: "EncodedData",
-        make_model: Callable[[Dataset, "ProbeScreen | None"], "Model"],
+        make_model: Callable[[Dataset, "ProbeScreen | None", "Fitter | None"], "Model"],
         functions: Functions,
-        recipe: str | None = None,
+        recipe: "Recipe | None" = None,
     ) -> None:
         self.name = experiment.name
         self.spec_json = json.dumps(experiment.model_dump(exclude_none=True), default=str)
@@ -54,7 +56,8 @@ class SweepRequest:
         if self.dataset.groups:
             _check_take_groups(self.settings)
         self.label = None if experiment.model.label is None else text_of(experiment.model.label)
-        self.recipe, self.functions = recipe, functions
+        self.recipe, self.functions = recipe.to_json() if recipe else None, functions
+        self._recipe = recipe
         self._data = data
         self._make_model = make_model
 
@@ -70,9 +73,19 @@ class SweepRequest:
         """The same data and category codes, with the rows of these `row_ids` to explain."""
         return self._data.select(row_ids)
 
-    def build_model(self, screen: "ProbeScreen | None" = None) -> "Model":
-        """Train or load the model, and check it on probes, which `screen` first tries in a worker."""
-        model = self._make_model(self.dataset, screen)
+    def check_recipe(self) -> None:
+        """Refuse what can be seen to be wrong with a model to be trained, without training it."""
+        if self._recipe:
+            self._recipe.check(self.label)
+
+    def build_model(self, screen: "ProbeScreen | None" = None, fitter: "Fitter | None" = None) -> "Model":
+        """Train or load the model, and check it on probes.
+
+        Args:
+            screen: Tries the probes in a worker first.
+            fitter: Fits an estimator in a worker.
+        """
+        model = self._make_model(self.dataset, screen, fitter)
         self.adopt(model)
         return model
 
@@ -119,16 +132,10 @@ def _check_take_groups(settings: Sequence[Setting]) -> None:
         )
 
 
-def request_from_spec(path: Path) -> SweepRequest:
-    """Read and check the spec at `path`, and its data."""
-    spec = load_spec(path)
+def check_has_target(spec: Spec) -> None:
+    """Refuse a `spec` whose model is to be trained without a target."""
     if spec.model.trained_here and spec.data.path is not None and spec.data.target is None:
         raise InputError("data.target is needed to train a model. Or give model.path or model.function.")
-    folder = path.absolute().parent
-    functions = find_functions(spec.methods, folder, {})
-    if spec.model.trained_here:
-        return _trained_request(spec, folder, functions)
-    return _ready_request(spec, folder, functions)
 
 
 def request_from_objects(
@@ -185,25 +192,36 @@ def request_from_objects(
     return _request_for(model, experiment, data, functions)
 
 
-def _trained_request(spec: Spec, folder: Path, functions: Functions) -> SweepRequest:
-    from limesweep.data.files.loading import encode_files
+def trained_request(
+    spec: Spec, data: "EncodedData", folder: Path, functions: Functions, model_seed: int | None
+) -> SweepRequest:
+    """The request of a spec whose model limesweep trains.
+
+    Args:
+        spec: The spec.
+        data: Its data.
+        folder: Its folder.
+        functions: The users' own methods that it names.
+        model_seed: The seed with which to train, if a study gives one.
+    """
     from limesweep.models.train import Recipe
 
-    data = encode_files(spec.data, folder, for_training=True)
     assert data.target is not None
-    recipe = Recipe(spec.model, data.target, folder)
-    request = SweepRequest(
-        spec,
-        data,
-        lambda dataset, _screen: recipe.train(dataset, data.rows_have_gaps),
-        functions,
-        recipe.to_json(),
-    )
+    recipe = Recipe(spec.model, data.target, folder, model_seed)
+
+    membership = Membership.of(spec.name)
+    place = f"{membership.without_seed}: " if membership else ""
+
+    def trained(dataset: Dataset, screen: "ProbeScreen | None", fitter: "Fitter | None") -> "Model":
+        return recipe.train(dataset, data.rows_have_gaps, screen, fitter, place)
+
+    request = SweepRequest(spec, data, trained, functions, recipe)
     check_plan_suits(request.plan, recipe.task)
     return request
 
 
-def _ready_request(spec: Spec, folder: Path, functions: Functions) -> SweepRequest:
+def ready_request(spec: Spec, folder: Path, functions: Functions) -> SweepRequest:
+    """The request of a `spec` in `folder` that names a fitted model, and these users' `functions`."""
     from limesweep.data.files.loading import encode_files
     from limesweep.models.description import ModelDescription
     from limesweep.models.user_code import SpecFunction
@@ -225,7 +243,7 @@ def _request_for(
     """The request for a `model` that is fitted already."""
     from limesweep.models.wrap import wrap_model
 
-    def wrapped(dataset: Dataset, screen: "ProbeScreen | None") -> "Model":
+    def wrapped(dataset: Dataset, screen: "ProbeScreen | None", _fitter: "Fitter | None") -> "Model":
         return wrap_model(model, dataset, data, experiment.model.task, screen)
 
     return SweepRequest(experiment, data, wrapped, functions)

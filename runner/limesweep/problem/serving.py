@@ -53,7 +53,7 @@ class ServedModel:
         evaluator = problem.in_this_process
         predictor = evaluator.predictor
         with muted():
-            differs = settings_for_oracle(problem, [setting], seed, evaluator.explain, predictor.own_predict)
+            differs = settings_for_oracle(problem, [setting], seed, evaluator.explain, evaluator.audit)
             uses_kernel = not differs and evaluator.kernel is not None
         method = problem.part(MethodPart.that_explains(setting, ORACLE_ENGINE if differs else FAST_ENGINE))
         weighs_own_value = method_of(setting).weighs_own_value

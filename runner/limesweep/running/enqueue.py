@@ -10,6 +10,7 @@ import numpy as np
 from limesweep.data.dataset import Dataset
 from limesweep.data.own_values import own_conditions
 from limesweep.methods import method_of
+from limesweep.models.train import Fitter
 from limesweep.problem.functions import store_function
 from limesweep.problem.prepared import PreparedModel
 from limesweep.problem.problem import Problem
@@ -20,7 +21,7 @@ from limesweep.running.provenance import library_versions
 from limesweep.running.recognition import first_result_blobs
 from limesweep.running.resume import continued_problem
 from limesweep.running.screening import RowScreen, WorkerScreen, prepare
-from limesweep.running.trust import StoredCode, remember_training, was_trained_here
+from limesweep.running.trust import Permission, StoredCode, remember_training, was_trained_here
 from limesweep.running.workers.protocol import Worker
 from limesweep.settings import Setting
 from limesweep.store import sweeps
@@ -47,7 +48,9 @@ class Enqueued:
     digest: str | None
 
 
-def enqueue(database: Database, request: SweepRequest, worker: Worker, trust: str | None = None) -> Enqueued:
+def enqueue(
+    database: Database, request: SweepRequest, worker: Worker, trust: str | None, fitter: Fitter | None = None
+) -> Enqueued:
     """Store a request as a new sweep, or add its new jobs to the sweep of its name.
 
     Args:
@@ -55,20 +58,39 @@ def enqueue(database: Database, request: SweepRequest, worker: Worker, trust: st
         request: What the user asks for.
         worker: Calls the model and the users' methods.
         trust: The digest that the user gave with `--trust`.
+        fitter: Fits a new sweep's estimator, if this process is not to.
     """
     while True:
         sweep = database.read(sweeps.find_sweep, request.name)
         if sweep:
             enqueued = _extend_sweep(database, sweep, request, worker, trust)
         else:
-            enqueued = _start_sweep(database, request, worker)
+            enqueued = _start_sweep(database, request, worker, fitter)
         if enqueued:
             return enqueued
         # Another command enqueued under this name meanwhile, so compare with what it stored.
 
 
-def _start_sweep(database: Database, request: SweepRequest, worker: Worker) -> Enqueued | None:
-    prepared = PreparedModel.of(request.build_model(WorkerScreen(worker)), request.dataset)
+def lasting_permission(
+    database: Database, sweep: StoredSweep, problem: Problem, trust: str | None
+) -> Permission:
+    """Grounds for loading a sweep later. They hold its model only if the stored one is not known to be that.
+
+    Args:
+        database: Holds the sweep.
+        sweep: A sweep that has just been enqueued.
+        problem: The model and the functions that the user handed over for it.
+        trust: The digest that enqueuing it gave, or else the user.
+    """
+    digest = _extended_digest(read_code(database, sweep), {}, problem, trust)
+    return Permission(None if digest else problem.model, digest, problem.functions)
+
+
+def _start_sweep(
+    database: Database, request: SweepRequest, worker: Worker, fitter: Fitter | None
+) -> Enqueued | None:
+    built = request.build_model(WorkerScreen(worker), fitter)
+    prepared = PreparedModel.of(built, request.dataset)
     predict = RowScreen(prepared, worker).predict
     problem = request.new_problem(prepared, predict)
     problem = prepare(problem, request.settings, worker)
@@ -125,7 +147,7 @@ def _extended_digest(
 
 
 def _is_harmless_or_own(stored: StoredModel, problem: Problem) -> bool:
-    return not stored.runs_code or was_trained_here(stored) or stored == problem.model.stored()
+    return not stored.runs_code or was_trained_here(stored.digest) or stored == problem.model.stored()
 
 
 def _additions(

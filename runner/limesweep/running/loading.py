@@ -94,12 +94,17 @@ def read_data(database: Database, sweep: StoredSweep) -> tuple[Dataset, ModelFin
 
 def read_code(database: Database, sweep: StoredSweep) -> StoredCode:
     """The model and the functions of `sweep` as `database` holds them. Nothing is run."""
+    return StoredCode(database.read(sweeps.read_model, sweep), read_functions(database, sweep))
+
+
+def read_functions(database: Database, sweep: StoredSweep) -> dict[str, StoredModel]:
+    """The users' own methods of `sweep` as `database` holds them, by name."""
     functions = {}
     for blob, content in database.read(sweeps.read_prefixed_blobs, sweep.id, _FUNCTION_BLOB).items():
         name = blob.removeprefix(_FUNCTION_BLOB)
         kind, _, payload = content.partition(b" ")
         functions[name] = StoredModel("function" if kind == b"function" else "pickle", payload, name)
-    return StoredCode(database.read(sweeps.read_model, sweep), functions)
+    return functions
 
 
 def function_blobs(functions: Iterable[StoredModel]) -> dict[str, bytes]:

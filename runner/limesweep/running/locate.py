@@ -8,6 +8,7 @@ from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.errors import InputError
 from limesweep.running.loading import load_problem
+from limesweep.running.readiness import Assignment
 from limesweep.running.recognition import recognise
 from limesweep.running.trust import Permission
 from limesweep.running.versions import update_versions
@@ -56,7 +57,9 @@ def locate(
     update_versions(database, sweep, problem, workers[0])
     measured: dict[int, Stability] = {}
     while True:
-        work(database, sweep, permission, workers, engine, progress=progress, problem=problem)
+        assignments = [Assignment(sweep, permission, problem)]
+        if failed := work(database, assignments, workers, engine, title=sweep.name, progress=progress):
+            raise failed[sweep.name]
         sweep = database.read(sweeps.reread, sweep)
         grid = database.read(sweeps.read_settings, sweep.id, grid_only=True)
         new = [key for key in grid if key not in measured or not measured[key].complete]

@@ -39,6 +39,7 @@ class _Meter:
         self.started = time.monotonic()
         self.first_time = self.next_line = self.started + quiet_seconds
         self.done_at_start: int | None = None
+        self.has_moved = False
         self.bar: Any = None
 
     def show(self, done: int, failed: int, total: int) -> None:
@@ -74,6 +75,10 @@ class _Meter:
         if self.done_at_start is None:
             self.done_at_start = done
         left = total - done - failed
+        if (
+            left and done > self.done_at_start and not self.has_moved
+        ):  # the workers' start says nothing either
+            self.started, self.done_at_start, self.has_moved = time.monotonic(), done, True
         parts = [f"{done:,}/{total:,} {self.noun}"]
         if failed:
             parts.append(f"{failed:,} failed")

@@ -38,10 +38,7 @@ def continued_problem(
     Returns:
         The problem, and the names of the methods whose stored results it reproduces.
     """
-    if request.plan.seeding != sweep.seeding:
-        raise differs(sweep, f"another seeding: {sweep.seeding}, not {request.plan.seeding}")
-    stored, fingerprint = read_data(database, sweep)
-    dataset = _joined_rows(sweep, stored, request)
+    dataset, fingerprint = continued_dataset(database, sweep, request)
     model, is_stored = _same_model(database, sweep, request, fingerprint, worker, trust)
     _check_same_question(database, sweep, request, model)
     prepared = PreparedModel.of(model, dataset, fingerprint)
@@ -53,6 +50,25 @@ def continued_problem(
     recognised = recognise(database, sweep, problem, worker, methods)
     update_versions(database, sweep, problem, worker)
     return problem, recognised
+
+
+def continued_dataset(
+    database: Database, sweep: StoredSweep, request: SweepRequest
+) -> tuple[Dataset, ModelFingerprint]:
+    """A sweep's data with a request's rows added, and its model's fingerprint. It loads no model.
+
+    Args:
+        database: Holds the sweep.
+        sweep: The sweep of the request's name.
+        request: What the user asks for now. Other data, another seeding or another recipe is refused.
+    """
+    if request.plan.seeding != sweep.seeding:
+        raise differs(sweep, f"another seeding: {sweep.seeding}, not {request.plan.seeding}")
+    stored, fingerprint = read_data(database, sweep)
+    dataset = _joined_rows(sweep, stored, request)
+    if request.recipe and sweep.model_recipe and request.recipe != sweep.model_recipe:
+        raise differs(sweep, f"another model: {sweep.model_recipe}, not {request.recipe}")
+    return dataset, fingerprint
 
 
 def _check_same_question(database: Database, sweep: StoredSweep, request: SweepRequest, model: Model) -> None:
@@ -144,10 +160,8 @@ def _same_model(
     """
     obstacle: InputError | None = None
     if request.recipe and sweep.model_recipe:
-        if request.recipe != sweep.model_recipe:
-            raise differs(sweep, f"another model: {sweep.model_recipe}, not {request.recipe}")
         code = read_code(database, sweep)
-        obstacle = None if was_trained_here(code.model) else code.refusal(sweep, trust)
+        obstacle = None if was_trained_here(code.model.digest) else code.refusal(sweep, trust)
         if obstacle is None:
             try:
                 return load_stored_model(sweep, code.model, request.dataset), True

@@ -15,7 +15,7 @@ from limesweep.problem.parts import Key, Part
 from limesweep.problem.predictor import ModelError, Predictor
 from limesweep.problem.prepared import PreparedModel
 from limesweep.problem.problem import Problem
-from limesweep.records import CrashScore, Floats, Predict
+from limesweep.records import CrashScore, Floats
 from limesweep.running.workers.protocol import Result, Worker, WorkerDiedError
 from limesweep.settings import Setting
 from limesweep.store.queue.leases import MAX_ATTEMPTS
@@ -55,11 +55,6 @@ def prepare(problem: Problem, settings: Iterable[Setting], worker: Worker) -> Pr
         worker: Calls the model, if that is needed and it might crash.
     """
     return problem.with_settings(settings, RowScreen(problem.prepared, worker).predict)
-
-
-def own_predict(prepared: PreparedModel, worker: Worker) -> Predict:
-    """The `prepared` model itself, which is called in the `worker` if it might crash."""
-    return partial(despite_deaths, safe_place(prepared.model, worker).call, prepared, Predictor.predict)
 
 
 def safe_place(model: Model, worker: Worker) -> Worker:

@@ -55,14 +55,11 @@ class StoredCode:
     @property
     def digest(self) -> str:
         """What `--trust` must give for all of it."""
-        if not self.functions:
-            return self.model.digest
-        digests = [self.model.digest, *sorted(function.digest for function in self.functions.values())]
-        return hashlib.sha256("".join(digests).encode()).hexdigest()
+        return joint_digest(self.model.digest, self.functions.values())
 
     def has_digest(self, trust: str | None) -> bool:
         """Whether `trust` is the digest of all of it."""
-        return _tidied(trust) == self.digest
+        return tidied(trust) == self.digest
 
     def refusal(
         self, sweep: StoredSweep, trust: str | None, model: bool = True, methods: Collection[str] = ()
@@ -75,7 +72,7 @@ class StoredCode:
             model: Whether the model is to be loaded.
             methods: The names of the functions that are to be loaded.
         """
-        given = _tidied(trust)
+        given = tidied(trust)
         if self.has_digest(trust):
             return None
         if model and self.model.runs_code and given != self.model.digest:
@@ -92,7 +89,16 @@ class StoredCode:
         return InputError(f"{message} If `run` or `enqueue` gave you this digest, add --trust {self.digest}")
 
 
-def _tidied(trust: str | None) -> str:
+def joint_digest(model_digest: str, functions: Collection[StoredModel]) -> str:
+    """The digest of the model that has `model_digest`, together with users' `functions`."""
+    if not functions:
+        return model_digest
+    digests = [model_digest, *sorted(function.digest for function in functions)]
+    return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+def tidied(trust: str | None) -> str:
+    """The digest `trust` as it is compared, however it was pasted."""
     return (trust or "").strip().lower()
 
 
@@ -100,20 +106,20 @@ def remember_training(model: StoredModel) -> None:
     """Note, outside the database, that this user trained `model`, so that `run` can resume with it."""
     if model.runs_code:
         with suppress(OSError, RuntimeError):  # with no note, `run` trains the model again
-            _note(model).parent.mkdir(parents=True, exist_ok=True)
-            _note(model).touch()
+            _note(model.digest).parent.mkdir(parents=True, exist_ok=True)
+            _note(model.digest).touch()
 
 
-def was_trained_here(model: StoredModel) -> bool:
-    """Whether `remember_training` has noted `model` for this user."""
+def was_trained_here(digest: str) -> bool:
+    """Whether `remember_training` has noted the model with this `digest` for this user."""
     try:
-        return _note(model).exists()
+        return digest.isalnum() and _note(digest).exists()
     except (OSError, RuntimeError):
         return False
 
 
-def _note(model: StoredModel) -> Path:
+def _note(digest: str) -> Path:
     folder = platformdirs.user_state_path("limesweep")
     if not folder.is_absolute():
         raise RuntimeError("this user has no home")
-    return folder / "trained" / model.digest
+    return folder / "trained" / digest

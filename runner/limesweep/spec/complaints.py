@@ -29,6 +29,7 @@ _LIME_ARGUMENTS = {
     "feature_names": "Features take their names from the file's header (in Python, feature_names=)",
     "predict_fn": "A function is model.function (in Python, the first argument)",
 }
+_STUDY_KEYS = ("data.name", "model.name", "model.seeds")
 _SPEC_KEY = re.compile(
     r"\b(?:data|model|repeat|grid)\.(?P<key>\w+)\b(?: \(in Python, (?P<keyword>\w+)=\))?(?P<ending>:| =|\()?"
 )
@@ -63,15 +64,23 @@ def _with_keywords(message: str, keywords: Collection[str]) -> str:
     return _SPEC_KEY.sub(keyword, message)
 
 
-def complaint(error: ValidationError, layout: Layout) -> str:
-    """One sentence on the likeliest cause of `error`. `layout` has the keys that may have been meant."""
+def complaint(error: ValidationError, layout: Layout, within: str = "") -> str:
+    """One sentence on the likeliest cause of an error.
+
+    Args:
+        error: What pydantic found.
+        layout: The keys that may have been meant.
+        within: The section that was checked, if not the whole spec.
+    """
     # A misspelt key also counts as a missing one, and the spelling is the cause.
     problem: Any = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-    location = [part for part in problem["loc"] if isinstance(part, str)]
+    location = [part for part in (within, *problem["loc"]) if part and isinstance(part, str)]
     key = ".".join(location)
     subject = f"[{key}]" if key in layout else key
     given = f"{problem['input']!r:.80}"
     match problem["type"]:
+        case "extra_forbidden" if key in _STUDY_KEYS:
+            return f"{key} is only for a study. To make this spec one, write [[{location[0]}]]."
         case "extra_forbidden" if location[-1] in _LIME_ARGUMENTS:
             return f"Unknown key {key!r}. {_LIME_ARGUMENTS[location[-1]]}."
         case "extra_forbidden":

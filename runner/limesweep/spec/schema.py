@@ -156,6 +156,7 @@ class ModelSpec(Section):
         function: A function that predicts, as "module:function".
         task: Classification or regression, where the model doesn't say.
         label: The class to explain.
+        standardize: Whether the estimator gets the numbers scaled to mean 0 and variance 1.
     """
 
     estimator: Annotated[
@@ -170,6 +171,7 @@ class ModelSpec(Section):
     ] = None
     task: Task | None = None
     label: Annotated[str | bool | int | float | None, expecting("one class")] = None
+    standardize: bool | None = None
 
     @property
     def trained_here(self) -> bool:
@@ -181,4 +183,6 @@ class ModelSpec(Section):
         self.at_most_one_of("estimator", "path", "function")
         if self.params and not self.trained_here:
             raise ValueError("has params, which are only for a model that is trained here")
+        if self.standardize and not self.trained_here:
+            raise ValueError("has standardize, which is only for a model that is trained here")
         return self

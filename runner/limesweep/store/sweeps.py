@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from limesweep.errors import InputError, LimesweepError
+from limesweep.membership import Membership
 from limesweep.methods import method_named, setting_from_columns
 from limesweep.records import Prediction, StoredModel
 from limesweep.settings import Seeding, Setting, Task
@@ -134,8 +135,9 @@ def find_sweep(connection: sa.Connection, name: str) -> StoredSweep | None:
 
 
 def find_study(connection: sa.Connection, name: str) -> list[StoredSweep]:
-    """The sweeps of the study called `name`, the oldest first. There are none if it doesn't exist."""
-    return all_sweeps(connection, _holds(t.sweeps.c.study, name))
+    """The sweeps of the study called `name`, by data, model and seed. It has none if it doesn't exist."""
+    members = all_sweeps(connection, _holds(t.sweeps.c.study, name))
+    return sorted(members, key=lambda sweep: (sweep.data, sweep.model, sweep.model_seed or 0, sweep.name))
 
 
 def _holds(column: sa.Column[str], name: str) -> sa.ColumnElement[bool]:
@@ -176,12 +178,22 @@ def choose_study(connection: sa.Connection, name: str | None) -> str | None:
 
 
 def study_sweeps(connection: sa.Connection, name: str) -> list[StoredSweep]:
-    """The sweeps of the study called `name`, the oldest first. An InputError says if there is none."""
+    """The sweeps of the study called `name`, by data, model and seed. An InputError says if there is none."""
     if members := find_study(connection, name):
         return members
     if find_sweep(connection, name):
         raise InputError(f"{name!r} is a sweep, and not a study")
     raise _absent(f"study {name!r}", all_sweeps(connection))
+
+
+def check_name_is_free(connection: sa.Connection, name: str) -> None:
+    """Refuse a new sweep called `name` if a sweep and a study would then have the same name."""
+    if find_sweep(connection, name):
+        return
+    if find_study(connection, name):
+        raise InputError(f"{name!r} is a study in this database. Give the sweep another name")
+    if (membership := Membership.of(name)) and find_sweep(connection, membership.study):
+        raise InputError(f"{membership.study!r} is a sweep in this database. Give the study another name")
 
 
 def _absent(what: str, sweeps: list[StoredSweep]) -> InputError:
@@ -301,3 +313,9 @@ def delete_sweep(connection: sa.Connection, sweep: StoredSweep) -> None:
         if "sweep_id" in table.c:
             connection.execute(table.delete().where(table.c.sweep_id == sweep.id))
     connection.execute(t.sweeps.delete().where(t.sweeps.c.id == sweep.id))
+
+
+def delete_study(connection: sa.Connection, name: str) -> None:
+    """Delete every sweep of the study called `name`."""
+    for sweep in study_sweeps(connection, name):
+        delete_sweep(connection, sweep)

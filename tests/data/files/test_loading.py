@@ -12,8 +12,8 @@ from sklearn.model_selection import train_test_split
 from limesweep.data.dataset import Dataset
 from limesweep.data.files.loading import encode_files
 from limesweep.errors import InputError, LimesweepWarning
-from limesweep.problem.request import request_from_spec
 from limesweep.spec.schema import DataSpec
+from specs import request_from_spec
 
 CLEAN = "city,amount,y\nZürich,1234.5,a\nSão Paulo,-0.25,b\nMálaga,,a\nZürich,7,b\n"
 CELLS = [["Zürich", 1234.5], ["São Paulo", -0.25], ["Málaga", None], ["Zürich", 7.0]]

@@ -10,11 +10,11 @@ from limesweep.cli.output.formats import print_rows
 
 
 @click.command()
-@options.sweep
+@options.sweep_or_study
 @options.output_format
 @options.db
 def status(name: str | None, output_format: str, db: str | None) -> None:
-    """Count each sweep's jobs by state, with the rate and the time left.
+    """Count each sweep's jobs by state, or a study's, with the rate and the time left.
 
     \b
       limesweep status --format json

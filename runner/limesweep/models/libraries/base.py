@@ -39,6 +39,7 @@ class TrainingData(NamedTuple):
         categorical: The places of the columns that hold codes.
         has_gaps: Whether a number is missing, here or in the rows to explain.
         small: Whether threads would cost more than they save.
+        standardize: Whether to scale the numbers for an estimator that is not trees.
     """
 
     table: Floats
@@ -46,6 +47,7 @@ class TrainingData(NamedTuple):
     categorical: list[int]
     has_gaps: bool
     small: bool
+    standardize: bool = False
 
 
 class Library:
@@ -122,6 +124,9 @@ class Library:
     def from_file(self, content: bytes) -> Any:
         """Load the `content` of a user's file as a model that predicts as the one that saved it did."""
         return self.from_native(content)
+
+    def check_params(self, estimator: Any, given: Collection[str]) -> None:
+        """Refuse a new `estimator`'s bad parameters without training it. The user has set those `given`."""
 
     def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
         """Train an estimator, and return the model, which may have steps in front of it.

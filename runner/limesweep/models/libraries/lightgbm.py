@@ -69,14 +69,16 @@ class LightGBM(ScikitLearn):
 
         return lightgbm.Booster(model_str=content.decode("utf-8-sig").replace("\r\n", "\n"))
 
-    def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
-        parameters = _parameters()
-        if parameters:
+    def check_params(self, estimator: Any, given: Collection[str]) -> None:
+        if parameters := _parameters():
             refuse_unknown_params(self.title, given, parameters.union(type(estimator)().get_params()))
+
+    def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
+        self.check_params(estimator, given)
         fix_seed(estimator, given)
         if data.small:
             estimator.set_params(n_jobs=1)
-        if parameters and "verbosity" not in given:  # else LightGBM is left to warn of an unknown one
+        if _parameters() and "verbosity" not in given:  # else LightGBM is left to warn of an unknown one
             estimator.set_params(verbose=-1)
         return estimator.fit(data.table, data.answers, categorical_feature=data.categorical or "auto")
 

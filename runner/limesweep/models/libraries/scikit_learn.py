@@ -98,6 +98,13 @@ class ScikitLearn(Library):
         if "verbose" in settings:
             settings["verbose"] = 0
 
+    def check_params(self, estimator: Any, given: Collection[str]) -> None:
+        if hasattr(estimator, "_parameter_constraints"):
+            try:
+                estimator._validate_params()  # as its `fit` does first
+            except ValueError as error:
+                raise InputError(f"model.params: {error}") from None
+
     def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
         fix_seed(estimator, given)
         estimator = _with_preparation(estimator, data)
@@ -142,7 +149,7 @@ def _with_preparation(estimator: Any, data: TrainingData) -> Any:
     from sklearn.compose import ColumnTransformer
     from sklearn.impute import SimpleImputer
     from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import OneHotEncoder
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
     from sklearn.utils import get_tags
 
     steps = []
@@ -150,7 +157,10 @@ def _with_preparation(estimator: Any, data: TrainingData) -> Any:
         one_hot = OneHotEncoder(
             handle_unknown="ignore", sparse_output=False, max_categories=_MOST_ONE_HOT_COLUMNS
         )
-        steps.append(ColumnTransformer([("categories", one_hot, data.categorical)], remainder="passthrough"))
+        numbers = StandardScaler() if data.standardize else "passthrough"
+        steps.append(ColumnTransformer([("categories", one_hot, data.categorical)], remainder=numbers))
+    elif data.standardize:
+        steps.append(StandardScaler())
     takes_gaps = hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.allow_nan
     if data.has_gaps and not takes_gaps:
         steps.append(SimpleImputer(strategy="median"))

@@ -1,5 +1,6 @@
 """XGBoost's estimators and its Booster."""
 
+import copy
 import io
 import json
 import math
@@ -7,6 +8,9 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any
 
+import numpy as np
+
+from limesweep.errors import InputError
 from limesweep.models.libraries.base import Schema, TrainingData, refuse_unknown_params
 from limesweep.models.libraries.scikit_learn import ScikitLearn, fix_seed
 from limesweep.settings import Task
@@ -84,6 +88,16 @@ class XGBoost(ScikitLearn):
     def from_file(self, content: bytes) -> Any:
         booster = self.from_native(content)
         return _up_to_best(booster) if booster.attr("scikit_learn") else booster
+
+    def check_params(self, estimator: Any, given: Collection[str]) -> None:
+        if set(given) - type(estimator)().get_params().keys():
+            toy = copy.deepcopy(estimator).set_params(n_estimators=1)
+            try:
+                self.fit(toy, given, TrainingData(np.eye(2), np.arange(2), [], has_gaps=False, small=True))
+            except InputError:
+                raise
+            except ValueError:  # its parameters may need the real data
+                return
 
     def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
         fix_seed(estimator, given)

@@ -1,20 +1,35 @@
-"""Stopping early when everything fails alike, rather than trying every job three times."""
+"""When a sweep has failed: early, if every job fails alike, or at its end."""
 
 from collections import Counter
 
-from limesweep.errors import JobsFailedError
+from limesweep.errors import DatabaseError, JobsFailedError, LimesweepError
 from limesweep.problem.evaluator import Evaluator
 from limesweep.problem.problem import Problem
 from limesweep.records import Batch
 from limesweep.running.screening import despite_deaths
-from limesweep.running.workers.protocol import Worker, WorkerDiedError
+from limesweep.running.workers.protocol import ClusterLostError, Worker, WorkerDiedError
 from limesweep.settings import ORACLE_ENGINE
 from limesweep.store.db.connection import Database
 from limesweep.store.queue.leases import MAX_ATTEMPTS, done_job
-from limesweep.store.queue.status import series_progress
+from limesweep.store.queue.status import Counts, commonest_error, series_progress
 from limesweep.store.sweeps import StoredSweep, read_settings
 
 _HOPELESS_BATCHES = 20
+
+
+def concerns_one_sweep(error: LimesweepError) -> bool:
+    """Whether other sweeps can go on after `error`."""
+    return not isinstance(error, DatabaseError | ClusterLostError)
+
+
+def check_complete(database: Database, sweep: StoredSweep, counts: Counts) -> None:
+    """Raise JobsFailedError if the final `counts` of `sweep` in `database` have any failed job."""
+    if counts.failed:
+        error = database.read(commonest_error, sweep.id)
+        raise JobsFailedError(
+            f"{counts.failed:,} of {counts.total:,} jobs failed, most with: {error}\n"
+            "The `jobs` view has each error, and `limesweep retry` requeues them"
+        )
 
 
 class FailureStreak:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import cloudpickle
 
 from limesweep.errors import InputError, LimesweepError, describe
+from limesweep.running.workers.protocol import MOST_MODELS
 
 if TYPE_CHECKING:
     from limesweep.problem.parts import Key, Part
@@ -24,13 +25,13 @@ class Request(NamedTuple):
     """A call, as it is sent to a worker.
 
     Attributes:
-        key: Identifies the prepared model or the problem that the function runs against.
+        key: Identifies the prepared model or the problem that the function runs against, if it needs one.
         function: The function.
         arguments: Its arguments after the first.
         parts: Pickled parts that the worker has asked for.
     """
 
-    key: "Key"
+    key: "Key | None"
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     parts: "dict[Part, bytes]"
@@ -59,26 +60,31 @@ class _Held(threading.local):
     def __init__(self) -> None:
         self.records: list[logging.LogRecord] = []
         self.parts: dict[Part, bytes] = {}  # those that came with the present request
-        self._model_key: str | None = None
-        self._problem_key: str | None = None
-        self._predictor: Any = None
-        self._evaluator: Any = None
+        self._predictors: dict[str, Any] = {}  # by their models' keys, the one used last at the end
+        self._evaluators: dict[str, tuple[str, Any]] = {}  # each model's latest, with its problem's key
 
-    def first_argument(self, key: "Key", shipped: Shipped | None) -> Any:
+    def first_argument(self, key: "Key | None", shipped: Shipped | None) -> Any:
         """The Predictor or the Evaluator for `key`. A new one also looks for its parts in `shipped`."""
         # Not above, since a command starts its workers before it imports anything else.
         from limesweep.problem.evaluator import Evaluator
         from limesweep.problem.predictor import Predictor
 
-        if key.model != self._model_key:
-            self._model_key, self._predictor = key.model, Predictor(partial(self._fetch, shipped, key.model))
-            self._problem_key, self._evaluator = None, None
+        if key is None:
+            return None
+        predictor = self._predictors.pop(key.model, None) or Predictor(
+            partial(self._fetch, shipped, key.model)
+        )
+        self._predictors[key.model] = predictor
+        # A local worker stays on one sweep, while a cluster's gets the batches of any that is in progress.
+        for old in list(self._predictors)[: -MOST_MODELS if shipped else -1]:
+            del self._predictors[old]
+            self._evaluators.pop(old, None)
         if key.problem is None:
-            return self._predictor
-        if key.problem != self._problem_key:
+            return predictor
+        if key.model not in self._evaluators or self._evaluators[key.model][0] != key.problem:
             fetch = partial(self._fetch, shipped, key.problem)
-            self._problem_key, self._evaluator = key.problem, Evaluator(self._predictor, fetch)
-        return self._evaluator
+            self._evaluators[key.model] = key.problem, Evaluator(predictor, fetch)
+        return self._evaluators[key.model][1]
 
     def _fetch(self, shipped: Shipped | None, owner: str, part: "Part") -> Any:
         packed = self.parts.pop(part, None)

@@ -9,11 +9,11 @@ from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from limesweep.errors import InputError, LimesweepError, describe, missing_extra
+from limesweep.errors import InputError, describe, missing_extra
 from limesweep.forking import Lock
 from limesweep.problem.parts import Part
 from limesweep.running.workers.calls import MissingPart, Request, answer, log_into_replies, read_reply
-from limesweep.running.workers.protocol import Parts, WorkerDiedError
+from limesweep.running.workers.protocol import MOST_MODELS, ClusterLostError, Parts, WorkerDiedError
 
 try:
     import distributed
@@ -21,11 +21,12 @@ try:
 except ImportError:
     raise missing_extra("--scheduler", "dask") from None
 
+_MOST_SHIPMENTS = 8 * MOST_MODELS
 _CLIENT_LOG = logging.getLogger("distributed.client")
 
 
-def _lost(cause: str) -> LimesweepError:
-    return LimesweepError(f"the Dask scheduler was lost: {cause}")
+def _lost(cause: str) -> ClusterLostError:
+    return ClusterLostError(f"the Dask scheduler was lost: {cause}")
 
 
 @contextmanager
@@ -72,7 +73,7 @@ class Cluster:
             self._client = distributed.Client(scheduler, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"no Dask scheduler answers at {scheduler}: {describe(error)}") from None
-        self._shipped: set[str] = set()
+        self._shipped: list[str] = []  # the oldest first
         self._shipping = Lock()
         _CLIENT_LOG.addFilter(self._is_worth_logging)
 
@@ -129,4 +130,6 @@ class Cluster:
         with self._shipping, _translating_errors():
             if name not in self._shipped:
                 self._client.register_plugin(_Shipment(parts.pack(missing.part, remote=True)), name=name)
-                self._shipped.add(name)
+                self._shipped.append(name)
+            if len(self._shipped) > _MOST_SHIPMENTS:  # one that is needed again is sent again
+                self._client.unregister_worker_plugin(self._shipped.pop(0))

@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from limesweep.errors import LimesweepError
 from limesweep.records import CrashScore
 
 if TYPE_CHECKING:
     from limesweep.problem.parts import Key, Part
+
+MOST_MODELS = 8  # that one command's workers are on at a time
 
 Result = TypeVar("Result")
 
@@ -15,8 +18,8 @@ class Parts(Protocol):
     """A prepared model or a problem, as a worker fetches it: a part at a time."""
 
     @property
-    def key(self) -> "Key":
-        """Equal only for the same parts, so a new key makes a worker fetch them again."""
+    def key(self) -> "Key | None":
+        """Equal only for the same parts, so a new key makes a worker fetch them again. None has no parts."""
 
     def pack(self, part: "Part", *, remote: bool) -> bytes:
         """Pickle `part` for a worker. One that is `remote` cannot import the code beside a spec."""
@@ -34,6 +37,10 @@ class Worker(Protocol):
                 problem.
             arguments: Its further arguments.
         """
+
+
+class ClusterLostError(LimesweepError):
+    """The workers can no longer be reached."""
 
 
 class WorkerDiedError(Exception):

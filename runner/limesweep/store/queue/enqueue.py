@@ -20,6 +20,7 @@ from limesweep.store.sweeps import (
     Feature,
     NewSweep,
     StoredSweep,
+    check_name_is_free,
     choose_sweep,
     find_sweep,
     hold_sweep,
@@ -128,6 +129,8 @@ def add_to_sweep(
     else:
         if current is not None:
             return None
+        lock_topic(connection, f"study {target.name.partition('/')[0]}")
+        check_name_is_free(connection, target.name)
         sweep_id = _create_sweep(connection, target, additions)
     write_blobs(connection, sweep_id, additions.blobs)
     _add_rows(connection, sweep_id, additions.rows, additions.annotations)

@@ -1,5 +1,6 @@
 """Runs (`run` or `work` commands): their heartbeats, and taking jobs back from those that stopped."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -66,15 +67,15 @@ def register(connection: sa.Connection, lease_seconds: float, **columns: Any) ->
     return int(connection.execute(joining.returning(runs.id)).scalar_one())
 
 
-def heartbeat(connection: sa.Connection, run_id: int, lease_seconds: float) -> None:
-    """Make the lease of the run with `run_id` end `lease_seconds` from now."""
-    connection.execute(t.runs.update().where(runs.id == run_id).values(_lease(lease_seconds)))
+def heartbeat(connection: sa.Connection, run_ids: Sequence[int], lease_seconds: float) -> None:
+    """Make the leases of the runs with `run_ids` end `lease_seconds` from now."""
+    connection.execute(t.runs.update().where(runs.id.in_(run_ids)).values(_lease(lease_seconds)))
 
 
 def leave(connection: sa.Connection, sweep_id: int, run_id: int) -> None:
     """End the run with `run_id`, and give back the jobs that it holds of the sweep with `sweep_id`."""
     connection.execute(releasing(), {"sweep": sweep_id, "run": run_id})
-    heartbeat(connection, run_id, 0)
+    heartbeat(connection, [run_id], 0)
 
 
 def hold_run(connection: sa.Connection, run_id: int) -> None:

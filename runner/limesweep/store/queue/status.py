@@ -1,15 +1,20 @@
 """How far sweeps have come. Nothing here reads the results, so it is quick at any size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from limesweep.store import tables as t
+from limesweep.store.db.bulk import among
 from limesweep.store.db.connection import Now
 
+_SECONDS_BETWEEN_SWEEPS = 5  # for so long, a command that has no run is taken to be loading its next
 _open = sa.table(
-    "ls_open_jobs", *map(sa.column, ("sweep_id", "series_id", "start", "stop", "state", "error"))
+    "ls_open_jobs",
+    sa.column("sweep_id", sa.BigInteger),
+    *map(sa.column, ("series_id", "start", "stop", "state", "error")),
 ).c
 _open_jobs = sa.cast(sa.func.sum(_open.stop - _open.start), sa.BigInteger)
 
@@ -63,12 +68,19 @@ class Series(NamedTuple):
 
 def count_jobs(connection: sa.Connection, sweep_id: int) -> Counts:
     """How many jobs of the sweep with `sweep_id` are in each state."""
-    total = connection.scalar(
-        sa.select(sa.func.sum(t.series.c.n_rows)).where(t.series.c.sweep_id == sweep_id)
-    )
-    by_state = sa.select(_open.state, _open_jobs).where(_open.sweep_id == sweep_id).group_by(_open.state)
-    counts: dict[str, int] = {row[0]: row[1] for row in connection.execute(by_state)}
-    return Counts(done=(total or 0) - sum(counts.values()), **counts)
+    return counts_by_sweep(connection, [sweep_id])[sweep_id]
+
+
+def counts_by_sweep(connection: sa.Connection, sweep_ids: Sequence[int]) -> dict[int, Counts]:
+    """How many jobs are in each state, for each of `sweep_ids`. A sweep that is gone has none."""
+    series = t.series.c
+    all_jobs = sa.select(series.sweep_id, sa.func.sum(series.n_rows)).group_by(series.sweep_id)
+    totals = {row[0]: row[1] for row in connection.execute(all_jobs.where(among(series.sweep_id, sweep_ids)))}
+    by_state = sa.select(_open.sweep_id, _open.state, _open_jobs).group_by(_open.sweep_id, _open.state)
+    undone: dict[int, dict[str, int]] = {sweep_id: {} for sweep_id in sweep_ids}
+    for sweep_id, state, count in connection.execute(by_state.where(among(_open.sweep_id, sweep_ids))):
+        undone[sweep_id][state] = count
+    return {key: Counts(done=totals.get(key, 0) - sum(own.values()), **own) for key, own in undone.items()}
 
 
 def jobs_per_second(connection: sa.Connection, sweep_id: int) -> float | None:
@@ -81,6 +93,19 @@ def jobs_per_second(connection: sa.Connection, sweep_id: int) -> float | None:
     )
     rate = sa.func.sum(runs.jobs_done / (runs.seen_at - runs.started_at))
     return connection.scalar(sa.select(rate).where(*live)) or None
+
+
+def joint_jobs_per_second(connection: sa.Connection, sweep_ids: Sequence[int]) -> float | None:
+    """The rate of the live commands on the sweeps with `sweep_ids`, with their time between two sweeps."""
+    runs = t.runs.c
+    seconds = sa.func.max(runs.seen_at) - sa.func.min(runs.started_at)
+    by_command = (
+        sa.select(sa.cast(sa.func.sum(runs.jobs_done), sa.Double) / seconds)
+        .where(among(runs.sweep_id, sweep_ids))
+        .group_by(runs.machine, runs.pid, runs.process_started)
+        .having(sa.func.max(runs.expires_at) > Now() - _SECONDS_BETWEEN_SWEEPS, seconds > 0)
+    )
+    return sum(connection.scalars(by_command)) or None
 
 
 def commonest_error(connection: sa.Connection, sweep_id: int) -> str | None:
