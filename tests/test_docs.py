@@ -103,6 +103,7 @@ def test_the_readme_s_commands_run(reader):
         "how-to/procedure",
         "how-to/serve",
         "how-to/methods",
+        "how-to/studies",
         "reference/python",
         "reference/commands",
     ],
