@@ -1,4 +1,4 @@
-"""A model of trees, in a form that owes nothing to the library that trained it and holds no code."""
+"""A model of trees, or a linear one, in a form that owes nothing to the library that trained it."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from limesweep.records import Bools, Floats, Ints
+from limesweep.trees.origins import Origin
 
 Indices = NDArray[np.int32]
 Reals = NDArray[np.floating]  # float32 or float64, whichever the library computes in
@@ -104,6 +105,22 @@ class Trees(NamedTuple):
     leaves: Leaves
 
 
+class Linear(NamedTuple):
+    """A linear model. Its outputs are `link(intercepts + what each feature adds)`.
+
+    Attributes:
+        intercepts: (scores,) What each score starts from.
+        categories: By feature, what each of its codes adds, as (scores, codes).
+        numbers: Each column that comes from a number, with its coefficient in each score.
+        link: Turns the scores into outputs. A sigmoid's p is returned as [1 - p, p].
+    """
+
+    intercepts: Floats
+    categories: dict[int, Floats]
+    numbers: list[tuple[Origin, Floats]]
+    link: Link
+
+
 class Average(NamedTuple):
     """The mean of the outputs of several parts.
 
@@ -134,7 +151,7 @@ class Calibrated(NamedTuple):
     takes: Literal["logits", "margins", "probabilities"]
 
 
-Part = Trees | Average | Calibrated
+Part = Trees | Linear | Average | Calibrated
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,11 @@ def leaf_sums(part: Part, scale: str) -> list[LeafSum] | None:
     return sums
 
 
+def margin_matrix(count: int, *, binary: bool) -> Floats:
+    """Return what each of a classifier's `count` raw scores adds to each margin. If `binary`, it has one."""
+    return np.array([[-1.0, 1.0]]) if binary else np.eye(count) - (1 - np.eye(count)) / (count - 1)
+
+
 def _leaf_sum(trees: Trees, scale: str) -> LeafSum | None:
     leaves = trees.leaves
     count = len(leaves.base)
@@ -52,8 +57,6 @@ def _leaf_sum(trees: Trees, scale: str) -> LeafSum | None:
     elif leaves.binary or count > 1:
         if not has_link:  # the leaves hold probabilities
             return None
-        if leaves.binary:
-            matrix, offset = np.array([[-1.0, 1.0]]), np.zeros(2)
-        else:
-            matrix = matrix - (1 - matrix) / (count - 1)
+        matrix = margin_matrix(count, binary=leaves.binary)
+        offset = np.zeros(matrix.shape[1])
     return LeafSum(trees, matrix * leaves.scale / leaves.divisor, offset)

@@ -8,13 +8,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from limesweep.records import Floats
-from limesweep.trees.forest import Average, Forest, Link, Part, Reals, Trees
+from limesweep.trees.forest import Average, Forest, Linear, Link, Part, Reals, Trees
 from limesweep.trees.kernels.binning import SearchTrees, build_search_trees, find_bins
 from limesweep.trees.kernels.links import apply_link
 from limesweep.trees.kernels.mask_tables import build_tables
 from limesweep.trees.kernels.masks import ROW_GROUP, MaskTables, add_by_masks
 from limesweep.trees.kernels.partition import add_by_partition
-from limesweep.trees.margins import leaf_sums
+from limesweep.trees.linear import linear_outputs
+from limesweep.trees.margins import leaf_sums, margin_matrix
 
 # Rows are scored in chunks, so that memory is bounded and their bins stay in cache.
 _CHUNK_ROWS = 8192
@@ -34,7 +35,7 @@ class TreeScorer:
         self._chunk_rows = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // forest.feature_count))
 
     def __call__(self, samples: Floats, margin: bool = False) -> Floats:
-        """The outputs for `samples`. With `margin`, which needs boosted trees, each output's margin."""
+        """The outputs for `samples`. With `margin`, which needs raw scores, each output's margin."""
         if margin:
             score_sums, matrix = self._margins
             # Unlike BLAS, einsum adds in the same order however many rows there are.
@@ -55,7 +56,11 @@ class TreeScorer:
     @cached_property
     def _margins(self) -> tuple["TreeScorer", Floats]:
         """A scorer of the bare sums of leaves, and what each sum adds to each margin."""
-        [(trees, matrix, _)] = leaf_sums(self._forest.root, "margin") or []
+        root = self._forest.root
+        if isinstance(root, Linear):
+            bare = replace(self._forest, root=root._replace(link=Link.MARGIN))
+            return TreeScorer(bare), margin_matrix(len(root.intercepts), binary=root.link == Link.SIGMOID)
+        [(trees, matrix, _)] = leaf_sums(root, "margin") or []
         leaves = trees.leaves._replace(link=Link.MARGIN, scale=1.0, divisor=1.0, binary=False)
         return TreeScorer(replace(self._forest, root=trees._replace(leaves=leaves))), matrix
 
@@ -64,6 +69,8 @@ def _scorer_of(part: Part) -> Callable[[Floats], Reals]:
     """A function from samples (features, rows) to outputs (rows, outputs), in the library's precision."""
     if isinstance(part, Trees):
         return partial(_score_trees, part, build_search_trees(part.bins), build_tables(part))
+    if isinstance(part, Linear):
+        return partial(linear_outputs, part)
     if isinstance(part, Average):
         scorers = [_scorer_of(each) for each in part.parts]
         return lambda by_feature: np.average(

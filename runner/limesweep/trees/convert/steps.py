@@ -13,8 +13,9 @@ import pandas as pd
 
 from limesweep.models.libraries import parts_of
 from limesweep.records import Floats, Ints
-from limesweep.trees.convert.inputs import InputTable, Operation, Origin
+from limesweep.trees.convert.inputs import InputTable
 from limesweep.trees.convert.known import UnsupportedModelError, known_name, unknown
+from limesweep.trees.origins import Operation, Origin, divided, filled, is_missing
 
 
 def apply_steps(steps: Iterable[Any], table: InputTable) -> InputTable:
@@ -126,20 +127,12 @@ def _imputer(step: Any, table: InputTable) -> list[Origin]:
         if numeric:
             # Since 1.8 the value is rounded to the precision of the training data.
             value = float(np.array(fill).astype(getattr(step, "_fill_dtype", object)))
-            origins.append(origin.then(partial(_filled, value)))
+            origins.append(origin.then(partial(filled, value)))
         else:
             origins.append(origin)
     if step.add_indicator:
-        origins += [table.origins[place].then(_is_missing) for place in step.indicator_.features_]
+        origins += [table.origins[place].then(is_missing) for place in step.indicator_.features_]
     return origins
-
-
-def _filled(fill: float, values: Floats) -> Floats:
-    return np.where(np.isnan(values), fill, values)
-
-
-def _is_missing(values: Floats) -> Floats:
-    return np.isnan(values).astype(np.float64)
 
 
 def _standard_scaler(step: Any, table: InputTable) -> list[Origin]:
@@ -173,13 +166,9 @@ def _scaled(table: InputTable, centres: Floats | None, scales: Floats | None) ->
             if table.is_sparse:  # it is multiplied by the inverse, which rounds otherwise
                 operations.append(partial(np.multiply, 1 / scales[place]))
             else:
-                operations.append(partial(_divided, scales[place]))
+                operations.append(partial(divided, scales[place]))
         origins.append(origin.then(*operations))
     return origins
-
-
-def _divided(divisor: float, values: Floats) -> Floats:
-    return values / divisor
 
 
 def _clipping(step: Any, low: float, high: float) -> list[Operation]:

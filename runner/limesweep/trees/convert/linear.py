@@ -1,0 +1,49 @@
+"""Read scikit-learn's linear models, where they stand behind an encoder of categories."""
+
+from typing import Any
+
+import numpy as np
+
+from limesweep.records import Floats
+from limesweep.trees.convert.inputs import InputTable
+from limesweep.trees.convert.known import UnsupportedModelError
+from limesweep.trees.forest import Linear, Link
+
+_CLASSIFIERS = ("LogisticRegression", "LogisticRegressionCV")
+_REGRESSORS = ("LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV")
+LINEAR = (*_CLASSIFIERS, *_REGRESSORS)
+
+
+def read_linear(estimator: Any, table: InputTable) -> Linear:
+    """Return a linear `estimator`, which receives `table`, with one sum for each code of a category."""
+    is_category = table.counts[table.features] > 0
+    if not is_category.any():
+        raise UnsupportedModelError(
+            f"{type(estimator).__name__} takes only numbers, and is as quick by itself"
+        )
+    coefficients = np.atleast_2d(np.asarray(estimator.coef_, np.float64))
+    table.note_if_nan_is_refused(estimator.predict)
+    numbers, coded = np.flatnonzero(~is_category), np.flatnonzero(is_category)
+    table.check_numbers(numbers)
+    values = table.category_values(coded)
+    categories: dict[int, Floats] = {}
+    for column, feature in zip(coded.tolist(), table.features[coded].tolist(), strict=True):
+        added = np.outer(coefficients[:, column], values.by_code(column, table.counts[feature]))
+        categories[feature] = categories.get(feature, 0.0) + added
+    return Linear(
+        intercepts=np.zeros(len(coefficients)) + estimator.intercept_,
+        categories=categories,
+        numbers=[(table.origins[column], coefficients[:, column]) for column in numbers],
+        link=_link(estimator),
+    )
+
+
+def _link(estimator: Any) -> Link:
+    if type(estimator).__name__ in _REGRESSORS:
+        return Link.IDENTITY
+    is_binary = len(estimator.classes_) == 2
+    # Before 1.8, scikit-learn could also fit each class against the rest, or two classes by a softmax.
+    asked = getattr(estimator, "multi_class", "auto")
+    if asked not in ("auto", "deprecated") or (not is_binary and estimator.solver == "liblinear"):
+        raise UnsupportedModelError("the tree kernel does not know this way of joining the classes' scores")
+    return Link.SIGMOID if is_binary else Link.SOFTMAX
