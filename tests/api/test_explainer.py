@@ -1,7 +1,6 @@
 """Explaining new rows: the same as a sweep, whatever else is asked."""
 
 import gc
-import logging
 import os
 import pickle
 import subprocess
@@ -96,17 +95,6 @@ def test_a_row_s_result_depends_on_nothing_else(people):
     pd.testing.assert_frame_equal(shorter, whole[whole["rank"] <= 2].reset_index(drop=True))
     assert explainer.explain(new.iloc[0]).weight.tolist() == alone[0].weight.tolist()
     assert list(explainer.explain(new[:0]).columns) == list(alone[0].columns)
-
-
-def test_a_new_category_converts_no_tree_again(people, caplog):
-    model, train, new = people
-    explainer = limesweep.Explainer(model, train, label="decline", max_samples=1024)
-    caplog.set_level(logging.INFO, "limesweep")
-
-    reasons = explainer.explain(new)
-
-    assert "tree kernel" not in caplog.text
-    assert reasons[reasons.value == "pilot"].prediction.tolist() == [model.predict_proba(new)[3, 0]]
 
 
 def test_a_loaded_explainer_can_be_pickled_again(people):

@@ -186,14 +186,12 @@ class Explainer:
     ) -> Iterator[Entries]:
         """The rows' entries in order, in at least one part."""
         threads = _count_threads(jobs)
-        rows, predict, predicted = self._served.inputs(dataset)
+        method, rows, predict, predicted = self._served.inputs(dataset)
         qualities = np.zeros(len(rows.values), np.int8)
 
         def explain(positions: range) -> Entries:
             with muted():
-                outcome = self._served.method.explain(
-                    Batch((self.setting,), self.seed, positions), rows, predict
-                )
+                outcome = method.explain(Batch((self.setting,), self.seed, positions), rows, predict)
             [lists], [errors] = outcome.explanations, outcome.errors
             if errors:
                 raise LimesweepError(f"row_id {min(errors)} cannot be explained: {errors[min(errors)]}")

@@ -211,17 +211,21 @@ def with_rows(dataset: Dataset, rows: Any) -> Dataset:
     columns = dataset.columns
     rows = as_rows(rows)
     names = [column.name for column in input_columns(columns)]
-    encoded = _few_plain_rows(columns, names, rows)
-    if encoded is None:
-        table = _typed_rows(_TO_EXPLAIN, _rows_frame(rows, _TO_EXPLAIN, names, dataset.model_names))
-        if any(column.format for column in columns):  # text is read as the training file's was
-            reader = ColumnReader(_TO_EXPLAIN, table.features, FileSpec())
-            table = replace(reader.read_features(columns), keys=table.keys)
-        return with_table(dataset, table)
+    found = _few_plain_rows(columns, names, rows)
+    if found is None:
+        return _with_frame(dataset, _rows_frame(rows, _TO_EXPLAIN, names, dataset.model_names))
+    encoded, others = found
+    if others:
+        frame = _rows_frame(rows, _TO_EXPLAIN, names, dataset.model_names)
+        part = _with_frame(replace(dataset, columns=tuple(columns[j] for j in others)), frame)
+        encoded[:, others] = part.rows
+        if grown := {j: new for j, new in zip(others, part.columns, strict=True) if new is not columns[j]}:
+            columns = tuple(grown.get(j, column) for j, column in enumerate(columns))
     nothing: list[Any] = [None] * len(encoded)
     keys = index_keys(rows) if isinstance(rows, pd.DataFrame) else None
     return replace(
         dataset,
+        columns=columns,
         rows=encoded,
         row_ids=tuple(range(len(encoded))),
         row_keys=nothing if keys is None else texts_of(keys.tolist(), "A row's id"),
@@ -231,10 +235,20 @@ def with_rows(dataset: Dataset, rows: Any) -> Dataset:
     )
 
 
-def _few_plain_rows(columns: tuple[Column, ...], names: list[str], rows: Any) -> Floats | None:
-    """Encode a few rows without pandas' cost for each column.
+def _with_frame(dataset: Dataset, frame: pd.DataFrame) -> Dataset:
+    table = _typed_rows(_TO_EXPLAIN, frame)
+    if any(column.format for column in dataset.columns):  # text is read as the training file's was
+        reader = ColumnReader(_TO_EXPLAIN, table.features, FileSpec())
+        table = replace(reader.read_features(dataset.columns), keys=table.keys)
+    return with_table(dataset, table)
 
-    Returns None unless they hold only plain numbers and known categories.
+
+def _few_plain_rows(
+    columns: tuple[Column, ...], names: list[str], rows: Any
+) -> tuple[Floats, list[int]] | None:
+    """Encode a few rows without pandas' cost for each column, or return None for any other rows.
+
+    The list has the columns that are left undone, as they hold more than plain numbers and known categories.
     """
     if not isinstance(rows, pd.DataFrame | np.ndarray) or rows.ndim != 2 or not 0 < len(rows) <= _FEW_ROWS:
         return None
@@ -243,7 +257,7 @@ def _few_plain_rows(columns: tuple[Column, ...], names: list[str], rows: Any) ->
         if rows.index.nlevels > 1 or rows.index.hasnans:
             return None
         labels, cells = list(map(str, rows.columns.tolist())), rows.to_numpy(dtype=object)
-    if len(set(labels)) != cells.shape[1] or cells.dtype.kind in "mM":
+    if len(set(labels)) != cells.shape[1] or not set(names) <= set(labels) or cells.dtype.kind in "mM":
         return None
     encoded = []
     for values in cells.tolist():
@@ -251,10 +265,9 @@ def _few_plain_rows(columns: tuple[Column, ...], names: list[str], rows: Any) ->
         numbers = [
             _plain_dummies(column, row) if column.dummies else _plain_cell(column, row) for column in columns
         ]
-        if None in numbers:
-            return None
         encoded.append(numbers)
-    return np.array(encoded, dtype=float)
+    undone = [j for j, own in enumerate(zip(*encoded, strict=True)) if None in own]
+    return np.array(encoded, dtype=float), undone
 
 
 def _plain_dummies(column: Column, row: dict[str, Any]) -> int | None:
@@ -266,7 +279,9 @@ def _plain_dummies(column: Column, row: dict[str, Any]) -> int | None:
 
 
 def _plain_cell(column: Column, row: dict[str, Any]) -> float | None:
-    cell: Any = row.get(column.name)
+    cell: Any = row[column.name]
+    if cell is None:
+        cell = math.nan
     if isinstance(cell, np.generic) and cell.dtype.kind in "biuf":
         cell = cell.item()
     if type(cell) not in (float, int, bool, str):

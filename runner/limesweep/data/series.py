@@ -125,7 +125,8 @@ def as_codes(column: Column, series: pd.Series, title: str, spellings: Spellings
         texts = [text if text in column.codes else twins.get(text, text) for text in texts]
     new = {text: value for text, value in zip(texts, distinct, strict=True) if text not in column.codes}
     if new:
-        _refuse_other_types(column, new, title)
+        if any(new):
+            _refuse_other_types(column, new, title)
         column = _with_categories(column, new, dtype_to_text(series.dtype))
         new_spellings = tuple((category, text) for category, text in spellings if category in new)
         column = replace(column, spellings=column.spellings + new_spellings)

@@ -12,6 +12,7 @@ from limesweep.records import Batch, Explanations, Floats, Ints, Outcome, Predic
 from limesweep.settings import EngineName, Seeding, Setting, Task
 
 if TYPE_CHECKING:
+    from limesweep.data.dataset import Column
     from limesweep.data.features import Features
     from limesweep.methods.comparing import Mismatch
     from limesweep.methods.snippets import SweepFacts
@@ -155,6 +156,12 @@ class Method(ABC, Generic[OwnSetting]):
     @abstractmethod
     def prepare(self, given: ModelAndData, settings: Sequence[OwnSetting]) -> PreparedMethod:
         """Learn from the model and the data, in `given`, all that is needed to explain under `settings`."""
+
+    def for_new_categories(
+        self, prepared: PreparedMethod, forest: "Forest", columns: "tuple[Column, ...]"
+    ) -> PreparedMethod:
+        """What explains in place of `prepared`, where `columns` gain categories that `forest` knows."""
+        return prepared
 
     def prepare_oracle(self, given: ModelAndData) -> Oracle:
         """Prepare its oracle for the model and the data in `given`. Only a method that has one is asked."""

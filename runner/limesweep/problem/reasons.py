@@ -1,7 +1,8 @@
 """Ranked lists as the table that `Explainer.explain` returns: a line for each entry."""
 
+import copy
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
@@ -114,42 +115,46 @@ class Vocabulary:
         features: Features,
         classes: Sequence[str],
         setting: Setting,
-        bins: Iterable[Bin],
+        bins: Sequence[Bin],
     ) -> None:
-        self.columns, self.features, self._classes, self._setting = columns, features, classes, setting
-        self._weighs_own_value = method_of(setting).weighs_own_value
+        self.features, self._weighs_own_value = features, method_of(setting).weighs_own_value
         self._first_columns = np.array([own[0] for own in features.columns])
         self._is_group = np.array([len(own) > 1 for own in features.columns])
-        self._bins = list(bins)
-        binned = defaultdict(list)
-        self._tops = np.full((len(columns), max((each.bin for each in self._bins), default=0)), np.inf)
-        for each in self._bins:
-            binned[each.feature].append(each.condition)
+        self._categorical = np.array([column.categories is not None for column in columns])
+        self._names, self._labels = Texts(features.names), Texts(classes or [None])
+        self._scales = Texts([setting.get("scale")])
+        self._binned: dict[int, list[str]] = defaultdict(list)
+        self._tops = np.full((len(columns), max((each.bin for each in bins), default=0)), np.inf)
+        for each in bins:
+            self._binned[each.feature].append(each.condition)
             if each.high is not None:
                 self._tops[each.feature, each.bin] = each.high
-        # A level is a category, a bin, or the whole of a number that has no bins.
+        self._word_levels(columns)
+
+    def _word_levels(self, columns: tuple[Column, ...]) -> None:
+        """A level is a category, a bin, or the whole of a number that has no bins."""
         conditions: list[list[str]] = []
         values: list[Sequence[str | None]] = []
         for number, column in enumerate(columns):
             if column.categories is None:
-                conditions.append(binned.get(number, [column.name]))
+                conditions.append(self._binned.get(number, [column.name]))
                 values.append([None] * len(conditions[-1]))
             else:
                 shown = ["missing" if text is None else text for text in column.categories]
                 conditions.append([f"{column.name}={text}" for text in shown])
                 values.append(column.categories)
-        self._first_level = np.cumsum([0, *map(len, conditions)])
-        self._categorical = np.array([column.categories is not None for column in columns])
+        self.columns, self._first_level = columns, np.cumsum([0, *map(len, conditions)])
         self._categories = np.array([value for own in values for value in own], dtype=object)
-        self._names, self._labels = Texts(features.names), Texts(classes or [None])
-        self._scales = Texts([setting.get("scale")])
-        self._conditions = Texts([text for own in conditions for text in own])
+        if not self._weighs_own_value:
+            self._conditions = Texts([text for own in conditions for text in own])
 
     def for_columns(self, columns: tuple[Column, ...]) -> "Vocabulary":
         """A vocabulary with the same bins for `columns`, which may have gained categories."""
         if columns is self.columns:
             return self
-        return Vocabulary(columns, self.features, self._classes, self._setting, self._bins)
+        extended = copy.copy(self)
+        extended._word_levels(columns)
+        return extended
 
     def entries(self, lists: Explanations, rows: Rows, k: int | None) -> Entries:
         """The first `k` entries, or all, of each of the `lists`, whose positions are among `rows`."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,12 +12,22 @@ from limesweep.methods.protocol import PreparedMethod, Rows
 from limesweep.models.model import Model
 from limesweep.models.muting import muted
 from limesweep.problem.engine_trial import settings_for_oracle
+from limesweep.problem.new_categories import Extensions, Names, own_names
 from limesweep.problem.parts import MethodPart
 from limesweep.problem.predictor import Predictor, outputs_of
 from limesweep.problem.problem import Problem
 from limesweep.problem.rows import RowOutputs, predict_rows
 from limesweep.records import Floats, Predict
 from limesweep.settings import FAST_ENGINE, ORACLE_ENGINE, Setting
+
+
+class Inputs(NamedTuple):
+    """The `method`, the `rows` and `predict` that it takes, and the rows as the model `predicted` them."""
+
+    method: PreparedMethod
+    rows: Rows
+    predict: Predict
+    predicted: Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +37,7 @@ class ServedModel:
     Attributes:
         predictor: The model.
         columns: The columns for which its trees were converted.
-        uses_kernel: Whether the tree kernel scores it.
+        extensions: Its forms for new categories, or None unless the tree kernel scores it.
         method: The prepared method, which is the oracle if the fast engine has failed its trial.
         label_index: The output that is explained, or None for each row's likeliest class.
         weighs_own_value: Whether the method's samples are made of real cells.
@@ -35,7 +45,7 @@ class ServedModel:
 
     predictor: Predictor
     columns: tuple[Column, ...]
-    uses_kernel: bool
+    extensions: Extensions | None
     method: PreparedMethod
     label_index: int | None
     weighs_own_value: bool
@@ -56,23 +66,25 @@ class ServedModel:
             differs = settings_for_oracle(problem, [setting], seed, evaluator.explain, evaluator.audit)
             uses_kernel = not differs and evaluator.kernel is not None
         method = problem.part(MethodPart.that_explains(setting, ORACLE_ENGINE if differs else FAST_ENGINE))
-        weighs_own_value = method_of(setting).weighs_own_value
-        return cls(
-            predictor, problem.dataset.columns, uses_kernel, method, problem.label_index, weighs_own_value
+        kind, columns = method_of(setting), problem.dataset.columns
+        extensions = (
+            Extensions(predictor, columns, partial(kind.for_new_categories, method)) if uses_kernel else None
         )
+        return cls(predictor, columns, extensions, method, problem.label_index, kind.weighs_own_value)
 
-    def inputs(self, dataset: Dataset) -> tuple[Rows, Predict, Rows]:
-        """The rows of `dataset` and the model for the method, and the rows with their predictions."""
+    def inputs(self, dataset: Dataset) -> Inputs:
+        """All that explains the rows of `dataset`."""
         with muted():
-            predict = as_given = self._quickest_predict(dataset.columns)
+            method, predict, names = self._for_columns(dataset.columns)
+            as_given = predict
             if self.predictor.rounds_real_rows:
                 as_given = self._own_model(dataset.columns).as_given.predict
         predicted = self._outputs(as_given, dataset).to_explain(dataset.rows, "per_row", self.label_index, {})
-        if dataset.columns is not self.columns:
-            predicted = replace(predicted, new_categories=self._new_categories(dataset.columns))
+        if names:
+            predicted = replace(predicted, new_categories=names)
         if self.weighs_own_value or predict is as_given:
-            return predicted, as_given, predicted
-        return self._outputs(predict, dataset).in_place_of(predicted), predict, predicted
+            return Inputs(method, predicted, as_given, predicted)
+        return Inputs(method, self._outputs(predict, dataset).in_place_of(predicted), predict, predicted)
 
     def _outputs(self, predict: Predict, dataset: Dataset) -> RowOutputs:
         return predict_rows(partial(outputs_of, predict), dataset.rows, len(self.predictor.model.classes))
@@ -85,23 +97,17 @@ class ServedModel:
             else replace(self.predictor.model, columns=columns)
         )
 
-    def _new_categories(self, columns: tuple[Column, ...]) -> dict[tuple[int, float], str]:
-        """By column and code, the text and the value of each category that only `columns` have."""
-        return {
-            (number, code): repr((column.categories[code], column.values[code : code + 1], column.dtype))
-            for number, (column, known) in enumerate(zip(columns, self.columns, strict=True))
-            if column.categories is not None
-            for code in range(len(known.categories or ()), len(column.categories))
-        }
-
-    def _quickest_predict(self, columns: tuple[Column, ...]) -> Predict:
-        kernel = self.predictor.kernel if self.uses_kernel else None
+    def _for_columns(self, columns: tuple[Column, ...]) -> tuple[PreparedMethod, Predict, Names]:
+        """The method and the quickest form of the model, and the names of any new categories."""
+        kernel = self.predictor.kernel if self.extensions else None
         if columns is self.columns:
-            return kernel or self.predictor.own_predict
-        own_predict = self._own_model(columns).predict
-        if kernel is None:
-            return own_predict
-        return partial(self._predict_with_new_categories, kernel, own_predict)
+            return self.method, kernel or self.predictor.own_predict, {}
+        if kernel and self.extensions and (extension := self.extensions.get(columns)):
+            return extension.method, extension.kernel, extension.names
+        predict: Predict = self._own_model(columns).predict
+        if kernel:
+            predict = partial(self._predict_with_new_categories, kernel, predict)
+        return self.method, predict, own_names(self.columns, columns)
 
     def _predict_with_new_categories(
         self, kernel: Predict, own_predict: Predict, samples: Floats, **options: Any

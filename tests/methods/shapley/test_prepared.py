@@ -194,11 +194,11 @@ def test_a_sweep_stores_grows_verifies_and_serves_it(boosted, tmp_path):
 
 def test_exact_values_are_computed_once_for_all_seeds(boosted, monkeypatch):
     served = limesweep.Explainer(boosted, TRAIN)
-    rows, predict, _ = served._served.inputs(with_rows(served.empty_dataset, ROWS))
+    method, rows, predict, _ = served._served.inputs(with_rows(served.empty_dataset, ROWS))
     counts, values = [], ExactShapley.values
     monkeypatch.setattr(ExactShapley, "values", lambda *given: counts.append(len(given[1])) or values(*given))
 
     for seed, positions in enumerate([range(8), range(12), range(12)]):
-        served._served.method.explain(Batch((served.setting,), seed, positions), rows, predict)
+        method.explain(Batch((served.setting,), seed, positions), rows, predict)
 
     assert counts == [8, 4]

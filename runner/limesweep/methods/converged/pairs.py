@@ -19,8 +19,8 @@ _EVEN = even_dimensions(1024)  # a feature seldom gets more
 
 def ratio_estimates(sums: Floats, masses: Floats) -> Floats:
     """Each scramble's ratio of `sums` to `masses`, linearised so that their mean is that of the totals."""
-    mass = masses.sum(axis=1, keepdims=True) / SCRAMBLES
-    pooled = sums.sum(axis=1, keepdims=True) / SCRAMBLES / mass
+    mass = masses.sum(axis=-1, keepdims=True) / SCRAMBLES
+    pooled = sums.sum(axis=-1, keepdims=True) / SCRAMBLES / mass
     return pooled + (sums - pooled * masses) / mass
 
 

@@ -73,14 +73,20 @@ class SharedPairs(Pairs):
         self._kernels: dict[range, Floats] = {}
         self._weighed = np.zeros(len(self.features), np.int64)  # points
         # Sums of the differences and of the masses, over the weighed points: as they are, and weighted.
-        self._plain, self._weighted = np.zeros((2, 2, len(self.features), SCRAMBLES))
+        self._sums = np.zeros((2, 2, len(self.features), SCRAMBLES))
+        self._plain, self._weighted = self._sums.swapaxes(0, 1)
+        self._changes = np.zeros((len(self.features), SCRAMBLES))
 
     def estimates(self) -> Floats:
         wanted = np.maximum(_MARGIN * (self._tilts.inflations[0] - 1) * self._points, 1)
-        for number in np.flatnonzero(self._weighed < wanted).tolist():
+        due = np.flatnonzero(self._weighed < wanted).tolist()
+        for number in due:
             while self._unweighed[number] and self._weighed[number] < wanted[number]:
                 self._weigh(number, *self._unweighed[number].pop(0))
-        return super().estimates() + (ratio_estimates(*self._weighted) - ratio_estimates(*self._plain))
+        if due:
+            plain, weighted = ratio_estimates(*self._sums)
+            self._changes = weighted - plain
+        return super().estimates() + self._changes
 
     def _add(self, chosen: Ints, start: int, count: int, predict: Predict) -> None:
         points, drawn = range(start, start + count), None

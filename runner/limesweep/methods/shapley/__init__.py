@@ -2,14 +2,17 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from limesweep.errors import InputError
 from limesweep.methods.protocol import Method, ModelAndData, PreparedMethod
 from limesweep.methods.shapley.setting import ShapleySetting
 
 if TYPE_CHECKING:
+    from limesweep.data.dataset import Column
+    from limesweep.methods.shapley.prepared import PreparedShapley
     from limesweep.models.model import Model
+    from limesweep.trees.forest import Forest
 
 
 class Shapley(Method[ShapleySetting]):
@@ -36,3 +39,8 @@ class Shapley(Method[ShapleySetting]):
         from limesweep.methods.shapley.prepared import PreparedShapley
 
         return PreparedShapley.of(given, {setting.scale or "output" for setting in settings})
+
+    def for_new_categories(
+        self, prepared: PreparedMethod, forest: "Forest", columns: "tuple[Column, ...]"
+    ) -> PreparedMethod:
+        return cast("PreparedShapley", prepared).for_new_categories(forest, columns)

@@ -3,9 +3,9 @@
 import logging
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -28,7 +28,11 @@ from limesweep.methods.shapley.setting import Scale, ShapleySetting
 from limesweep.methods.shapley.walks import Score
 from limesweep.records import Batch, Floats, Ints, Outcome, Predict
 from limesweep.settings import FAST_ENGINE
+from limesweep.trees.forest import Forest
 from limesweep.trees.shapley.exact import ExactShapley, exact_shapley
+
+if TYPE_CHECKING:
+    from limesweep.data.dataset import Column
 
 _log = logging.getLogger(__name__)
 _DIAGNOSTICS = ("intercept", "local_prediction")  # the baseline, and the row's output on the scale
@@ -67,11 +71,20 @@ class PreparedShapley:
             may_sample |= scale not in exact
             how = "exact" if scale in exact else "sampled"
             _log.info(f"Shapley values of the {scale} are {how}, against {len(background):,} background rows")
-        columns = given.model.columns
-        n_codes = np.array([np.inf if each.categories is None else len(each.categories) for each in columns])
+        n_codes = _count_codes(given.model.columns)
         if not may_sample and np.isinf(n_codes).all():
             return cls(exact, of_column, n_codes, None, None)
         return cls(exact, of_column, n_codes, background, direction_numbers(len(given.features.names) + 1))
+
+    def for_new_categories(self, forest: Forest, columns: "tuple[Column, ...]") -> Self:
+        """The method with exact values for the new categories of `columns` too, which `forest` knows."""
+        assert self.background is not None
+        exact = {
+            scale: way
+            for scale in self.exact
+            if (way := exact_shapley(forest, scale, self.background, self.of_column))
+        }
+        return replace(self, exact=exact, n_codes=_count_codes(columns)) if exact else self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PreparedShapley, tuple(getattr(self, each.name) for each in fields(self) if each.init)
@@ -138,6 +151,10 @@ class PreparedShapley:
             sampler = Sampler(self.background, self._learnt[key], self.of_column, self.directions, seed)
             self._samplers[key] = sampler
         return sampler
+
+
+def _count_codes(columns: "tuple[Column, ...]") -> Floats:
+    return np.array([np.inf if each.categories is None else len(each.categories) for each in columns])
 
 
 def _score(predict: Any, scale: Scale, label: int, samples: Floats) -> Floats:
