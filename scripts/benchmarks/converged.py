@@ -11,18 +11,24 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations, product
 from multiprocessing import get_context
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 from lightgbm import LGBMClassifier, LGBMRegressor
 from lime.lime_tabular import LimeTabularExplainer
 from sklearn import datasets
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
 import limesweep
@@ -33,6 +39,7 @@ SEEDS = (1, 2, 3)
 SAMPLE_STEPS = (5_000, 50_000, 500_000, 2_000_000)
 
 Lines = Iterator[tuple[str, str, str]]  # the measure, lime's figure and ours
+Source = Callable[[], tuple[pd.DataFrame, Any]]  # gives a table and its target
 Lists = list[list[Any]]  # each row's features, by rank
 
 
@@ -99,6 +106,18 @@ def with_categories_and_gaps() -> tuple[pd.DataFrame, Any]:
     return table, target
 
 
+def credit() -> tuple[pd.DataFrame, Any]:
+    """The shape of UCI German Credit: 1,000 rows of 13 categories and 7 numbers. One category is rare."""
+    table, target = generated(20)
+    table = table[:1000].copy()
+    for name in table.columns[:13]:
+        shares = [0, 0.002, 0.04, 0.1, 0.4, 0.9, 1] if name == "x0" else [0, 0.05, 0.3, 0.6, 1]
+        table[name] = pd.qcut(
+            table[name], shares, labels=list("abcdef")[: len(shares) - 1]
+        ).cat.as_unordered()
+    return table, target[:1000]
+
+
 def from_file(path: str) -> tuple[pd.DataFrame, Any]:
     """The last column is the target."""
     table = pd.read_csv(path, sep=None, engine="python")
@@ -106,7 +125,7 @@ def from_file(path: str) -> tuple[pd.DataFrame, Any]:
     return table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category")), target
 
 
-DATA: dict[str, Callable[[], tuple[pd.DataFrame, Any]]] = {
+DATA: dict[str, Source] = {
     **{
         name: partial(getattr(datasets, f"load_{name}"), return_X_y=True, as_frame=True)
         for name in ("breast_cancer", "wine", "diabetes", "digits")
@@ -125,7 +144,7 @@ def times(lime: float, ours: float) -> tuple[str, str]:
     return f"{lime * 1000:,.0f} ms", f"{ours * 1000:.3g} ms, {lime / ours:,.0f}× as fast"
 
 
-def stability(sources: dict[str, Callable[[], tuple[pd.DataFrame, Any]]] = DATA) -> Lines:
+def stability(sources: dict[str, Source] = DATA) -> Lines:
     scores = {}
     for name, source in sources.items():
         trial = boosted(*source())
@@ -228,6 +247,51 @@ def s_lime(count: int = 20) -> Lines:
     yield "a row among 100", *times(seconds, trial.seconds(100, **setting))
 
 
+def logistic(source: Source = credit) -> Lines:
+    """The time is that of this process and its worker, from the fitted model to the stored results."""
+    table, target = source()
+    texts = list(table.select_dtypes("category"))
+    table = table.astype(dict.fromkeys(texts, str))
+    steps = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), texts), remainder=StandardScaler()
+    )
+    model = make_pipeline(steps, LogisticRegression(max_iter=1000)).fit(table, target)
+
+    def seconds() -> float:
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        return sum(sum(each.cpu_times()[:4]) for each in family)
+
+    with TemporaryDirectory() as folder:
+        started, db = seconds(), Path(folder, "sweep.db")
+        limesweep.run(model, table, grid={"method": "converged"}, seeds=5, db=db, jobs=1, progress=False)
+        yield "a sweep of a logistic regression, 100 rows and 5 seeds", "", f"{seconds() - started:.1f} s"
+
+
+def odd_rows(source: Source = credit, count: int = 40) -> Lines:
+    """Medians on a warm explainer. The kinds take turns, and each unseen category is another."""
+    trial = boosted(*source())
+    name = trial.table.select_dtypes("category").nunique().idxmax()
+    usual = trial.rows(count).astype({name: object})
+    kinds = {
+        "usual": usual,
+        "a rare category": usual.assign(**{name: trial.table[name].value_counts().idxmin()}),
+        "an unseen category": usual.assign(**{name: [f"new {number}" for number in range(count)]}),
+        "all missing": pd.DataFrame([dict.fromkeys(usual)] * count),
+    }
+    for method in ("converged", "shapley"):
+        explainer = limesweep.Explainer(trial.model, trial.table, method=method)
+        explainer.explain(usual, progress=False)
+        seconds: dict[str, list[float]] = {kind: [] for kind in kinds}
+        for number, (kind, rows) in product(range(count), kinds.items()):
+            row, started = rows[number : number + 1], time.process_time()
+            explainer.explain(row)
+            seconds[kind].append(time.process_time() - started)
+        for kind, each in seconds.items():
+            median, ratio = np.median(each), np.median(each) / np.median(seconds["usual"])
+            figure = f"{median * 1000:.2g} ms, {ratio:.1f}× the usual; the first {each[0] * 1000:,.0f} ms"
+            yield f"{method}, one row: {kind}", "", figure
+
+
 def _peak_mebibytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
@@ -236,6 +300,8 @@ PARTS: dict[str, Callable[[], Lines]] = {
     "stability": stability,
     "batch": batch,
     "one-row": one_row,
+    "odd-rows": odd_rows,
+    "logistic": logistic,
     "mlp": mlp,
     "s-lime": s_lime,
     "no-discretizer": no_discretizer,
@@ -247,12 +313,19 @@ PARTS: dict[str, Callable[[], Lines]] = {
 
 
 def measure(name: str, _effort: object) -> list[list[str]]:
-    """One of PARTS, or the stability on a CSV file, in a new process so that its peak memory is its own."""
+    """One of PARTS, or those that suit a CSV file, in a new process so that its peak memory is its own."""
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         return process.submit(_measure, name).result()
 
 
+def on_file(path: str) -> Lines:
+    source = partial(from_file, path)
+    yield from stability({Path(path).name: source})
+    if source()[0].select_dtypes("category").size:
+        yield from chain(logistic(source), odd_rows(source))
+
+
 def _measure(name: str) -> list[list[str]]:
-    part = PARTS.get(name) or partial(stability, {Path(name).name: partial(from_file, name)})
+    part = PARTS.get(name) or partial(on_file, name)
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):  # lime starves under narrow kernels
-        return [[name if name in PARTS else "stability", *line] for line in part()]
+        return [[Path(name).name, *line] for line in part()]
