@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
 from lime.lime_tabular import LimeTabularExplainer
+from sklearn.tree import DecisionTreeRegressor
 
 import limesweep
 from commands import invoke
@@ -133,6 +134,18 @@ def test_a_long_table_holds_the_same_in_less_room(people, monkeypatch):
     assert plain.pop("scale").isna().all()
     pd.testing.assert_frame_equal(compact.astype(plain.dtypes), plain)
     assert compact.memory_usage(deep=True).sum() < 0.7 * plain.memory_usage(deep=True).sum()
+
+
+def test_batches_that_grow_cover_each_row_once(monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(500, 4))
+    explainer = limesweep.Explainer(DecisionTreeRegressor(max_depth=4).fit(rows, rows.sum(axis=1)), rows)
+    monkeypatch.setattr("limesweep.api.explainer._BATCH_ROWS", 500)
+    at_once = explainer.explain(rows)
+    monkeypatch.setattr("limesweep.api.explainer._BATCH_ROWS", 7)
+    monkeypatch.setattr("limesweep.api.explainer._PART_ROWS", 100)
+
+    for jobs in (1, 3, 20):
+        pd.testing.assert_frame_equal(explainer.explain(rows, jobs=jobs), at_once, check_exact=True)
 
 
 def test_a_long_table_takes_little_more_to_make_than_to_hold(monkeypatch):

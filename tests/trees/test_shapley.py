@@ -66,6 +66,12 @@ CASES = {
     "lightgbm": (lightgbm(sigmoid=0.7), people, "binary", "margin"),
     "lightgbm classes": (lightgbm(), numbers, "multiclass", "margin"),
     "lightgbm poisson": (lightgbm(lgb.LGBMRegressor, objective="poisson"), numbers, "regression", "margin"),
+    "lightgbm forest": (
+        lightgbm(boosting_type="rf", subsample=0.6, subsample_freq=1),
+        numbers,
+        "binary",
+        "margin",
+    ),
     "xgboost": (xgboost(enable_categorical=True), people, "multiclass", "margin"),
     "xgboost pruned": (
         xgboost(xgb.XGBRegressor, tree_method="exact", gamma=0.3),
@@ -75,6 +81,7 @@ CASES = {
     ),
     "histogram": (seeded(ensemble.HistGradientBoostingClassifier, max_iter=5), people, "binary", "margin"),
     "forest": (small(ensemble.RandomForestClassifier), numbers, "binary", "output"),
+    "bagging": (small(ensemble.BaggingClassifier, max_features=3), numbers, "multiclass", "output"),
     "tree classes": (seeded(DecisionTreeClassifier), numbers, "multiclass", "output"),
     "no split": (DecisionTreeRegressor(min_samples_split=9999), numbers, "regression", "output"),
     "average": (ensemble.VotingRegressor(VOTERS, weights=[1, 3]), numbers, "regression", "output"),

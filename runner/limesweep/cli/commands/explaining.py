@@ -80,22 +80,29 @@ def explain(
         columns += ["prediction", "rank", "condition", "weight"]
         if method_of(explainer.setting).has_std_errors:
             columns += ["std_error", "settled"]
-    one_type = bool(output and output.suffix.lower() == ".parquet")
-    chunks = (_rows(table[columns], one_type) for table in explainer.explain_in_parts(dataset, k, jobs))
+    as_chunk = _arrow_table if output and output.suffix.lower() == ".parquet" else _rows
+    chunks = (as_chunk(table[columns]) for table in explainer.explain_in_parts(dataset, k, jobs))
     if export:
         say(f"Wrote {export(columns, chunks):,} entries for {len(dataset.rows):,} rows to {output}")
     else:
         print_rows(columns, chunks, output_format, number_format=".3g")
 
 
-def _rows(table: "pd.DataFrame", one_type: bool) -> list[tuple[Any, ...]]:
-    """The table's rows. With `one_type`, numbers that share the column `value` with categories are text."""
+def _rows(table: "pd.DataFrame") -> list[tuple[Any, ...]]:
+    cells = (column.to_numpy(object, na_value=None).tolist() for _, column in table.items())
+    return list(zip(*cells, strict=True))
+
+
+def _arrow_table(table: "pd.DataFrame") -> Any:
+    """The table with one type for each column. Numbers that share `value` with categories become text."""
+    import pyarrow as pa
+
     from limesweep.data.dataset import text_of
 
-    cells = {name: column.to_numpy(object, na_value=None).tolist() for name, column in table.items()}
-    if one_type and table["value"].dtype.kind != "f":
-        cells["value"] = [None if value is None else text_of(value) for value in cells["value"]]
-    return list(zip(*cells.values(), strict=True))
+    if table["value"].dtype.kind != "f":
+        table = table.assign(value=table["value"].map(text_of, na_action="ignore"))
+    texts = dict.fromkeys(table.select_dtypes("category"), object)  # only the longest parts have these
+    return pa.Table.from_pandas(table.astype(texts), preserve_index=False, nthreads=1)
 
 
 COMMANDS = [explain]

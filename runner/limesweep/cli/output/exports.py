@@ -49,7 +49,10 @@ def _json(path: Path, columns: Sequence[str], chunks: Chunks) -> None:
 
 
 def _parquet(path: Path, columns: Sequence[str], chunks: Chunks) -> None:
-    """A column's type is known only at the end (it may start with nulls), so chunks wait on disk."""
+    """A column's type is known only at the end (it may start with nulls), so chunks wait on disk.
+
+    A chunk may also be an Arrow table, which is written without a Python object for each cell.
+    """
     import pyarrow as pa
     from pyarrow import feather, parquet
 
@@ -59,7 +62,8 @@ def _parquet(path: Path, columns: Sequence[str], chunks: Chunks) -> None:
         for number, chunk in enumerate(chunks):
             if not chunk:
                 continue
-            table = pa.table([pa.array(cells) for cells in zip(*chunk, strict=True)], names=names)
+            cells = chunk.columns if isinstance(chunk, pa.Table) else map(pa.array, zip(*chunk, strict=True))
+            table = pa.table(list(cells), names=names)
             schema = pa.unify_schemas([schema, table.schema], promote_options="permissive")
             pieces.append(path.with_suffix(f".{number}"))
             feather.write_feather(table, pieces[-1])
