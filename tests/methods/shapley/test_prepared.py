@@ -95,6 +95,22 @@ def test_a_few_background_rows_give_no_false_certainty(kind):
         assert ((reasons.weight - true_weights(reasons, truth)).abs() <= 5 * reasons.std_error + 1e-9).all()
 
 
+def test_the_errors_of_rare_flags_are_not_fitted_away():
+    random = np.random.default_rng(2)
+    train = np.hstack([random.random((1000, 2)) < [0.005, 0.02], random.normal(size=(1000, 3))])
+    rows = np.hstack([np.zeros((4, 2)), ROWS[:4, :3]])
+
+    def model(x):
+        return 1 / (1 + np.exp(-x @ [3, -2, 1, 1, 0] - x[:, 3] * x[:, 4]))
+
+    reasons = pd.concat([explain(model, train, rows, seed=seed) for seed in range(4)])
+
+    flags = reasons[reasons.feature.isin(["c0", "c1"])]
+    scores = (flags.weight - true_weights(flags, brute_force(model, train, rows))).abs() / flags.std_error
+    assert len(flags) == 32
+    assert (scores < 3).mean() > 0.9
+
+
 @pytest.mark.parametrize("n_rows", [1, 3])
 @pytest.mark.parametrize("n_columns", [1, 2])
 def test_tiny_problems_are_exact(n_rows, n_columns):

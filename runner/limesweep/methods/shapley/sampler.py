@@ -4,41 +4,30 @@ The background is cut into strata of its output, each of which starts two indepe
 gives the standard errors. To sample further, each stratum is halved.
 """
 
-from typing import NamedTuple
-
 import numpy as np
+from scipy.special import ndtr
 
 from limesweep.errors import LimesweepError
 from limesweep.methods.collect import INTERCEPT, LOCAL_PREDICTION, NEGLIGIBLE, SURE, Slots
 from limesweep.methods.converged.sobol import Directions, sobol_points
 from limesweep.methods.ranking import REPLICATES, SIGNS, Rules, rank
 from limesweep.methods.shapley.background import Background
+from limesweep.methods.shapley.regression import estimate
 from limesweep.methods.shapley.setting import ShapleySetting
-from limesweep.methods.shapley.walks import Score, mean_steps, samples_a_walk
+from limesweep.methods.shapley.surrogate import linked, luck_of_order
+from limesweep.methods.shapley.walks import SAMPLES_A_STEP, Score, Walks, mean_steps, samples_a_walk
 from limesweep.records import Bools, Floats, Ints
 
 _FEWEST_WALKS = 32  # two for each replicate, and a power of two
 _FIRST_WALKS = 128  # if they are affordable. Fewer might miss a rare value
-_WALKS_A_CONTROL = 16
+_FEWEST_MOVES = 48  # steps other than 0, below which a standard error is itself in doubt
+_RARE_WALKS = 2**13  # the most that are taken to find those
 _TIE = 0.003  # of the largest weight
+# Any doubt gets samples until a row has used this many, or this share of `max_samples` if that is more.
+_FOR_ANY_DOUBT, _SHARE_FOR_ANY_DOUBT = 2**14, 1 / 16
+_RANKS_MATTER = np.array([0.25, 0.25, 2.0, 0.25, 0.1])  # verdicts judge the top 3 as a set, by default
 _FLOAT32 = 1e-6  # of the largest output
 _ONLY_ROW = np.array([0])
-
-
-class Walks(NamedTuple):
-    """The first walks of a seed. They serve every row, so that no row's result depends on another's.
-
-    Attributes:
-        drawn: (walks,) The place of the background row at which each starts.
-        weights: (walks,) That row's weight.
-        uniforms: (walks,) The number that drew it, which tells its stratum.
-        orders: (walks, features) The order in which it swaps the features.
-    """
-
-    drawn: Ints
-    weights: Floats
-    uniforms: Floats
-    orders: Ints
 
 
 class Sampler:
@@ -71,19 +60,9 @@ class Sampler:
     def explain(self, row: Floats, score: Score, setting: ShapleySetting, into: Slots) -> None:
         """Write the list of `row` under `setting` `into` the slots of one row. `score` is the model."""
         estimates = Estimates(self, row, score)
-        everything = np.ones(self.n_features, bool)
-        estimates.grow(everything, self._first_walks(setting.max_samples))
+        estimates.grow(np.ones(self.n_features, bool), self._first_walks(setting.max_samples))
         into.largest_outputs[0] = estimates.largest_output
-        while True:
-            replicates, unexplained = estimates.replicates()
-            in_doubt = _rank(replicates, unexplained, setting, into)
-            if unexplained:  # some feature has steps that no walk has met
-                in_doubt = everything
-            wanted = _affordable(
-                in_doubt, estimates, setting.max_samples, into.features[0, : into.lengths[0]]
-            )
-            if not wanted.any():
-                break
+        while (wanted := _next_features(estimates, setting, into)).any():
             estimates.grow(wanted, 2 * estimates.counts[wanted][0])
         into.samples_used[0] = estimates.samples
         into.diagnostics[0, [INTERCEPT, LOCAL_PREDICTION]] = self.baseline, estimates.output
@@ -116,8 +95,10 @@ class Estimates:
         self.output = float(score(row[None])[0])
         self.largest_output = max(abs(self.output), *np.abs(sampler.background.outputs[[0, -1]]))
         self.counts = np.zeros(sampler.n_features, np.int64)
+        self.moves = np.zeros(sampler.n_features, np.int64)  # how many steps were not 0
         self.samples = 0
-        self._steps = [np.empty(0)] * sampler.n_features
+        self._effects = sampler.background.surrogate.effects(row[None], sampler.of_column)[:, 0]
+        self._measured = [np.empty((2, 0))] * sampler.n_features  # each one's steps, and their luck
         self._replicates = np.zeros((sampler.n_features, REPLICATES))
 
     def grow(self, wanted: Bools, count: int) -> None:
@@ -129,11 +110,17 @@ class Estimates:
         steps, samples = mean_steps(
             self.score, self.row, self.output, starts, outputs, walks.orders[new], sampler.of_column, wanted
         )
-        steps = np.hstack([[self._steps[feature] for feature in features], steps])
-        for feature, own in zip(features, steps, strict=True):
-            self._steps[feature] = own
-        self._replicates[features] = _estimate(steps, features, walks, background)
-        self.counts[features] = count
+        luck, padding = np.zeros_like(steps), background.surrogate.padding
+        if padding is not None:
+            changes = self._effects - np.ascontiguousarray(background.effects[:, drawn].T)
+            log_odds = linked(np.append(outputs, self.output), padding)
+            luck = luck_of_order(changes, log_odds[:-1], log_odds[-1], walks.orders[new], wanted)
+        earlier = [self._measured[feature] for feature in features]
+        measured = np.concatenate([earlier, np.stack([steps, luck], axis=1)], axis=2)
+        for feature, own in zip(features, measured, strict=True):
+            self._measured[feature] = own
+        self._replicates[features] = estimate(measured[:, 0], measured[:, 1], features, walks, background)
+        self.counts[features], self.moves[features] = count, np.count_nonzero(measured[:, 0], axis=1)
         self.samples += samples
 
     def replicates(self) -> tuple[Floats, float]:
@@ -154,22 +141,24 @@ class Estimates:
         return replicates, 0.0 if adds_up else abs(gaps.mean())
 
 
-def _estimate(steps: Floats, features: Ints, walks: Walks, background: Background) -> Floats:
-    """Replicates of the mean steps over the whole background, from the `steps` of some `features`."""
-    count = len(walks.drawn)
-    controls = background.controls(features, walks.drawn)[:, : count // _WALKS_A_CONTROL]
-    weighted = controls * walks.weights
-    inverse = np.linalg.pinv(weighted @ controls.swapaxes(1, 2), rcond=1e-10, hermitian=True)
-    slopes = (inverse @ (weighted @ steps[:, :, None]))[:, :, 0]
-    residuals = (steps - (slopes[:, None] @ controls)[:, 0]) * walks.weights
-    means = (slopes * background.means[features, : slopes.shape[1]]).sum(axis=1) + residuals.mean(axis=1)
+def _next_features(estimates: Estimates, setting: ShapleySetting, into: Slots) -> Bools:
+    """Write the row's list as it stands, and return the features whose walks are to be doubled."""
+    replicates, unexplained = estimates.replicates()
+    in_doubt = _rank(replicates, unexplained, setting, into)
+    listed, limit = into.features[0, : into.lengths[0]], setting.max_samples
+    if unexplained:  # some feature has steps that no walk has met
+        return _affordable(np.ones_like(in_doubt), estimates, limit, listed)
 
-    # The difference between a stratum's two walks varies as their sum does, but has the mean 0.
-    strata = (walks.uniforms * (count // 2)).astype(np.int64)
-    signs = np.zeros((count, REPLICATES))
-    signs[np.arange(count), strata % REPLICATES] = np.resize([1.0, -1.0], count)
-    noise = residuals @ signs * (REPLICATES / (count - slopes.shape[1]))
-    return means[:, None] + noise - noise.mean(axis=1, keepdims=True)
+    for_any_doubt = min(limit, max(_FOR_ANY_DOUBT, int(limit * _SHARE_FOR_ANY_DOUBT)))
+    if estimates.samples < for_any_doubt:
+        # Most walks of a rare category are free, since they start from a row that agrees.
+        is_rare = (estimates.moves > 0) & (estimates.moves < _FEWEST_MOVES) & (estimates.counts < _RARE_WALKS)
+        is_rare &= np.isin(np.arange(len(is_rare)), listed)
+        for features, most in ((is_rare, limit), (in_doubt, for_any_doubt)):
+            if (wanted := _affordable(features, estimates, most, listed)).any():
+                return wanted
+    pays = SAMPLES_A_STEP * estimates.counts < limit * _worth(replicates, setting)
+    return _affordable(in_doubt & pays, estimates, limit, listed)
 
 
 def _rank(replicates: Floats, hidden_error: float, setting: ShapleySetting, into: Slots) -> Bools:
@@ -189,6 +178,26 @@ def _rank(replicates: Floats, hidden_error: float, setting: ShapleySetting, into
     return in_doubt
 
 
+def _worth(replicates: Floats, setting: ShapleySetting) -> Floats:
+    """The share of `max_samples` that it is worth to double each feature's walks.
+
+    That is the chance that it is in the wrong order with another, times its share of their noise, times how
+    much their rank matters.
+    """
+    sizes = replicates * (SIGNS[setting.direction] or np.sign(replicates.mean(axis=1, keepdims=True)))
+    order = np.argsort(-sizes.mean(axis=1), kind="stable")
+    top = order[: min(len(_RANKS_MATTER), setting.num_features)]
+    gaps, variances = sizes[top, None] - sizes[order], sizes.var(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        chances = ndtr(-gaps.mean(axis=2) / gaps.std(axis=2) * np.sqrt(REPLICATES - 1))
+        shares = np.nan_to_num(variances[order] / (variances[order] + variances[top, None]))
+    stakes = np.triu(np.nan_to_num(chances), 1) * _RANKS_MATTER[: len(top), None]
+    worth = np.empty(len(order))
+    worth[order] = (stakes * shares).max(axis=0)
+    worth[top] = np.maximum(worth[top], (stakes * (1 - shares)).max(axis=1))
+    return worth
+
+
 def _affordable(in_doubt: Bools, estimates: Estimates, max_samples: int, listed: Ints) -> Bools:
     """The features whose walks are doubled next: of those in doubt, the ones with the fewest.
 
@@ -198,7 +207,7 @@ def _affordable(in_doubt: Bools, estimates: Estimates, max_samples: int, listed:
     for count in np.unique(counts[in_doubt]):
         wanted = in_doubt & (counts == count)
         if count * samples_a_walk(wanted) > spare:
-            first = listed[wanted[listed]][: spare // (4 * count)]
+            first = listed[wanted[listed]][: max(spare, 0) // (SAMPLES_A_STEP * count)]
             wanted = np.isin(np.arange(len(wanted)), first)
         if wanted.any() and count < max_samples:
             return wanted

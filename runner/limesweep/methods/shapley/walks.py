@@ -5,6 +5,7 @@ the feature's Shapley value. Each order is walked both ways, which is exact for 
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +14,25 @@ from limesweep.records import Bools, Floats, Ints
 
 Score = Callable[[Floats], Floats]  # from samples to the one output that is explained
 
-_VALUES_AT_ONCE = 2**21
+VALUES_AT_ONCE = 2**21
+SAMPLES_A_STEP = 4  # at most: one before it and one after it, each way
 _START, _END = 0, 1  # stand for the background row and the explained row, which need no scoring
+
+
+class Walks(NamedTuple):
+    """The first walks of a seed. They serve every row, so that no row's result depends on another's.
+
+    Attributes:
+        drawn: (walks,) The place of the background row at which each starts.
+        weights: (walks,) That row's weight.
+        uniforms: (walks,) The number that drew it, which tells its stratum.
+        orders: (walks, features) The order in which it swaps the features.
+    """
+
+    drawn: Ints
+    weights: Floats
+    uniforms: Floats
+    orders: Ints
 
 
 def mean_steps(
@@ -41,7 +59,7 @@ def mean_steps(
     """
     columns = np.argsort(of_column, kind="stable")
     firsts = np.searchsorted(of_column[columns], np.arange(len(wanted) + 1))
-    at_once = max(1, _VALUES_AT_ONCE // (samples_a_walk(wanted) * len(row) + 1))
+    at_once = max(1, VALUES_AT_ONCE // (samples_a_walk(wanted) * len(row) + 1))
     steps, count = [], 0
     for first in range(0, len(starts), at_once):
         part = slice(first, first + at_once)
@@ -56,7 +74,7 @@ def mean_steps(
 
 def samples_a_walk(wanted: Bools) -> int:
     """The most samples that one order takes, both ways, to give the steps of the `wanted` features."""
-    return 2 * min(2 * int(wanted.sum()), len(wanted) - 1)
+    return min(SAMPLES_A_STEP * int(wanted.sum()), 2 * (len(wanted) - 1))
 
 
 @kernel(nogil=True)

@@ -1,0 +1,54 @@
+"""The mean of a feature's steps over the whole background, by regression on control variates."""
+
+import numpy as np
+
+from limesweep.methods.collect import NEGLIGIBLE
+from limesweep.methods.ranking import REPLICATES
+from limesweep.methods.shapley.background import Background
+from limesweep.methods.shapley.walks import Walks
+from limesweep.records import Floats, Ints
+
+# How many steps other than 0 each control variate needs: those of the background, and then the luck.
+# A rare category has few such steps, and more controls would fit them so closely as to hide all error.
+_STEPS_NEEDED = np.array([0, 6, 48, 64, 80, 96, 112, 128, 32])
+
+
+def estimate(steps: Floats, luck: Floats, features: Ints, walks: Walks, background: Background) -> Floats:
+    """Replicates of the mean steps, as (features, REPLICATES).
+
+    Args:
+        steps: (features, walks) The measured steps.
+        luck: (features, walks) What the order is foretold to have added to each. Its true mean is 0.
+        features: The features' numbers.
+        walks: The walks that were taken.
+        background: Where they started.
+    """
+    count = len(walks.drawn)
+    spreads = luck.std(axis=1, keepdims=True)
+    luck = luck / np.where(spreads > NEGLIGIBLE, spreads, np.inf)
+    controls = np.concatenate([background.controls(features, walks.drawn), luck[:, None]], axis=1)
+    controls *= (np.count_nonzero(steps, axis=1)[:, None] >= _STEPS_NEEDED)[:, :, None]
+    known_means = np.column_stack([background.means[features], np.zeros(len(features))])
+
+    weighted = controls * walks.weights
+    pulls = np.linalg.pinv(weighted @ controls.swapaxes(1, 2), rcond=1e-10, hermitian=True) @ weighted
+    slopes = (pulls @ steps[:, :, None])[:, :, 0]
+    residuals = steps - (slopes[:, None] @ controls)[:, 0]
+    # The jackknife: by how much each mean would move without a walk. A fit hides the errors that it leans on.
+    leverages = np.einsum("fcw,fcw->fw", controls, pulls)
+    moves = residuals * (known_means[:, None] @ pulls)[:, 0] / np.maximum(1 - leverages, 1e-6)
+
+    # The difference between a stratum's two walks varies as their sum does, but has the mean 0.
+    strata = (walks.uniforms * (count // 2)).astype(np.int64)
+    signs = np.zeros((count, REPLICATES))
+    signs[np.arange(count), strata % REPLICATES] = np.resize([1.0, -1.0], count)
+    noise = moves @ signs * (REPLICATES * _allowance(moves))
+    return (slopes * known_means).sum(axis=1, keepdims=True) + noise - noise.mean(axis=1, keepdims=True)
+
+
+def _allowance(moves: Floats) -> Floats:
+    """The factor for an error that rests on few walks, as Student's t has for few degrees of freedom."""
+    largest = np.abs(moves).max(axis=1, keepdims=True)
+    squares = (moves / np.where(largest > 0, largest, 1)) ** 2
+    total = np.maximum(squares.sum(axis=1, keepdims=True), 1)
+    return 1 + 2 * (squares**2).sum(axis=1, keepdims=True) / total**2
