@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import click
 
-from benchmarks import commands, converged, ratios, scale, shapley_trees
+from benchmarks import commands, converged, ratios, scale, shapley, shapley_trees
 from benchmarks.measuring import QUICK, THOROUGH, Effort, limesweep
 from benchmarks.workloads import DEMANDING, HEADLINE, WIDE, Workload, prepare
 
@@ -28,8 +28,10 @@ def _named(*measures: Measure) -> dict[str, Measure]:
     return {each.__name__.replace("_", "-"): each for each in measures}
 
 
-def _converged(names: Iterable[str]) -> dict[str, Measure]:
-    return {f"converged-{name}": partial(converged.measure, name) for name in names}
+def _parts(
+    title: str, measure: Callable[..., Iterable[list[str]]], names: Iterable[str]
+) -> dict[str, Measure]:
+    return {f"{title}-{name}": partial(measure, name) for name in names}
 
 
 TABLES = {
@@ -38,11 +40,9 @@ TABLES = {
     "wide": _ratios(WIDE),
     "million": Table(commands.HEADER, _named(commands.commands, commands.exports)),
     "scale": Table(scale.HEADER, _named(*scale.MEASURES)),
-    "converged": Table(converged.HEADER, _converged(converged.PARTS)),
-    "exact": Table(
-        shapley_trees.HEADER,
-        {f"exact-{name}": partial(shapley_trees.measure, name) for name in shapley_trees.PARTS},
-    ),
+    "converged": Table(converged.HEADER, _parts("converged", converged.measure, converged.PARTS)),
+    "shapley": Table(shapley.HEADER, _parts("shapley", shapley.measure, shapley.PARTS)),
+    "exact": Table(shapley_trees.HEADER, _parts("exact", shapley_trees.measure, shapley_trees.PARTS)),
 }
 _NAMES = [name for title, table in TABLES.items() for name in (title, *table.parts)]
 
@@ -51,13 +51,20 @@ _NAMES = [name for title, table in TABLES.items() for name in (title, *table.par
 @click.argument("names", nargs=-1, type=click.Choice(_NAMES), metavar="[NAME]...")
 @click.option("--quick", is_flag=True, help="Run each command once, and stock lime for less time.")
 @click.option(
-    "--csv", multiple=True, type=click.Path(exists=True), help="Add a file, target last, to `converged`."
+    "--csv",
+    multiple=True,
+    type=click.Path(exists=True),
+    help="Add a file, target last, to `converged` or, if that is named, to `shapley`.",
 )
 def main(names: tuple[str, ...], quick: bool, csv: tuple[str, ...]) -> None:
     """Measure the named tables or parts of them; by default, `headline`. Nothing else should be running."""
     _warm_numba_cache()
-    TABLES["converged"].parts.update(_converged(csv))
-    asked, failed = {*names, *_converged(csv)} or {"headline"}, []
+    title, module = (
+        ("shapley", shapley) if any("shapley" in name for name in names) else ("converged", converged)
+    )
+    files = _parts(title, module.measure, csv)
+    TABLES[title].parts.update(files)
+    asked, failed = {*names, *files} or {"headline"}, []
     for title, (header, parts) in TABLES.items():
         if chosen := [name for name in parts if {name, title} & asked]:
             click.echo(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
+from scipy.special import comb
 from sklearn import datasets
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neural_network import MLPClassifier
@@ -26,15 +27,25 @@ from limesweep.methods.shapley.sampler import Estimates, Sampler
 
 HEADER = ["part", "measure", "peer", "shapley"]
 SEEDS = (1, 2, 3, 4)
-BLACK_BOX_ROWS, MISLED_ROWS = 12, 40
+ERROR_ROWS, BLACK_BOX_ROWS, MISLED_ROWS = 12, 40, 60
 TRUE_WALKS = 2**13
+BRUTE_FORCE_COLUMNS = 8
 
 Lines = Iterator[tuple[str, str, str]]  # the measure, the peer's figure and ours
 
 
-def _generated(seed: int, n_features: int, skewed: bool):
-    X, y = datasets.make_classification(3000, n_features, n_informative=n_features // 2, random_state=seed)
-    return (np.exp(X / 2) if skewed else X), y
+def _skewed():
+    X, y = datasets.make_classification(3000, 16, n_informative=8, random_state=0)
+    return np.exp(X / 2), y
+
+
+def _rare_and_heavy():
+    """Flags that few rows have, and amounts with heavy tails."""
+    random = np.random.default_rng(0)
+    flags = random.random((3000, 4)) < [0.002, 0.005, 0.02, 0.1]
+    amounts = random.pareto(1.2, (3000, 4))
+    scores = flags @ [4, -3, 2, 1] + np.log(amounts) @ [1, -1, 0.5, 0.2] + random.normal(size=3000)
+    return np.hstack([flags, amounts]), scores > 0
 
 
 def _halves(X, y):
@@ -44,10 +55,10 @@ def _halves(X, y):
 DATA = {
     "breast cancer": lambda: datasets.load_breast_cancer(return_X_y=True),
     "diabetes": lambda: _halves(*datasets.load_diabetes(return_X_y=True)),
-    "skewed": lambda: _generated(0, 16, skewed=True),
+    "skewed": _skewed,
+    "rare and heavy": _rare_and_heavy,
     "wine": lambda: _halves(*datasets.load_wine(return_X_y=True)),
     "Friedman": lambda: _halves(*datasets.make_friedman1(2000, random_state=0)),
-    "clusters": lambda: _generated(1, 20, skewed=False),
 }
 MODELS = {
     "LightGBM": lambda: LGBMClassifier(verbose=-1, n_jobs=1, random_state=0),
@@ -64,9 +75,10 @@ def _read(path: str):
 
 
 @cache
-def fitted(data: str, model: str):
+def fitted(data: str, model: str, most_columns: int | None = None):
     """A model, its training rows, and held-out rows."""
     X, y = DATA[data]() if data in DATA else _read(data)
+    X = X[:, :most_columns]
     train, held_out = np.split(np.random.default_rng(0).permutation(len(X)), [len(X) * 3 // 4])
     return MODELS[model]().fit(X[train], y[train]), X[train], X[held_out]
 
@@ -116,33 +128,55 @@ def _jaccard(tops):
     return np.mean([len(a & b) / len(a | b) for a, b in pairs])
 
 
-def black_box(data: str, model: str, true_values=true_values) -> Lines:
+def black_box(data: str, model: str) -> Lines:
     import shap
 
     estimator, train, held_out = fitted(data, model)
     box, rows = BlackBox(estimator), held_out[:BLACK_BOX_ROWS]
-    truth, BlackBox.calls = true_values(box, train, rows), 0
-    peers = [shap.PermutationExplainer(box, train, seed=seed)(rows, silent=True).values for seed in SEEDS[:2]]
-    peer_calls = BlackBox.calls / 2 / len(rows)
+    truth, BlackBox.calls = true_values(box, train, rows[:ERROR_ROWS]), 0
+    peers = [
+        shap.PermutationExplainer(box, train, seed=seed)(rows[:ERROR_ROWS], silent=True).values
+        for seed in SEEDS[:2]
+    ]
+    peer_calls = BlackBox.calls / 2 / ERROR_ROWS
 
-    reasons, calls = explained(
-        box, train, rows, num_features=train.shape[1], max_samples=int(peer_calls * 0.9)
-    )
+    # Our own limit, doubled for as long as a row takes no more calls on average than shap's.
+    for max_samples in 2 ** np.arange(14, 21):
+        keys = {"num_features": train.shape[1], "max_samples": int(max_samples)}
+        tried = explained(box, train, rows[:ERROR_ROWS], **keys)
+        if tried[1] > peer_calls:
+            break
+        reasons, calls = tried
     values = np.zeros_like(truth)
     values[reasons.row_id, reasons.feature] = reasons.weight
     ours, theirs = _error(values, truth), _error(peers[0], truth)
-    yield (
-        "error",
-        f"{theirs:.2%} at {peer_calls:,.0f} calls",
-        f"{ours:.2%} at {calls:,.0f}: {ours / theirs:.2f}",
-    )
+    figures = f"{theirs:.2%} at {peer_calls:,.0f} calls", f"{ours:.2%} at {calls:,.0f}: {ours / theirs:.2f}"
+    yield "error", *figures
 
     runs, each_calls = zip(*(explained(box, train, rows, seed=seed) for seed in SEEDS), strict=True)
     ours = _jaccard([run[run["rank"] <= 3].groupby("row_id").feature.agg(list) for run in runs])
     theirs = _jaccard([np.argsort(-np.abs(each))[:, :3] for each in peers])
     yield "top-3 Jaccard between seeds", f"{theirs:.3f}", f"{ours:.3f} at {np.mean(each_calls):,.0f} calls"
 
-    reasons = pd.concat(runs, keys=SEEDS, names=["seed"]).reset_index()
+
+def brute_force(box, background, row):
+    n = len(row)
+    members = (np.arange(2**n)[:, None] >> np.arange(n)) % 2 == 1
+    worth = [
+        box(np.where(some[:, None], row, background).reshape(-1, n)).reshape(len(some), -1).mean(axis=1)
+        for some in np.array_split(members, 16)
+    ]
+    shares = 1 / n / comb(n - 1, members.sum(axis=1, keepdims=True) - members)
+    return np.concatenate(worth) @ np.where(members, shares, -shares)
+
+
+def honesty(data: str, model: str) -> Lines:
+    """Standard errors and settled ranks against brute force, for which the model gets few columns."""
+    estimator, train, held_out = fitted(data, model, BRUTE_FORCE_COLUMNS)
+    box, rows = BlackBox(estimator), held_out[:ERROR_ROWS]
+    truth = np.array([brute_force(box, train, row) for row in rows])
+    runs = {seed: explained(box, train, rows, seed=seed)[0] for seed in range(8)}
+    reasons = pd.concat(runs, names=["seed"]).reset_index()
     reasons["truth"] = truth[reasons.row_id, reasons.feature]
     within = ((reasons.weight - reasons.truth).abs() <= 3 * reasons.std_error + 1e-9).mean()
     following = reasons.groupby(["seed", "row_id"]).truth.shift(-1).abs()
@@ -170,9 +204,17 @@ def misled(names=tuple(DATA)) -> Lines:
         yield f"{model}: rows misled by the top 3, mean (worst)", *figures
 
 
+def _each(measure, *cases: tuple[str, str]) -> Lines:
+    for data, model in cases:
+        yield from ((f"{data}, {model}: {what}", *rest) for what, *rest in measure(data, model))
+
+
 def sampled() -> Lines:
-    for data, model in [("breast cancer", "MLP"), ("skewed", "MLP"), ("diabetes", "LightGBM")]:
-        yield from ((f"{data}, {model}: {what}", *rest) for what, *rest in black_box(data, model))
+    return _each(black_box, ("breast cancer", "MLP"), ("skewed", "MLP"), ("diabetes", "LightGBM"))
+
+
+def errors() -> Lines:
+    return _each(honesty, ("breast cancer", "MLP"), ("rare and heavy", "MLP"), ("diabetes", "LightGBM"))
 
 
 def one_row() -> Lines:
@@ -195,10 +237,11 @@ def one_row() -> Lines:
 
 def _file(path: str) -> Lines:
     yield from black_box(path, "MLP")
+    yield from honesty(path, "MLP")
     yield from misled([path])
 
 
-PARTS = {"sampled": sampled, "misled": misled, "one-row": one_row}
+PARTS = {"sampled": sampled, "errors": errors, "misled": misled, "one-row": one_row}
 
 
 def measure(name: str, _effort) -> Iterator[list[str]]:
