@@ -82,7 +82,7 @@ def run_examples(text, names, languages=("python", "sh")):
             assert result.exit_code in ((0, 1) if may_fail else (0,)), f"{line}\n{result.output}"
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/background/converged.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/background/converged.md", "docs/background/shapley.md"])
 def test_an_example_prints_what_it_shows(folder, capsys, name):
     def words(text):
         return [float(word) if re.fullmatch(r"-?\d\.\d+", word) else word for word in text.split()]
