@@ -151,5 +151,5 @@ def test_a_background_on_which_the_model_fails_is_refused():
     ],
 )
 def test_a_method_that_takes_no_groups_is_refused_with_the_request(study, loans, tables):
-    with pytest.raises(limesweep.InputError, match="'(lime|converged)' cannot explain several .*'shapley'"):
+    with pytest.raises(limesweep.InputError, match=r"'(lime|converged)' cannot explain several .*'shapley'"):
         study(loans, tables, data='target = "y"\ngroups = { Home = ["City", "zip"] }')

@@ -1,7 +1,7 @@
 """An additive imitation of the model, which foretells a part of each step. No estimate relies on its fit.
 
-A probability is imitated as the sigmoid of a sum of effects. It then foretells that a step is large only where
-the walk crosses from one class to the other, and that luck of the order is most of a step's noise.
+A probability is imitated as the sigmoid of a sum of effects. It then foretells that a step is large only
+where the walk crosses from one class to the other, and that luck of the order is most of a step's noise.
 """
 
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class Surrogate(NamedTuple):
     curves: list[Floats]
 
     def effects(self, rows: Floats, of_column: Ints) -> Floats:
-        """The effect of each feature in `rows`, as (features, rows). `of_column` has each column's feature."""
+        """The effect of each feature in `rows`, as (features, rows). `of_column` maps columns to those."""
         effects = np.zeros((of_column.max() + 1, len(rows)))
         for values, feature, knots, curve in zip(rows.T, of_column, self.knots, self.curves, strict=True):
             if n_known := len(knots) - np.isnan(knots[-1]):
