@@ -21,13 +21,15 @@ from limesweep.records import Bools, Floats, Ints
 _FEWEST_WALKS = 32  # two for each replicate, and a power of two
 _FIRST_WALKS = 128  # if they are affordable. Fewer might miss a rare value
 _FEWEST_MOVES = 48  # steps other than 0, below which a standard error is itself in doubt
-_RARE_WALKS = 2**13  # the most that are taken to find those
+_RARE_WALKS = 2**12  # from which no more are taken to find those
 _TIE = 0.003  # of the largest weight
 # Any doubt gets samples until a row has used this many, or this share of `max_samples` if that is more.
 _FOR_ANY_DOUBT, _SHARE_FOR_ANY_DOUBT = 2**14, 1 / 16
 _RANKS_MATTER = np.array([0.25, 0.25, 2.0, 0.25, 0.1])  # verdicts judge the top 3 as a set, by default
 _FLOAT32 = 1e-6  # of the largest output
 _ONLY_ROW = np.array([0])
+
+_Growth = tuple[Bools, int]  # some features, and the number of walks that they are to reach
 
 
 class Sampler:
@@ -62,8 +64,8 @@ class Sampler:
         estimates = Estimates(self, row, score)
         estimates.grow(np.ones(self.n_features, bool), self._first_walks(setting.max_samples))
         into.largest_outputs[0] = estimates.largest_output
-        while (wanted := _next_features(estimates, setting, into)).any():
-            estimates.grow(wanted, 2 * estimates.counts[wanted][0])
+        while growth := _next_growth(estimates, setting, into):
+            estimates.grow(*growth)
         into.samples_used[0] = estimates.samples
         into.diagnostics[0, [INTERCEPT, LOCAL_PREDICTION]] = self.baseline, estimates.output
 
@@ -141,8 +143,8 @@ class Estimates:
         return replicates, 0.0 if adds_up else abs(gaps.mean())
 
 
-def _next_features(estimates: Estimates, setting: ShapleySetting, into: Slots) -> Bools:
-    """Write the row's list as it stands, and return the features whose walks are to be doubled."""
+def _next_growth(estimates: Estimates, setting: ShapleySetting, into: Slots) -> _Growth | None:
+    """Write the row's list as it stands, and return the walks to take next, if any."""
     replicates, unexplained = estimates.replicates()
     in_doubt = _rank(replicates, unexplained, setting, into)
     listed, limit = into.features[0, : into.lengths[0]], setting.max_samples
@@ -151,12 +153,12 @@ def _next_features(estimates: Estimates, setting: ShapleySetting, into: Slots) -
 
     for_any_doubt = min(limit, max(_FOR_ANY_DOUBT, int(limit * _SHARE_FOR_ANY_DOUBT)))
     if estimates.samples < for_any_doubt:
-        # Most walks of a rare category are free, since they start from a row that agrees.
         is_rare = (estimates.moves > 0) & (estimates.moves < _FEWEST_MOVES) & (estimates.counts < _RARE_WALKS)
         is_rare &= np.isin(np.arange(len(is_rare)), listed)
-        for features, most in ((is_rare, limit), (in_doubt, for_any_doubt)):
-            if (wanted := _affordable(features, estimates, most, listed)).any():
-                return wanted
+        # Most walks of a rare category are free, since they start from a row that agrees.
+        growth = _affordable(is_rare, estimates, limit, listed, factor=8)
+        if growth := growth or _affordable(in_doubt, estimates, for_any_doubt, listed):
+            return growth
     pays = SAMPLES_A_STEP * estimates.counts < limit * _worth(replicates, setting)
     return _affordable(in_doubt & pays, estimates, limit, listed)
 
@@ -198,17 +200,19 @@ def _worth(replicates: Floats, setting: ShapleySetting) -> Floats:
     return worth
 
 
-def _affordable(in_doubt: Bools, estimates: Estimates, max_samples: int, listed: Ints) -> Bools:
-    """The features whose walks are doubled next: of those in doubt, the ones with the fewest.
+def _affordable(
+    in_doubt: Bools, estimates: Estimates, max_samples: int, listed: Ints, factor: int = 2
+) -> _Growth | None:
+    """Multiply by `factor` the walks of those features in doubt that have the fewest.
 
     If the samples that are left don't suffice for all of those, the first of the `listed` are taken.
     """
     counts, spare = estimates.counts, max_samples - estimates.samples
-    for count in np.unique(counts[in_doubt]):
-        wanted = in_doubt & (counts == count)
-        if count * samples_a_walk(wanted) > spare:
-            first = listed[wanted[listed]][: max(spare, 0) // (SAMPLES_A_STEP * count)]
+    for count in np.unique(counts[in_doubt]).tolist():
+        wanted, new = in_doubt & (counts == count), count * (factor - 1)
+        if new * samples_a_walk(wanted) > spare:
+            first = listed[wanted[listed]][: spare // (SAMPLES_A_STEP * new)]
             wanted = np.isin(np.arange(len(wanted)), first)
         if wanted.any() and count < max_samples:
-            return wanted
-    return np.zeros_like(in_doubt)
+            return wanted, count + new
+    return None
