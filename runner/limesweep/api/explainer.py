@@ -61,7 +61,7 @@ class Explainer:
         background: The rows with which `shapley` compares a row. By default, `X_train`.
         groups: For each feature that is made of several columns, its name and those columns.
         feature_names: The names of an array's columns.
-        y_train: The training rows' target, for the entropy discretizer.
+        y_train: The training rows' target, to name numbered classes and for the entropy discretizer.
         options: The keyword arguments of your own method.
         setting: One value for any key of a grid. The default `method` is "shapley", or "converged" if a
             key is given that only LIME has.

@@ -63,8 +63,8 @@ def run(
     """Explain rows under every setting and seed, doing only the jobs that the database doesn't have.
 
     Args:
-        model: A fitted estimator, or a function that returns probabilities or values. A function gets a
-            DataFrame if `X_train` is one, and else an array.
+        model: A fitted estimator, or a function that returns probabilities or values. It gets the kind of
+            table that `X_train` is.
         X_train: The training data, from which the methods take their statistics.
         X_explain: The rows to explain, or a single row. By default, 100 rows of `X_train`.
         name: The sweep's name. A sweep that has it already is resumed or extended.
@@ -84,7 +84,7 @@ def run(
         background: The rows with which `shapley` and what-ifs compare a row. By default, `X_train`.
         groups: Columns that are swapped together as one feature, as `{"Late": ["late_1", "late_2"]}`.
         feature_names: The names of an array's columns.
-        y_train: The classes on which the entropy discretizer bins. By default, the predicted classes.
+        y_train: The training rows' target, to name numbered classes and for the entropy discretizer.
         y_explain: The true targets of the rows of `X_explain`, to slice by.
         row_keys: A name for each of those rows. By default, a DataFrame's own index.
         attributes: Further columns for those rows, to slice by. The model doesn't see them.
