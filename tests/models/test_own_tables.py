@@ -19,6 +19,7 @@ import sklearn
 import xgboost
 from dateutil import tz
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
@@ -245,6 +246,29 @@ def test_a_category_that_training_never_had_is_named_once():
         with pytest.warns(limesweep.LimesweepWarning, match="training data lacks: 'city=Olso'") as caught:
             encode()
         assert len(caught) == 1
+
+
+def test_a_new_category_is_not_taken_for_one_that_is_spelt_nearly_alike():
+    table = X.assign(c=["own ", "rent "] * (N // 2))
+    encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["c"]))
+    fitted, rows = make_pipeline(encoder, Ridge()).fit(table, table.c == "own "), table.assign(c="own")
+    with pytest.warns(limesweep.LimesweepWarning, match="'c=own'"):
+        request = asked(fitted, table, rows)
+    assert_predicts(request, fitted.predict(rows))
+
+
+def test_any_model_that_computes_gets_float32_as_it_was():
+    narrow = (X + 20_000).astype("float32")
+    fitted = Ridge().fit(narrow, Y.astype("float32"))
+    assert_predicts(asked(fitted, narrow), fitted.predict(narrow))
+
+
+@pytest.mark.parametrize(
+    "trees", [GradientBoostingRegressor(n_estimators=2), HistGradientBoostingRegressor(max_iter=2)]
+)
+def test_trees_that_only_compare_float32_keep_their_exact_values(trees):
+    narrow = X.astype("float32")
+    assert not limesweep.Explainer(trees.fit(narrow, Y), narrow).explain(narrow[:2]).samples_used.any()
 
 
 def test_a_survival_target_is_refused_by_its_fields():

@@ -180,6 +180,9 @@ def places_among(known: list[Any], column: Column) -> list[int]:
         if is_fraction(value) and float(np.float32(value)) == value:
             as_float32[str(np.float32(value))] = i
     places: dict[Any, int] = {**as_float32, **tidied}
+    if column.format is None:  # nothing was tidied, so "Own" is not the "Own " that the column also has
+        own = {exact.get(text) for text in column.categories or ()}
+        places = {text: place for text, place in places.items() if place not in own}
     places.update(exact)
     return [places.get(text, -1) for text in column.categories or ()]
 

@@ -16,6 +16,8 @@ from limesweep.models.user_code import SpecFunction
 _NOT_FOR_COLUMNS = ("LabelEncoder", "IsotonicRegression")
 # These hand on each number as it is.
 _PASSING = ("Pipeline", "ColumnTransformer", "FeatureUnion", "Encoder")
+# scikit-learn's modules of trees, and of what only wraps a model or works on its outputs.
+_COMPARING = ("tree", "ensemble", "pipeline", "model_selection", "calibration", "isotonic", "dummy", "frozen")
 
 
 class ModelDescription:
@@ -89,9 +91,12 @@ class ModelDescription:
 
     @cached_property
     def computes_columns(self) -> bool:
-        """Whether a step may compute with numbers, and so round float32 otherwise than float64."""
-        steps = [part for part in self.parts[1:] if hasattr(part, "transform") and not is_estimator(part)]
-        return self.runs_own_code or not all(map(_passes_numbers, steps))
+        """Whether a part may compute with numbers, and so round float32 otherwise than float64."""
+        # A selector's own model has done its work, and gradient boosting's helpers only bin and link.
+        plain = [part for part in self.parts if hasattr(part, "get_support") or hasattr(part, "train_score_")]
+        inside = set(map(id, parts_of(plain)))
+        others = [part for part in self.parts if id(part) not in inside]
+        return self.runs_own_code or not all(map(_passes_or_compares, others))
 
     @cached_property
     def is_one_vs_all(self) -> bool:
@@ -182,6 +187,8 @@ class ModelDescription:
         return None if hashes_or_counts else True
 
 
-def _passes_numbers(step: Any) -> bool:
-    selects, does_nothing = hasattr(step, "get_support"), getattr(step, "func", True) is None
-    return selects or does_nothing or type(step).__name__.endswith(_PASSING)
+def _passes_or_compares(part: Any) -> bool:
+    if is_estimator(part):
+        return package_of(part) != "sklearn" or type(part).__module__.split(".")[1] in _COMPARING
+    does_nothing = not hasattr(part, "transform") or getattr(part, "func", True) is None
+    return does_nothing or type(part).__name__.endswith(_PASSING)
