@@ -6,8 +6,10 @@ import os
 import signal
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from sklearn.neighbors import KNeighborsRegressor
 
 import limesweep
 from commands import Command, counts, invoke, rankings, wait_until
@@ -58,6 +60,19 @@ def test_a_row_that_crashes_dask_workers_fails_only_its_jobs(tmp_path, client, m
     invoke("run", project.spec, "--db", db, "--scheduler", client.scheduler.address, status=1)
 
     assert (counts(db).done, counts(db).failed) == (6, 6)
+
+
+def test_sampled_shapley_values_are_the_same_on_a_cluster(tmp_path, client):
+    train = np.random.default_rng(0).normal(size=(50, 3))
+    model, keys = KNeighborsRegressor().fit(train, train.prod(axis=1)), {"max_samples": 1024}
+    where = {"db": tmp_path / "results.db", "scheduler": client.scheduler.address}
+
+    limesweep.run(model, train, train[:2], grid={"method": "shapley", **keys}, seeds=1, **where)
+
+    with limesweep.connect(where["db"]) as results:
+        stored = results.sql("SELECT weight FROM rankings ORDER BY row_id, rank")
+    served = limesweep.Explainer(model, train, **keys).explain(train[:2])
+    assert stored.weight.tolist() == served.weight.tolist()
 
 
 def test_a_user_s_method_goes_to_the_cluster_with_its_code(tmp_path, client):

@@ -90,7 +90,13 @@ class Sampler:
 
 
 class Estimates:
-    """One row's steps so far. Each feature has its own number of walks."""
+    """One row's steps so far. Each feature has its own number of walks.
+
+    Args:
+        sampler: Gives the walks and the background.
+        row: The encoded row.
+        score: The model.
+    """
 
     def __init__(self, sampler: Sampler, row: Floats, score: Score) -> None:
         self.sampler, self.row, self.score = sampler, row, score
