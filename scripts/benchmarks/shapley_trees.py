@@ -13,6 +13,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 from lightgbm import LGBMClassifier
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
@@ -118,14 +119,16 @@ def full_forest(background: int, count: int = 100) -> Lines:
 
 
 def through_the_command(count: int, background: int) -> Lines:
-    """`explain` from Parquet to Parquet. This time is the whole command's, by the clock."""
+    """`explain` into a Parquet file. This time is the whole command's, by the clock."""
     model, train, rows = fitted(boosted(n_estimators=100), background, count)
     with tempfile.TemporaryDirectory() as name, chdir(name):
         limesweep.run(model, train, rows[:2], db="results.db", grid={"method": "shapley"}, seeds=1, jobs=1)
         rows.to_parquet("rows.parquet", index=False)
-        command = "explain rows.parquet -o reasons.parquet -j 1 --db results.db"
-        measured = measuring.limesweep(*command.split(), memory=True)
-    yield f"`explain` of {count:,} rows against {background:,}", "", str(measured)
+        pyarrow.csv.write_csv(pyarrow.table(rows.round(6)), "rows.csv")
+        for file in ("rows.parquet", "rows.csv"):
+            command = f"explain {file} -o reasons.parquet -j 1 --db results.db"
+            measured = measuring.limesweep(*command.split(), memory=True)
+            yield f"`explain {file}`, {count:,} rows against {background:,}", "", str(measured)
 
 
 def million() -> Lines:

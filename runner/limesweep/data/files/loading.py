@@ -1,5 +1,7 @@
 """The files that a spec's [data] names, as training data and rows to explain."""
 
+import ctypes
+import platform
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -92,6 +94,7 @@ class RowsFile:
         self._keys = FileSpec.model_validate(file_keys)
         self._dropped = data_keys.get("drop", ())
         self._reader = open_file(path, self._keys)
+        _release_memory()
 
     def into(self, dataset: Dataset) -> Dataset:
         """Return the same training data with these rows to explain. This can be done only once.
@@ -108,8 +111,15 @@ class RowsFile:
         if key in reader.columns:
             table = replace(table, keys=reader.read_as_text(key))
         reader.columns.clear()  # the text is several times the size of its numbers
-        pa.default_memory_pool().release_unused()
+        _release_memory()
         return with_table(dataset, table)
+
+
+def _release_memory() -> None:
+    """Give freed memory back. A text file's cells were in the system's pool, which Arrow never trims."""
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _located(name: str, folder: Path) -> Path:
