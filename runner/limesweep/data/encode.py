@@ -301,11 +301,12 @@ def _encode_rows(columns: tuple[Column, ...], table: TypedRows) -> tuple[tuple[C
     return columns, rows
 
 
-def _codes(column: Column, table: TypedRows, rows: Ints | slice = slice(None)) -> tuple[Column, Ints]:
+def _codes(column: Column, table: TypedRows, rows: Ints | slice | None = None) -> tuple[Column, Ints]:
     if column.dummies:
-        return as_codes(column, one_category(column, table.features, table.title).iloc[rows], table.title, ())
-    series = table.features[column.name].iloc[rows]
-    return as_codes(column, series, table.title, table.spellings.get(column.name, ()))
+        series, spellings = one_category(column, table.features, table.title), None
+    else:
+        series, spellings = table.features[column.name], table.spellings.get(column.name)
+    return as_codes(column, series if rows is None else series.iloc[rows], table.title, spellings or ())
 
 
 def _row_facts(table: TypedRows, positions: Ints) -> dict[str, Any]:

@@ -131,7 +131,7 @@ def as_codes(column: Column, series: pd.Series, title: str, spellings: Spellings
         new_spellings = tuple((category, text) for category, text in spellings if category in new)
         column = replace(column, spellings=column.spellings + new_spellings)
         if None in new and column.format is None and series.dtype == object:
-            column = replace(column, gap_is_none=series.iloc[series.isna().argmax()] is None)
+            column = replace(column, gap_is_none=series.to_numpy()[places.argmax()] is None)
     return column, np.array([column.codes[text] for text in texts], dtype=np.int64)[places]
 
 

@@ -89,7 +89,7 @@ class Extensions:
         The kernel's steps and estimators only compare a text with those they hold, or read it as a number.
         """
         if self._predictor.model.form.container == "codes":
-            return True
+            return not column.dummies
         text = (column.categories or ())[code]
         if text is None or column.dummies or column.values[code] != text or text in column.objects:
             return False

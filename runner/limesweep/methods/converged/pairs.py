@@ -38,6 +38,8 @@ class Pairs:
         label: The output of the model that is explained.
     """
 
+    growth = 2  # the factor from one look's pairs to the next's
+
     def __init__(
         self,
         marginals: Marginals,
@@ -66,7 +68,7 @@ class Pairs:
         return ratio_estimates(self._differences, self._masses)
 
     def grow(self, in_doubt: Bools, budget: int, predict: Predict) -> bool:
-        """Double the pairs of those features in doubt that have the fewest, or return False.
+        """Add pairs for those features in doubt that have the fewest, or return False.
 
         Args:
             in_doubt: For each of its `features`, whether that needs more pairs.
@@ -76,7 +78,7 @@ class Pairs:
         start = int(self._points[in_doubt].min())
         chosen = np.flatnonzero(in_doubt & (self._points == start))
         calls = SCRAMBLES * (1 + len(chosen))
-        count = min(start or _FIRST_POINTS, budget // calls)
+        count = min((self.growth - 1) * start or _FIRST_POINTS, budget // calls)
         if count < max(start // 4, 1):
             return False
         step = self._marginals.block_size(2 * SCRAMBLES)

@@ -64,6 +64,8 @@ class SharedPairs(Pairs):
         sharpness: The kernel's, from `sharpness_of`.
     """
 
+    growth = 4  # pairs that are kept cost less than another look
+
     def __init__(
         self, *arguments: Any, kept: KeptPairs, values: Sequence[Hashable], tilts: Tilts, sharpness: float
     ) -> None:
