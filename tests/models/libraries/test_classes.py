@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 
+import limesweep
 from limesweep.errors import InputError
 from limesweep.problem.request import request_from_objects
 
@@ -126,3 +127,15 @@ def test_several_labels_are_refused_and_one_class_against_all_is_not():
 def test_training_survives_the_loss_of_lightgbms_list_of_parameters(study, monkeypatch):
     monkeypatch.setattr("limesweep.models.libraries.lightgbm._parameters", set)
     assert study(X.assign(y=YES), "[model]\nparams = { n_estimators = 2 }").build_model().classes
+
+
+@pytest.mark.usefixtures("reused_workers")
+def test_a_sweep_whose_classes_were_misnamed_is_not_resumed(tmp_path, monkeypatch):
+    text = GRADE.astype(str)
+    keys = {"db": tmp_path / "r.db", "y_train": text, "grid": {"num_samples": 20}, "seeds": 1, "rows": 1}
+    fitted = booster(GRADE.cat.codes)
+    with monkeypatch.context() as as_before:
+        as_before.setattr("limesweep.models.wrap.in_learnt_order", lambda model, *_: model)
+        limesweep.run(fitted, X, **keys, jobs=1, progress=False)
+    with pytest.raises(InputError, match=r"other classes .*\('high', 'low', 'mid'\), not"):
+        limesweep.run(fitted, X, **keys, jobs=1, progress=False)
