@@ -14,6 +14,7 @@ down_revision = "0002"
 
 def upgrade() -> None:
     _add_studies()
+    _add_robustness()
     op.add_column(
         "ls_settings", sa.Column("method_version", sa.Integer(), nullable=False, server_default="1")
     )
@@ -63,6 +64,41 @@ def _add_studies() -> None:
             study, data, model, seed = found.groups()
             values = {"study": study, "data": data, "model": model, "model_seed": seed and int(seed)}
             op.execute(sweeps.update().where(sweeps.c.name == name).values(values))
+
+
+def _add_robustness() -> None:
+    op.create_table(
+        "ls_robustness_lists",
+        _key("sweep_id", sa.BigInteger()),
+        _key("setting_id", sa.BigInteger()),
+        _key("source", sa.Text()),
+        _key("nudge", sa.Double()),
+        _key("draw", sa.Integer()),
+        _key("position", sa.Integer()),
+        sa.Column("quality", sa.SmallInteger(), nullable=False),
+        sa.Column("features", sa.Text(), nullable=False),
+        sa.Column("output_change", sa.Double(), nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "ls_robustness",
+        _key("sweep_id", sa.BigInteger()),
+        _key("setting_id", sa.BigInteger()),
+        _key("chosen_digest", sa.Text()),
+        _key("k", sa.Integer()),
+        _key("source", sa.Text()),
+        sa.Column("n_chosen", sa.Integer(), nullable=False),
+        sa.Column("nudge", sa.Double()),
+        sa.Column("n_rows", sa.Integer(), nullable=False),
+        sa.Column("n_draws", sa.Integer(), nullable=False),
+        sa.Column("jaccard_mean", sa.Double(), nullable=False),
+        sa.Column("jaccard_low", sa.Double()),
+        sa.Column("jaccard_high", sa.Double()),
+        sa.Column("output_change", sa.Double(), nullable=False),
+        sa.Column("n_failed", sa.Integer(), nullable=False),
+        sa.Column("note", sa.Text()),
+        sqlite_with_rowid=False,
+    )
 
 
 def _key(name: str, kind: sa.types.TypeEngine) -> sa.Column:

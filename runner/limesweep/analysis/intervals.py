@@ -115,6 +115,29 @@ def reference_interval(means: Floats, n_rows: int, k: int, swaps: float = 0.0) -
     return max(min(low, mean - shift), 0.0), min(max(high, mean + shift), 1.0)
 
 
+def draws_interval(pairs: Ints, pair_means: Floats, row_means: Floats) -> Interval | None:
+    """The interval for a mean agreement, with other draws and other rows like these. One pair gives none.
+
+    A draw sways all of its rows at once, so the variances over draws and over rows are added.
+
+    Args:
+        pairs: The two series of each pair, numbered from 0.
+        pair_means: Each pair's mean over the rows. A NaN is left out.
+        row_means: Each row's mean over the pairs, likewise.
+    """
+    spread = _spread_over_seeds(pairs, pair_means)
+    if spread is None:
+        return None
+    rows = row_means[~np.isnan(row_means)]
+    variance, freedom = spread.variance, spread.freedom
+    if len(rows) > 1 and (over_rows := float(rows.var(ddof=1)) / len(rows)):
+        variance += over_rows
+        freedom = int(
+            variance**2 / (spread.variance**2 / freedom + over_rows**2 / (len(rows) - 1)) + _ROUNDING
+        )
+    return _share_interval(_Spread(spread.mean, variance, freedom, spread.freedom + 1), len(rows))
+
+
 def rows_interval(values: Floats) -> Interval | None:
     """Student's interval for the mean of `values`, one for each row. A single row gives none."""
     if len(values) < 2:

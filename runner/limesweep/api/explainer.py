@@ -167,6 +167,7 @@ class Explainer:
             _without_row_details(dataset),
             train=dataset.train[:0].copy(),
             train_classes=None,
+            target_values=None,
             background=None,
             rows=dataset.rows[:0].copy(),
         )

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Generic
 
+from limesweep.analysis import USUAL_NUDGE
 from limesweep.api.sweep import Frame, Strings, Sweep
 from limesweep.report.answer import Answer
 from limesweep.settings import FAST_ENGINE, EngineName
@@ -95,6 +96,37 @@ class Study(Generic[Frame]):
 
         found = [measure_agreement(sweep._database, sweep.name, k, where) for sweep in self.sweeps]
         return self._to_frame(agreement_answer(found))
+
+    def robustness(
+        self,
+        k: int | None = None,
+        where: Strings = (),
+        *,
+        nudge: float = USUAL_NUDGE,
+        rows: int | None = None,
+        jobs: int | None = None,
+        progress: bool = True,
+        trust: str | None = None,
+    ) -> Frame:
+        """Measure and store the robustness of each sweep. One that fails stops no other.
+
+        Args:
+            k: How many top features to compare. By default 3, or fewer if the lists are shorter.
+            where: A condition on settings or rows, such as "age < 30", or a list of conditions that all hold.
+            nudge: The noise on a row's numbers, in standard deviations of the training rows.
+            rows: How many rows to measure. By default 100, or 20 where Shapley values are sampled.
+            jobs: The number of worker processes. By default, all cores.
+            progress: Whether to show a progress bar.
+            trust: The digest of a stored pickle or function that may be loaded.
+
+        Returns:
+            The rows of `Sweep.robustness` for each sweep in turn.
+        """
+        from limesweep.analysis.robustness import RobustnessOptions
+        from limesweep.api import validating
+
+        asked = [(sweep._report(k, where), sweep._permission(trust)) for sweep in self.sweeps]
+        return self._to_frame(validating.robustness(asked, RobustnessOptions(nudge, rows, progress), jobs))
 
     def _stored(self) -> list[StoredSweep]:
         return self._database.read(study_sweeps, self.name)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from limesweep.analysis import USUAL_MISLED, USUAL_TARGET
+from limesweep.analysis import USUAL_MISLED, USUAL_NUDGE, USUAL_TARGET
 from limesweep.errors import InputError, LimesweepError
 from limesweep.report.answer import Answer
 from limesweep.running.trust import Permission
@@ -255,6 +255,37 @@ class Sweep(Generic[Frame]):
         report = self._report(k, where, misled=misled)
         lines = validating.faithfulness(report, self._permission(trust))
         return self._to_frame(faithfulness_answer(report, lines))
+
+    def robustness(
+        self,
+        k: int | None = None,
+        where: Strings = (),
+        *,
+        nudge: float = USUAL_NUDGE,
+        rows: int | None = None,
+        jobs: int | None = None,
+        progress: bool = True,
+        trust: str | None = None,
+    ) -> Frame:
+        """Measure and store how far the reasons move with the seed, a nudge, other training rows and a refit.
+
+        Args:
+            k: How many top features to compare. By default 3, or fewer if the lists are shorter.
+            where: A condition on settings or rows, such as "age < 30", or a list of conditions that all hold.
+            nudge: The noise on a row's numbers, in standard deviations of the training rows.
+            rows: How many rows to measure. By default 100, or 20 where Shapley values are sampled.
+            jobs: The number of worker processes. By default, all cores.
+            progress: Whether to show a progress bar.
+            trust: The digest of a stored pickle or function that may be loaded.
+
+        Returns:
+            A row for each setting and `source`, with `jaccard_mean`, its interval and `output_change`.
+        """
+        from limesweep.analysis.robustness import RobustnessOptions
+        from limesweep.api import validating
+
+        asked = [(self._report(k, where), self._permission(trust))]
+        return self._to_frame(validating.robustness(asked, RobustnessOptions(nudge, rows, progress), jobs))
 
     def check(
         self,

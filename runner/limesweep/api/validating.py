@@ -4,15 +4,18 @@ What loads a model is imported inside the functions, once the workers are starti
 """
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING
 
 from limesweep.analysis.faithfulness import Faithfulness
 from limesweep.analysis.question import refuse_trivial
+from limesweep.analysis.robustness import RobustnessOptions
 from limesweep.analysis.stability import Objection, StabilityReport
-from limesweep.errors import InputError
+from limesweep.errors import InputError, LimesweepError
 from limesweep.methods import method_of
+from limesweep.report.answer import Answer
 from limesweep.report.answers.verification import Verification, outdated_notice, verification_answer
 from limesweep.report.judging.checks import CheckResult
 from limesweep.running.trust import Permission
@@ -45,6 +48,33 @@ def faithfulness(report: StabilityReport, permission: Permission) -> list[Faithf
     if not lines:
         raise InputError(f"sweep {report.sweep.name!r} has no list there whose effect could be measured")
     return lines
+
+
+def robustness(
+    asked: Sequence[tuple[StabilityReport, Permission]], options: RobustnessOptions, jobs: int | None
+) -> Answer:
+    """Measure and store the robustness of some sweeps, on one set of workers.
+
+    Args:
+        asked: For each sweep, what is asked of it, and the grounds for loading its model and methods.
+        options: How to measure.
+        jobs: The number of workers.
+    """
+    for report, _ in asked:
+        refuse_trivial(report.sweep, report.k)
+    with open_workers(jobs) as workers:
+        from limesweep.measurements.robustness.measuring import measure_robustness
+        from limesweep.report.answers.robustness import robustness_answer
+
+        found, failures = [], {}
+        for report, permission in asked:
+            try:
+                found.append(measure_robustness(report, permission, workers, options))
+            except LimesweepError as error:
+                failures[report.sweep.name] = error
+    if not found:
+        raise next(iter(failures.values()))
+    return robustness_answer(found, [f"{name}: {error}" for name, error in failures.items()])
 
 
 def verify(

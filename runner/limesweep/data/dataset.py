@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from limesweep.data.features import Features, Groups
 from limesweep.records import Floats, Ints
@@ -220,6 +221,7 @@ class Dataset:
         groups: The columns that are swapped together, by the feature that they make up.
         model_names: For an array with no `feature_names`, the model's names for its columns, which may be
             an empty list. None for any other data.
+        target_values: The target's sorted values, as floats or else as text. Releases before 0.3 stored none.
     """
 
     columns: tuple[Column, ...]
@@ -235,6 +237,7 @@ class Dataset:
     background: Floats | None = None
     groups: Groups = field(default_factory=dict)
     model_names: list[str] | None = None
+    target_values: NDArray[Any] | None = None
 
     @property
     def features(self) -> Features:
@@ -286,7 +289,11 @@ class Dataset:
         }
         return {
             "train": _pack(
-                about_train, values=self.train, classes=self.train_classes, background=self.background
+                about_train,
+                values=self.train,
+                classes=self.train_classes,
+                background=self.background,
+                target=self.target_values,
             ),
             "rows": _pack(about_rows, values=self.rows),
         }
@@ -307,6 +314,7 @@ class Dataset:
             train=train["values"],
             train_classes=train.get("classes"),
             background=train.get("background"),
+            target_values=train.get("target"),
             rows=rows["values"],
             row_ids=tuple(about_rows.pop("row_ids")),
             **about_train,

@@ -88,6 +88,11 @@ class Target:
         return tuple(map(text_of, self.values))
 
     @property
+    def plain_values(self) -> Any:
+        """The values as an array that needs no pickle: of floats, or else of their text."""
+        return self.values.to_numpy(float) if self.is_numeric else np.array(self.classes)
+
+    @property
     def likely_task(self) -> Task:
         """Classification for text, two values or a few whole numbers, and otherwise regression."""
         if not self.is_numeric or len(self.values) <= 2:
@@ -235,6 +240,7 @@ class EncodedData:
             train=self.train,
             train_classes=self.target.codes if self.target else None,
             target_digest=self.target.digest if self.target else "",
+            target_values=self.target.plain_values if self.target else None,
             rows=self._rows[positions],
             background=self._background,
             groups=self._groups,

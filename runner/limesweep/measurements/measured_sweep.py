@@ -80,8 +80,20 @@ class MeasuredSweep:
         def compute_on(worker: Worker, piece: Piece) -> Result:
             return despite_deaths(worker.call, self.problem, compute, make_input(piece))
 
+        return self.share(name, pieces, compute_on)
+
+    def share(
+        self, name: str, pieces: Iterable[Piece], task: Callable[[Worker, Piece], Result]
+    ) -> list[Result]:
+        """Like `run`, for pieces that take several calls of a worker.
+
+        Args:
+            name: What is measured, for the message if it fails.
+            pieces: The parts into which the work is cut.
+            task: Runs in a thread of this process, and is given an idle worker and a piece.
+        """
         try:
-            return on_all_workers(self.workers, compute_on, pieces)
+            return on_all_workers(self.workers, task, pieces)
         except (LimesweepError, WorkerDiedError) as error:
             raise LimesweepError(f"{name} cannot be measured: {error}") from error
 

@@ -16,12 +16,14 @@ from matplotlib.figure import Figure
 
 from limesweep.analysis import grid
 from limesweep.analysis.comparison import ChangedRow, Comparison, SettingComparison
+from limesweep.analysis.robustness import stored_robustness
 from limesweep.analysis.stability import FEWEST_SEEDS, StabilityReport
 from limesweep.analysis.table import Stability, measure_settings
 from limesweep.errors import InputError, quietly
 from limesweep.methods import GRID_KEYS
 from limesweep.report import phrases
 from limesweep.report.answer import Answer
+from limesweep.report.answers.robustness import robustness_answer
 from limesweep.report.calls import calls, captioned
 from limesweep.report.figures import bars
 from limesweep.report.figures.choice import draw_figures
@@ -75,6 +77,7 @@ def write_report(report: StabilityReport, path: Path, title: str | None = None) 
     data = FigureData(report) if report.featured else None
     figures = draw_figures(data) if data else {}
     splits, unsplit = _splits(report)
+    measured = stored_robustness(report)
     _write(
         path,
         "report.html",
@@ -85,6 +88,7 @@ def write_report(report: StabilityReport, path: Path, title: str | None = None) 
         latest=latest_check(report),
         calls=captioned(calls(report, report.recommended)) if report.recommended else {},
         figures={name: _data_address(figure) for name, figure in figures.items()},
+        robustness=robustness_answer([measured]) if measured.by_setting else None,
         splits=splits,
         unsplit=unsplit,
         options=grid.shown_options(report.settings),

@@ -10,6 +10,7 @@ import numpy as np
 from limesweep.data.dataset import Dataset
 from limesweep.data.own_values import own_conditions
 from limesweep.methods import method_of
+from limesweep.models.cloning import estimator_blobs
 from limesweep.models.train import Fitter
 from limesweep.problem.functions import store_function
 from limesweep.problem.prepared import PreparedModel
@@ -97,6 +98,7 @@ def _start_sweep(
     functions, blobs = _new_functions(request, problem, worker, recognised=set())
     model = problem.model.stored()
     blobs |= {"model": model.payload, "probes": prepared.fingerprint.to_bytes()}
+    blobs |= estimator_blobs(problem.model, model)
     digest = StoredCode(model, functions).digest if model.runs_code or functions else None
     if request.recipe:
         remember_training(model)

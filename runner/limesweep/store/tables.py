@@ -302,6 +302,40 @@ what_ifs = _keyed(
     _required("effect", sa.Double),
 )
 
+# A row's reasons under each random change that `robustness` makes. `features` is as in ls_results.
+robustness_lists = _keyed(
+    "ls_robustness_lists",
+    _key("sweep_id", sa.BigInteger),
+    _key("setting_id", sa.BigInteger),
+    _key("source", sa.Text),
+    _key("nudge", sa.Double),  # 0 under any other source
+    _key("draw"),
+    _key("position"),
+    _required("quality", sa.SmallInteger),
+    _required("features", sa.Text),
+    _required("output_change", sa.Double),
+)
+
+# What those lists come to, for the rows that were asked about.
+robustness = _keyed(
+    "ls_robustness",
+    _key("sweep_id", sa.BigInteger),
+    _key("setting_id", sa.BigInteger),
+    _key("chosen_digest", sa.Text),  # of those rows' positions
+    _key("k"),
+    _key("source", sa.Text),
+    _required("n_chosen", sa.Integer),  # how many they are, which shows whether they are all of the sweep's
+    sa.Column("nudge", sa.Double),
+    _required("n_rows", sa.Integer),
+    _required("n_draws", sa.Integer),
+    _required("jaccard_mean", sa.Double),
+    sa.Column("jaccard_low", sa.Double),
+    sa.Column("jaccard_high", sa.Double),
+    _required("output_change", sa.Double),
+    _required("n_failed", sa.Integer),
+    sa.Column("note", sa.Text),
+)
+
 # The views that are limesweep's own, and what they were made from.
 views = sa.Table(
     "ls_views",

@@ -21,7 +21,7 @@ from store.recomputed_views import assert_same_rows
 
 DOCS = Path(__file__).parents[3] / "docs"
 PUBLIC_VIEWS = [name for name in VIEWS if not name.startswith("ls_")]
-RESULT_VIEWS = [name for name in PUBLIC_VIEWS if name != "sweeps"]  # that one is tested with studies
+RESULT_VIEWS = [name for name in PUBLIC_VIEWS if name not in ("sweeps", "robustness")]  # tested elsewhere
 RECIPES = dict(
     re.findall(
         r"^### ([^\n]+)\n.*?```sql\n(.*?)```", (DOCS / "how-to" / "cookbook.md").read_text(), re.S | re.M
@@ -135,7 +135,8 @@ def test_the_manual_names_every_table_view_and_column(database):
     shared, *sections = re.split(r"^### ", manual, flags=re.M)
     by_view = {section.split("`")[1]: section for section in sections}
     for view in PUBLIC_VIEWS:
-        columns = select(database, f"SELECT * FROM {view} LIMIT 1")[0]
+        query = sa.text(f"SELECT * FROM {view} LIMIT 0")
+        columns = database.read(lambda connection, query=query: list(connection.execute(query).keys()))
         explained = shared + by_view[view] + "".join(f"`{name}`" for name in MEASURES)
         assert [name for name in columns if f"`{name}`" not in explained] == [], view
     assert [name for name in MEASURES if f"\n| `{name}` |" not in manual] == []

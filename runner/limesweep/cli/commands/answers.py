@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from limesweep.analysis import USUAL_MISLED
+from limesweep.analysis import USUAL_MISLED, USUAL_NUDGE
 from limesweep.cli import options
 from limesweep.cli.endings import say
 from limesweep.errors import InputError
@@ -203,6 +203,33 @@ def faithfulness(name: str | None, output_format: str, db: str | None, **argumen
 @click.command()
 @options.sweep
 @options.k
+@options.where
+@click.option(
+    "--nudge", default=USUAL_NUDGE, show_default=True, help="The noise on a row, in standard deviations."
+)
+@click.option(
+    "--rows", type=int, metavar="N", help="Rows to measure. [default: 100, or 20 for sampled shapley]"
+)
+@options.jobs
+@options.trust
+@options.output_format
+@options.db
+def robustness(name: str | None, output_format: str, db: str | None, **arguments: Any) -> None:
+    """Measure what moves the reasons most: the seed, a nudge, other training rows or a refit.
+
+    The result is stored for the report, and the same command resumes after an interruption.
+    For a study, it has the rows of each of its sweeps.
+
+    \b
+      limesweep robustness -k 4 --where "method = converged"
+    """
+    asked = options.opened_sweep_or_study(options.opened(db), name)
+    options.show(asked.robustness(**arguments), output_format)
+
+
+@click.command()
+@options.sweep
+@options.k
 @options.jaccard
 @options.where
 @_misled
@@ -229,4 +256,4 @@ def _check_title(html: Path | None, title: str | None) -> None:
         raise InputError("--title is the heading of an HTML report, so it needs --html FILE")
 
 
-COMMANDS = [report, inspect, recommend, locate, compare, agreement, faithfulness, check]
+COMMANDS = [report, inspect, recommend, locate, compare, agreement, faithfulness, robustness, check]

@@ -138,6 +138,17 @@ class Library:
         """
         raise NotImplementedError
 
+    def refit(self, estimator: Any, table: Any, answers: Any, categorical: list[int]) -> None:
+        """Train the clone of a fitted estimator, on one thread and with no file or other host.
+
+        Args:
+            estimator: The clone. It is changed in place.
+            table: The rows to learn from, as the fitted one takes them.
+            answers: Their numbers or labels.
+            categorical: The places of the columns that the fitted one takes as categories.
+        """
+        raise NotImplementedError
+
 
 def package_of(thing: object) -> str:
     """Return the name of the top-level package that defines the class of a `thing`."""

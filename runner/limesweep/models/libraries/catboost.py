@@ -73,6 +73,10 @@ class CatBoost(ScikitLearn):
             model = catboost.CatBoostRegressor().load_model(path)
             return catboost.CatBoostClassifier().load_model(path) if _classifies(model) else model
 
+    def refit(self, estimator: Any, table: Any, answers: Any, categorical: list[int]) -> None:
+        estimator.set_params(allow_writing_files=False, thread_count=1)
+        estimator.fit(_with_integer_codes(table, categorical), answers, cat_features=categorical or None)
+
     def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
         if "allow_writing_files" not in given:
             estimator.set_params(allow_writing_files=False)

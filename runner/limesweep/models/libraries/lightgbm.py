@@ -69,6 +69,10 @@ class LightGBM(ScikitLearn):
 
         return lightgbm.Booster(model_str=content.decode("utf-8-sig").replace("\r\n", "\n"))
 
+    def refit(self, estimator: Any, table: Any, answers: Any, categorical: list[int]) -> None:
+        estimator.set_params(n_jobs=1, verbose=-1, num_machines=1)
+        estimator.fit(table, answers, categorical_feature=categorical or "auto")
+
     def check_params(self, estimator: Any, given: Collection[str]) -> None:
         if parameters := _parameters():
             refuse_unknown_params(self.title, given, parameters.union(type(estimator)().get_params()))

@@ -105,6 +105,11 @@ class ScikitLearn(Library):
             except ValueError as error:
                 raise InputError(f"model.params: {error}") from None
 
+    def refit(self, estimator: Any, table: Any, answers: Any, categorical: list[int]) -> None:
+        self.restrain(estimator)
+        with threadpool_limits(1):
+            estimator.fit(table, answers)
+
     def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
         fix_seed(estimator, given)
         estimator = _with_preparation(estimator, data)

@@ -1,10 +1,12 @@
 """Whether the setting in use passes."""
 
+from limesweep.analysis.robustness import stored_figures
 from limesweep.analysis.stability import Objection, StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.report.judging.checks import latest_check
 from limesweep.report.judging.evidence import evidence, objections_text, obstacle, stability_sentence
 from limesweep.report.judging.misleading import misled_advice, misled_sentences
+from limesweep.report.judging.robustness import robustness_finding
 from limesweep.report.verdict import Finding
 
 _NOT_ENOUGH_YET = {Objection.FEW_SEEDS, Objection.INCOMPLETE}
@@ -13,9 +15,13 @@ _OUTCOMES = {True: "passes", False: "fails", None: "cannot be judged yet"}
 
 def judge_in_use(report: StabilityReport, line: Stability) -> Finding:
     """`line`, the setting in use, passes if it qualifies in `report`, misleads few rows and reproduces."""
+    figures = stored_figures(report).get(line.setting_id)
+    robustness = robustness_finding(report, figures, "this setting").sentences if figures else []
     if why_not := obstacle(report, line):
         misled = misled_sentences(report, line) if line.n_explanations else []
-        return Finding(f"The setting in use cannot be judged: {line.setting}.", [why_not, *misled])
+        return Finding(
+            f"The setting in use cannot be judged: {line.setting}.", [why_not, *misled, *robustness]
+        )
     objections = report.objections(line)
     details = [stability_sentence(report, line)]
     if faults := objections_text(objections):
@@ -34,7 +40,9 @@ def judge_in_use(report: StabilityReport, line: Stability) -> Finding:
         elif line is report.recommended and len(report.settings) > 1:
             details.append("It is also the recommended setting.")
         passed = None if _may_yet_pass(report, line) else not objections and not report.misleads(line)
-    return Finding(f"The setting in use {_OUTCOMES[passed]}: {line.setting}.", details, passed)
+    return Finding(
+        f"The setting in use {_OUTCOMES[passed]}: {line.setting}.", [*details, *robustness], passed
+    )
 
 
 def _may_yet_pass(report: StabilityReport, line: Stability) -> bool:

@@ -1,5 +1,8 @@
 """The verdict on a sweep: whether the setting in use passes, what to use instead, and the cautions."""
 
+from dataclasses import replace
+
+from limesweep.analysis.robustness import stored_robustness
 from limesweep.analysis.stability import StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.report.judging.advice import nearest_miss, recommendation
@@ -13,11 +16,19 @@ from limesweep.report.judging.cautions import (
 from limesweep.report.judging.evidence import obstacle
 from limesweep.report.judging.in_use import judge_in_use
 from limesweep.report.judging.misleading import misled_sentences
+from limesweep.report.judging.robustness import main_finding
 from limesweep.report.verdict import Finding, Verdict
 
 
 def overall_verdict(report: StabilityReport) -> Verdict:
     """Judge the settings of `report`. The first finding is about the one in use, if there is one."""
+    verdict, measured = _on_seeds(report), stored_robustness(report)
+    if measured.by_setting and measured.main_setting_id != report.sweep.in_use_setting_id:
+        return replace(verdict, findings=[*verdict.findings, main_finding(measured)])
+    return verdict
+
+
+def _on_seeds(report: StabilityReport) -> Verdict:
     partial = partial_notice(report.summary.counts)
     in_use = judge_in_use(report, report.in_use) if report.in_use else None
     findings = [in_use] if in_use else []

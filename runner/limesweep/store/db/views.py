@@ -47,6 +47,7 @@ VIEWS = (
     "reason_checks",
     "setting_agreement",
     "sweeps",
+    "robustness",
 )
 _MEASURES = {name: measure.sql for name, measure in MEASURES.items()}
 _SQL_TYPES = {str: "TEXT", int: "BIGINT", float: "DOUBLE PRECISION", bool: "BOOLEAN"}
