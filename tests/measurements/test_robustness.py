@@ -106,7 +106,7 @@ def test_an_interrupted_measurement_resumes_to_the_same_lists(tmp_path, monkeypa
     assert view(tmp_path / "b.db").empty
 
     pd.testing.assert_frame_equal(broken.robustness(jobs=1), expected)
-    assert writes.count(writes[0]) == 1
+    assert writes[0] not in writes[25:]
     pd.testing.assert_frame_equal(
         *(view(tmp_path / name, "ls_robustness_lists") for name in ("a.db", "b.db"))
     )

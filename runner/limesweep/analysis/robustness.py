@@ -14,7 +14,7 @@ from limesweep.store.queries.lists import NOT_DONE
 from limesweep.store.robustness import NUDGE, SEED, SOURCES, Draw, Figures, read_drawn_lists, read_robustness
 
 N_DRAWS = 10
-_MOST_ROWS = 10_000
+_ROWS = range(10, 10_001)  # fewer could not speak for a sweep
 _LARGEST_NUDGE = 10
 
 
@@ -37,10 +37,8 @@ class RobustnessOptions:
             raise InputError(
                 f"nudge must be from 0 to {_LARGEST_NUDGE} standard deviations, not {self.nudge!r}"
             )
-        if self.rows is not None and not (
-            isinstance(self.rows, Integral) and 1 <= int(self.rows) <= _MOST_ROWS
-        ):
-            raise InputError(f"rows must be from 1 to {_MOST_ROWS:,}, not {self.rows!r}")
+        if self.rows is not None and not (isinstance(self.rows, Integral) and self.rows in _ROWS):
+            raise InputError(f"rows must be from {_ROWS[0]} to {_ROWS[-1]:,}, not {self.rows!r}")
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from limesweep.measurements.robustness import draws
 from limesweep.measurements.robustness.refitting import Refitter
 from limesweep.methods import shared_by
 from limesweep.methods.protocol import Rows
+from limesweep.models.cloning import RefitError
 from limesweep.problem.evaluator import Evaluator
 from limesweep.problem.prepared import PreparedModel
 from limesweep.problem.problem import Problem
@@ -110,7 +111,12 @@ class DrawExplainer:
 
     def _explain_draw(self, worker: Worker, draw: Draw, setting_ids: list[int]) -> Iterator[int]:
         """Explain a batch at a time, and yield the number of its jobs."""
-        problem, first = self._changed(worker, draw)
+        try:
+            problem, first = self._changed(worker, draw)
+        except RefitError as error:  # these rows alone may be the cause, so the other draws go on
+            self.errors.add(str(error))
+            yield sum(self._n_rows[key] for key in setting_ids)
+            return
         before = self._problem.own_outputs[self._positions]
         changes = np.zeros(len(before))
         if draw.source not in (SEED, BACKGROUND):

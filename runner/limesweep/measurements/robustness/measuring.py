@@ -63,7 +63,7 @@ def measure_robustness(
             notes[REFIT] = _OTHER_MODEL
     except RefitError as error:
         sources.remove(REFIT)
-        notes[REFIT] = f"`refit` is left out: {error}."
+        notes[REFIT] = f"`refit` is left out: {str(error).rstrip('.')}."
 
     samples = {key: _sample(report, sweep, key, asked.rows) for key in settings}
     explainer = DrawExplainer(sweep, settings, samples, asked.nudge, refitter)

@@ -96,7 +96,7 @@ class ScikitLearn(Library):
         if "n_jobs" in settings:
             settings["n_jobs"] = 1
         if "verbose" in settings:
-            settings["verbose"] = 0
+            settings["verbose"] = False  # a Pipeline refuses 0 when its clone is trained
 
     def check_params(self, estimator: Any, given: Collection[str]) -> None:
         if hasattr(estimator, "_parameter_constraints"):

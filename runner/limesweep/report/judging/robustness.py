@@ -52,7 +52,7 @@ def robustness_finding(report: StabilityReport, figures: Sequence[Figures], subj
     agreement = Agreement(mean=largest.jaccard_mean, low=largest.jaccard_low, high=largest.jaccard_high)
     headline = (
         f"The largest source of instability is `{largest.source}`: {change} leaves {reasons} "
-        f"at a mean Jaccard of {agreement_text(agreement)}."
+        f"at a mean Jaccard of {agreement_text(agreement)}, on {counted(largest.n_rows, 'row')}."
     )
     others = [each for each in figures if each is not largest]
     details = []
