@@ -101,6 +101,7 @@ def test_the_readme_s_commands_run(reader):
     [
         "tutorial",
         "how-to/procedure",
+        "how-to/replace-lime",
         "how-to/serve",
         "how-to/methods",
         "how-to/studies",

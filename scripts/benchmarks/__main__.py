@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import click
 
-from benchmarks import commands, converged, ratios, scale, shapley, shapley_trees
+from benchmarks import commands, converged, drop_in, ratios, scale, shapley, shapley_trees
 from benchmarks.measuring import QUICK, THOROUGH, Effort, limesweep
 from benchmarks.workloads import DEMANDING, HEADLINE, WIDE, Workload, prepare
 
@@ -42,6 +42,9 @@ TABLES = {
     "scale": Table(scale.HEADER, _named(*scale.MEASURES)),
     "converged": Table(converged.HEADER, _parts("converged", converged.measure, converged.PARTS)),
     "shapley": Table(shapley.HEADER, _parts("shapley", shapley.measure, shapley.PARTS)),
+    "drop-in": Table(
+        drop_in.HEADER, {f"drop-in-{name}": partial(drop_in.measure, name) for name in drop_in.MODELS}
+    ),
     "exact": Table(shapley_trees.HEADER, _parts("exact", shapley_trees.measure, shapley_trees.PARTS)),
 }
 _NAMES = [name for title, table in TABLES.items() for name in (title, *table.parts)]
