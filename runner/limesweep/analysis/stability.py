@@ -1,6 +1,6 @@
 """Judging a sweep's settings: which qualify, which is the cheapest, and whether the one in use passes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
 from functools import cached_property
 
@@ -18,12 +18,13 @@ from limesweep.analysis.rows import (
 from limesweep.analysis.table import Stability, measure_settings
 from limesweep.errors import InputError
 from limesweep.methods import is_limit, limit_method, method_of
+from limesweep.methods.bins import SPLIT
 from limesweep.store.db.connection import Database
 from limesweep.store.measures import MEASURES
 from limesweep.store.queries.lists import Lists, read_lists
 from limesweep.store.queries.rows import read_rows
 from limesweep.store.queries.slices import choose_slice
-from limesweep.store.queries.summary import features_sampled_as_zero, features_with_split_bins, read_summary
+from limesweep.store.queries.summary import features_with_bins, read_summary
 
 FEWEST_SEEDS = 5
 _NEARLY_CONSTANT = 0.95  # of the training rows hold one value
@@ -271,20 +272,20 @@ class StabilityReport:
     @property
     def sampled_as_zero(self) -> list[str]:
         """The columns with a bin that lime samples as 0, under any of the table's discretizers."""
-        return self._badly_binned(features_sampled_as_zero)
+        return self._badly_binned("", sampled_as_zero=True)
 
     @property
     def in_one_bin(self) -> list[str]:
         """The columns whose dominant value lime cannot tell from any lower one, likewise."""
-        return self._badly_binned(features_with_split_bins)
+        return self._badly_binned(SPLIT, sampled_as_zero=False)
 
-    def _badly_binned(self, read: Callable[..., list[int]]) -> list[str]:
+    def _badly_binned(self, suffix: str, *, sampled_as_zero: bool) -> list[str]:
         discretizers = {
-            each.setting.get("discretizer")
+            each.setting.get("discretizer") + suffix
             for each in self.settings
             if method_of(each.setting).has_lime_sampling_faults
         }
-        numbers = self.database.read(read, self.sweep.id, discretizers)
+        numbers = self.database.read(features_with_bins, self.sweep.id, discretizers, sampled_as_zero)
         return [self.summary.features[number].name for number in numbers]
 
     def _measure(self, setting_ids: list[int]) -> list[Stability]:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from limesweep.methods.bins import SPLIT
 from limesweep.records import Ints
 from limesweep.settings import Setting
 from limesweep.store import tables as t
@@ -172,32 +171,21 @@ def _distinct(connection: sa.Connection, column: sa.Column[Any], sweep_id: int) 
     return list(connection.scalars(query.order_by(column)))
 
 
-def features_sampled_as_zero(
-    connection: sa.Connection, sweep_id: int, discretizers: Collection[str]
+def features_with_bins(
+    connection: sa.Connection, sweep_id: int, discretizers: Collection[str], sampled_as_zero: bool
 ) -> list[int]:
-    """The column numbers of the features with a bin of one value, which lime draws as 0.
+    """The column numbers of the features that have certain bins.
 
     Args:
         sweep_id: The sweep's id.
-        discretizers: The discretizers whose bins count.
+        discretizers: The names of the sets of bins that count.
+        sampled_as_zero: Whether only a bin of one value counts, which lime draws as 0.
     """
     bins = t.bins.c
-    flat = (bins.sweep_id == sweep_id, bins.sampled_as_zero, bins.discretizer.in_(discretizers))
-    return list(connection.scalars(sa.select(bins.feature).where(*flat).distinct().order_by(bins.feature)))
-
-
-def features_with_split_bins(
-    connection: sa.Connection, sweep_id: int, discretizers: Collection[str]
-) -> list[int]:
-    """The column numbers of the features whose dominant value lime leaves in one bin with all lower ones.
-
-    Args:
-        sweep_id: The sweep's id.
-        discretizers: The discretizers whose bins count.
-    """
-    bins = t.bins.c
-    split = (bins.sweep_id == sweep_id, bins.discretizer.in_([name + SPLIT for name in discretizers]))
-    return list(connection.scalars(sa.select(bins.feature).where(*split).distinct().order_by(bins.feature)))
+    query = sa.select(bins.feature).where(bins.sweep_id == sweep_id, bins.discretizer.in_(discretizers))
+    if sampled_as_zero:
+        query = query.where(bins.sampled_as_zero)
+    return list(connection.scalars(query.distinct().order_by(bins.feature)))
 
 
 def read_attribute_names(connection: sa.Connection, sweep_id: int) -> list[str]:
