@@ -1,3 +1,4 @@
+import io
 import itertools
 
 import lightgbm
@@ -12,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import limesweep
+from commands import invoke
 from limesweep.analysis.intervals import draws_interval
 from limesweep.analysis.robustness import RobustnessOptions
 from limesweep.data.dataset import Column, Dataset
@@ -167,6 +169,23 @@ def test_a_stored_model_is_refitted_with_its_own_categories_labels_and_weights(t
         [refit] = found[found.source == "refit"].itertuples()
         assert refit.output_change > 0
         assert pd.isna(refit.note) == (kind == "lightgbm")  # the forest has no random_state
+
+
+def test_the_command_measures_each_sweep_of_a_study_and_goes_on_past_one_that_fails(tmp_path):
+    source, db = tmp_path / "source.db", tmp_path / "results.db"
+    model = lightgbm.LGBMRegressor(n_estimators=3, min_child_samples=5, verbose=-1).fit(TRAIN, TARGET)
+    limesweep.run(model, TRAIN, ROWS[:3], name="paper/bare/trees", db=source, **QUICK)
+    invoke("copy", source, db, "--results-only")
+    for data in ("a", "b"):
+        limesweep.run(model, TRAIN, ROWS[:3], name=f"paper/{data}/trees", db=db, **QUICK)
+
+    result = invoke("robustness", "paper", "-j", 1, "--format", "csv", "--db", db, status=1)
+
+    found = pd.read_csv(io.StringIO(result.stdout))
+    assert list(found.sweep) == ["paper/a/trees"] * 3 + ["paper/b/trees"] * 3
+    words = " ".join(result.stderr.split())
+    assert "Of 2 settings in 2 sweeps, the largest source is `seed` in 2." in words
+    assert "'paper/bare/trees' is a copy of results only" in words
 
 
 def test_a_nudge_keeps_whole_numbers_categories_gaps_and_the_range():

@@ -124,8 +124,13 @@ class Study(Generic[Frame]):
         """
         from limesweep.analysis.robustness import RobustnessOptions
         from limesweep.api import validating
+        from limesweep.running.readiness import Assignment
+        from limesweep.running.study_trust import refuse_untrusted
 
         asked = [(sweep._report(k, where), sweep._permission(trust)) for sweep in self.sweeps]
+        refuse_untrusted(
+            self._database, [Assignment(report.sweep, permission) for report, permission in asked]
+        )
         return self._to_frame(validating.robustness(asked, RobustnessOptions(nudge, rows, progress), jobs))
 
     def _stored(self) -> list[StoredSweep]:

@@ -75,7 +75,8 @@ class CatBoost(ScikitLearn):
 
     def refit(self, estimator: Any, table: Any, answers: Any, categorical: list[int]) -> None:
         estimator.set_params(allow_writing_files=False, thread_count=1)
-        estimator.fit(_with_integer_codes(table, categorical), answers, cat_features=categorical or None)
+        named = estimator.get_params().get("cat_features", categorical or None)  # the two must be spelt alike
+        estimator.fit(_with_integer_codes(table, categorical), answers, cat_features=named)
 
     def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
         if "allow_writing_files" not in given:

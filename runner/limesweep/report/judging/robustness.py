@@ -16,7 +16,7 @@ _CHANGES = {
     REFIT: "training the model again on redrawn rows",
 }
 _ADVICE = {
-    SEED: "That is the method's own noise. Take more samples, or the setting that `recommend` names.",
+    SEED: "Lower the method's own noise first: take more samples, or the setting that `recommend` names.",
     NUDGE: (
         "Rows that are nearly alike get other reasons. If their outputs are nearly alike too, try a method "
         "without bins. Otherwise the model itself jumps, and needs smoothing."
@@ -61,14 +61,13 @@ def robustness_finding(report: StabilityReport, figures: Sequence[Figures], subj
     if others:
         rest = [f"`{each.source}` {each.jaccard_mean:.3f}" for each in others]
         details.append(f"Beside it: {joined(rest)}.")
-    if near := [
-        f"`{each.source}`" for each in others if (each.jaccard_low or 0) <= (largest.jaccard_high or 1)
-    ]:
-        details.append(f"By the intervals, {joined(near)} may be as large.")
+    near = [each.source for each in others if (each.jaccard_low or 0) <= (largest.jaccard_high or 1)]
+    if near:
+        details.append(f"By the intervals, {joined([f'`{source}`' for source in near])} may be as large.")
     if (largest.jaccard_low or 0) >= report.target:
         details.append(f"Even so the reasons agree at over {report.target:g}, so nothing needs doing.")
-    else:
-        details.append(_ADVICE[largest.source])
+    else:  # other training rows change a method's samples too, so its noise can pass for their effect
+        details.append(_ADVICE[SEED if SEED in near and largest.source != NUDGE else largest.source])
     return Finding(headline, [*details, *_limits(figures)])
 
 
