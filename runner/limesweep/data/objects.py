@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -318,6 +318,8 @@ def as_rows(data: Any) -> Any:
         data = data._asdict()
     elif isinstance(data, list | tuple) and data and all(hasattr(type(row), "_asdict") for row in data):
         data = [row._asdict() for row in data]
+    elif isinstance(data, list | tuple):
+        _check_records(data)
     data = with_names(data)
     if isinstance(data, pd.Series):
         index = None if data.name is None else [data.name]
@@ -327,6 +329,22 @@ def as_rows(data: Any) -> Any:
     if isinstance(data, list | tuple):
         data = np.array(data, dtype=object)
     return data[None] if isinstance(data, np.ndarray) and data.ndim == 1 else data
+
+
+def _check_records(rows: Sequence[Any]) -> None:
+    """Refuse dictionaries whose keys differ, since a misspelt one would pass for a missing value."""
+    if not rows:
+        raise InputError("The list has no rows.")
+    if not isinstance(rows[0], Mapping):
+        return
+    for position, row in enumerate(rows):
+        if not isinstance(row, Mapping):
+            raise InputError(f"row_id {position} should be a dictionary, as the first row is.")
+        if differing := row.keys() ^ rows[0].keys():
+            raise InputError(
+                f"Only one of row_id 0 and row_id {position} has {listed(sorted(map(str, differing)))}. "
+                "Give every row the same keys, with None (in JSON, null) for a missing value."
+            )
 
 
 def _as_frame(data: Any, title: str, names: list[str] | None) -> pd.DataFrame:

@@ -88,8 +88,9 @@ def as_numbers(series: pd.Series, dtype: str, title: str) -> Floats:
                 raise ValueError('a duration needs its unit, as "5 days"')
             series = pd.to_timedelta(series) / _DAY
         numbers = series.to_numpy(dtype=np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{where} does not hold what the training data's does: {error}") from None
+    except (TypeError, ValueError, OverflowError) as error:
+        cause = str(error).partition(" You might want to try:")[0]  # pandas' advice is on its own arguments
+        raise InputError(f"{where} does not hold what the training data's does: {cause}") from None
     huge = (numbers > LARGEST_NUMBER) | (numbers < -LARGEST_NUMBER)
     if huge.any():
         raise InputError(
