@@ -94,7 +94,8 @@ def _explanation_panel(explanation: "pd.DataFrame", keys: Sequence[str]) -> _Pan
         explanation = explanation.sort_values("rank")
     entries = explanation.astype(object).where(explanation.notna(), None).to_dict("records")
     first = entries[0]
-    title = row_text(Row(0, first["row_id"], first.get("row_key"), None, None, None))
+    row_key = first.get("row_key")  # an explainer's has the index's own type
+    title = row_text(Row(0, first["row_id"], None if row_key is None else str(row_key), None, None, None))
     title += "".join(f", {key} {first[key]}" for key in keys)
     if first.get("prediction") is not None:
         output = "prediction" if first.get("label") is None else f"P({first['label']})"
