@@ -31,7 +31,8 @@ class Snapshot:
 
     def __init__(self, function: Any, skipped: type) -> None:
         self.is_whole = True
-        self._namespace = getattr(function, "__globals__", None)
+        inner = function.func if isinstance(function, partial) else function
+        self._namespace = getattr(inner, "__globals__", None)
         self._roots = self._parts(function)
         self._holders: list[Any] = []
         self._functions: list[FunctionType] = []
