@@ -123,9 +123,8 @@ def test_neither_a_slice_nor_an_earlier_sweep_speaks_for_the_whole(tmp_path):
     sweep = limesweep.run(linear, TRAIN, ROWS, rows=list(range(8)), **options)
 
     def is_reported(**where):
-        page = sweep.html(tmp_path / "report.html", **where).read_text()
-        assert ('id="robustness"' in page) == ("leaves the top 3 of this setting" in page)
-        return 'id="robustness"' in page
+        words = " ".join(repr(sweep.stability(verdict=True, **where)).split())
+        return "leaves the top 3 of this setting" in words
 
     found = sweep.robustness(where="row_id < 3", jobs=1)
     assert list(found.source) == ["seed", "nudge", "background"]
@@ -136,6 +135,7 @@ def test_neither_a_slice_nor_an_earlier_sweep_speaks_for_the_whole(tmp_path):
 
     sweep.robustness(jobs=1)
     assert list(view(db).n_rows) == [8] * 3
+    assert 'id="robustness"' in sweep.html(tmp_path / "report.html").read_text()
     limesweep.run(linear, TRAIN, ROWS, **options)
     assert view(db).empty
     assert not is_reported()
