@@ -1,4 +1,4 @@
-"""Kills sweeps at random moments, and compares each finished one with an undisturbed run."""
+"""Kills sweeps and studies at random moments, and compares each finished one with an undisturbed run."""
 
 import hashlib
 import random
@@ -30,16 +30,35 @@ seeding = "{seeding}"
 """
 LIME = "kernel_multiplier = [0.25, 0.5, 1, 2, 4]\nnum_samples = [300, 1000]"
 BOTH = 'method = ["lime", "converged"]\nkernel_multiplier = [0.5, 1]\nnum_samples = 300\nmax_samples = 16384'
+STUDY = """
+[[data]]
+builtin = "wine"
+[[data]]
+builtin = "synthetic"
+[[model]]
+params = {subsample = 0.8, subsample_freq = 1}
+seeds = 2
+[[model]]
+estimator = "sklearn.linear_model.LogisticRegression"
+standardize = true
+[grid]
+kernel_multiplier = [0.5, 1, 2]
+num_samples = [300, 1000]
+[repeat]
+rows = 300
+"""
 SPECS = {
+    "study": STUDY,
     "converged": SPEC.format(grid=BOTH, rows=100, seeding="per_row"),
     "sequential": SPEC.format(grid=LIME, rows=1500, seeding="sequential"),
     "per_row": SPEC.format(grid=LIME, rows=1500, seeding="per_row"),
 }
 EVERYTHING = """
-SELECT method, kernel_multiplier, num_samples, s.seed, position,
+SELECT w.name, method, kernel_multiplier, num_samples, s.seed, position,
        quality, features, weights, intercept, r2, std_errors, settled, samples_used, attempts
 FROM ls_results JOIN ls_series s ON s.id = series_id JOIN ls_settings g ON g.id = setting_id
-ORDER BY 1, 2, 3, 4, 5
+JOIN ls_sweeps w ON w.id = s.sweep_id
+ORDER BY 1, 2, 3, 4, 5, 6
 """
 
 

@@ -9,6 +9,7 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, suppress
+from dataclasses import astuple
 
 import psutil
 from click.testing import CliRunner
@@ -16,7 +17,7 @@ from click.testing import CliRunner
 from limesweep.cli import limesweep
 from limesweep.errors import InputError
 from limesweep.store.db.migrate import open_database
-from limesweep.store.queue.status import Counts, count_jobs
+from limesweep.store.queue.status import Counts, counts_by_sweep
 from limesweep.store.sweeps import all_sweeps
 
 _SLOW_IMPORTS = ["alembic.command", "lime.lime_tabular", "limesweep.running.work", "psycopg"]
@@ -51,9 +52,10 @@ def rankings(db):
 
 
 def counts(db):
+    """The jobs of all sweeps together."""
     with suppress(InputError), closing(open_database(db, create=False)) as database:
-        for sweep in database.read(all_sweeps):
-            return database.read(count_jobs, sweep.id)
+        each = database.read(counts_by_sweep, [sweep.id for sweep in database.read(all_sweeps)])
+        return Counts(*map(sum, zip(*map(astuple, each.values()), strict=True)))
     return Counts()
 
 

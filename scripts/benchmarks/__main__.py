@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import click
 
-from benchmarks import commands, converged, drop_in, ratios, scale, shapley, shapley_trees
+from benchmarks import commands, converged, drop_in, ratios, scale, shapley, shapley_trees, studies
 from benchmarks.measuring import QUICK, THOROUGH, Effort, limesweep
 from benchmarks.workloads import DEMANDING, HEADLINE, WIDE, Workload, prepare
 
@@ -40,6 +40,7 @@ TABLES = {
     "wide": _ratios(WIDE),
     "million": Table(commands.HEADER, _named(commands.commands, commands.exports)),
     "scale": Table(scale.HEADER, _named(*scale.MEASURES)),
+    "studies": Table(studies.HEADER, _named(*studies.MEASURES)),
     "converged": Table(converged.HEADER, _parts("converged", converged.measure, converged.PARTS)),
     "shapley": Table(shapley.HEADER, _parts("shapley", shapley.measure, shapley.PARTS)),
     "drop-in": Table(

@@ -147,8 +147,9 @@ def test_a_mistake_is_found_before_anything_is_trained(write, tmp_path, mistake,
 
 def test_a_changed_model_is_refused_before_a_new_one_is_trained(write, tmp_path):
     db = tmp_path / "results.db"
-    invoke("enqueue", write(WINE, LINEAR, SMALL), "--db", db, "-j", 1)
-    changed = write(WINE, own("Counted"), LINEAR.replace("true", "false"), SMALL)
+    seeded = LINEAR + "seeds = 2\n"
+    assert "give the same model" in invoke("enqueue", write(WINE, seeded, SMALL), "--db", db, "-j", 1).stderr
+    changed = write(WINE, own("Counted"), seeded.replace("true", "false"), SMALL)
     assert "another model" in invoke("run", changed, "--db", db, "-j", 1, status=2).stderr
     assert not (tmp_path / "fits").read_text()
 

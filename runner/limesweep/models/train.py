@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import pickle
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
@@ -67,6 +68,15 @@ def fit(model: Unfitted, data: TrainingData) -> Fitted:
     except (Exception, SystemExit) as error:
         raise InputError(f"Training {model.name} failed. {describe(error)}") from error
     return Fitted(fitted, all(category.__name__ != "ConvergenceWarning" for category in warned))
+
+
+def fit_pickled(_no_model: None, pickled: bytes, data: TrainingData) -> Fitted:
+    """Fit the `pickled` model to the `data` in a worker, which holds `_no_model` for this call."""
+    try:
+        model = pickle.loads(pickled)  # it comes from the command, never from the database
+    except Exception as error:
+        raise InputError(f"a worker could not load the estimator: {describe(error)}") from None
+    return fit(model, data)
 
 
 class Recipe:

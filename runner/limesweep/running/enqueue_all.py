@@ -1,14 +1,17 @@
 """Enqueuing all the sweeps of a spec. A study's go side by side, and one that fails stops no other."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from limesweep.errors import LimesweepError
+from limesweep.errors import LimesweepError, warn
 from limesweep.forking import Lock
+from limesweep.membership import Membership
 from limesweep.problem.study_request import Requests
 from limesweep.running.coordination.failures import concerns_one_sweep
 from limesweep.running.enqueue import enqueue, lasting_permission
+from limesweep.running.garbage import CycleCollector
 from limesweep.running.progress import showing_progress
 from limesweep.running.readiness import Assignment
 from limesweep.running.resume import continued_dataset
@@ -19,6 +22,7 @@ from limesweep.running.workers.pool import on_all_workers
 from limesweep.running.workers.protocol import Worker
 from limesweep.store.db.connection import Database
 from limesweep.store.sweeps import StoredSweep, check_name_is_free, find_study, find_sweep
+from limesweep.text import listed
 
 _QUIET_SECONDS = 3
 
@@ -79,7 +83,8 @@ def _enqueue_study(
         requests.name, True, unasked=[name for name in stored if name not in requests.sweeps]
     )
     assignments: dict[str, Assignment] = {}
-    lock = Lock()
+    outputs: dict[str, int] = {}
+    lock, cycles = Lock(), CycleCollector()
 
     def enqueue_one(worker: Worker, name: str) -> None:
         request, own_trust = requests.sweeps[name](), trusted.get(name)
@@ -89,6 +94,7 @@ def _enqueue_study(
             database, enqueued.sweep, enqueued.problem, enqueued.digest or own_trust
         )
         assignments[name] = Assignment(enqueued.sweep, permission)
+        outputs[name] = hash(enqueued.problem.prepared.fingerprint.outputs.tobytes())
         with lock:
             result.new_jobs += enqueued.new_jobs
 
@@ -100,14 +106,29 @@ def _enqueue_study(
                 raise
             result.failures[name] = error.with_traceback(None)
         with lock:
+            cycles.collect_if_due()
             show(len(assignments), len(result.failures), len(requests.sweeps))
 
     with showing_progress(requests.name, progress, "sweeps enqueued", _QUIET_SECONDS) as show:
         on_all_workers(workers, enqueue_or_note, requests.sweeps)
     result.assignments = [assignments[name] for name in requests.sweeps if name in assignments]
+    _warn_of_idle_seeds(outputs)
     own = {each.permission.trust for each in result.assignments if each.permission.trust}
     result.digest = vouched_digest(database, requests.name, own.union(trusted.values()))
     return result
+
+
+def _warn_of_idle_seeds(outputs: dict[str, int]) -> None:
+    """Point out a model whose seeds all give the same `outputs`, which are hashes by the sweeps' names."""
+    by_model = defaultdict(list)
+    for name, hashed in outputs.items():
+        if membership := Membership.of(name):
+            by_model[membership.without_seed].append(hashed)
+    if idle := sorted(name for name, hashes in by_model.items() if len(hashes) > 1 and len(set(hashes)) == 1):
+        warn(
+            f"All model seeds give the same model for {listed(idle, 3)}, as its training is not random. "
+            "Leave model.seeds out, or set a parameter that samples, such as LightGBM's colsample_bytree."
+        )
 
 
 def _check_continued(database: Database, requests: Requests, stored: dict[str, StoredSweep]) -> None:

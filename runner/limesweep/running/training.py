@@ -1,11 +1,8 @@
 """Training in a worker, so that a study's models are trained side by side, and a crash fails only one."""
 
-import pickle
-from typing import Any
-
-from limesweep.errors import InputError, LimesweepError, describe
+from limesweep.errors import LimesweepError
 from limesweep.models.libraries.base import TrainingData
-from limesweep.models.train import Fitted, Unfitted, fit
+from limesweep.models.train import Fitted, Unfitted, fit_pickled
 from limesweep.models.user_code import pickle_with_code
 from limesweep.problem.parts import Part
 from limesweep.running.screening import despite_deaths
@@ -23,14 +20,6 @@ class _NoParts:
 def fit_in_worker(worker: Worker, model: Unfitted, data: TrainingData) -> Fitted:
     """Have the `worker` fit the `model` to the `data`."""
     try:
-        return despite_deaths(worker.call, _NoParts(), _fit_packed, pickle_with_code(model), data)
+        return despite_deaths(worker.call, _NoParts(), fit_pickled, pickle_with_code(model), data)
     except WorkerDiedError as death:
         raise LimesweepError(f"Training {model.name} failed, as {death}") from None
-
-
-def _fit_packed(_nothing: Any, packed: bytes, data: TrainingData) -> Fitted:
-    try:
-        model = pickle.loads(packed)  # it comes from the command, never from the database
-    except Exception as error:
-        raise InputError(f"a worker could not load the estimator: {describe(error)}") from None
-    return fit(model, data)

@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from sklearn.neighbors import KNeighborsRegressor
 
 import limesweep
-from commands import Command, counts, invoke, rankings, wait_until
+from commands import Command, counts, invoke, query, rankings, wait_until
 from limesweep.problem.parts import Key
 from limesweep.running.workers.pool import open_workers
 from projects import Project
@@ -120,3 +120,18 @@ def test_ctrl_c_and_a_lost_scheduler_on_one_worker_with_threads(tmp_path, local_
     project.switch("delay", 0)
     invoke("run", project.spec, "--db", db, "-j", 1)
     assert rankings(db) == local_results
+
+
+def test_a_cluster_trains_and_explains_a_study_as_this_machine_does(tmp_path, client):
+    (tmp_path / "paper.toml").write_text(
+        '[[data]]\nbuiltin = "wine"\n[[model]]\nestimator = "sklearn.tree.ExtraTreeClassifier"\nseeds = 3\n'
+        "[grid]\nnum_samples = 100\n[repeat]\nseeds = 2\nrows = 2\n"
+    )
+    lists = []
+    for number, option in enumerate([("-j", 1), ("--scheduler", client.scheduler.address)]):
+        invoke("run", tmp_path / "paper.toml", "--db", tmp_path / f"{number}.db", *option)
+        lists.append(
+            query(tmp_path / f"{number}.db", "SELECT weight FROM rankings ORDER BY sweep, seed, row_id, rank")
+        )
+
+    assert lists[0] == lists[1] != []

@@ -8,7 +8,6 @@ import click
 from limesweep.cli import options
 from limesweep.cli.endings import say
 from limesweep.errors import InputError, JobsFailedError, LimesweepError
-from limesweep.report.phrases import counted
 from limesweep.text import listed, printable
 
 if TYPE_CHECKING:
@@ -152,6 +151,7 @@ def delete(name: str, yes: bool, db: str | None) -> None:
       limesweep delete bank --yes
     """
     from limesweep.api.study import Study
+    from limesweep.report.phrases import counted
 
     chosen = options.opened_sweep_or_study(options.opened(db), name)
     what = f"sweep {name!r}"
@@ -168,6 +168,8 @@ def delete(name: str, yes: bool, db: str | None) -> None:
 
 
 def _news(enqueued: "AllEnqueued") -> str:
+    from limesweep.report.phrases import counted
+
     sweeps = f" in {counted(len(enqueued.assignments), 'sweep')}" if enqueued.is_study else ""
     return f"{enqueued.name}: {enqueued.new_jobs} new jobs{sweeps}"
 

@@ -17,6 +17,7 @@ from limesweep.errors import LimesweepError
 from limesweep.problem.problem import Problem
 from limesweep.running.coordination.failures import check_complete, concerns_one_sweep
 from limesweep.running.coordination.sweep_run import SweepRun
+from limesweep.running.garbage import CycleCollector
 from limesweep.running.progress import Show
 from limesweep.running.readiness import Assignment, ready_problem
 from limesweep.running.trust import Permission
@@ -85,6 +86,7 @@ class Coordinator:
         self.changed = threading.Condition()  # guards the entries
         self.ending = threading.Event()
         self.look_now = threading.Event()
+        self.cycles = CycleCollector()
         self.faults: list[BaseException] = []
 
     def work(self, show: Show) -> dict[str, LimesweepError]:
@@ -218,6 +220,8 @@ class Coordinator:
         self._set(entry, counts, _State.OPEN if entry.run else _State.WAITING, n_workers=0)
 
     def _open(self, entry: _Entry, worker: Worker) -> None:
+        if len(self.unended) < len(self.entries):
+            self.cycles.collect_if_due()
         assignment = Assignment(entry.sweep, entry.permission, entry.problem)
         is_alone = len(self.entries) == 1
         entry.problem, engines = ready_problem(entry.database, assignment, worker, self.engine, is_alone)
