@@ -82,13 +82,13 @@ def test_the_workers_give_the_explainer_s_reasons(served):
     expected = explainer.explain(table, k=4)
 
     with ThreadPoolExecutor(4) as clients:
-        statuses, (together, *alone) = zip(*clients.map(ask, [rows, *rows]), strict=True)
+        statuses, answers = zip(*clients.map(ask, rows), strict=True)
 
     assert set(statuses) == {200}
     assert {"age=missing", "job=pilot", "opened=2021-03-04"} <= set(expected.condition)
-    for reasons in (together, [reason for own in alone for reason in own]):
-        assert [each["condition"] for each in reasons] == expected.condition.tolist()
-        assert [each["weight"] for each in reasons] == pytest.approx(expected.weight.tolist(), abs=1e-14)
+    reasons = [reason for answer in answers for reason in answer]
+    assert [each["condition"] for each in reasons] == expected.condition.tolist()
+    assert [each["weight"] for each in reasons] == pytest.approx(expected.weight.tolist(), abs=1e-14)
 
 
 @pytest.mark.parametrize(
@@ -100,10 +100,7 @@ def test_the_workers_give_the_explainer_s_reasons(served):
         (ROW | {"age": 10**400}, 422, "'age'"),
         (ROW | {"job": ["cook"]}, 422, "'job'"),
         (ROW | {"opened": "03/04/2021"}, 422, "03/04/2021"),
-        ([ROW, 3], 422, "row_id 1"),
-        ([ROW, {"age": 30, "jbo": "cook", "opened": None}], 422, "'jbo', 'job'"),
-        ([], 422, "no rows"),
-        (None, 422, "should be a table"),
+        ([ROW], 422, "one JSON object"),
     ],
     ids=lambda each: str(each)[:30],
 )
@@ -112,3 +109,10 @@ def test_a_bad_request_is_told_its_cause(served, body, status, cause):
     found, answer = ask(body)
     assert (found, cause in answer["error"]) == (status, True), answer
     assert ask(ROW)[0] == 200
+
+
+@pytest.mark.parametrize(("rows", "cause"), [([], "no rows"), ([ROW, 3], "row_id 1 should be a dictionary")])
+def test_a_list_that_is_not_of_rows_is_refused(served, rows, cause):
+    explainer, _ = served
+    with pytest.raises(limesweep.InputError, match=cause):
+        explainer.explain(rows)

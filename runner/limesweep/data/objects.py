@@ -332,19 +332,14 @@ def as_rows(data: Any) -> Any:
 
 
 def _check_records(rows: Sequence[Any]) -> None:
-    """Refuse dictionaries whose keys differ, since a misspelt one would pass for a missing value."""
+    """Refuse a list that would otherwise pass for one row with the wrong number of cells."""
     if not rows:
         raise InputError("The list has no rows.")
     if not isinstance(rows[0], Mapping):
         return
     for position, row in enumerate(rows):
-        if not isinstance(row, Mapping):
+        if not isinstance(row, Mapping | pd.Series):
             raise InputError(f"row_id {position} should be a dictionary, as the first row is.")
-        if differing := row.keys() ^ rows[0].keys():
-            raise InputError(
-                f"Only one of row_id 0 and row_id {position} has {listed(sorted(map(str, differing)))}. "
-                "Give every row the same keys, with None (in JSON, null) for a missing value."
-            )
 
 
 def _as_frame(data: Any, title: str, names: list[str] | None) -> pd.DataFrame:
