@@ -18,7 +18,7 @@ from limesweep.problem.problem import Problem
 from limesweep.problem.request import SweepRequest
 from limesweep.records import StoredModel
 from limesweep.running.loading import function_blobs, read_code
-from limesweep.running.provenance import library_versions
+from limesweep.running.provenance import library_versions, model_parameters
 from limesweep.running.recognition import first_result_blobs
 from limesweep.running.resume import continued_problem
 from limesweep.running.screening import RowScreen, WorkerScreen, prepare
@@ -98,6 +98,7 @@ def _start_sweep(
     functions, blobs = _new_functions(request, problem, worker, recognised=set())
     model = problem.model.stored()
     blobs |= {"model": model.payload, "probes": prepared.fingerprint.to_bytes()}
+    blobs["parameters"] = model_parameters(problem.model).encode()
     blobs |= estimator_blobs(problem.model, model)
     digest = StoredCode(model, functions).digest if model.runs_code or functions else None
     if request.recipe:
