@@ -21,7 +21,7 @@ FROZEN = Path(__file__).parents[1] / "tests" / "frozen"
 
 
 def half_finish(db: str, folder: Path) -> None:
-    """Leave a checked, half-finished sweep in the database `db`, from a copy of the spec in `folder`."""
+    """Leave a measured, half-finished sweep in the database `db`, from a copy of the spec in `folder`."""
     spec = Path(f"{revisions()[-1]}.toml")
     with chdir(shutil.copytree(FROZEN, folder / "spec", dirs_exist_ok=True)):
         whole = spec.read_text()
@@ -29,6 +29,7 @@ def half_finish(db: str, folder: Path) -> None:
         invoke("run", spec, "--db", db, "-j", 1)
         with limesweep.connect(db) as results:
             results.sweep().check(k=1)
+            results.sweep().robustness(k=1, jobs=1)
         spec.write_text(whole)
         invoke("enqueue", spec, "--db", db)
     with closing(open_database(db, create=False)) as database:
