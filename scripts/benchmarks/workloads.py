@@ -61,6 +61,7 @@ DEMANDING = [
     Workload("150-features", rows=200, features=150),
     Workload("lasso-path", grid={"feature_selection": "lasso_path"}),
     Workload("500-seeds", rows=10, seeds=500),
+    Workload("500-explanations", rows=50, grid={"kernel_multiplier": 1}),
 ]
 
 WIDE = [

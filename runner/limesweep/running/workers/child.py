@@ -44,6 +44,7 @@ def serve(pipe: Connection, parent: int, *, warm: EngineName | None, show_output
         logging.getLogger("limesweep").propagate = False  # a model may have set up logging of its own
         if warm:
             _warm_up(warm)
+            _compile_while_idle(pipe)
         while True:
             pipe.send_bytes(answer(pipe.recv_bytes()))
     finally:
@@ -59,6 +60,15 @@ def _warm_up(engine: EngineName) -> None:
             method.warm_up(engine)
     gc.freeze()
     gc.enable()
+
+
+def _compile_while_idle(pipe: Connection) -> None:
+    """On a first run, compile what the jobs are likely to need, until the command has work."""
+    with suppress(Exception):  # the call that needs the kernel reports it
+        from limesweep.compiling import compile_upcoming
+
+        while not pipe.poll() and compile_upcoming():
+            pass
 
 
 def _exit_after(parent: int) -> None:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from limesweep.compiling import kernel
+from limesweep.compiling import inner, kernel
 from limesweep.records import Floats, Ints
 from limesweep.vectors import LANES, aligned_zeros, load, multiply_add, repeat, store
 
@@ -97,17 +97,17 @@ def select_on_lasso_path(scatter: Floats, n_samples: int, wanted: int, chosen: I
                 lengths[row] += 1
 
 
-@kernel()
+@inner()
 def _rounded(rate: float) -> float:
     return np.rint(rate * _DECIMALS) / _DECIMALS
 
 
-@kernel()
+@inner()
 def _if_positive(distance: float) -> float:
     return distance if distance > 0 else np.inf
 
 
-@kernel(error_model="numpy")
+@inner(error_model="numpy")
 def _orthogonalise(gram: Floats, feature: int, place: int, basis: Floats) -> float:
     """Fill basis[place] with the unit part of this feature that the earlier ones lack. Returns its length.
 
@@ -128,7 +128,7 @@ def _orthogonalise(gram: Floats, feature: int, place: int, basis: Floats) -> flo
     return pivot
 
 
-@kernel()
+@inner()
 def _turn(basis: Floats, place: int, feature: int, sign: float, rates: Floats) -> float:
     """Turn the direction so that this feature's covariance falls with those of the other active ones.
 
@@ -140,7 +140,7 @@ def _turn(basis: Floats, place: int, feature: int, sign: float, rates: Floats) -
     return amount * amount
 
 
-@kernel()
+@inner()
 def _drop(
     gram: Floats,
     leaving: int,

@@ -8,7 +8,7 @@ Those of two features are whole numbers, counted 64 samples to a word.
 import numpy as np
 from numpy.typing import NDArray
 
-from limesweep.compiling import kernel
+from limesweep.compiling import inner, kernel
 from limesweep.methods.lime.kernels.moments import MASS, MASSES, SQUARES
 from limesweep.records import Floats, Ints
 from limesweep.vectors import (
@@ -124,7 +124,7 @@ def counted_sums(
     return sums
 
 
-@kernel()
+@inner()
 def _mark_mismatches(digits: Words, codes: Floats, masks: Words) -> None:
     """Fill `masks` with a bit for each feature unlike the row's, and its last line with their count."""
     n_words = len(masks) - 1
@@ -147,7 +147,7 @@ def _mark_mismatches(digits: Words, codes: Floats, masks: Words) -> None:
             store(masks, n_words, i, earlier + count_bits(mask))
 
 
-@kernel()
+@inner()
 def _assign_places(
     counts: Words, places: NDArray[np.uint32], first_block: Ints, next_block: Ints, ends: NDArray[np.uint32]
 ) -> None:
@@ -162,7 +162,7 @@ def _assign_places(
         places[i], ends[count] = place, place + _u(1)
 
 
-@kernel()
+@inner()
 def _transpose(
     masks: Words, changes: Floats, block: int, next_block: Ints, bits: Words, line: int, lanes: Floats
 ) -> int:
@@ -191,7 +191,7 @@ def _transpose(
     return line
 
 
-@kernel()
+@inner()
 def _sum_singles(bits: Words, start: int, stop: int, lanes: Floats, singles: Floats, group: int) -> None:
     """A group's sum of each column, and then of each column times the output's. A mismatch is -1."""
     n_features, size = len(lanes) - 2, bits.shape[1]
@@ -206,7 +206,7 @@ def _sum_singles(bits: Words, start: int, stop: int, lanes: Floats, singles: Flo
     singles[group, size + n_features] = total(load(lanes, n_features + 1, 0))
 
 
-@kernel()
+@inner()
 def _weigh_singles(singles: Floats, members: Floats, weights: Floats, n_features: int, sums: Floats) -> None:
     """Write all sums but those of two features, from the groups' sums and weights."""
     size = sums.shape[1]
@@ -225,7 +225,7 @@ def _weigh_singles(singles: Floats, members: Floats, weights: Floats, n_features
     sums[MASSES, MASS], sums[MASSES, SQUARES] = mass, squares
 
 
-@kernel()
+@inner()
 def _count_pairs(bits: Words, stops: Ints, n_groups: int, top: int, left: int, tile: Floats) -> None:
     """In each group, how many samples mismatch in both features, for 4 × 8 pairs."""
     for group in range(n_groups):
@@ -242,7 +242,7 @@ def _count_pairs(bits: Words, stops: Ints, n_groups: int, top: int, left: int, t
         store(tile, group, 3 * LANES, as_floats(s3))
 
 
-@kernel()
+@inner()
 def _weigh_pairs(
     tile: Floats, weights: Floats, slot: int, n_groups: int, sums: Floats, top: int, left: int
 ) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from limesweep.compiling import kernel
+from limesweep.compiling import inner, kernel
 from limesweep.records import Floats, Ints
 from limesweep.vectors import (
     LANES,
@@ -121,19 +121,19 @@ def weights_by_mismatches(n_features: int, metric: int, widths: Floats) -> Float
     return weights
 
 
-@kernel()
+@inner()
 def _subtract(source: Floats, amount: float, target: Floats, count: int) -> None:
     for i in range(count):
         target[i] = source[i] - amount
 
 
-@kernel()
+@inner()
 def _mark_mismatches(source: Floats, code: float, target: Floats, count: int) -> None:
     for i in range(count):
         target[i] = 0.0 if source[i] == code else -1.0
 
 
-@kernel()
+@inner()
 def _squared_distances(design: Floats, point: Floats, metric: int, count: int, distances: Floats) -> None:
     distances[:count] = 0.0
     for feature in range(len(point)):
@@ -152,7 +152,7 @@ def _squared_distances(design: Floats, point: Floats, metric: int, count: int, d
             distances[i] *= distances[i]
 
 
-@kernel()
+@inner()
 def _norm(origin: Floats, point: Floats) -> float:
     total = 0.0
     for feature in range(len(origin)):
@@ -160,7 +160,7 @@ def _norm(origin: Floats, point: Floats) -> float:
     return math.sqrt(total)
 
 
-@kernel(error_model="numpy")
+@inner(error_model="numpy")
 def _squared_cosine_distances(
     design: Floats, origin: Floats, point: Floats, count: int, distances: Floats, squares: Floats
 ) -> None:
@@ -177,7 +177,7 @@ def _squared_cosine_distances(
         distances[i] = (1.0 - (distances[i] / norms if norms > 0 else 0.0)) ** 2
 
 
-@kernel(forceinline=True, fastmath={"contract"})
+@inner(forceinline=True, fastmath={"contract"})
 def _exp(distances: Floats, factor: float, count: int, weights: Floats, scratch: Floats) -> None:
     """exp(factor × distance) in double precision, as 2ⁿ times a series. math.exp would not vectorise."""
     power_bits = scratch.view(np.int64)
@@ -194,7 +194,7 @@ def _exp(distances: Floats, factor: float, count: int, weights: Floats, scratch:
         weights[i] *= scratch[i]
 
 
-@kernel(forceinline=True, fastmath=_SUMS)
+@inner(forceinline=True, fastmath=_SUMS)
 def _add_products(design: Floats, weights: Floats, count: int, sums: Floats) -> None:
     """Add to one row's `sums`, a 4 × 4 tile in registers at a time."""
     for top in range(0, len(design), 4):
@@ -239,7 +239,7 @@ def _plus(sums: _Four, factor: float, values: _Four) -> _Four:
     )
 
 
-@kernel()
+@inner()
 def _add_tile(sums: Floats, top: int, left: int, tile: tuple[_Four, _Four, _Four, _Four]) -> None:
     for down in range(4):
         for across in range(4):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from limesweep.compiling import kernel
+from limesweep.compiling import inner, kernel
 from limesweep.methods.collect import EFFECTIVE_SAMPLES, INTERCEPT, LOCAL_PREDICTION, NEIGHBOUR_MASS, R2
 from limesweep.methods.lime.kernels.moments import MASS, MASSES, SINGLES, SQUARES
 from limesweep.methods.lime.setting import SCREENING_ALPHA
@@ -130,7 +130,7 @@ def fit_ridge(
         diagnostics[row, EFFECTIVE_SAMPLES] = masses[row, SQUARES]  # which `centre` has turned into that
 
 
-@kernel(error_model="numpy")
+@inner(error_model="numpy")
 def _solve(gram: Floats, size: int, alpha: float, factor: Floats, solution: Floats) -> None:
     """Ridge weights by Cholesky's method, from an upper triangle with the output in column `size`.
 
@@ -167,7 +167,7 @@ def _solve(gram: Floats, size: int, alpha: float, factor: Floats, solution: Floa
         solution[i] *= rest
 
 
-@kernel()
+@inner()
 def _order_by_size(weights: Floats, order: Ints) -> None:
     """Fill `order` with the places of the largest weights. Equal sizes keep their order, as in lime."""
     for i in range(len(weights)):
