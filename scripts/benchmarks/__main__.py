@@ -1,16 +1,14 @@
 """Prints the tables of docs/background/performance.md as Markdown, a row as each is measured."""
 
-import tempfile
 from collections.abc import Callable, Iterable
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import click
 
 from benchmarks import commands, converged, drop_in, ratios, scale, shapley, shapley_trees, studies
 from benchmarks.measuring import QUICK, THOROUGH, Effort, limesweep
-from benchmarks.workloads import DEMANDING, HEADLINE, WIDE, Workload, prepare
+from benchmarks.workloads import DEMANDING, HEADLINE, WIDE, Workload
 
 Measure = Callable[[Effort], Iterable[list[str]]]
 
@@ -62,7 +60,7 @@ _NAMES = [name for title, table in TABLES.items() for name in (title, *table.par
 )
 def main(names: tuple[str, ...], quick: bool, csv: tuple[str, ...]) -> None:
     """Measure the named tables or parts of them; by default, `headline`. Nothing else should be running."""
-    _warm_numba_cache()
+    limesweep("compile")
     title, module = (
         ("shapley", shapley) if any("shapley" in name for name in names) else ("converged", converged)
     )
@@ -81,16 +79,6 @@ def main(names: tuple[str, ...], quick: bool, csv: tuple[str, ...]) -> None:
                 failed.append(name)
     if failed:
         raise SystemExit(f"No figures for {', '.join(failed)}")
-
-
-def _warm_numba_cache() -> None:
-    selections = ["highest_weights", "forward_selection", "lasso_path"]
-    grid = {"discretizer": ["none", "quartile"], "feature_selection": selections, "kernel_multiplier": 1}
-    for model in ("lightgbm", "forest", "calibrated", "xgboost"):
-        with tempfile.TemporaryDirectory() as name:
-            workload = Workload("warm", rows=2, training_rows=1000, seeds=2, grid=grid, model=model)
-            limesweep("run", prepare(workload, Path(name)), "--db", f"{name}/warm.db", "-j", 1)
-        grid = {"kernel_multiplier": 1, "method": ["lime", "converged"]}
 
 
 if __name__ == "__main__":

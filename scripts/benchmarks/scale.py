@@ -1,5 +1,6 @@
 """Large inputs, and how time, memory and space grow."""
 
+import os
 import statistics
 import tempfile
 import time
@@ -7,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import joblib
 import numpy as np
@@ -14,7 +16,7 @@ import pandas as pd
 import pyarrow.csv
 
 from benchmarks.measuring import Effort, Rows, limesweep, python
-from benchmarks.workloads import HEADLINE, MILLION, WIDTHS, Workload, prepare
+from benchmarks.workloads import HEADLINE, LEVELS, MILLION, WIDTHS, Workload, decoded, prepare
 from limesweep.records import Explanations, Outcome
 from limesweep.store.db.migrate import open_database
 from limesweep.store.queue import leases, runs
@@ -59,6 +61,27 @@ def what_ifs(_effort: Effort) -> Rows:
                 f"what-ifs in `{workload.name}`",
                 f"{step:.2f} s, which adds {step / rest:.0%} to {rest:.1f} s",
             ]
+
+
+def first_run(effort: Effort) -> Rows:
+    """`init`'s spec, on a table of the size and kind of UCI's Bank Marketing, with an empty cache and a full one."""
+    with tempfile.TemporaryDirectory() as name:
+        codes = np.random.default_rng(0).uniform(0, len(LEVELS), size=(45_000, 16))
+        table = decoded(codes, text_columns=9).round(2)
+        table["y"] = np.random.default_rng(1).logistic(codes @ (1 / np.arange(16, 0, -1))) > 13
+        table.to_csv(csv := Path(name, "table.csv"), index=False)
+        whole, lime_only = Path(name, "whole.toml"), Path(name, "lime.toml")
+        limesweep("init", csv, "--target", "y", "-o", whole)
+        lime_only.write_text('[data]\npath = "table.csv"\ntarget = "y"\n')
+        for title, spec in {"`init`'s spec": whole, "lime alone": lime_only}.items():
+            pairs = [_first_and_second_run(spec) for _ in range(effort.runs)]
+            first, second = map(statistics.median, zip(*pairs, strict=True))
+            yield [f"the first run of {title}", f"{first:.1f} s, {first / second:.1f}× a later one's {second:.1f} s"]
+
+
+def _first_and_second_run(spec: Path) -> list[float]:
+    with tempfile.TemporaryDirectory() as name, patch.dict(os.environ, NUMBA_CACHE_DIR=name):
+        return [limesweep("run", spec, "--db", f"{name}/{turn}.db", "-j", 2).seconds for turn in (1, 2)]
 
 
 def large_csv(effort: Effort) -> Rows:
@@ -190,4 +213,4 @@ def _write_everything(db: str) -> float:
         return time.perf_counter() - started
 
 
-MEASURES = what_ifs, large_csv, one_hot, many_seeds, growth, agreement_and_copy, extremes, postgres_ceiling
+MEASURES = first_run, what_ifs, large_csv, one_hot, many_seeds, growth, agreement_and_copy, extremes, postgres_ceiling

@@ -56,6 +56,10 @@ class Kernel(CPUDispatcher):
                     time.sleep(_TICK_SECONDS)
             return super().compile(signature)
 
+    def is_cached(self, signature: Any) -> bool:
+        """Whether other processes can load the code for a `signature`."""
+        return isinstance(self._cache, Cache) and self._cache.has(signature)
+
     @global_compiler_lock
     def try_to_compile(self, signature: Any) -> bool:
         """Add the code for a `signature` to the cache, if it lacks that. False if another process is at it."""

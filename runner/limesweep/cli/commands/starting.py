@@ -1,4 +1,4 @@
-"""`init`: writing a first spec."""
+"""What comes before a first run: `init` writes a spec, and `compile` fills the cache of compiled code."""
 
 import shlex
 from pathlib import Path
@@ -74,4 +74,20 @@ def init(
     say(f"Wrote {written}. Next: limesweep run {shlex.quote(str(output))}{' --db ...' if db else ''}")
 
 
-COMMANDS = [init]
+@click.command("compile")
+@options.jobs
+def compile_ahead(jobs: int | None) -> None:
+    """Compile all numeric code now, so that no later run waits for it.
+
+    It is for building a container's image. NUMBA_CACHE_DIR names the folder that keeps the code.
+
+    \b
+      NUMBA_CACHE_DIR=/opt/numba limesweep compile
+    """
+    from limesweep.running.compiling_ahead import compile_all
+
+    count, processor = compile_all(jobs)
+    say(f"{count} kernels are compiled, for the processor {processor}")
+
+
+COMMANDS = [init, compile_ahead]

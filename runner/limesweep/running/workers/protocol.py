@@ -25,6 +25,16 @@ class Parts(Protocol):
         """Pickle `part` for a worker. One that is `remote` cannot import the code beside a spec."""
 
 
+class NoParts:
+    """For a call that needs no model."""
+
+    key = None
+
+    def pack(self, part: "Part", *, remote: bool) -> bytes:
+        """A call that has no key asks for no `part`, whether or not it is `remote`."""
+        raise LookupError(part)
+
+
 class Worker(Protocol):
     """Somewhere to run a model, one call at a time."""
 
