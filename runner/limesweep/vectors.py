@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from limesweep.compiling import inner
 
 LANES = 8
 
@@ -32,13 +34,13 @@ class _VectorModel(models.PrimitiveModel):
 _FLOATS, _WORDS = _Vector(types.float64), _Vector(types.uint64)
 
 
-@njit(inline="always")
+@inner(forceinline=True)
 def padded(count: int) -> int:
     """`count`, rounded up to whole vectors."""
     return (count + LANES - 1) // LANES * LANES
 
 
-@njit(inline="always")
+@inner()
 def aligned_zeros(n_rows: int, n_columns: int) -> Any:
     """A matrix of floats with `n_rows` and `n_columns`, which starts on a cache line."""
     buffer = np.zeros(n_rows * n_columns + LANES)

@@ -1,7 +1,9 @@
 """Compile numeric loops with numba, keeping the machine code on disk wherever that is possible."""
 
+import gc
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from numba.core.compiler_lock import global_compiler_lock
@@ -70,7 +72,8 @@ class Kernel(CPUDispatcher):
         _cache_is_cold |= cache.is_writable
         with cache.claim() as claimed:
             if claimed:
-                super().compile(signature)
+                with _no_garbage_collection():
+                    super().compile(signature)
             return claimed
 
 
@@ -82,3 +85,15 @@ def compile_upcoming() -> bool:
         function, signature = catalogue.resolve(entry)
         function.try_to_compile(signature)
     return entry is not None
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """The compiler makes so many objects that scanning them would be an eighth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,14 +1,14 @@
 """Picking one of a feature's levels, its categories or bins, with a uniform number."""
 
 import numpy as np
-from numba import njit
 
+from limesweep.compiling import inner
 from limesweep.records import Floats
 
 _FEW_LEVELS = 16
 
 
-@njit(inline="always")
+@inner(forceinline=True)
 def find_levels(tops: Floats, uniforms: Floats, first: int, levels: np.ndarray) -> None:
     """Find the level in whose stretch each uniform number lies.
 
@@ -24,5 +24,9 @@ def find_levels(tops: Floats, uniforms: Floats, first: int, levels: np.ndarray) 
             for i in range(len(levels)):
                 levels[i] += top <= uniforms[i]
     else:
-        for i in range(len(levels)):
-            levels[i] += np.searchsorted(tops, uniforms[i], side="right")
+        for i in range(len(levels)):  # np.searchsorted would take longer to compile than all the rest
+            low, high = 0, len(tops)
+            while low < high:
+                middle = (low + high) >> 1
+                low, high = (middle + 1, high) if tops[middle] <= uniforms[i] else (low, middle)
+            levels[i] += low

@@ -6,9 +6,8 @@ scipy's `ndtri` gives the same numbers one at a time, and would be half the cost
 import math
 
 import numpy as np
-from numba import njit
 
-from limesweep.compiling import kernel
+from limesweep.compiling import inner, kernel
 from limesweep.records import Floats
 
 # Rational functions, each as its numerator's and its denominator's coefficients, highest power first.
@@ -105,7 +104,7 @@ def normal_quantiles(shares: Floats) -> Floats:
     return quantiles
 
 
-@njit(inline="always")
+@inner(forceinline=True)
 def _evaluate(rational: _Rational, x: float) -> float:
     above = below = 0.0
     for power in range(8):

@@ -7,9 +7,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from limesweep.compiling import kernel
+from limesweep.compiling import inner, kernel
 from limesweep.methods.collect import NEGLIGIBLE, SURE, Slots
 from limesweep.records import Bools, Floats, Ints
 from limesweep.settings import Direction
@@ -109,7 +108,7 @@ def scale_of(size: float) -> float:
     return math.ldexp(1.0, -min(max(math.frexp(size)[1], -1000), 1000))
 
 
-@njit
+@inner()
 def _settle(
     ranking: _Sizes,
     selecting: _Sizes,
@@ -141,7 +140,7 @@ def _settle(
         settled[position] = selected and ahead
 
 
-@njit
+@inner()
 def _doubt_left_out(selecting: _Sizes, weakest: int, left_out: Ints, doubts: Bools) -> None:
     """A noisy feature may belong in the list, in place of the weakest, though it is not the first one out."""
     weights, factors = selecting.weights, selecting.factors
@@ -152,7 +151,7 @@ def _doubt_left_out(selecting: _Sizes, weakest: int, left_out: Ints, doubts: Boo
             doubts[feature] = True
 
 
-@njit
+@inner()
 def _beats(sizes: _Sizes, feature: int, rival: int, tie: float, doubts: Bools) -> bool:
     """Whether the feature is surely larger. If not, and they are not surely tied, the noisier is in doubt."""
     own = np.copysign(sizes.factors[feature], sizes.weights[feature])
@@ -174,7 +173,7 @@ def _beats(sizes: _Sizes, feature: int, rival: int, tie: float, doubts: Bools) -
     return False
 
 
-@njit
+@inner()
 def _bring_forward(features: Ints, values: Floats, count: int) -> None:
     """Put the `count` features of the largest values first, in order. Equal ones keep their order."""
     for i in range(1, len(features)):
@@ -187,12 +186,12 @@ def _bring_forward(features: Ints, values: Floats, count: int) -> None:
             features[place - 1] = feature
 
 
-@njit(inline="always")
+@inner()
 def _mean_and_error(replicates: Floats) -> tuple[float, float]:
     return _mean_and_error_of_sum(replicates, 1.0, replicates, 0.0)
 
 
-@njit
+@inner()
 def _mean_and_error_of_sum(first: Floats, a: float, second: Floats, b: float) -> tuple[float, float]:
     """The mean and the standard error of a × first + b × second, over the replicates."""
     mean = squares = 0.0

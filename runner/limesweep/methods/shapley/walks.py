@@ -99,7 +99,8 @@ def _samples(
                 own, other = row[columns[place]], starts[walk, columns[place]]
                 differs[feature] |= own != other and not (np.isnan(own) and np.isnan(other))
         for way in range(2):
-            current[:] = starts[walk]
+            for column in range(len(row)):
+                current[column] = starts[walk, column]
             end, left = _START, differs.sum()  # `end` is -1 while `current` is not among the samples
             for turn in range(n_features):
                 feature = orders[walk, n_features - 1 - turn if way else turn]

@@ -8,7 +8,6 @@ and in its caller, and a process that has just compiled it rounds differently fr
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from limesweep.compiling import inner, kernel
@@ -229,7 +228,7 @@ def _add_products(design: Floats, weights: Floats, count: int, sums: Floats) -> 
     sums[MASSES, SQUARES] += squares
 
 
-@njit(inline="always")
+@inner(forceinline=True)
 def _plus(sums: _Four, factor: float, values: _Four) -> _Four:
     return (
         sums[0] + factor * values[0],
