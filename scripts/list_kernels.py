@@ -1,4 +1,4 @@
-"""Writes the catalogue of kernels from what some small sweeps call. Run it after changing a kernel's arguments:
+"""Writes the catalogue of kernels from what small sweeps call. Run it after changing a kernel's arguments:
 
 .venv/bin/python scripts/list_kernels.py
 """
@@ -44,10 +44,11 @@ def sweep(model: Any, grids: list[Any], **options: Any) -> None:
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(2000, 11)).round(2)).add_prefix("x")
     table["code"] = rng.integers(4, size=len(table))
+    table.loc[:1, "code"] = 4  # a rare category, in the rows that are explained
     model.fit(table, table.sum(axis=1) + rng.normal(size=len(table)) > 1)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        options |= {"categorical": ["code"], "rows": 2, "seeds": 2, "jobs": 1, "progress": False}
-        limesweep.run(model, table, grid=grids, **options)
+        options |= {"categorical": ["code"], "seeds": 2, "jobs": 1, "progress": False}
+        limesweep.run(model, table, table[:2], grid=grids, **options)
 
 
 def lightgbm(leaves: int) -> Any:
@@ -66,7 +67,9 @@ def main() -> None:
         sweep(lightgbm(leaves).set_params(min_child_samples=2), [{"method": "shapley"}])
         xgboost = XGBClassifier(n_estimators=5, max_depth=0, max_leaves=leaves, min_child_weight=0, n_jobs=1)
         sweep(xgboost, [{"method": "shapley"}])
-    usual, others = (",\n".join(map(json.dumps, part)) for part in (called[:n_usual], sorted(called[n_usual:], key=str)))
+    usual, others = (
+        ",\n".join(map(json.dumps, part)) for part in (called[:n_usual], sorted(called[n_usual:], key=str))
+    )
     catalogue.FILE.write_text(f'{{"usual": [\n{usual}\n], "others": [\n{others}\n]}}\n')
 
 
@@ -76,6 +79,6 @@ if __name__ == "__main__":
         patch.object(Kernel, "compile", compile_and_note),
         patch("limesweep.compiling.compile_upcoming", return_value=False),
         patch.object(LocalWorker, "start"),
-        patch.object(LocalWorker, "_exchange", staticmethod(answer)),  # so that this process calls the kernels
+        patch.object(LocalWorker, "_exchange", staticmethod(answer)),  # so the kernels run here
     ):
         main()

@@ -64,7 +64,7 @@ def what_ifs(_effort: Effort) -> Rows:
 
 
 def first_run(effort: Effort) -> Rows:
-    """`init`'s spec, on a table of the size and kind of UCI's Bank Marketing, with an empty cache and a full one."""
+    """With an empty cache and a full one, on a table of the size and kind of UCI's Bank Marketing."""
     with tempfile.TemporaryDirectory() as name:
         codes = np.random.default_rng(0).uniform(0, len(LEVELS), size=(45_000, 16))
         table = decoded(codes, text_columns=9).round(2)
@@ -76,7 +76,10 @@ def first_run(effort: Effort) -> Rows:
         for title, spec in {"`init`'s spec": whole, "lime alone": lime_only}.items():
             pairs = [_first_and_second_run(spec) for _ in range(effort.runs)]
             first, second = map(statistics.median, zip(*pairs, strict=True))
-            yield [f"the first run of {title}", f"{first:.1f} s, {first / second:.1f}× a later one's {second:.1f} s"]
+            yield [
+                f"the first run of {title}",
+                f"{first:.1f} s, {first / second:.1f}× a later one's {second:.1f} s",
+            ]
 
 
 def _first_and_second_run(spec: Path) -> list[float]:
@@ -213,4 +216,14 @@ def _write_everything(db: str) -> float:
         return time.perf_counter() - started
 
 
-MEASURES = first_run, what_ifs, large_csv, one_hot, many_seeds, growth, agreement_and_copy, extremes, postgres_ceiling
+MEASURES = (
+    first_run,
+    what_ifs,
+    large_csv,
+    one_hot,
+    many_seeds,
+    growth,
+    agreement_and_copy,
+    extremes,
+    postgres_ceiling,
+)

@@ -64,7 +64,7 @@ class Kernel(CPUDispatcher):
 
     @global_compiler_lock
     def try_to_compile(self, signature: Any) -> bool:
-        """Add the code for a `signature` to the cache, if it lacks that. False if another process is at it."""
+        """Cache the code for a `signature`, unless that is done. False if another process is at it."""
         global _cache_is_cold
         cache = self._cache
         if not isinstance(cache, Cache) or signature in self.overloads or cache.has(signature):

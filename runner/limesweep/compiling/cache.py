@@ -76,7 +76,9 @@ class Cache(caching.FunctionCache):
             with suppress(ImportError, OSError):  # where files can't be locked, each compiles for itself
                 import fcntl
 
-                file = stack.enter_context(Path(self.cache_path, f"{self._impl.filename_base}.lock").open("a"))
+                file = stack.enter_context(
+                    Path(self.cache_path, f"{self._impl.filename_base}.lock").open("a")
+                )
                 try:
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 except BlockingIOError:

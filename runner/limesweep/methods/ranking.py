@@ -102,7 +102,7 @@ def rank(replicates: Floats, rules: Rules, rows: Ints, places: Ints, into: Slots
     return in_doubt
 
 
-@kernel()
+@inner()
 def scale_of(size: float) -> float:
     """The power of two that brings `size` near 1. It changes no digit, and keeps squares within range."""
     return math.ldexp(1.0, -min(max(math.frexp(size)[1], -1000), 1000))

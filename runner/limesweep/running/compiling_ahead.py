@@ -12,7 +12,7 @@ from limesweep.running.workers.protocol import NoParts, Worker, WorkerDiedError
 
 
 def compile_all(jobs: int | None) -> tuple[int, str]:
-    """Fill the cache, on `jobs` workers. Returns the number of kernels, and the processor that they are for."""
+    """Fill the cache, on `jobs` workers. Returns the number of kernels, and their processor's name."""
     entries = catalogue.read("usual") + catalogue.read("others")
     with open_workers(jobs, warm=None) as workers:
         on_all_workers(workers, _compile_in_worker, entries)
@@ -30,4 +30,6 @@ def _compile(_nothing: Any, entry: catalogue.Entry) -> None:
     kernel, signature = catalogue.resolve(entry)
     kernel.compile(signature)
     if not kernel.is_cached(signature):
-        raise InputError("the compiled code could not be kept. Set NUMBA_CACHE_DIR to a writable folder with room")
+        raise InputError(
+            "the compiled code could not be kept. Set NUMBA_CACHE_DIR to a writable folder with room"
+        )

@@ -8,11 +8,11 @@ block of trees fill one line of LINE_BYTES, so one vector AND serves them all.
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import njit, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from limesweep.compiling import inner, kernel
+from limesweep.compiling import kernel
 from limesweep.records import Ints
 from limesweep.trees.forest import Reals
 from limesweep.vectors import LANES, load, repeat, store
@@ -61,7 +61,7 @@ def add_by_masks(found: np.ndarray, tables: MaskTables, sums: Reals) -> None:
             _add_leaves(reachable, leaves, totals, uint64(row))
 
 
-@inner(forceinline=True)
+@njit(inline="always")
 def _intersect(
     lines: np.ndarray, line_of: np.ndarray, found: np.ndarray, slots: Ints, row: int, words: np.ndarray
 ) -> None:
@@ -81,7 +81,7 @@ def _intersect(
         store(words, place, 0, mask)
 
 
-@inner(forceinline=True)
+@njit(inline="always")
 def _add_leaves(reachable: np.ndarray, leaves: Reals, totals: Reals, row: int) -> None:
     """Add each tree's lowest reachable leaf, tree after tree, which is the libraries' order of addition."""
     t0, t1, t2, t3, t4, t5, t6, t7 = to_fixed_tuple(totals[row:], ROW_GROUP)
