@@ -13,7 +13,6 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
-from numba.core.compiler_lock import global_compiler_lock
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from xgboost import XGBClassifier
@@ -35,7 +34,7 @@ compile_kernel = Kernel.compile
 
 def compile_and_note(kernel: Kernel, signature: Any) -> Any:
     entry = [f"{kernel.__module__}:{kernel.__name__}", *map(catalogue.describe, signature)]
-    if not global_compiler_lock.is_locked() and entry not in called:  # else another kernel calls it
+    if entry not in called:
         called.append(entry)
     return compile_kernel(kernel, signature)
 
@@ -44,7 +43,6 @@ def sweep(model: Any, grids: list[Any], **options: Any) -> None:
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(2000, 11)).round(2)).add_prefix("x")
     table["code"] = rng.integers(4, size=len(table))
-    table.loc[:1, "code"] = 4  # a rare category, in the rows that are explained
     model.fit(table, table.sum(axis=1) + rng.normal(size=len(table)) > 1)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         options |= {"categorical": ["code"], "seeds": 2, "jobs": 1, "progress": False}
