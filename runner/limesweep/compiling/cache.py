@@ -21,7 +21,7 @@ from numba.core.runtime import rtsys
 _log = logging.getLogger(__name__)
 
 
-class _GivenFolder(caching.CacheImpl._locator_classes[0]):  # type: ignore[name-defined]
+class _GivenFolder(caching.CacheImpl._locator_classes[0]):
     """The folder in NUMBA_CACHE_DIR. A container's image may have filled it, and keep it read-only."""
 
     def ensure_cache_path(self) -> None:
