@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import click
 
-from benchmarks import commands, converged, drop_in, ratios, scale, shapley, shapley_trees, studies
+from benchmarks import commands, converged, drop_in, ratios, scale, shapley, shapley_trees, studies, study_report
 from benchmarks.measuring import QUICK, THOROUGH, Effort, limesweep
 from benchmarks.workloads import DEMANDING, HEADLINE, WIDE, Workload
 
@@ -36,7 +36,7 @@ TABLES = {
     "headline": _ratios(HEADLINE, study=ratios.compare_study),
     "demanding": _ratios(DEMANDING),
     "wide": _ratios(WIDE),
-    "million": Table(commands.HEADER, _named(commands.commands, commands.exports)),
+    "million": Table(commands.HEADER, _named(commands.commands, commands.exports, study_report.study_report)),
     "scale": Table(scale.HEADER, _named(*scale.MEASURES)),
     "studies": Table(studies.HEADER, _named(*studies.MEASURES)),
     "converged": Table(converged.HEADER, _parts("converged", converged.measure, converged.PARTS)),

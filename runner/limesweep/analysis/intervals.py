@@ -1,6 +1,8 @@
 """95% intervals. For agreement the seed is the unit, since rows and pairs are not independent."""
 
-from math import nan, sqrt
+from collections.abc import Sequence
+from math import hypot, nan, sqrt
+from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -165,6 +167,25 @@ def rows_share_interval(share: float, n_rows: int, by_seed: Floats) -> Interval:
     low = betaincinv(hits, misses + 1, _TAIL) if hits else 0.0
     high = betaincinv(hits + 1, misses, 1 - _TAIL) if misses else 1.0
     return float(low), float(high)
+
+
+def pooled_interval(means: Sequence[float], ends: Sequence[Interval]) -> Interval:
+    """The interval for a share's mean over training seeds, from each trained model's figure.
+
+    The models have the same rows and the same seeds of the method, so those errors don't average out: the
+    mean is given all of their reach. The spread between the models adds to it as an independent error.
+
+    Args:
+        means: The share under each model. With one, the interval is that model's own.
+        ends: Each share's interval.
+    """
+    count, mean = len(means), fmean(means)
+    below, above = mean - fmean(low for low, _ in ends), fmean(high for _, high in ends) - mean
+    if count > 1:
+        variance = sum((each - mean) ** 2 for each in means) / (count - 1) / count
+        low, high = _share_interval(_Spread(mean, variance, count - 1, count), None)
+        below, above = hypot(below, mean - low), hypot(above, high - mean)
+    return max(mean - below, 0.0), min(mean + above, 1.0)
 
 
 def gap_interval(

@@ -1,6 +1,6 @@
 """Which explanations mislead, going by their rows' what-ifs. The reason_checks view has the same rule."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from limesweep.analysis.fair_rows import FairSamples
 from limesweep.analysis.intervals import rows_share_interval
 from limesweep.records import Bools, Floats
-from limesweep.settings import Direction
+from limesweep.settings import Direction, Setting
 from limesweep.store.db.connection import Database
-from limesweep.store.queries.lists import NO_FEATURE, NOT_DONE, read_lists
+from limesweep.store.queries.lists import NO_FEATURE, NOT_DONE, Lists, read_lists
 from limesweep.store.queries.slices import Slice
 from limesweep.store.queries.summary import SweepSummary
-from limesweep.store.validation import read_floors, read_what_ifs
+from limesweep.store.sweeps import Feature
+from limesweep.store.validation import WhatIfs, read_floors, read_what_ifs
 
 
 class Misled(NamedTuple):
@@ -71,23 +72,43 @@ def misled_shares(
     sweep = summary.sweep
     tried = np.array(list(database.read(read_floors, sweep.id)), np.int64)
     fair = FairSamples(sweep.n_rows, chosen.positions).among(tried)
-    positions, floors, effects = database.read(read_what_ifs, sweep, fair.tolist())
-    if not len(positions):
+    what_ifs = database.read(read_what_ifs, sweep, fair.tolist())
+    if not len(what_ifs.positions):
         for _ in chosen.settings:
             yield [None] * (1 + len(chosen.groups))
         return
-    groups = [np.isin(positions, group.positions) for group in chosen.groups]
-    is_number = np.array([not feature.categorical for feature in summary.features])
+    groups = [np.isin(what_ifs.positions, group.positions) for group in chosen.groups]
     series = [summary.series[key] for key in chosen.settings]
-    all_lists = read_lists(database, series, positions.tolist(), k, weights=True)
+    all_lists = read_lists(database, series, what_ifs.positions.tolist(), k, weights=True)
     for setting, lists in zip(chosen.settings.values(), all_lists, strict=True):
-        assert lists.weights is not None
-        weights = lists.weights
-        if setting.get("discretizer") == "none" and setting.direction == "any":
-            weights = np.where(is_number[lists.features], 0, weights)  # a slope says nothing of the row
-        wrong_way, missed_cause = misleads(effects, floors, lists.features, weights, setting.direction)
-        misled, done = wrong_way | missed_cause, lists.quality != NOT_DONE
-        yield [_share(misled, done), *(_share(misled[:, rows], done[:, rows]) for rows in groups)]
+        yield judge_lists(lists, setting, summary.features, what_ifs, groups)
+
+
+def judge_lists(
+    lists: Lists,
+    setting: Setting,
+    features: Sequence[Feature],
+    what_ifs: WhatIfs,
+    groups: Sequence[Bools] = (),
+) -> list[Misled | None]:
+    """The share of one setting's lists that mislead, on all of their rows and then on each group.
+
+    Args:
+        lists: The top k of each seed, with weights, for the rows of `what_ifs`.
+        setting: Their setting.
+        features: The sweep's features.
+        what_ifs: The rows' what-ifs.
+        groups: For each group, which of the rows it has.
+    """
+    assert lists.weights is not None
+    weights = lists.weights
+    if setting.get("discretizer") == "none" and setting.direction == "any":
+        is_number = np.array([not feature.categorical for feature in features])
+        weights = np.where(is_number[lists.features], 0, weights)  # a slope says nothing of the row
+    _, floors, effects = what_ifs
+    wrong_way, missed_cause = misleads(effects, floors, lists.features, weights, setting.direction)
+    misled, done = wrong_way | missed_cause, lists.quality != NOT_DONE
+    return [_share(misled, done), *(_share(misled[:, rows], done[:, rows]) for rows in groups)]
 
 
 def _sizes(effects: Floats, direction: Direction) -> Floats:

@@ -23,8 +23,8 @@ from limesweep.store.db.connection import Database
 from limesweep.store.measures import MEASURES
 from limesweep.store.queries.lists import Lists, read_lists
 from limesweep.store.queries.rows import read_rows
-from limesweep.store.queries.slices import choose_slice
-from limesweep.store.queries.summary import features_with_bins, read_summary
+from limesweep.store.queries.slices import choose_slice, whole_slice
+from limesweep.store.queries.summary import SweepSummary, features_with_bins, read_summary
 
 FEWEST_SEEDS = 5
 _NEARLY_CONSTANT = 0.95  # of the training rows hold one value
@@ -46,12 +46,23 @@ class Objection(Enum):
     NOT_FAITHFUL = auto()  # it was measured, and is not above chance
 
 
+def expense(line: Stability) -> tuple[float, ...]:
+    """A sort key that is least for the `line` whose setting is cheapest, and then nearest to the default."""
+    setting = line.setting
+    return (
+        0 if line.is_exact else cost(setting),
+        width_gap(setting),
+        is_wider(setting),
+        -(line.jaccard.low or 0),
+    )
+
+
 class StabilityReport:
     """What is known about a sweep, or a slice of it, at one k. Each part is read when it is first needed.
 
     Args:
         database: The sweep's database.
-        name: The sweep's name, or None for the only one.
+        sweep: The sweep's name, None for the only one, or its summary if that has been read.
         k: How many features of each list are compared, or None for the default.
         where: Conditions that choose settings and rows.
         by: The columns or attributes that divide the rows into groups.
@@ -65,7 +76,7 @@ class StabilityReport:
     def __init__(
         self,
         database: Database,
-        name: str | None,
+        sweep: str | SweepSummary | None,
         k: int | None = None,
         *,
         where: Sequence[str] = (),
@@ -90,10 +101,13 @@ class StabilityReport:
         self.allow_wider = allow_wider
         self.misled_limit = float(misled)
         # Read before the results, so that a sweep that finishes meanwhile still counts as partial.
-        self.summary = database.read(read_summary, name)
+        self.summary = sweep if isinstance(sweep, SweepSummary) else database.read(read_summary, sweep)
         self.sweep = self.summary.sweep
         self.k = choose_k(self.summary, k)
-        self.slice = database.read(choose_slice, self.sweep, where, by)
+        if self.summary is sweep and not (where or by):  # a study has hundreds, and this needs no query
+            self.slice = whole_slice(self.summary.settings)
+        else:
+            self.slice = database.read(choose_slice, self.sweep, where, by)
         by_names = [by] if isinstance(by, str) else by
         self.by = ", ".join(by_names) if by_names else None
         self.positions = self.slice.positions or range(self.sweep.n_rows)
@@ -202,14 +216,7 @@ class StabilityReport:
 
         def price(line: Stability) -> tuple[float, ...]:
             is_unchecked = limit_method(line.setting.method) is not None and not self.has_limit(line)
-            return (
-                self.misleads(line),
-                is_unchecked and self.stable_but_wrong is not None,
-                0 if line.is_exact else cost(line.setting),
-                width_gap(line.setting),
-                is_wider(line.setting),
-                -(line.jaccard.low or 0),
-            )
+            return self.misleads(line), is_unchecked and self.stable_but_wrong is not None, *expense(line)
 
         qualified = [each for each in self.settings if not self.objections(each)]
         return min(qualified, key=price, default=None)

@@ -1,6 +1,6 @@
 """The stability table: the setting_stability view for any slice of a sweep, with intervals."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import comb
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from limesweep.records import Floats, Ints, Quality
 from limesweep.settings import Setting
 from limesweep.store.db.connection import Database
 from limesweep.store.measures import MEASURES
-from limesweep.store.queries.lists import NOT_DONE, Fits, Lists, read_fits, read_lists, took_samples
+from limesweep.store.queries.lists import NOT_DONE, Fits, Lists, exact_settings, read_fits, read_lists
 from limesweep.store.queries.slices import Slice
 from limesweep.store.queries.summary import SweepSummary
 from limesweep.store.sweeps import StoredSweep
@@ -186,12 +186,12 @@ def measure_settings(
     all_fits = read_fits(database, series, positions, group_places)
     all_samples = read_lists(database, series, sampled.tolist(), k + 1, weights=True)
     all_misled = misled_shares(database, summary, chosen, k)
+    exact = exact_among(database, chosen.settings)
 
     table = []
-    for (key, setting), lists, fits, samples, misled in zip(
-        chosen.settings.items(), all_lists, all_fits, all_samples, all_misled, strict=True
+    for key, lists, fits, samples, misled in zip(
+        chosen.settings, all_lists, all_fits, all_samples, all_misled, strict=True
     ):
-        is_exact = method_of(setting).has_std_errors and not database.read(took_samples, summary.series[key])
         lines = []
         for part, its_fits, its_misled in zip(parts, fits, misled, strict=True):
             results = LineResults(
@@ -201,7 +201,7 @@ def measure_settings(
                 sample=samples.part(rows=np.searchsorted(sampled, part.sample)),
             )
             line = replace(measure_line(summary, key, results, measure), misled=its_misled)
-            lines.append(_as_exact(line) if is_exact and line.n_explanations else line)
+            lines.append(as_exact(line) if key in exact else line)
         whole, *groups = lines
         gaps = group_gaps(lists, summary.pairs, group_places, [line.swaps for line in groups], n_splits)
         labelled = [
@@ -294,8 +294,16 @@ def group_gaps(
     return gaps
 
 
-def _as_exact(line: Stability) -> Stability:
-    """No further seed could disagree, so the intervals have no width."""
+def exact_among(database: Database, settings: Mapping[int, Setting]) -> set[int]:
+    """The ids of those `settings` whose explanations in `database` were all computed with no samples."""
+    candidates = [key for key, setting in settings.items() if method_of(setting).has_std_errors]
+    return database.read(exact_settings, candidates) if candidates else set()
+
+
+def as_exact(line: Stability) -> Stability:
+    """The `line` of an exact setting. No further seed could disagree, so the intervals have no width."""
+    if not line.n_explanations:
+        return line
     measures = {name: each._replace(low=each.mean, high=each.mean) for name, each in line.measures.items()}
     return replace(line, is_exact=True, measures=measures, swaps=0.0)
 

@@ -1,10 +1,11 @@
 """A study, as Python users and the commands ask about it."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Generic
 
-from limesweep.analysis import USUAL_NUDGE
-from limesweep.api.sweep import Frame, Strings, Sweep
+from limesweep.analysis import USUAL_MISLED, USUAL_NUDGE, USUAL_TARGET
+from limesweep.api.sweep import FilePath, Frame, Strings, Sweep
 from limesweep.report.answer import Answer
 from limesweep.settings import FAST_ENGINE, EngineName
 from limesweep.store.db.connection import Database
@@ -38,6 +39,53 @@ class Study(Generic[Frame]):
         return [
             Sweep(self._database, each.name, self._to_frame, handed_over(each)) for each in self._stored()
         ]
+
+    def report(
+        self,
+        k: int | None = None,
+        where: Strings = (),
+        *,
+        measure: str | None = None,
+        jaccard: float = USUAL_TARGET,
+        allow_wider: bool = False,
+        misled: float = USUAL_MISLED,
+        html: FilePath | None = None,
+        title: str | None = None,
+    ) -> Frame:
+        """Measure how stable each setting is, and how often it misleads, for each data set and model.
+
+        Args:
+            k: How many top features to compare. By default 3, or fewer if the lists are shorter.
+            where: A condition on settings, rows, `data`, `model` or `model_seed`, or a list of them.
+            measure: A further measure of `pair_agreement`, whose mean, minimum and interval are added.
+            jaccard: The mean Jaccard that a setting's whole interval must reach.
+            allow_wider: Whether a kernel that is wider than lime's default may qualify.
+            misled: The largest share of rows that a setting's reasons may mislead.
+            html: A file to which the report is written too.
+            title: The heading of the HTML file.
+
+        Returns:
+            A row for each `data`, `model` and setting, pooled over the model seeds, with 95% intervals.
+        """
+        from limesweep.analysis.study import measure_study
+        from limesweep.report.answers.study import study_answer
+
+        report = measure_study(
+            self._database,
+            self.name,
+            k,
+            where=[where] if isinstance(where, str) else where,
+            measure=measure,
+            target=jaccard,
+            allow_wider=allow_wider,
+            misled=misled,
+        )
+        answer = study_answer(report)
+        if html is not None:
+            from limesweep.report.html import write_study
+
+            write_study(report, answer, Path(html), title)
+        return self._to_frame(answer)
 
     def status(self) -> dict[str, Any]:
         """Count the jobs of all its sweeps that are `pending`, `running`, `done` and `failed`."""

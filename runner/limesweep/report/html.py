@@ -1,4 +1,4 @@
-"""A report or a comparison as one HTML file, with no script and nothing to fetch."""
+"""A report, a comparison or a study as one HTML file, with no script and nothing to fetch."""
 
 import base64
 import json
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib.metadata import version
 from io import BytesIO
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from limesweep.analysis import grid
 from limesweep.analysis.comparison import ChangedRow, Comparison, SettingComparison
 from limesweep.analysis.robustness import stored_robustness
 from limesweep.analysis.stability import FEWEST_SEEDS, StabilityReport
+from limesweep.analysis.study import StudyReport
 from limesweep.analysis.table import Stability, measure_settings
 from limesweep.errors import InputError, quietly
 from limesweep.methods import GRID_KEYS
@@ -28,11 +30,13 @@ from limesweep.report.calls import calls, captioned
 from limesweep.report.figures import bars
 from limesweep.report.figures.choice import draw_figures
 from limesweep.report.figures.data import FigureData
+from limesweep.report.figures.study import MOST_LINES, data_set
 from limesweep.report.judging.changes import false_alarms, main_lines
 from limesweep.report.judging.checks import latest_check
 from limesweep.report.judging.diagnosis import reason
 from limesweep.report.judging.groups import group_sentences
 from limesweep.report.judging.overall import overall_verdict
+from limesweep.report.scores import score_note
 from limesweep.report.verdict import Verdict
 from limesweep.store.db.connection import Database
 from limesweep.store.queries.slices import choose_slice
@@ -44,6 +48,7 @@ from limesweep.writing import replacing
 _SVG_OPTIONS: Any = {"svg.fonttype": "none", "svg.hashsalt": "limesweep"}
 _MOST_GROUPS, _MOST_ATTRIBUTES = 20, 6
 _MOST_GROUPED = 300_000  # explanations that are read again, for attributes that were not asked for
+_MOST_DATA_SETS = 12  # that get a figure
 _MOST_CHANGED_ROWS, _MOST_COMPARED = 200, 12
 
 
@@ -125,6 +130,35 @@ def write_comparison(comparison: Comparison, answer: Answer, path: Path, title: 
     )
 
 
+def write_study(report: StudyReport, answer: Answer, path: Path, title: str | None = None) -> None:
+    """Write the report of a study.
+
+    Args:
+        report: What is known about the study.
+        answer: Its table and its verdict.
+        path: The file to write.
+        title: The page's heading, in place of one that names the study.
+    """
+    _check_path(path, report.asked.database)
+    measured = [cell for cell in report.cells if cell.featured]
+    data_sets = {data: list(cells) for data, cells in groupby(measured, lambda cell: cell.data)}
+    _write(
+        path,
+        "study.html",
+        title or f"The explanations of the study {report.name}",
+        answer.verdict,
+        report=report,
+        data_sets=data_sets,
+        has_reference=any(each.summary.reference for each in report.sweeps),
+        figures={
+            data: _data_address(data_set(report, data_sets[data]))
+            for data in list(data_sets)[:_MOST_DATA_SETS]
+        },
+        options=grid.shown_options(report.lines),
+        most_lines=MOST_LINES,
+    )
+
+
 def _changes(comparison: Comparison, line: SettingComparison) -> _ChangedRows:
     rows = comparison.changed_rows(line)
     came = Counter(name for row in rows for name in row.features_b if name not in row.features_a)
@@ -195,6 +229,7 @@ def _templates() -> jinja2.Environment:
         percent=phrases.percent,
         row_text=phrases.row_text,
         reason=reason,
+        score_note=score_note,
         from_json=json.loads,
         spec_lines=_spec_lines,
         versions=_versions_text,

@@ -1,7 +1,7 @@
-"""What `run` says of the models that it has trained."""
+"""What is said of the held-out scores of trained models."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from limesweep.membership import Membership
 from limesweep.store.sweeps import StoredSweep
@@ -22,6 +22,14 @@ def is_no_better_than_constant(sweep: StoredSweep) -> bool:
     return (
         sweep.score is not None and sweep.baseline_score is not None and sweep.score <= sweep.baseline_score
     )
+
+
+def score_note(seeds: Sequence[StoredSweep]) -> str:
+    """A table's remark on a model that is no better than a constant under any of its `seeds`."""
+    n_poor = sum(map(is_no_better_than_constant, seeds))
+    if not n_poor:
+        return ""
+    return "no better than a constant" + (f" in {n_poor} of {len(seeds)}" if n_poor < len(seeds) else "")
 
 
 def _lines(name: str, seeds: list[StoredSweep]) -> list[str]:

@@ -152,8 +152,9 @@ def choose_sweep(connection: sa.Connection, name: str | None) -> StoredSweep:
     sweeps = all_sweeps(connection)
     if name is None and len(sweeps) == 1:
         return sweeps[0]
-    if members := [sweep.name for sweep in sweeps if name is not None and sweep.study == name]:
-        raise InputError(f"{name!r} is a study, and this takes one of its sweeps: {listed(members)}")
+    if study := choose_study(connection, name):
+        members = listed([sweep.name for sweep in find_study(connection, study)])
+        raise InputError(f"{study!r} is a study, and this takes one of its sweeps: {members}")
     if name is None and sweeps:
         names = listed([sweep.name for sweep in sweeps])
         raise InputError(f"this database holds several sweeps, so name one: {names}")

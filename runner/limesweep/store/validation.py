@@ -48,6 +48,10 @@ class WhatIfs(NamedTuple):
         known: Bools = np.isfinite(self.floors) & np.isfinite(self.effects).all(axis=1)
         return known
 
+    def part(self, rows: Bools) -> "WhatIfs":
+        """Those of the `rows` that are marked."""
+        return WhatIfs(self.positions[rows], self.floors[rows], self.effects[rows])
+
 
 class StoredCheck(NamedTuple):
     """A sweep's latest check.
@@ -145,6 +149,25 @@ def read_what_ifs(connection: sa.Connection, sweep: StoredSweep, positions: Sequ
         np.array([floors[position] for position in known]),
         np.reshape(effects, (len(known), sweep.n_features)),
     )
+
+
+def read_all_what_ifs(connection: sa.Connection, sweeps: Sequence[StoredSweep]) -> list[WhatIfs]:
+    """The what-ifs of every tried row of each of `sweeps`. A row on which the model failed has NaN."""
+    ids, rows, stored = [sweep.id for sweep in sweeps], t.what_if_rows.c, t.what_ifs.c
+    query = sa.select(rows.sweep_id, rows.position, rows.effect_floor).where(among(rows.sweep_id, ids))
+    found = connection.execute(query.order_by(rows.sweep_id, rows.position))
+    owners, positions, floors = np.array([tuple(row) for row in found.all()], float).reshape(-1, 3).T
+    in_order = sa.select(stored.effect).order_by(stored.sweep_id, stored.position, stored.feature)
+    flat = np.array(connection.scalars(in_order.where(among(stored.sweep_id, ids))).all())
+    by_id, start = {}, 0
+    for sweep in sorted(sweeps, key=lambda sweep: sweep.id):
+        own = owners == sweep.id
+        known = ~np.isnan(floors[own])
+        effects = np.full((len(known), sweep.n_features), np.nan)
+        stop = start + known.sum() * sweep.n_features
+        effects[known] = flat[start:stop].reshape(-1, sweep.n_features)
+        by_id[sweep.id], start = WhatIfs(positions[own].astype(np.int64), floors[own], effects), stop
+    return [by_id[sweep_id] for sweep_id in ids]
 
 
 def write_check(connection: sa.Connection, sweep: StoredSweep, result: str) -> None:

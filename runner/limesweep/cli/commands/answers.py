@@ -9,6 +9,7 @@ from limesweep.analysis import USUAL_MISLED, USUAL_NUDGE
 from limesweep.cli import options
 from limesweep.cli.endings import say
 from limesweep.errors import InputError
+from limesweep.text import listed
 
 _r2 = click.option("--r2", type=float, metavar="X", help="Also ask for a mean R² of at least X.")
 _misled = click.option(
@@ -24,7 +25,7 @@ _title = click.option("--title", metavar="TEXT", help="The heading of the --html
 
 
 @click.command()
-@options.sweep
+@options.sweep_or_study
 @options.k
 @options.where
 @click.option(
@@ -33,7 +34,7 @@ _title = click.option("--title", metavar="TEXT", help="The heading of the --html
     multiple=True,
     help="Split the rows by this column. Numbers go by quartile. Repeat it to cross columns.",
 )
-@click.option("--all-settings", is_flag=True, help="With --by, show the groups of every setting, not of one.")
+@click.option("--all-settings", is_flag=True, help="With --by or a large study, show every setting.")
 @_measure
 @_html
 @_title
@@ -45,6 +46,8 @@ _title = click.option("--title", metavar="TEXT", help="The heading of the --html
 @options.db
 def report(
     name: str | None,
+    by: tuple[str, ...],
+    r2: float | None,
     all_settings: bool,
     html: Path | None,
     title: str | None,
@@ -55,14 +58,25 @@ def report(
     """Show how stable each setting is, for all rows or any slice.
 
     Slice by options, by features, or by target, prediction, predicted_class or margin.
+    A study has a row for each data set, model and setting, pooled over the model seeds.
 
     \b
       limesweep report --where "age < 30" --by job
       limesweep report -k 5 --html report.html
     """
+    from limesweep.api.study import Study
+
     _check_title(html, title)
-    sweep = options.opened_sweep(options.opened(db), name)
-    answer = sweep.stability(verdict=True, html=html, title=title, **arguments)
+    asked = options.opened_sweep_or_study(options.opened(db), name)
+    if not isinstance(asked, Study):
+        answer = asked.stability(by=by, r2=r2, verdict=True, html=html, title=title, **arguments)
+    elif by or r2 is not None:
+        names = listed([sweep.name for sweep in asked.sweeps])
+        raise InputError(
+            f"{asked.name!r} is a study, and {'--by' if by else '--r2'} takes one of its sweeps: {names}"
+        )
+    else:
+        answer = asked.report(html=html, title=title, **arguments)
     if html:
         say(f"Wrote {html}")
     options.show(answer, output_format, long=all_settings)

@@ -45,9 +45,9 @@ def run(spec: Path, trust: str | None, output_format: str, db: str | None, **run
         failure = error  # the other jobs' table is still worth seeing
     for enqueued in stored:
         if enqueued.is_study:
-            from limesweep.report.answers.status import study_status_answer
+            from limesweep.api.study import Study
 
-            answer = study_status_answer(options.opened(db), enqueued.name)
+            answer = Study(options.opened(db), enqueued.name, lambda answer: answer).report()
         else:
             answer = options.opened_sweep(options.opened(db), enqueued.name).stability(verdict=True)
         options.show(answer, output_format)

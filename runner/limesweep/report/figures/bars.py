@@ -36,7 +36,9 @@ def side_by_side(data: FigureData) -> Figure:
         axes.set_title(title, loc="left", size=10)
         axes.tick_params(axis="y", length=0, gridOn=False)
     panels[0].axvline(data.report.target, color=ORANGE, linestyle="--", linewidth=1)
-    names = [f"{name}\n({role})" if role else name for name, role in zip(_names(lines), roles, strict=True)]
+    names = [
+        f"{name}\n({role})" if role else name for name, role in zip(setting_names(lines), roles, strict=True)
+    ]
     name_lines(panels[0], names)
     return figure
 
@@ -84,7 +86,7 @@ def between_and_within(comparison: Comparison, lines: Sequence[SettingComparison
     }
     bars = {name: column(lines, key).tolist() for key, name in names.items()}
     _grouped_bars(axes, bars, [GREY, BLUE, ORANGE])
-    name_lines(axes, _names(lines))
+    name_lines(axes, setting_names(lines))
     axes.set(xlim=(0, 1), xlabel=f"Mean top-{comparison.k} Jaccard")
     legend(figure, axes)
     return figure
@@ -103,8 +105,8 @@ def _role_colour(role: str) -> str:
     return GREEN if role else BLUE
 
 
-def _names(lines: Sequence[HasSetting]) -> list[str]:
-    """Name each line by its method, and by what tells it from the others of that method."""
+def setting_names(lines: Sequence[HasSetting]) -> list[str]:
+    """Name each of `lines` by its method, and by what tells it from the others of that method."""
     names = []
     for line in lines:
         setting = line.setting

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from limesweep.records import Bools, Floats, Ints, Quality
 from limesweep.store import tables as t
+from limesweep.store.db.bulk import among
 from limesweep.store.db.connection import Database
 from limesweep.store.db.interrupts import QueryThreads
 
@@ -68,6 +69,15 @@ class Lists:
             self.quality[series, rows],
             None if self.weights is None else self.weights[:, series, rows],
             None if self.settled is None else self.settled[:, series, rows],
+        )
+
+    def top(self, k: int) -> "Lists":
+        """The first `k` entries of these lists."""
+        return Lists(
+            self.features[:k],
+            self.quality,
+            None if self.weights is None else self.weights[:k],
+            None if self.settled is None else self.settled[:k],
         )
 
     def then(self, other: "Lists") -> "Lists":
@@ -134,10 +144,13 @@ def read_masses(connection: sa.Connection, series: Sequence[int], positions: Seq
     return list(connection.scalars(sa.select(mass).where(_among([series], positions), mass.is_not(None))))
 
 
-def took_samples(connection: sa.Connection, series: Sequence[int]) -> bool:
-    """Whether any result of the ids `series` rests on samples. Only an exact one says that it used none."""
-    sampled = (_results.series_id.in_(series), sa.func.coalesce(_results.samples_used, 1) > 0)
-    return connection.scalar(sa.select(_results.position).where(*sampled).limit(1)) is not None
+def exact_settings(connection: sa.Connection, setting_ids: Sequence[int]) -> set[int]:
+    """Those of `setting_ids` with no result that rests on samples. Only an exact one says it used none."""
+    series = t.series.c
+    sampled = (_results.series_id == series.id, sa.func.coalesce(_results.samples_used, 1) > 0)
+    first = sa.select(_results.position).where(*sampled).limit(1).scalar_subquery()
+    query = sa.select(series.setting_id).where(among(series.setting_id, setting_ids), first.is_not(None))
+    return set(setting_ids) - set(connection.scalars(query))
 
 
 def joined_numbers(number: sa.ColumnElement[int]) -> sa.ColumnElement[str]:

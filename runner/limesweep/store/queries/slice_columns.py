@@ -20,6 +20,7 @@ from limesweep.store.sweeps import StoredSweep, read_blobs, read_settings
 from limesweep.text import nearest
 
 _ROW_COLUMNS = ("row_id", "row_key", "target", "prediction", "predicted_class", "margin")
+_STUDY_COLUMNS = ("data", "model", "model_seed")
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,8 @@ class SweepColumns:
         for column in of_settings:
             if column.name in later_keys:
                 self._named.setdefault(column.name, []).append(column)
+        for name in _STUDY_COLUMNS if sweep.study else ():
+            self._named.setdefault(name, []).append(self._study_column(name))
 
     def named(self, name: str) -> list[SliceColumn]:
         """The columns that `name` can mean, the likeliest first."""
@@ -116,6 +119,16 @@ class SweepColumns:
         if name in ("target", "predicted_class"):
             return SliceColumn(name, read, other_categories=self._classes)
         return SliceColumn(name, read)
+
+    def _study_column(self, name: str) -> SliceColumn:
+        """A part of the sweep's name, which all of its settings have."""
+        in_study = sa.select(t.sweeps.c[name]).where(t.sweeps.c.study == self._sweep.study).distinct()
+        return SliceColumn(
+            name,
+            partial(dict.fromkeys, self.settings, getattr(self._sweep, name)),
+            of_setting=True,
+            other_categories=lambda: self._connection.scalars(in_study).all(),
+        )
 
     def _features(self) -> list[SliceColumn]:
         query = sa.select(*t.columns.c["name", "number"]).where(t.columns.c.sweep_id == self._sweep.id)

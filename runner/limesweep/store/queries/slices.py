@@ -22,6 +22,10 @@ _LAST_KEYS = ("kernel_width", "num_samples", "max_samples")
 _MIDDLE_KEYS = [key for key in LEADING_KEYS if key not in ("kernel_multiplier", *_LAST_KEYS)]
 
 
+class SliceError(InputError):
+    """A sweep cannot meet the conditions, though another sweep may."""
+
+
 class Group(NamedTuple):
     """The rows that `--by` puts together.
 
@@ -66,15 +70,24 @@ def choose_slice(
     """
     columns = SweepColumns(connection, sweep)
     by_columns = [columns.find(name) for name in _texts("by", by)]
-    conditions = [each for text in _texts("where", where) for each in parse_conditions(text, columns)]
-    setting_ids = _meeting_all(conditions, of_setting=True)
-    positions = _meeting_all(conditions, of_setting=False)
+    texts = _texts("where", where)
+    try:
+        conditions = [each for text in texts for each in parse_conditions(text, columns)]
+        setting_ids = _meeting_all(conditions, of_setting=True)
+        positions = _meeting_all(conditions, of_setting=False)
+    except InputError as error:
+        raise SliceError(str(error)) from None
 
     by_settings = [column for column in by_columns if column.of_setting]
     chosen = {key: columns.settings[key] for key in setting_ids or columns.settings}
     by_rows = [column for column in by_columns if not column.of_setting]
     groups = _split(by_rows, positions or sorted(by_rows[0].cells)) if by_rows else []
     return Slice(_in_order(chosen, by_settings), positions, groups, tuple(column.name for column in by_rows))
+
+
+def whole_slice(settings: dict[int, Setting]) -> Slice:
+    """The slice that has all of a sweep's `settings` and rows."""
+    return Slice(_in_order(settings, []), None, [], ())
 
 
 def _in_order(settings: dict[int, Setting], by: list[SliceColumn]) -> dict[int, Setting]:

@@ -1,7 +1,7 @@
 """What a report says about a sweep besides its results. Nothing here reads them."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,11 +10,12 @@ import numpy as np
 import sqlalchemy as sa
 
 from limesweep.records import Ints
-from limesweep.settings import Setting
+from limesweep.settings import STORED_KEYS, Setting
 from limesweep.store import tables as t
+from limesweep.store.db.bulk import among
 from limesweep.store.queries.lists import joined_numbers, split_numbers
-from limesweep.store.queue.status import Counts, count_jobs
-from limesweep.store.sweeps import Feature, StoredSweep, choose_sweep, read_prefixed_blobs, read_settings
+from limesweep.store.queue.status import Counts, counts_by_sweep
+from limesweep.store.sweeps import Feature, StoredSweep, choose_sweep, setting_of, study_sweeps
 
 
 class StoredReference(NamedTuple):
@@ -95,80 +96,93 @@ class SweepSummary:
 
 def read_summary(connection: sa.Connection, name: str | None) -> SweepSummary:
     """The plan and progress of the sweep called `name` or, given None, of the only one."""
-    sweep = choose_sweep(connection, name)
-    grid = read_settings(connection, sweep.id, grid_only=True)
-    against_reference = _read_seeds(connection, sweep.id)
-    seeds = list(against_reference)
-    series = _read_series(connection, sweep.id, grid, set(seeds))
-    reference = _read_reference(connection, sweep, against_reference)
-
-    queued = set(_distinct(connection, t.queue.c.series_id, sweep.id))
-    unfinished = {key for key in grid if not queued.isdisjoint(series[key])}
-    if reference and reference.series_id in queued:
-        unfinished |= {key for key, setting in grid.items() if reference.judges(setting)}
-
-    return SweepSummary(
-        sweep=sweep,
-        counts=count_jobs(connection, sweep.id),
-        features=_read_features(connection, sweep.id),
-        seeds=seeds,
-        pairs=np.searchsorted(seeds, _read_pairs(connection, sweep.id)),
-        settings=grid,
-        series=series,
-        unfinished=frozenset(unfinished),
-        reference=reference,
-        model_parameters=json.loads(
-            read_prefixed_blobs(connection, sweep.id, "parameters").get("parameters", "[]")
-        ),
-        faithfulness_depths=_distinct(connection, t.faithfulness.c.k, sweep.id),
-    )
+    return _summaries(connection, [choose_sweep(connection, name)])[0]
 
 
-def _read_features(connection: sa.Connection, sweep_id: int) -> list[Feature]:
-    query = sa.select(*t.features.c[Feature._fields]).where(t.features.c.sweep_id == sweep_id)
-    return [Feature(*row) for row in connection.execute(query.order_by(t.features.c.feature))]
+def read_study_summaries(connection: sa.Connection, name: str) -> list[SweepSummary]:
+    """The plan and progress of each sweep of the study called `name`, by data, model and seed."""
+    return _summaries(connection, study_sweeps(connection, name))
 
 
-def _read_seeds(connection: sa.Connection, sweep_id: int) -> dict[int, bool]:
-    """Whether each seed is compared with the reference, in ascending order."""
-    query = sa.select(t.seeds).where(t.seeds.c.sweep_id == sweep_id).order_by(t.seeds.c.seed)
-    return {row.seed: row.against_reference for row in connection.execute(query)}
+def _summaries(connection: sa.Connection, sweeps: Sequence[StoredSweep]) -> list[SweepSummary]:
+    """Many sweeps take no more queries than one."""
+    ids = [sweep.id for sweep in sweeps]
+
+    def read(table: sa.Table, columns: Iterable[str], *order: str) -> dict[int, list[sa.Row]]:
+        return _by_sweep(connection, ids, table, sa.select(*table.c[tuple(columns)]).order_by(*order))
+
+    def distinct(column: sa.Column[Any]) -> dict[int, list[sa.Row]]:
+        return _by_sweep(connection, ids, column.table, sa.select(column).distinct().order_by(column))
+
+    counts = counts_by_sweep(connection, ids)
+    all_settings = read(t.settings, ("id", "in_grid", *STORED_KEYS), "id")
+    all_seeds = read(t.seeds, ("seed", "against_reference"), "seed")
+    all_series = read(t.series, ("id", "setting_id", "seed"), "seed")
+    features = read(t.features, Feature._fields, "feature")
+    queued, depths = distinct(t.queue.c.series_id), distinct(t.faithfulness.c.k)
+    sides = sa.select(joined_numbers(t.pairs.c.seed_a), joined_numbers(t.pairs.c.seed_b))
+    pairs = _by_sweep(connection, ids, t.pairs, sides.group_by(t.pairs.c.sweep_id))
+    parts = sa.select(t.blobs.c.content).where(t.blobs.c.name == "parameters").order_by(t.blobs.c.part)
+    parameters = _by_sweep(connection, ids, t.blobs, parts)
+
+    def summary(sweep: StoredSweep) -> SweepSummary:
+        settings, its_series = all_settings[sweep.id], all_series[sweep.id]
+        grid = {row.id: setting_of(row) for row in settings if row.in_grid}
+        seeds = [row.seed for row in all_seeds[sweep.id]]
+        series = _grid_series(its_series, grid, set(seeds))
+        reference = _reference(sweep, settings, its_series, all_seeds[sweep.id])
+        waiting = {row.series_id for row in queued[sweep.id]}
+        unfinished = {key for key in grid if not waiting.isdisjoint(series[key])}
+        if reference and reference.series_id in waiting:
+            unfinished |= {key for key, setting in grid.items() if reference.judges(setting)}
+        seeds_a, seeds_b, *_ = pairs[sweep.id][0] if pairs[sweep.id] else (None, None)
+        return SweepSummary(
+            sweep=sweep,
+            counts=counts[sweep.id],
+            features=[Feature(*row[:-1]) for row in features[sweep.id]],
+            seeds=seeds,
+            pairs=np.searchsorted(seeds, np.column_stack([split_numbers(seeds_a), split_numbers(seeds_b)])),
+            settings=grid,
+            series=series,
+            unfinished=frozenset(unfinished),
+            reference=reference,
+            model_parameters=json.loads(b"".join(row.content for row in parameters[sweep.id]) or "[]"),
+            faithfulness_depths=[row.k for row in depths[sweep.id]],
+        )
+
+    return [summary(sweep) for sweep in sweeps]
 
 
-def _read_pairs(connection: sa.Connection, sweep_id: int) -> Ints:
-    """The two seeds of each pair, as (pairs, 2)."""
-    query = sa.select(joined_numbers(t.pairs.c.seed_a), joined_numbers(t.pairs.c.seed_b))
-    sides = connection.execute(query.where(t.pairs.c.sweep_id == sweep_id)).one()
-    return np.column_stack([split_numbers(side) for side in sides])
+def _by_sweep(
+    connection: sa.Connection, ids: Sequence[int], table: sa.FromClause, query: sa.Select
+) -> dict[int, list[sa.Row]]:
+    """The rows of a query on `table` for each sweep, with the sweep's id as their last column."""
+    found: dict[int, list[sa.Row]] = {sweep_id: [] for sweep_id in ids}
+    for row in connection.execute(
+        query.add_columns(table.c.sweep_id).where(among(table.c.sweep_id, ids))
+    ).all():
+        found[row[-1]].append(row)
+    return found
 
 
-def _read_series(
-    connection: sa.Connection, sweep_id: int, grid: Collection[int], seeds: Collection[int]
-) -> dict[int, list[int]]:
+def _grid_series(rows: list[sa.Row], grid: Collection[int], seeds: Collection[int]) -> dict[int, list[int]]:
     """The ids of the series of each setting in `grid`, in order of seed. References are left out."""
-    query = sa.select(*t.series.c["id", "setting_id", "seed"]).where(t.series.c.sweep_id == sweep_id)
     series: dict[int, list[int]] = {setting_id: [] for setting_id in grid}
-    for series_id, setting_id, seed in connection.execute(query.order_by(t.series.c.seed)):
+    for series_id, setting_id, seed, _ in rows:
         if setting_id in grid and seed in seeds:
             series[setting_id].append(series_id)
     return series
 
 
-def _read_reference(
-    connection: sa.Connection, sweep: StoredSweep, against_reference: dict[int, bool]
+def _reference(
+    sweep: StoredSweep, settings: list[sa.Row], series: list[sa.Row], seeds: list[sa.Row]
 ) -> StoredReference | None:
     if sweep.reference_series_id is None:
         return None
-    series = connection.execute(sa.select(t.series).where(t.series.c.id == sweep.reference_series_id)).one()
-    setting = read_settings(connection, sweep.id)[series.setting_id]
-    against = [place for place, is_compared in enumerate(against_reference.values()) if is_compared]
-    return StoredReference(series.id, setting, series.seed, against)
-
-
-def _distinct(connection: sa.Connection, column: sa.Column[Any], sweep_id: int) -> list[Any]:
-    """The values that one sweep has in `column`, each once and in order."""
-    query = sa.select(column).where(column.table.c.sweep_id == sweep_id).distinct()
-    return list(connection.scalars(query.order_by(column)))
+    own = next(row for row in series if row.id == sweep.reference_series_id)
+    setting = next(setting_of(row) for row in settings if row.id == own.setting_id)
+    against = [place for place, row in enumerate(seeds) if row.against_reference]
+    return StoredReference(own.id, setting, own.seed, against)
 
 
 def features_with_bins(
@@ -190,7 +204,9 @@ def features_with_bins(
 
 def read_attribute_names(connection: sa.Connection, sweep_id: int) -> list[str]:
     """The names of the row attributes of the sweep with `sweep_id`, in order."""
-    return _distinct(connection, t.attributes.c.attribute, sweep_id)
+    stored = t.attributes.c
+    query = sa.select(stored.attribute).where(stored.sweep_id == sweep_id).distinct()
+    return list(connection.scalars(query.order_by(stored.attribute)))
 
 
 def read_contributions(connection: sa.Connection, sweep_id: int) -> list[Contribution]:
