@@ -1,6 +1,6 @@
 """Check the answers' intervals, tests and estimates against real runs.
 
-python scripts/calibrate_answers.py [--trials N] [intervals] [gaps] [real-gaps] [changes] [estimates]
+python scripts/calibrate_answers.py [--trials N] [CHECK...]
 """
 
 import argparse
@@ -17,11 +17,14 @@ from limesweep.analysis.changes import changed_rows, commonest_lists
 from limesweep.analysis.diagnosis import SAMPLE_STEPS
 from limesweep.analysis.grid import families
 from limesweep.analysis.intervals import MOST_INDEPENDENT_ROWS, shared_swaps
+from limesweep.analysis.misled import judge_lists
 from limesweep.analysis.scoring import all_pairs, by_row
+from limesweep.analysis.study import pool as pooled
 from limesweep.analysis.table import LineResults, group_gaps, measure_line
 from limesweep.store.db.migrate import open_database
 from limesweep.store.queries.lists import Fits, Lists, read_lists
 from limesweep.store.queries.summary import read_summary
+from limesweep.store.validation import read_what_ifs
 
 DATA = ("synthetic", "breast_cancer", "diabetes")
 K, ROWS = 3, 30
@@ -82,7 +85,8 @@ class Pool:
     def line(self, seeds, design):
         """The line that a sweep would give with only these `seeds`, paired by `design`."""
         places = list(range(len(seeds)))
-        reference = self.summary.reference._replace(against=places) if design == "all" else None
+        reference = self.summary.reference if design == "all" else None
+        reference = reference and reference._replace(against=places)
         summary = replace(self.summary, pairs=np.array(DESIGNS[design](places)), reference=reference)
         results = LineResults(
             self.lists.part(seeds), self.reference, Fits(None, None), self.sample.part(seeds)
@@ -283,6 +287,47 @@ def _check_estimates(folder, _):
     print(table.groupby("verdict").agg(rows=("after", "size"), run=("after", "count"), **columns).round(2))
 
 
+def _check_studies(folder, n_trials):
+    """How often a study's interval from a few model seeds holds the mean of 30, with 5 seeds of 30."""
+    spec = folder / "study.toml"
+    spec.write_text(
+        "".join(f'[[data]]\nbuiltin = "{data}"\n' for data in ("breast_cancer", "diabetes"))
+        + "[[model]]\nparams = { n_estimators = 20, subsample = 0.5, subsample_freq = 1 }\nseeds = 30\n"
+        + "[grid]\nnum_samples = [300, 3000]\n[repeat]\nseeds = 30\nrows = 100\n"
+    )
+    study = limesweep.run_spec(spec, db=folder / "results.db", jobs=1, progress=False)
+    database, by_setting, trials = open_database(folder / "results.db", create=False), {}, []
+    for own in pools(folder, study.sweeps):
+        what_ifs = database.read(read_what_ifs, own.summary.sweep, range(own.n_rows))
+        [lists] = read_lists(database, [own.summary.series[own.id]], range(own.n_rows), K, weights=True)
+        by_setting.setdefault((own.summary.sweep.data, own.setting), []).append((own, lists, what_ifs))
+
+    def line(model, seeds, rows):
+        own, lists, what_ifs = model
+        some = lists.part(seeds).part(rows=rows)
+        [misled] = judge_lists(some, own.setting, own.summary.features, what_ifs.part(rows))
+        return replace(own.line(seeds, "all"), misled=misled)
+
+    for (data, setting), models in by_setting.items():
+        lines = [line(model, np.arange(30), np.arange(100)) for model in models]
+        overall = pooled(lines)
+        for n_models, _ in product((1, 2, 3, 5, 10), range(n_trials)):
+            # Every model of a trial has the same seeds and rows, as in a study.
+            chosen, seeds, rows = (
+                random.choice(30, n_models),
+                models[0][0].some_seeds(5),
+                random.choice(100, ROWS),
+            )
+            found = pooled([line(models[each], seeds, rows) for each in chosen])
+            truth = overall if n_models > 1 else lines[chosen[0]]  # one model speaks only for itself
+            for name in ("jaccard", "top1", "misled"):
+                (_, low, high, _), (mean, *_) = getattr(found, name), getattr(truth, name)
+                trials.append((name, n_models, f"{data} {setting}", low <= mean <= high, high - low))
+    table = pd.DataFrame(trials, columns=["figure", "models", "setting", "held", "width"])
+    means = table.groupby(["figure", "models", "setting"]).mean().groupby(["figure", "models"])
+    print(means.agg(held=("held", "mean"), worst=("held", "min"), width=("width", "mean")).round(2))
+
+
 # Each takes a folder for its sweeps and a number of trials. Its docstring is its heading in the output.
 CHECKS = {
     "intervals": _check_intervals,
@@ -290,6 +335,7 @@ CHECKS = {
     "real-gaps": _check_real_gaps,
     "changes": _check_changes,
     "estimates": _check_estimates,
+    "studies": _check_studies,
 }
 
 if __name__ == "__main__":

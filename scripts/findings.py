@@ -1,14 +1,12 @@
-"""Runs the examples behind docs/background/findings.md, prints that page's tables and draws its figures.
+"""Runs the examples behind docs/background/findings.md, prints their tables and draws the page's figures.
 
 Sweeps that the database already holds are not computed again.
 """
 
 import argparse
-import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -23,15 +21,10 @@ PAGE = ROOT / "docs" / "background" / "findings.md"
 CONFIDENCE = 0.95
 ENOUGH = 0.95  # of explanations with the top 3 of lime's limit
 DISCRETIZERS = ("none", "quartile")
-DATA_SETS = {  # the lines of a spec's [data] table
-    **{f"synthetic-{count}": f'builtin = "synthetic"\nfeatures = {count}' for count in (10, 30, 64, 200)},
-    **{
-        name.replace("_", "-"): f'builtin = "{name}"'
-        for name in ("diabetes", "wine", "breast_cancer", "digits")
-    },
-}
-BUILT_IN = ("synthetic-10", "diabetes", "wine", "breast-cancer", "digits")
-SINGLE_EXAMPLES = ("collapse", "boundary-synthetic", "boundary-breast-cancer", "ranks", "ridge", "ridge-wine")
+EXAMPLES = (
+    *("misled", "sources", "true-top", "collapse", "data-sets"),
+    *("boundary-synthetic", "boundary-breast-cancer", "ranks", "ridge", "ridge-wine"),
+)
 SETTING = ["sweep", "discretizer", "num_samples", "ridge_alpha", "kernel_multiplier"]
 PAIR = ["seed_a", "seed_b"]
 PageTable = list[dict[str, object]]
@@ -84,19 +77,60 @@ def markdown(rows: PageTable) -> str:
     return "\n".join([line(header), "|---" * len(header) + "|", *(line(row.values()) for row in rows)])
 
 
-def true_top(results: limesweep.Results, name: str) -> dict[str, object]:
-    """How often lime's top 3 are the settled reference's, in `results`, for the data set called `name`."""
+def data_of(sweep: str) -> str:
+    """The data set in the name of a study's `sweep`."""
+    return sweep.split("/")[1]
+
+
+def misled(results: limesweep.Results) -> PageTable:
+    """The share of rows that each method misleads in `results`, for each data set."""
+    table = results.study("misled").report()
+    return [
+        {"data": data}
+        | {
+            line.method + (f", {line.scale}" if pd.notna(line.scale) else ""): with_interval(
+                line.misled_share, line.misled_low, line.misled_high
+            )
+            for line in lines.itertuples()
+        }
+        for data, lines in table.groupby("data")
+    ]
+
+
+def sources(robustness: pd.DataFrame) -> list[PageTable]:
+    """The Jaccard in `robustness` under each source: its range over the data sets, and then each of them."""
+
+    def span(lines: pd.DataFrame) -> str:
+        return " to ".join(dict.fromkeys(f"{end:.2f}" for end in lines.jaccard_mean.agg(["min", "max"])))
+
+    ranges = [
+        {"method": method} | {source: span(own) for source, own in lines.groupby("source", sort=False)}
+        for method, lines in robustness.groupby("method", sort=False)
+    ]
+    cells = [
+        {"data": data_of(sweep), "method": method}
+        | {
+            line.source: with_interval(line.jaccard_mean, line.jaccard_low, line.jaccard_high)
+            for line in lines.itertuples()
+        }
+        for (sweep, method), lines in robustness.groupby(["sweep", "method"], sort=False)
+    ]
+    return [ranges, cells]
+
+
+def true_top(results: limesweep.Results, sweep: str) -> dict[str, object]:
+    """How often lime's top 3 are the settled reference's, in the `sweep` of `results`."""
     lists = results.sql(
         "SELECT method, num_samples, seed, row_id, rank, feature, settled FROM rankings "
         "WHERE sweep = ? AND rank <= 3",
-        [f"true-{name}"],
+        [sweep],
     )
     truth = only(lists, method="converged")
     settled = only(truth, rank=3, settled=1).row_id
     lime = only(lists[lists.row_id.isin(settled)], method="lime")
     lime = lime.merge(truth[["row_id", "feature"]].assign(is_true=1), how="left")
     found = lime.groupby(["num_samples", "seed", "row_id"]).is_true.sum() == 3
-    row: dict[str, object] = {"data": name, "rows": len(settled)}
+    row: dict[str, object] = {"data": data_of(sweep), "rows": len(settled)}
     enough = []
     for samples, by_seed in found.groupby(["num_samples", "seed"]).mean().groupby("num_samples"):
         share = by_seed.mean()
@@ -193,12 +227,10 @@ def two_predictors(pairs: pd.DataFrame, health: pd.DataFrame, level: float) -> d
 def across_data_sets(pairs: pd.DataFrame, health: pd.DataFrame) -> PageTable:
     """Where the Jaccard in `pairs` reaches 0.5 for each data set, and the mass in `health` there."""
     rows = []
-    for name in DATA_SETS:
-        row: dict[str, object] = {"data": name}
+    for sweep, curves in pairs.groupby("sweep"):
+        row: dict[str, object] = {"data": data_of(sweep)}
         for discretizer in DISCRETIZERS:
-            curve, masses = (
-                only(each, sweep=f"data-{name}", discretizer=discretizer) for each in (pairs, health)
-            )
+            curve, masses = (only(each, sweep=sweep, discretizer=discretizer) for each in (curves, health))
             row[f"{discretizer}: reaches 0.5 at"] = jackknifed(lambda some: crossing(some, 0.5), curve)
             row[f"{discretizer}: mass there"] = f"{mass_at(masses, crossing(curve, 0.5)):.1g}"
         rows.append(
@@ -212,7 +244,7 @@ def predicting_the_collapse(pairs: pd.DataFrame, health: pd.DataFrame) -> PageTa
     return [
         {"discretizer": discretizer, "Jaccard": level}
         | two_predictors(curves, only(health, discretizer=discretizer), level)
-        for discretizer, curves in pairs[pairs.sweep.str.startswith("data-")].groupby("discretizer")
+        for discretizer, curves in pairs.groupby("discretizer")
         for level in (0.5, 0.7)
     ]
 
@@ -331,7 +363,7 @@ def draw(pairs: pd.DataFrame, health: pd.DataFrame, folder: Path) -> None:
 
     def plot(axes, some: pd.DataFrame, x: str, lines: str) -> None:
         for label, line in some.groupby(lines):
-            axes.plot(line[x], line.jaccard, marker=".", label=str(label).removeprefix("data-"))
+            axes.plot(line[x], line.jaccard, marker=".", label=str(label))
             axes.fill_between(line[x], line.low, line.high, alpha=0.15)
         axes.set(xscale="log", ylim=(0, 1.02), xlabel=x, title=f"discretizer = {some.discretizer.iloc[0]}")
         axes.grid(alpha=0.3)
@@ -344,8 +376,8 @@ def draw(pairs: pd.DataFrame, health: pd.DataFrame, folder: Path) -> None:
         ("collapse", only(curves, sweep="collapse"), "num_samples", ["kernel_multiplier"]),
         (
             "data-sets",
-            curves[curves.sweep.str.startswith("data-")],
-            "sweep",
+            curves[curves.sweep.str.startswith("data-sets/")].assign(data=lambda own: own.sweep.map(data_of)),
+            "data",
             ["kernel_multiplier", "neighbour_mass"],
         ),
         ("ridge", only(curves, sweep="ridge", num_samples=2000), "ridge_alpha", ["kernel_multiplier"]),
@@ -358,30 +390,6 @@ def draw(pairs: pd.DataFrame, health: pd.DataFrame, folder: Path) -> None:
             row[0].set_ylabel("mean top-3 Jaccard")
         grid[0, 0].legend(title=lines, fontsize="small", loc="upper left")
         figure.savefig(folder / f"findings-{name}.png", dpi=100)
-
-
-def on_data(spec: str, name: str, data: str) -> str:
-    """The text of the example `spec`, with another `name` and the data set called `data`."""
-    spec = re.sub(r"(?m)^name = .*", f'name = "{name}"', spec)
-    return re.sub(r"(?m)^builtin = .*", DATA_SETS[data], spec)
-
-
-def specs(examples: Path) -> dict[str, str]:
-    """The text of each sweep's spec, by the sweep's name, from the folder `examples`."""
-    texts = {path.stem: path.read_text(encoding="utf-8") for path in examples.glob("*.toml")}
-    return {name: texts[name] for name in SINGLE_EXAMPLES} | {
-        f"{prefix}-{data}": on_data(texts[example], f"{prefix}-{data}", data)
-        for example, prefix, data_sets in (("data-sets", "data", DATA_SETS), ("true-top", "true", BUILT_IN))
-        for data in data_sets
-    }
-
-
-def run(spec: str, db: str | Path | None, jobs: int | None) -> None:
-    """Run the text `spec` into the database `db`, with `jobs` workers."""
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "sweep.toml")
-        path.write_text(spec, encoding="utf-8")
-        limesweep.run_spec(path, db=db, jobs=jobs)
 
 
 def read_sweeps(results: limesweep.Results) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -404,31 +412,38 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--examples", type=Path, default=ROOT / "examples", help="the folder of specs")
     parser.add_argument("--figures", type=Path, help="a folder to draw the figures in")
     parser.add_argument("-j", "--jobs", type=int, help="worker processes")
-    parser.add_argument("--check", action="store_true", help="exit with 1 unless the page has these tables")
+    parser.add_argument(
+        "--check", action="store_true", help="exit with 1 if a table of the page is not printed"
+    )
     options = parser.parse_args(arguments)
-    for spec in specs(options.examples).values():
-        run(spec, options.db, options.jobs)
+    ran = {
+        name: limesweep.run_spec(options.examples / f"{name}.toml", db=options.db, jobs=options.jobs)
+        for name in EXAMPLES
+    }
 
     with limesweep.connect(options.db) as results:
         pairs, health = read_sweeps(results)
+        by_data = pairs[pairs.sweep.str.startswith("data-sets/")]
         tables = [
-            [true_top(results, name) for name in BUILT_IN],
+            misled(results),
+            *sources(ran["sources"].robustness(jobs=options.jobs)),
+            [true_top(results, sweep.name) for sweep in ran["true-top"].sweeps],
             collapse_points(pairs),
             width_or_samples(pairs),
-            across_data_sets(pairs, health),
-            predicting_the_collapse(pairs, health),
+            across_data_sets(by_data, health),
+            predicting_the_collapse(by_data, health),
             near_the_boundary(results),
             below_the_top(results),
             penalty_or_samples(pairs, health),
         ]
-    texts = list(map(markdown, tables))
-    print(*texts, sep="\n\n")
+    printed = "\n\n".join(map(markdown, tables))
+    print(printed)
     if options.figures:
         draw(pairs, health, options.figures)
     page = PAGE.read_text(encoding="utf-8").splitlines()
-    stale = [line for text in texts for line in text.splitlines() if line not in page]
+    stale = [line for line in page if line.startswith("|") and line not in printed.splitlines()]
     if options.check and stale:
-        raise SystemExit("\n".join([f"{PAGE.name} lacks these lines:", *stale]))
+        raise SystemExit("\n".join([f"These lines of {PAGE.name} are out of date:", *stale]))
 
 
 if __name__ == "__main__":

@@ -90,7 +90,8 @@ def _names(cells: Sequence[Cell]) -> dict[str, list[Any]]:
 
 
 def _scores(cells: list[Cell]) -> Excerpt:
-    columns = _names(cells) | {
+    columns: dict[str, list[Any]] = {
+        **_names(cells),
         "model_seeds": [len(cell.sweeps) for cell in cells],
         "held_out": [cell.score_name for cell in cells],
         "score": [cell.score for cell in cells],

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from limesweep.analysis.question import is_trivial, triviality
 from limesweep.analysis.stability import FEWEST_SEEDS, Objection, expense
 from limesweep.analysis.study import Cell, Pooled, StudyReport
+from limesweep.analysis.table import Stability
 from limesweep.methods import EXPLAINER_METHOD
 from limesweep.report.judging.cautions import partial_notice, quality_cautions
 from limesweep.report.phrases import counted, joined, percent
@@ -24,29 +25,26 @@ def study_verdict(report: StudyReport) -> Verdict:
 
 
 def _stability(report: StudyReport, cells: list[Cell]) -> Finding:
-    rows = [
-        each
-        for cell in cells
-        for each in cell.settings
-        if each.line.jaccard.mean is not None or each.line.is_exact
-    ]
-    if not rows:
-        return Finding("Whether the reasons stay the same is not known, since no two seeds can be compared.")
-    n_stable = sum(each.is_stable for each in rows)
-    top = f"top {' or '.join(map(str, report.depths))}"
+    explained = [each for cell in cells for each in cell.settings if each.n_sweeps]
+    judged = [each for each in explained if each.line.is_exact or each.line.jaccard.low is not None]
+    details = _ranges("The mean is", explained, _jaccard, "{:.2f}".format)
+    if n_unjudged := len(explained) - len(judged):
+        details.append(
+            f"Too few pairs of seeds could be scored to judge {counted(n_unjudged, 'combination')}."
+        )
+    if not judged:
+        return Finding("Whether the reasons stay the same between seeds is not known.", details)
+    n_stable = sum(each.is_stable for each in judged)
+    top, share = f"top {' or '.join(map(str, report.depths))}", _some(n_stable, len(judged))
     return Finding(
-        f"The {top} stay the same between seeds in {_some(n_stable, len(rows))} of data, model and setting.",
-        [
-            f"That takes a mean Jaccard of {report.asked.target:g} over the whole 95% interval.",
-            _ranges(
-                rows,
-                lambda each: 1 if each.line.is_exact else each.line.jaccard.mean,
-                "{:.2f}".format,
-                "The mean is",
-            ),
-        ],
-        passed=_all_or_none(n_stable, len(rows)),
+        f"The {top} stay the same between seeds in {share} of data, model and setting.",
+        [f"That takes a mean Jaccard of {report.asked.target:g} over the whole 95% interval.", *details],
+        passed=_all_or_none(n_stable, len(judged)),
     )
+
+
+def _jaccard(line: Stability) -> float | None:
+    return 1 if line.is_exact else line.jaccard.mean
 
 
 def _misleading(report: StudyReport, cells: list[Cell]) -> Finding:
@@ -60,12 +58,7 @@ def _misleading(report: StudyReport, cells: list[Cell]) -> Finding:
         f"They are right for the row in {_some(n_right, len(rows))}.",
         [
             f"That means that they mislead at most {100 * report.asked.misled_limit:.4g}% of rows.",
-            _ranges(
-                rows,
-                lambda each: each.line.misled.share if each.line.misled else None,
-                percent,
-                "They mislead",
-            ),
+            *_ranges("They mislead", rows, lambda line: line.misled.share if line.misled else None, percent),
         ],
         passed=_all_or_none(n_right, len(rows)),
     )
@@ -135,17 +128,21 @@ def _advice(report: StudyReport) -> list[str]:
 
 
 def _ranges(
-    rows: Sequence[Pooled], figure: Callable[[Pooled], float | None], text: Callable[[float], str], start: str
-) -> str:
-    """A sentence with the least and the largest figure of each method."""
+    start: str,
+    rows: Sequence[Pooled],
+    figure: Callable[[Stability], float | None],
+    text: Callable[[float], str],
+) -> list[str]:
+    """A sentence with the least and the largest figure of each method, if there is any."""
     by_method = defaultdict(list)
     for each in rows:
-        by_method[each.setting.method].append(figure(each) or 0)
+        if (value := figure(each.line)) is not None:
+            by_method[each.setting.method].append(value)
     spans = [
         f"{' to '.join(dict.fromkeys([text(min(own)), text(max(own))]))} for {method}"
         for method, own in by_method.items()
     ]
-    return f"{start} {joined(spans)}."
+    return [f"{start} {joined(spans)}."] if spans else []
 
 
 def _distinct(names: Iterable[str]) -> str:
