@@ -393,10 +393,14 @@ def draw(pairs: pd.DataFrame, health: pd.DataFrame, folder: Path) -> None:
 
 
 def read_sweeps(results: limesweep.Results) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each pair's top-3 Jaccard in `results`, and how much weight each setting's samples have."""
-    setting = ", ".join(SETTING)
-    pairs = results.sql(f"SELECT {setting}, seed_a, seed_b, n_rows, jaccard FROM pair_agreement WHERE k = 3")
-    fits = results.sql(f"SELECT {setting}, neighbour_mass, effective_samples, quality FROM explanations")
+    """Each pair's top-3 Jaccard under lime in `results`, and how much weight each setting's samples have."""
+    setting, lime = ", ".join(SETTING), "method = 'lime'"
+    pairs = results.sql(
+        f"SELECT {setting}, seed_a, seed_b, n_rows, jaccard FROM pair_agreement WHERE k = 3 AND {lime}"
+    )
+    fits = results.sql(
+        f"SELECT {setting}, neighbour_mass, effective_samples, quality FROM explanations WHERE {lime}"
+    )
     health = fits.groupby(SETTING, as_index=False).agg(
         neighbour_mass=("neighbour_mass", "median"),
         effective_samples=("effective_samples", "median"),

@@ -6,7 +6,17 @@ from typing import NamedTuple
 
 import click
 
-from benchmarks import commands, converged, drop_in, ratios, scale, shapley, shapley_trees, studies, study_report
+from benchmarks import (
+    commands,
+    converged,
+    drop_in,
+    ratios,
+    scale,
+    shapley,
+    shapley_trees,
+    studies,
+    study_report,
+)
 from benchmarks.measuring import QUICK, THOROUGH, Effort, limesweep
 from benchmarks.workloads import DEMANDING, HEADLINE, WIDE, Workload
 

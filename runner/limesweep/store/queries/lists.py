@@ -278,11 +278,12 @@ def _code_points(texts: list[str], depth: int) -> Ints:
 def _top_weights(texts: list[str], depth: int) -> Floats:
     """The first weights of JSON lists that are joined by commas, padded with 0, as (ranks, results)."""
     # They are parsed as one list, in half the time. The commas before a bracket tell where its list starts.
-    padded = ",".join(texts).replace("[]", "[0]").replace("]", ",0" * depth).encode()
-    characters = np.frombuffer(padded, np.uint8)
+    joined = ",".join(texts).replace("[]", "[0]").encode()
+    characters = np.frombuffer(joined, np.uint8)
     starts = np.searchsorted(np.flatnonzero(characters == ord(",")), np.flatnonzero(characters == ord("[")))
-    numbers = orjson.loads(b"[%b]" % padded.replace(b"[", b""))
-    return np.fromiter(numbers, float, len(numbers))[starts + np.arange(depth)[:, None]]
+    numbers = orjson.loads(b"[%b]" % joined.translate(None, b"[]"))
+    places, stops = starts + np.arange(depth)[:, None], np.append(starts[1:], len(numbers))
+    return np.where(places < stops, np.fromiter(numbers, float, len(numbers)).take(places, mode="clip"), 0)
 
 
 def _totals_by_series(
