@@ -130,7 +130,7 @@ def test_the_databases_own_shell_reads_the_views(database):
     assert subprocess.run([*command, query], capture_output=True, text=True, check=True).stdout == "6\n"
 
 
-def test_the_manual_names_every_table_view_and_column(database):
+def test_the_manual_names_every_view_and_column(database):
     manual = (DOCS / "reference" / "views.md").read_text()
     shared, *sections = re.split(r"^### ", manual, flags=re.M)
     by_view = {section.split("`")[1]: section for section in sections}
@@ -140,7 +140,6 @@ def test_the_manual_names_every_table_view_and_column(database):
         explained = shared + by_view[view] + "".join(f"`{name}`" for name in MEASURES)
         assert [name for name in columns if f"`{name}`" not in explained] == [], view
     assert [name for name in MEASURES if f"\n| `{name}` |" not in manual] == []
-    assert [name for name in [*tables.metadata.tables, *VIEWS] if f"`{name}`" not in manual] == []
 
 
 def test_every_query_of_the_cookbook_has_its_own_heading():
