@@ -14,7 +14,9 @@ from sklearn.ensemble import GradientBoostingRegressor
 
 import limesweep
 from commands import invoke, query
+from limesweep.analysis import study as analysis
 from limesweep.analysis.intervals import pooled_interval, rows_share_interval
+from limesweep.analysis.study_lines import measure_sweeps
 
 pytestmark = pytest.mark.usefixtures("reused_workers")
 
@@ -126,7 +128,11 @@ def test_refusals(paper, arguments, message):
     assert message in invoke(*arguments, "--db", paper[1], status=2).stderr
 
 
-def test_unfinished_and_absent_sweeps_are_named_and_a_finished_study_gets_a_choice(tmp_path):
+def test_unfinished_and_absent_sweeps_are_named_and_a_finished_study_gets_a_choice(tmp_path, monkeypatch):
+    def delete_and_measure(reports):
+        study.sweeps[-1].delete()
+        return measure_sweeps(reports)
+
     db, model = (
         tmp_path / "results.db",
         GradientBoostingRegressor(n_estimators=40, random_state=0).fit(X, X @ [9, 5, 3, 0.1, 0]),
@@ -140,6 +146,9 @@ def test_unfinished_and_absent_sweeps_are_named_and_a_finished_study_gets_a_choi
         partial = study.report()
         study.work(jobs=1)
         finished = study.report()
+        monkeypatch.setattr(analysis, "measure_sweeps", delete_and_measure)
+        with pytest.raises(limesweep.LimesweepError, match="deleted"):
+            study.report()
 
     # With one finished sweep, also the intervals are its own. Only some of its rows have what-ifs.
     figures = [f"{name}_{end}" for name in ("jaccard", "top1", "misled") for end in ("low", "high")]

@@ -114,6 +114,7 @@ def test_a_study_grows_without_repeats_and_outlives_a_model_that_fails(write, tm
     said = invoke("run", write(*more, own("Raises"), SMALL), "--db", db, "-j", 2, status=1).stderr
     assert "18 new jobs" in said and "4 of 6 sweeps failed" in said
     assert "no licence" in said and "too many" in said
+    assert "With failed jobs: paper/other/Picky and" in " ".join(invoke("report", "--db", db).stdout.split())
 
     broken.unlink()
     assert "12 failed jobs" in invoke("retry", "paper", "--db", db).stdout

@@ -21,7 +21,7 @@ from limesweep.store.db.connection import Database
 from limesweep.store.queries.slices import SliceError
 from limesweep.store.queries.summary import SweepSummary, read_study_summaries
 from limesweep.store.queue.status import Counts
-from limesweep.store.sweeps import StoredSweep
+from limesweep.store.sweeps import StoredSweep, SweepDeletedError, find_study
 
 
 @dataclass(frozen=True)
@@ -163,6 +163,8 @@ def measure_study(database: Database, name: str, k: int | None, **question: Any)
     measured = zip(reports, measure_sweeps(reports), strict=True)
     by_cell = groupby(measured, lambda each: (str(each[0].sweep.data), str(each[0].sweep.model)))
     cells = [_cell(data, model, list(sweeps)) for (data, model), sweeps in by_cell]
+    if {each.sweep.id for each in reports} - {each.id for each in database.read(find_study, name)}:
+        raise SweepDeletedError  # its results would have looked like jobs that are not done
     return StudyReport(
         name, reports, cells, list(left_out), _absent(name, [each.sweep for each in summaries])
     )

@@ -177,7 +177,7 @@ def _cautions(report: StudyReport) -> Iterator[str]:
         yield f"The study has no {joined(report.absent)}. If training failed, `run` gives the cause."
     if report.left_out:
         yield f"--where leaves out {joined(report.left_out)}, where nothing meets it or a column is lacking."
-    if single := [cell.model for cell in report.cells if len(cell.sweeps) == 1]:
+    if single := [cell.model for cell in report.cells for each in cell.settings if each.n_sweeps == 1]:
         yield f"With one model seed, the intervals of {_distinct(single)} are for that trained model alone."
     if trivial := [each for each in report.sweeps if is_trivial(each.sweep, each.k)]:
         yield f"{triviality(trivial[0].k)} for {_distinct(str(each.sweep.data) for each in trivial)}."
