@@ -176,8 +176,9 @@ class Explainer:
 
     def _encoded(self, rows: Any) -> tuple[Dataset, Texts | pd.Index]:
         """The encoded rows, and their keys. An index keeps its type, so that the result joins with it."""
-        rows = as_rows(rows)
-        dataset = rows if isinstance(rows, Dataset) else with_rows(self.empty_dataset, rows)
+        given, rows = rows, as_rows(rows)
+        dataset = rows if isinstance(rows, Dataset) else with_rows(self.empty_dataset, rows, given)
+        self._served.check_rows(dataset)
         index = index_keys(rows) if isinstance(rows, pd.DataFrame) else None
         is_text = index is None or index.inferred_type == "string"
         return _without_row_details(dataset), Texts(dataset.row_keys) if is_text else index
@@ -214,7 +215,7 @@ class Explainer:
 
 
 def _without_row_details(dataset: Dataset) -> Dataset:
-    return replace(dataset, row_ids=(), row_keys=[], targets=[], target_numbers=[], attributes={})
+    return replace(dataset, row_ids=(), row_keys=[], targets=[], target_numbers=[], attributes={}, given=None)
 
 
 def _vocabulary(prepared: PreparedModel, setting: Setting) -> Vocabulary:

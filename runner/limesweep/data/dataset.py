@@ -8,13 +8,16 @@ import re
 import unicodedata
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from limesweep.data.features import Features, Groups
 from limesweep.records import Floats, Ints
+
+if TYPE_CHECKING:
+    from limesweep.data.tables import UsersTable
 
 Mark = Literal[".", ","]
 # Pairs of a category as it is shown, such as "1234", and a file's text for it, such as "01234".
@@ -222,6 +225,7 @@ class Dataset:
         model_names: For an array with no `feature_names`, the model's names for its columns, which may be
             an empty list. None for any other data.
         target_values: The target's sorted values, as floats or else as text. Releases before 0.3 stored none.
+        given: The user's own table, in which the rows to explain stand at `row_ids`. It is never stored.
     """
 
     columns: tuple[Column, ...]
@@ -238,6 +242,7 @@ class Dataset:
     groups: Groups = field(default_factory=dict)
     model_names: list[str] | None = None
     target_values: NDArray[Any] | None = None
+    given: "UsersTable | None" = None
 
     @property
     def features(self) -> Features:

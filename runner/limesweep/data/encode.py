@@ -50,6 +50,7 @@ class TypedRows:
         attributes: The columns that describe the rows but are not features.
         formats: By column, how a training file writes it.
         spellings: By column, a file's own text for its categories.
+        given: Rows to explain as the user holds them.
     """
 
     title: str
@@ -59,6 +60,7 @@ class TypedRows:
     attributes: Mapping[str, pd.Series] = field(default_factory=dict)
     formats: Mapping[str, ColumnFormat] = field(default_factory=dict)
     spellings: Mapping[str, Spellings] = field(default_factory=dict)
+    given: UsersTable | None = None
 
 
 @dataclass(frozen=True)
@@ -161,7 +163,8 @@ class EncodedData:
             self.columns, self._background = _encode_background(self.columns, background)
         self.columns, self._rows = _encode_rows(self.columns, table)
         self.train = self._rows[training]
-        self.given = given.some_rows(self.train, self.columns) if given else None
+        coded = [j for j, column in enumerate(self.columns) if column.categories]
+        self.given = given.some_rows(self.train, coded) if given else None
         self.target: Target | None = None
         if table.target is not None:
             self.target = _encode_target(table.target.iloc[training], table.title)
@@ -320,6 +323,7 @@ def _row_facts(table: TypedRows, positions: Ints) -> dict[str, Any]:
     targets = _values_at(table.target, positions)
     numeric = table.target is not None and kind_of(table.target) in NUMBERS
     return {
+        "given": table.given,
         "row_ids": tuple(positions.tolist()),
         "row_keys": texts_of(_values_at(table.keys, positions), "A row's id"),
         "targets": texts_of(targets, "The target"),

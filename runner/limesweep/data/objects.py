@@ -18,7 +18,7 @@ from limesweep.data.dataset import NO_DUMMY, Column, Dataset, input_columns, tex
 from limesweep.data.encode import EncodedData, TypedRows, with_table
 from limesweep.data.files.reader import ColumnReader, open_file
 from limesweep.data.series import LARGEST_NUMBER, kind_of, texts_of
-from limesweep.data.tables import UsersTable, is_sparse, with_names
+from limesweep.data.tables import UsersTable, as_own_table, is_sparse, with_names
 from limesweep.errors import InputError, warn
 from limesweep.records import Floats
 from limesweep.spec import limits
@@ -141,6 +141,7 @@ def encode_objects(
         return encode(replace(table, attributes=attributes), None)
     others = _typed_rows(_TO_EXPLAIN, rows, row_keys)
     others = replace(others, target=_per_row(y_explain, "y_explain", len(rows)), attributes=attributes)
+    others = replace(others, given=_users_table(explain, rows.columns, frame.columns))
     return encode(table, lambda _columns: others)
 
 
@@ -199,7 +200,7 @@ def _training_frame(train: Any, feature_names: Any) -> tuple[pd.DataFrame, list[
     return frame, train.columns.tolist()
 
 
-def with_rows(dataset: Dataset, rows: Any) -> Dataset:
+def with_rows(dataset: Dataset, rows: Any, given: Any = None) -> Dataset:
     """Return the same training data with other rows to explain.
 
     The result has the very same `columns` object unless the rows hold a category that it lacks.
@@ -207,17 +208,19 @@ def with_rows(dataset: Dataset, rows: Any) -> Dataset:
     Args:
         dataset: The training data.
         rows: A table, an array, a list of rows or one row.
+        given: The user's own object for the same rows, if the result is to keep it.
     """
     columns = dataset.columns
     rows = as_rows(rows)
     names = [column.name for column in input_columns(columns)]
     found = _few_plain_rows(columns, names, rows)
     if found is None:
-        return _with_frame(dataset, _rows_frame(rows, _TO_EXPLAIN, names, dataset.model_names))
+        frame = _rows_frame(rows, _TO_EXPLAIN, names, dataset.model_names)
+        return _with_frame(dataset, frame, _users_table(given, frame.columns, names))
     encoded, others = found
     if others:
         frame = _rows_frame(rows, _TO_EXPLAIN, names, dataset.model_names)
-        part = _with_frame(replace(dataset, columns=tuple(columns[j] for j in others)), frame)
+        part = _with_frame(replace(dataset, columns=tuple(columns[j] for j in others)), frame, None)
         encoded[:, others] = part.rows
         if grown := {j: new for j, new in zip(others, part.columns, strict=True) if new is not columns[j]}:
             columns = tuple(grown.get(j, column) for j, column in enumerate(columns))
@@ -232,15 +235,24 @@ def with_rows(dataset: Dataset, rows: Any) -> Dataset:
         targets=nothing,
         target_numbers=nothing,
         attributes={},
+        given=_users_table(given, rows.columns.tolist() if isinstance(rows, pd.DataFrame) else names, names),
     )
 
 
-def _with_frame(dataset: Dataset, frame: pd.DataFrame) -> Dataset:
+def _users_table(given: Any, labels: Iterable[Any], names: Iterable[str]) -> UsersTable | None:
+    """Return `given` rows, whose columns go by these `labels`, if they are a table with all `names`."""
+    table = as_own_table(given)
+    places = {str(label): j for j, label in enumerate(labels)}
+    features = [places.get(name, -1) for name in names]
+    return None if table is None or -1 in features else UsersTable(table, features)
+
+
+def _with_frame(dataset: Dataset, frame: pd.DataFrame, given: UsersTable | None) -> Dataset:
     table = _typed_rows(_TO_EXPLAIN, frame)
     if any(column.format for column in dataset.columns):  # text is read as the training file's was
         reader = ColumnReader(_TO_EXPLAIN, table.features, FileSpec())
         table = replace(reader.read_features(dataset.columns), keys=table.keys)
-    return with_table(dataset, table)
+    return with_table(dataset, replace(table, given=given))
 
 
 def _few_plain_rows(

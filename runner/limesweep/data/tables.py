@@ -9,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 
 from limesweep.data.categories import schema_from_text, schema_to_text
-from limesweep.data.dataset import Column
 from limesweep.errors import InputError
 from limesweep.records import Floats, Ints
 
@@ -57,9 +56,14 @@ class TableKind:
             return TableKind("records", omits_gaps=any(row.keys() != data[0].keys() for row in data))
         return None
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether it is one of scipy's sparse matrices."""
+        return self.name in _SPARSE
+
     def make(self, table: Any) -> Any:
         """Return a `table` as one of this kind. It is a DataFrame or, for a sparse matrix, an array."""
-        if self.name in _SPARSE:
+        if self.is_sparse:
             import scipy.sparse
 
             return getattr(scipy.sparse, self.name)(table)
@@ -106,35 +110,51 @@ class GivenRows(NamedTuple):
 
 
 class UsersTable(NamedTuple):
-    """The training data as it came from Python.
+    """A table as it came from Python or from a file with types.
 
     Attributes:
         table: The user's own object.
-        features: The positions of its columns that are features.
+        features: The position in it of each of the training data's feature columns.
     """
 
     table: Any
     features: list[int]
 
-    def some_rows(self, encoded: Floats, columns: tuple[Column, ...]) -> GivenRows:
+    def some_rows(self, encoded: Floats, categorical: list[int]) -> GivenRows:
         """Return rows from all over the table, and the first with each category and with each gap.
 
         Args:
             encoded: All of its rows as numbers and codes.
-            columns: The columns of `encoded`.
+            categorical: The places of the columns of `encoded` that hold codes.
         """
         firsts = [np.isnan(encoded).argmax(axis=0)]
-        for column, values in zip(columns, encoded.T, strict=True):
-            if column.categories:
-                firsts.append(pd.Series(values).drop_duplicates().index[:_CATEGORIES_TRIED])
+        firsts += [pd.Series(encoded[:, j]).drop_duplicates().index[:_CATEGORIES_TRIED] for j in categorical]
         spread = np.linspace(0, len(encoded) - 1, _ROWS_TRIED).astype(np.int64)
         rows = np.union1d(spread, pd.unique(np.concatenate(firsts))[:_CATEGORIES_TRIED])
         return GivenRows(take(self.table, rows, self.features), encoded[rows], TableKind.of(self.table))
+
+    def dtypes(self) -> list[Any]:
+        """Return the dtype of each of `features`, as pandas would hold it."""
+        table = with_names(self.table)
+        own = table.dtypes.tolist() if isinstance(table, pd.DataFrame) else [table.dtype] * table.shape[1]
+        return [own[j] for j in self.features]
 
 
 def is_sparse(data: Any) -> bool:
     """Return whether `data` is one of scipy's sparse matrices, without importing scipy."""
     return hasattr(type(data), "toarray")
+
+
+def as_own_table(data: Any) -> Any:
+    """Return rows to explain as the user would give them to a model, or None if `data` doesn't show how."""
+    if isinstance(data, pd.Series | np.ndarray) and data.ndim == 1 and data.dtype.kind == "f":
+        return np.asarray(data)[None]
+    if isinstance(data, list | tuple):
+        return data if data and all(isinstance(row, Mapping) for row in data) else None
+    is_table = isinstance(data, pd.DataFrame | pa.Table) or _is_polars(data) or is_sparse(data)
+    if isinstance(data, np.ndarray):
+        is_table = data.ndim == (1 if data.dtype.names else 2)
+    return data if is_table else None
 
 
 def with_names(data: Any) -> Any:

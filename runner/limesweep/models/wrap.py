@@ -26,6 +26,7 @@ from limesweep.models.trials.batches import independent_of_batches
 from limesweep.models.trials.classes import in_learnt_order
 from limesweep.models.trials.codes import columns_taken_as_codes
 from limesweep.models.trials.real_rows import difference_on, with_real_dtypes
+from limesweep.models.trials.rows_to_explain import check_rows, doubt_about_rows
 from limesweep.models.trials.spelling import with_learnt_spellings
 from limesweep.models.trials.units import check_units
 from limesweep.models.user_code import Folder
@@ -93,9 +94,12 @@ def wrap_model(
     kind = data.given.kind if data.given else None
     forms = matching.input_forms(description, input_columns(dataset.columns), data.labels, kind)
     model = examine(description, forms, dataset, data.target, task, screen, data.given)
-    if data.target and not description.classes and model.classes == data.target.classes:
-        with muted():
-            model = in_learnt_order(model, dataset.train, data.target, screen if model.may_crash else None)
+    screen = screen if model.may_crash else None
+    with muted():
+        if data.target and not description.classes and model.classes == data.target.classes:
+            model = in_learnt_order(model, dataset.train, data.target, screen)
+        if doubt := doubt_about_rows(model, dataset):
+            check_rows(model, dataset, doubt, screen)
     return model
 
 

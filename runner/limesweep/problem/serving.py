@@ -11,6 +11,7 @@ from limesweep.methods import method_of
 from limesweep.methods.protocol import PreparedMethod, Rows
 from limesweep.models.model import Model
 from limesweep.models.muting import muted
+from limesweep.models.trials.rows_to_explain import check_rows, doubt_about_rows
 from limesweep.problem.engine_trial import settings_for_oracle
 from limesweep.problem.new_categories import Extensions, Names, own_names
 from limesweep.problem.parts import MethodPart
@@ -71,6 +72,12 @@ class ServedModel:
             Extensions(predictor, columns, partial(kind.for_new_categories, method)) if uses_kernel else None
         )
         return cls(predictor, columns, extensions, method, problem.label_index, kind.weighs_own_value)
+
+    def check_rows(self, dataset: Dataset) -> None:
+        """Refuse the rows of `dataset` if the model answers otherwise to them as they were given."""
+        if doubt := doubt_about_rows(self.predictor.model, dataset):
+            with muted():
+                check_rows(self._own_model(dataset.columns), dataset, doubt, None)
 
     def inputs(self, dataset: Dataset) -> Inputs:
         """All that explains the rows of `dataset`."""

@@ -40,6 +40,7 @@ from limesweep.data.files.opening import read_table
 from limesweep.data.files.sheets import NO_HEADER, NUMBER, ROW_NAMES, Line, Sheet
 from limesweep.data.files.typed import ISO_DAY, as_texts, with_gaps
 from limesweep.data.series import NUMBERS, kind_of
+from limesweep.data.tables import UsersTable
 from limesweep.errors import InputError
 from limesweep.spec.schema import FileSpec
 from limesweep.text import did_you_mean, listed
@@ -70,7 +71,7 @@ class ColumnReader:
         self._missing = None if keys.missing is None else tuple(tidy(str(word)) for word in keys.missing)
         self._separator: str | None = None
         self._top: list[Line] = []
-        self._has_nulls = isinstance(table, pd.DataFrame)
+        self._is_typed = isinstance(table, pd.DataFrame)
         self.columns: dict[str, Any]
         if isinstance(table, pd.DataFrame):
             self.columns = {str(name): series for name, series in table.items()}
@@ -266,7 +267,10 @@ class ColumnReader:
             for column in columns
             if column.categories is not None and not column.dummies
         }
-        return TypedRows(self.title, pd.DataFrame(features, copy=False), spellings=spellings)
+        frame = pd.DataFrame(features, copy=False)
+        # Text is read as the training data's was, but a typed file's numbers have a width of their own.
+        given = UsersTable(frame, list(range(len(inputs)))) if self._is_typed else None
+        return TypedRows(self.title, frame, spellings=spellings, given=given)
 
     def spellings(self, series: pd.Series) -> Spellings:
         """Return the file's own texts for each category that is not always written as it is shown.
@@ -290,7 +294,7 @@ class ColumnReader:
     ) -> ColumnFormat:
         if known and tidying_loses_categories(cells, known):
             as_written = True
-        if self._has_nulls and not known:  # so no word has to stand for one
+        if self._is_typed and not known:  # it has nulls, so no word has to stand for one
             known = [word for word in cells.tidied.to_pylist() if word and word in MISSING_TEXTS]
         words = category_words(cells, known) if self._missing is None else ()
         return ColumnFormat("text", missing=self._missing, words=words, as_written=as_written)

@@ -14,7 +14,7 @@ from limesweep.data.dataset import input_columns
 from limesweep.data.tables import GivenRows, take
 from limesweep.models.model import Model, ProbeScreen
 from limesweep.models.probes import largest_finite, probe_outputs
-from limesweep.records import Floats
+from limesweep.records import Floats, Predict
 from limesweep.text import listed
 
 _NOTICEABLE = 1e-5  # of the largest output: more than any rounding
@@ -44,36 +44,52 @@ def difference_on(given: GivenRows, model: Model, screen: ProbeScreen | None) ->
     return screen.run(model, trial) if screen else trial(model)
 
 
-def _difference(given: GivenRows, model: Model) -> str | None:
-    model = model.as_given
+def output_gaps(given: GivenRows, model: Model, rebuilt: Predict) -> Floats:
+    """Return how far a model's outputs for each of the user's rows lie from limesweep's, or 0 for rounding.
+
+    A row on which either side fails gets 0. So do all rows of a model that is not deterministic, which is
+    refused for that.
+
+    Args:
+        given: The rows.
+        model: The model.
+        rebuilt: Gives its outputs for encoded rows. They may have a first class that its own lack.
+    """
 
     def of_given(rows: Any) -> Floats:
         table = take(given.table, rows, model.form.order)
         if model.form.container == "frame" and isinstance(table, np.ndarray) and not given.kind:
             table = pd.DataFrame(table, columns=model.form.labels)
-        return model.numbers(table)
+        outputs = model.numbers(table)
+        return np.where(np.isnan(outputs), np.inf, outputs)  # since NaN stands for an error here
 
-    def of_rebuilt(rows: Any) -> Floats:
-        return model.numbers(model.model_input(given.encoded[rows]))
-
-    rows: Any = np.arange(len(given.encoded))
+    gaps = np.zeros(len(given.encoded))
+    rows: Any = np.arange(len(gaps))
     expected = probe_outputs(of_given, rows)
-    answered = np.isfinite(expected).all(axis=1)
+    answered = ~np.isnan(expected).any(axis=1)
     if not answered.any():  # the model needs its table mended, as when text is to be a `category`
-        return None
+        return gaps
     if not answered.all():  # both sides get the same batch
         rows = rows[answered]
         expected = probe_outputs(of_given, rows)
-    found = probe_outputs(of_rebuilt, rows)
+    found = probe_outputs(rebuilt, given.encoded[rows])[:, -expected.shape[1] :]
     rounding = _NOTICEABLE * largest_finite(expected)
-    if found.shape != expected.shape:
-        return None  # it fails on rebuilt rows, which is never silent
-    differs = (np.abs(found - expected) > rounding).any(axis=1)
-    if not differs.any() or (np.abs(probe_outputs(of_given, rows) - expected) > rounding).any():
-        return None  # a model that is not deterministic is refused for that
+    with np.errstate(invalid="ignore"):
+        apart = np.abs(found - expected)
+        gaps[rows] = np.where(apart > rounding, apart, 0).max(axis=1)
+        if gaps.any() and (np.abs(probe_outputs(of_given, rows) - expected) > rounding).any():
+            gaps[:] = 0
+    return gaps
+
+
+def _difference(given: GivenRows, model: Model) -> str | None:
+    model = model.as_given
+    gaps = output_gaps(given, model, lambda rows: model.numbers(model.model_input(rows)))
+    if not largest_finite(gaps):
+        return None
     return (
-        f"For {differs.sum():,} of {len(rows):,} training rows, the model's output for your own table "
-        f"differs, by up to {largest_finite(found - expected):.3g}, from that for the table that limesweep "
+        f"For {np.count_nonzero(gaps):,} of {len(gaps):,} training rows, the model's output for your own "
+        f"table differs, by up to {largest_finite(gaps):.3g}, from that for the table that limesweep "
         f"makes of them.{_suspects(model, given)} That table has its numbers as float64, one category for "
         "all gaps and for values that print alike, no index and, if it is sparse, no stored zeros. Let the "
         "model convert what it needs, or list codes under `categorical`."
