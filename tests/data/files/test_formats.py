@@ -34,7 +34,14 @@ def json_lines(table, path):
     table.to_json(path, orient="records", lines=True)
 
 
+def packed_csv(table, path):
+    with pa.output_stream(path, "detect") as stream:
+        stream.write(table.to_csv(index=False).encode())
+
+
 WRITERS = {
+    "a.csv.zst": packed_csv,
+    "a.csv.lz4": packed_csv,
     **{f"a.csv{ending}": csv for ending in ("", ".gz", ".bz2", ".xz", ".zip")},
     "a.xlsx": workbook,
     "a.parquet": pd.DataFrame.to_parquet,
@@ -154,6 +161,13 @@ def test_large_ids_stay_apart_beside_a_gap(load, tmp_path, gap):
     parquet.write_table(pa.table({"a": ids, "key": ids, "y": [0, 1] * 3}), tmp_path / "a.parquet")
     dataset = load(None, "a.parquet", id="key", categorical="a", missing=2**60)
     assert first_column(dataset) == dataset.row_keys == [str(2**60 + 1), str(2**60 + 2), None] * 2
+
+
+def test_json_integers_of_64_bits_stay_apart(load):
+    first = 2**63
+    lines = [f'{{"a": {first + i}, "key": {first + i}, "y": {i}}}' for i in range(2)] + ['{"y": 0}']
+    dataset = load("\n".join(lines * 2), "a.jsonl", id="key", categorical="a")
+    assert first_column(dataset) == dataset.row_keys == [str(first), str(first + 1), None] * 2
 
 
 def test_measurements_among_many_detection_limits_are_refused_until_a_key_settles_them(load):

@@ -1,6 +1,7 @@
 """Opening a data file with the library that its ending calls for."""
 
 import io
+import json
 import lzma
 import re
 import zipfile
@@ -12,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from limesweep.data.files.sheets import Sheet
+from limesweep.data.series import kind_of
 from limesweep.errors import InputError, describe
 from limesweep.spec.schema import FileSpec
 from limesweep.text import listed
@@ -114,4 +116,8 @@ def _typed_table(path: Path, content: bytes | None, form: str, key: str | None) 
         for name, exact in read(dtype_backend="numpy_nullable")[large].items():
             if exact.dtype.kind in "iu":
                 table[name] = exact
+            elif form == "JSON Lines":  # Arrow makes floats of its integers from 2**63
+                lines = (content or path.read_bytes()).splitlines()
+                own = pd.Series([json.loads(line).get(name) for line in lines if line.strip()], dtype=object)
+                table[name] = own if kind_of(own) == "integer" else table[name]
     return table
