@@ -22,6 +22,7 @@ from limesweep.running.trust import Permission
 from limesweep.running.workers.pool import open_workers
 from limesweep.settings import FAST_ENGINE, ORACLE_ENGINE
 from limesweep.store.db.connection import Database
+from limesweep.store.queue.status import series_progress
 from limesweep.store.sweeps import StoredSweep, read_settings
 from limesweep.store.validation import write_check
 from limesweep.text import printable
@@ -93,10 +94,15 @@ def verify(
         raise InputError(f"the number of explanations to verify must be 1 or more, not {count!r}")
     with open_workers(jobs, warm=ORACLE_ENGINE) as workers:
         from limesweep.running.loading import load_problem
+        from limesweep.running.misnamed import MisnamedClassesError
         from limesweep.running.verify import recompute
 
         settings = database.read(read_settings, sweep.id)
-        problem = load_problem(database, sweep, permission, settings.values(), workers[0])
+        try:
+            problem = load_problem(database, sweep, permission, settings.values(), workers[0])
+        except MisnamedClassesError as error:
+            n_done = sum(series.done for series in database.read(series_progress, sweep.id))
+            return verification_answer(0, [], n_done, settings.values(), f"The {error}.")
         found = recompute(database, sweep, problem, workers, settings, count)
     return verification_answer(found.checked, found.differences, found.outdated, settings.values())
 

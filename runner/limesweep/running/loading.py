@@ -11,6 +11,7 @@ from limesweep.problem.functions import load_function
 from limesweep.problem.prepared import PreparedModel
 from limesweep.problem.problem import Problem
 from limesweep.records import StoredModel
+from limesweep.running.misnamed import refuse_misnamed_classes
 from limesweep.running.screening import RowScreen, prepare
 from limesweep.running.trust import Permission, StoredCode
 from limesweep.running.workers.protocol import Worker
@@ -46,7 +47,9 @@ def load_problem(
         code = read_code(database, sweep)
         if refusal := code.refusal(sweep, permission.trust, model is None, lacking):
             raise refusal
-        model = model or load_stored_model(sweep, code.model, dataset)
+        if model is None:
+            model = load_stored_model(sweep, code.model, dataset)
+            refuse_misnamed_classes(sweep, model, dataset, fingerprint, worker)
         functions |= {name: load_function(code.functions[name]) for name in lacking}
     prepared = PreparedModel.of(model, dataset, fingerprint)
     return prepare(stored_problem(database, sweep, prepared, dataset, functions, worker), settings, worker)

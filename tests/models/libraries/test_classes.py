@@ -52,20 +52,30 @@ def test_one_probability_is_that_of_the_class_that_it_predicts():
     np.testing.assert_allclose(found["bad"], 1 / (1 + np.exp(-X.a)))
 
 
-def test_neither_class_weights_nor_chance_change_the_order():
+def test_class_weights_do_not_change_the_order():
     rare = np.where(X.b > 1, "yes", "no")
-    assert list(outputs(lambda rows: 0.9 + 0.01 * np.tanh(rows.a), y_train=rare)) == ["no", "yes"]
-    letters = list("abcdefghijklmno")
-
-    def noise(rows):
-        return softmax(np.sin(np.outer(rows.a, np.arange(15) + 100)), axis=1)
-
-    assert list(outputs(noise, y_train=letters * 10)) == letters
+    fitted = LogisticRegression(class_weight="balanced", C=0.01).fit(X, rare == "no")
+    assert list(outputs(lambda rows: fitted.predict_proba(rows), y_train=rare)) == ["yes", "no"]
 
 
-def test_an_order_that_the_model_does_not_show_is_asked_for():
-    with pytest.raises(InputError, match="'low', 'mid', 'high' or 'high', 'low', 'mid'"):
-        outputs(lambda rows: np.full((len(rows), 3), 1 / 3), y_train=GRADE)
+def test_a_rare_class_is_placed_if_the_model_has_learnt_it():
+    text = pd.Series(np.where(X.a > 0, "up", "down")).mask(X.b.rank() <= 5, "odd")
+    order = ("up", "down", "odd")
+    assert tuple(outputs(booster(text.map(order.index)), y_train=text)) == order
+
+
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (lambda rows: np.full((len(rows), 3), 1 / 3), GRADE),
+        (lambda rows: 1 / (1 + np.exp(-rows.b - 0.1 * rows.a)), np.where(YES, "bad", "good")),
+        (lambda rows: 0.99 + 0.001 * np.tanh(rows.b), np.where(X.b > 1, "rare", "common")),
+        (lambda rows: softmax(np.sin(np.outer(rows.a, np.arange(15) + 100)), axis=1), [*range(1, 16)] * 10),
+    ],
+)
+def test_an_order_that_the_model_does_not_show_is_asked_for(model, target):
+    with pytest.raises(InputError, match=r"don't show whether they are .* or .*as the numbers 0, 1"):
+        outputs(model, y_train=target)
 
 
 @pytest.mark.parametrize(("target", "label"), [(np.where(YES, "yes", "no"), "yes"), (YES, "True")])
@@ -130,12 +140,24 @@ def test_training_survives_the_loss_of_lightgbms_list_of_parameters(study, monke
 
 
 @pytest.mark.usefixtures("reused_workers")
-def test_a_sweep_whose_classes_were_misnamed_is_not_resumed(tmp_path, monkeypatch):
-    text = GRADE.astype(str)
-    keys = {"db": tmp_path / "r.db", "y_train": text, "grid": {"num_samples": 20}, "seeds": 1, "rows": 1}
+@pytest.mark.parametrize("kind", ["numbered by hand", "GLM"])
+def test_a_sweep_whose_classes_were_misnamed_is_outdated(tmp_path, monkeypatch, kind):
+    db, text = tmp_path / "r.db", GRADE.astype(str)
     fitted = booster(GRADE.cat.codes)
+    if kind == "GLM":
+        text = np.where(YES, "yes", "no")
+        fitted = smf.glm("y ~ a + b", X.assign(y=text), family=sm.families.Binomial()).fit()
+    keys = {"db": db, "y_train": text, "grid": {"num_samples": 20}, "seeds": 1, "rows": 1}
+    digest = limesweep.run(fitted, X, **keys, name="new", jobs=1, progress=False).digest
+    assert limesweep.connect(db).sweep("new").verify(jobs=1, trust=digest).checked == 1
     with monkeypatch.context() as as_before:
         as_before.setattr("limesweep.models.wrap.in_learnt_order", lambda model, *_: model)
-        limesweep.run(fitted, X, **keys, jobs=1, progress=False)
-    with pytest.raises(InputError, match=r"other classes .*\('high', 'low', 'mid'\), not"):
-        limesweep.run(fitted, X, **keys, jobs=1, progress=False)
+        as_before.setattr("limesweep.models.wrap.current_configuration", lambda: None)
+        as_before.setattr("limesweep.models.libraries.statsmodels.Statsmodels.classes", lambda *_: [])
+        as_before.setattr("limesweep.models.description.ModelDescription.runs_own_code", False)
+        old = limesweep.enqueue(fitted, X, **keys, name="old")
+    with pytest.raises(InputError, match=r"other classes|another model"):
+        limesweep.run(fitted, X, **keys, name="old", jobs=1, progress=False)
+    with pytest.raises(InputError, match="is outdated"):
+        limesweep.connect(db).sweep("old").work(jobs=1, trust=old.digest, progress=False)
+    assert not limesweep.connect(db).sweep("old").verify(jobs=1, trust=old.digest).differences

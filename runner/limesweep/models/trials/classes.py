@@ -1,7 +1,7 @@
 """Which class is behind each output of a model that knows its classes only by number.
 
 A LabelEncoder numbers them by their spelling, `cat.codes` by the dtype's order, and a user's `map` in any
-order. The training rows show which it was.
+order. No order is taken for granted: the training rows have to show which it was.
 """
 
 import math
@@ -20,9 +20,11 @@ from limesweep.text import listed
 
 Order = tuple[int, ...]  # for each output, its class's place among the target's sorted values
 
-_ROWS = 1000
+_ROWS = 10_000
+_FEWEST_ROWS = 10  # of two classes together
 _CLEAR_LEAD = 3  # standard errors
 _LEAST_PROBABILITY = 1e-6
+_ROUNDING = 1e-9
 
 
 def in_learnt_order(model: Model, train: Floats, target: Target, screen: ProbeScreen | None) -> Model:
@@ -35,69 +37,83 @@ def in_learnt_order(model: Model, train: Floats, target: Target, screen: ProbeSc
         screen: Runs the trial in a worker, if the model may crash.
     """
     by_spelling = tuple(range(len(target.values)))
-    orders = list(dict.fromkeys([target.own_order or by_spelling, by_spelling]))
-    if len(orders) == 1 and tuple(target.values) == by_spelling:  # the numbers are the classes
-        return model
-    rows = _rows_of_each_class(target)
-    trial = partial(_outputs, train[rows])
-    outputs = screen.run(model, trial) if screen else trial(model)
-    if outputs is not None and outputs.shape[1] == len(by_spelling):
+    if (target.own_order or by_spelling) == by_spelling == tuple(target.values):
+        return model  # the numbers are the classes
+    fit = ClassFit(model, train, target.codes, screen)
+    rival = fit.rival()
+    if rival is None:
+        return replace(model, classes=tuple(model.classes[place] for place in fit.best))
+    one, other = (listed(model.classes[place] for place in order) for order in (fit.best, rival))
+    raise InputError(
+        "The model does not name its classes, and its outputs for the training rows don't show whether they "
+        f"are {one} or {other}. Give {target.name!r} as the numbers 0, 1, ... that the model was trained on, "
+        "or give no target."
+    )
+
+
+class ClassFit:
+    """How well a model's outputs for training rows fit their classes, under any order of the classes.
+
+    Args:
+        model: The model.
+        train: The training rows.
+        codes: Each row's place among the target's sorted values.
+        screen: Runs the model in a worker, if it may crash.
+
+    Attributes:
+        best: The order of the highest log-likelihood. Each class counts alike, so that neither a lopsided
+            target nor class weights in training favour an order.
+    """
+
+    def __init__(self, model: Model, train: Floats, codes: Ints, screen: ProbeScreen | None) -> None:
+        from scipy.optimize import linear_sum_assignment
+
+        count = len(model.classes)
+        self._sizes = np.bincount(codes, minlength=count)
+        rows = _rows_of_each_class(codes, count)
+        trial = partial(_outputs, train[rows])
+        outputs = screen.run(model, trial) if screen else trial(model)
+        if outputs is None or outputs.shape[1] != count:
+            outputs = np.full((len(rows), count), np.nan)
         answered = np.isfinite(outputs).all(axis=1)
-        orders = _Fit(outputs[answered], target.codes[rows][answered]).plausible(orders)
-    names = [tuple(model.classes[place] for place in order) for order in orders]
-    if len(names) > 1:
-        raise InputError(
-            "The model does not name its classes, and its outputs don't show whether they are "
-            f"{listed(names[0])} or {listed(names[1])}. Give {target.name!r} as the numbers that the model "
-            "was trained on."
-        )
-    return replace(model, classes=names[0])
+        logs = np.log(np.maximum(outputs, _LEAST_PROBABILITY))
+        self._logs = [logs[answered & (codes[rows] == code)] for code in range(count)]  # by class
+        means = np.array([own.sum(axis=0) / max(len(own), 1) for own in self._logs])
+        self.best: Order = tuple(linear_sum_assignment(means.T, maximize=True)[1].tolist())
+
+    def rival(self) -> Order | None:
+        """Return an order that the rows don't rule out either, or None if they prove the best one."""
+        for i, j in combinations(range(len(self.best)), 2):
+            if not self._tells_apart(i, j):
+                swapped = list(self.best)
+                swapped[i], swapped[j] = swapped[j], swapped[i]
+                return tuple(swapped)
+        return None
+
+    def shows_unsorted(self) -> bool:
+        """Return whether the rows prove of some two classes that they are not in sorted order."""
+        pairs = combinations(range(len(self.best)), 2)
+        return any(self.best[i] > self.best[j] and self._tells_apart(i, j) for i, j in pairs)
+
+    def _tells_apart(self, i: int, j: int) -> bool:
+        """Whether the odds of output i against j are clearly higher in the rows of its class than of j's."""
+        own, others = (self._logs[self.best[k]][:, i] - self._logs[self.best[k]][:, j] for k in (i, j))
+        if min(len(own), len(others)) == 0 or len(own) + len(others) < _FEWEST_ROWS:
+            return False
+        # A penalty can flatten a rare class's output below its neighbour's. Then the classes' sizes disagree.
+        if self._sizes[self.best[i]] * own.mean() <= self._sizes[self.best[j]] * others.mean():
+            return False
+        # A few rows may agree by chance, so a rare class gets at least the other's spread.
+        spread = max(own.var(), others.var())
+        error = math.sqrt(spread / len(own) + spread / len(others))
+        return bool(own.mean() - others.mean() > _CLEAR_LEAD * error + _ROUNDING)
 
 
-def _rows_of_each_class(target: Target) -> Ints:
-    shuffled = np.random.RandomState(0).permutation(len(target.codes))
-    codes, count = target.codes[shuffled], len(target.values)
-    return np.concatenate([shuffled[codes == code][: math.ceil(_ROWS / count)] for code in range(count)])
+def _rows_of_each_class(codes: Ints, count: int) -> Ints:
+    shuffled = np.random.RandomState(0).permutation(len(codes))
+    each = math.ceil(_ROWS / count)
+    return np.concatenate([shuffled[codes[shuffled] == code][:each] for code in range(count)])
 
 
 def _outputs(rows: Floats, model: Model) -> Floats:
     return probe_outputs(model.as_given.predict, rows)
-
-
-class _Fit:
-    """The log-likelihood that `outputs` give to their rows' class `codes`, under any order of the classes.
-
-    Each class counts alike, so neither a lopsided target nor class weights in training favour an order.
-    """
-
-    def __init__(self, outputs: Floats, codes: Ints) -> None:
-        count = outputs.shape[1]
-        self._codes, self._weights = codes, 1 / np.bincount(codes, minlength=count)[codes]
-        logs = np.log(np.maximum(outputs, _LEAST_PROBABILITY))
-        self._means = np.zeros((count, count))  # by class and output
-        np.add.at(self._means, codes, logs * self._weights[:, None])
-        self._logs = logs - self._means.sum(axis=0) / max(len(set(codes)), 1)
-
-    def plausible(self, usual: list[Order]) -> list[Order]:
-        """Those `usual` orders that the best doesn't clearly beat, or else the best and any rival to it."""
-        from scipy.optimize import linear_sum_assignment
-
-        best = tuple(linear_sum_assignment(self._means.T, maximize=True)[1].tolist())
-        if unbeaten := [order for order in usual if not self._beats(best, order)]:
-            return unbeaten
-        for i, j in combinations(range(len(best)), 2):
-            swapped = list(best)
-            swapped[i], swapped[j] = best[j], best[i]
-            if not self._beats(best, tuple(swapped)):
-                return [best, tuple(swapped)]
-        return [best]
-
-    def _beats(self, order: Order, other: Order) -> bool:
-        leads = self._terms(order) - self._terms(other)
-        # The more classes have moved, the more orders there were, one of which may lead by chance.
-        n_moved = int(np.not_equal(order, other).sum())
-        needed = math.sqrt(_CLEAR_LEAD**2 + 2 * math.lgamma(n_moved + 1))
-        return bool(leads.sum() > needed * np.linalg.norm(leads))
-
-    def _terms(self, order: Order) -> Floats:
-        return self._weights * self._logs[np.arange(len(self._codes)), np.argsort(order)[self._codes]]

@@ -28,7 +28,11 @@ class Verification(Decision):
 
 
 def verification_answer(
-    checked: int, differences: Sequence[Mapping[str, Any]], outdated: int, settings: Iterable[Setting]
+    checked: int,
+    differences: Sequence[Mapping[str, Any]],
+    outdated: int,
+    settings: Iterable[Setting],
+    cause: str | None = None,
 ) -> Verification:
     """A row for each explanation that differs.
 
@@ -37,6 +41,7 @@ def verification_answer(
         differences: Those that differ.
         outdated: How many others a later version of their method has changed.
         settings: The settings from which they were drawn.
+        cause: Why those are outdated, if it is not the method's version.
     """
     oracles = {method_of(setting).oracle for setting in settings}
     if len(oracles) == 1 and None not in oracles:
@@ -47,7 +52,7 @@ def verification_answer(
         again = f"when computed again ({'; '.join(uses)})"
         same, differ = f"the same {again}", f"differ {again}"
     table = tabulate(("setting_id", "seed", "row_id", "difference"), differences)
-    cautions = [outdated_notice(outdated)] if outdated else []
+    cautions = [cause or outdated_notice(outdated)] if outdated else []
     if differences:
         verdict = Verdict(
             cautions=cautions, error=f"{len(differences):,} of {checked:,} explanations {differ}"
