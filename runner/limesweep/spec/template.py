@@ -58,9 +58,10 @@ method = "shapley"
 [[grid]]                        # Those of boosted trees and linear classifiers are exact, in log-odds.
 method = "shapley"              # These are of the probability, which may mislead less near 0 and 1
 scale = "output"
+max_samples = 131072            # a quarter of the default, for a quick first run
 
 [repeat]
-seeds = 10                      # 1 to 10, or a list
+seeds = 5                       # 1 to 5, or a list. More give narrower intervals
 rows = 100                      # or "all", or a list of row_id
 # pairs = "all"                 # or "disjoint", or [[1, 2], [1, 3]]
 # seeding = "per_row"           # or "sequential": one explainer taken through all the rows
