@@ -186,5 +186,7 @@ def test_margins_that_mislead_lead_to_the_scale_of_the_output(tmp_path):
         TRAIN, linear(TRAIN) > 2
     )
     options = {"task": "classification", "seeds": 1, "grid": {"method": "shapley"}}
-    answer = run(tmp_path / "results.db", TRAIN[:40], model, **options).recommend(2, misled=0)
+    sweep = run(tmp_path / "results.db", TRAIN[:40], model, **options)
+    assert 'try scale = "output"' in str(sweep.check(2, misled=0).findings)
+    answer = sweep.recommend(2, misled=0)
     assert answer and 'with scale = "output"' in " ".join(answer.sentences)

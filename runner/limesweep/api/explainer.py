@@ -48,7 +48,9 @@ _DOUBTS = {
 class Explainer:
     """Explains new rows under one setting and seed, exactly as a `per_row` sweep does.
 
-    An explainer can be pickled, and used from several threads.
+    An explainer can be pickled, and used from several threads. For boosted trees and linear classifiers, the
+    default weights explain the log-odds. Where probabilities are near 0 or 1, other features may move those
+    most: `scale="output"` explains the probability itself.
 
     Args:
         model: A fitted estimator, or a function from a table to outputs.

@@ -17,9 +17,10 @@ def misled_text(misled: Misled, limit: float, k: int, setting: Setting) -> str:
     is_over = misled.share > limit
     if is_over and share == most:
         share = f"just over {share}"
+    hint = ' (try scale = "output")' if is_over and setting.get("scale") == "margin" else ""
     return (
         f"its {top(k, setting)} mislead {share} of rows ({_interval_text(misled)}), "
-        f"which is {'over' if is_over else 'within'} the limit of {most}"
+        f"which is {'over' if is_over else 'within'} the limit of {most}{hint}"
     )
 
 
