@@ -23,11 +23,11 @@ from limesweep.analysis.misled import misleads
 from limesweep.measurements.what_ifs.replacing import floors, replacements, what_ifs
 from limesweep.methods.converged.sobol import direction_numbers
 from limesweep.methods.shapley.background import learn_background
-from limesweep.methods.shapley.sampler import Estimates, Sampler
+from limesweep.methods.shapley.estimates import Estimates, Sampler
 
 HEADER = ["part", "measure", "peer", "shapley"]
 SEEDS = (1, 2, 3, 4)
-ERROR_ROWS, BLACK_BOX_ROWS, MISLED_ROWS = 12, 40, 60
+ERROR_ROWS, BLACK_BOX_ROWS, MISLED_ROWS = 12, 140, 60
 TRUE_WALKS = 2**13
 BRUTE_FORCE_COLUMNS = 8
 

@@ -9,13 +9,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import limesweep
 from limesweep.data.objects import with_rows
+from limesweep.methods.converged.sobol import direction_numbers
+from limesweep.methods.shapley.background import learn_background
+from limesweep.methods.shapley.estimates import Estimates, Sampler
 from limesweep.records import Batch
 from limesweep.trees.shapley.exact import ExactShapley
 
@@ -111,6 +115,30 @@ def test_the_errors_of_rare_flags_are_not_fitted_away():
     assert (scores < 3).mean() > 0.9
 
 
+@pytest.mark.parametrize("pair", [(0, 1), (1, 3)])
+def test_a_contrast_sharpens_the_difference_of_two_weights(pair):
+    train, row, of_column = TRAIN.copy(), np.ones(6), np.array([0, 1, 2, 3, 4, 3])
+    train[:, [0, 3]] = train[:, [1]] + 0.2 * train[:, [0, 3]]
+
+    def model(x):
+        return 1 / (1 + np.exp(-x[:, :4].sum(axis=1) - x[:, 2] * x[:, 4]))
+
+    truth = brute_force(model, train, row[None], [[0], [1], [2], [3, 5], [4]])[0]
+    background = learn_background(train, of_column < 0, of_column, model)
+    estimates = Estimates(Sampler(train, background, of_column, direction_numbers(6), 1), row, model)
+    estimates.grow(np.ones(5, bool), 256)
+    before = np.subtract(*estimates.replicates()[0][list(pair)])
+
+    estimates.grow_contrast(pair, 128)
+    estimates.grow_contrast(pair, 256)
+
+    replicates = estimates.replicates()[0]
+    after = np.subtract(*replicates[list(pair)])
+    assert after.std() < before.std() / 3
+    assert abs(after.mean() - np.subtract(*truth[list(pair)])) < 3 * after.std() / np.sqrt(len(after) - 1)
+    np.testing.assert_allclose(replicates.sum(axis=0), truth.sum())
+
+
 @pytest.mark.parametrize("n_rows", [1, 3])
 @pytest.mark.parametrize("n_columns", [1, 2])
 def test_tiny_problems_are_exact(n_rows, n_columns):
@@ -164,6 +192,27 @@ def test_a_saturated_linear_classifier_keeps_its_digits():
 
     truth = (rows - TRAIN.mean(axis=0)) / model[0].scale_ * model[1].coef_
     np.testing.assert_allclose(reasons.weight, true_weights(reasons, truth), rtol=1e-9)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_linear_models_are_exact(n_classes):
+    train = np.column_stack([TRAIN[:, :3], TRAIN[:, 3].round().clip(-1, 1) + 1, np.full(400, 1e9 / 7)])
+    steps = make_column_transformer((OneHotEncoder(), [3]), (StandardScaler(), [0, 1, 2, 4]))
+    model = make_pipeline(steps, LogisticRegression() if n_classes else Ridge())
+    model.fit(train, np.digitize(TRAIN[:, :4].sum(axis=1), [0, 1][: n_classes - 1]))
+    rows, keys = train[:4], {"categorical": [3], **({"label": 1} if n_classes else {})}
+
+    def margin(x):
+        scores = model.decision_function(x) if n_classes else model.predict(x)
+        return scores @ [-0.5, 1, -0.5] if n_classes == 3 else scores
+
+    reasons = explain(model, train, rows, groups={"c0": [0, 3]}, **keys)
+
+    truth = brute_force(margin, train, rows, [[0, 3], [1], [2], [4]])
+    np.testing.assert_allclose(reasons.weight, true_weights(reasons, truth), atol=1e-9)
+    np.testing.assert_allclose(reasons.baseline, margin(train).mean())
+    assert set(reasons.feature) == {"c0", "c1", "c2"}
+    assert (set(reasons.std_error), set(reasons.samples_used)) == ({0}, {0})
 
 
 def test_a_margin_that_the_model_lacks_is_refused():

@@ -25,7 +25,7 @@ class Background(NamedTuple):
         effects: (features, rows) Each feature's effect in the surrogate.
         standard_effects: (features, rows) The same, standardised.
         trends: (4, rows) 1, the standardised output, its rank, and the square of that.
-        means: (features, 8) The mean of each control variate.
+        means: (1 + features, 4) The mean of each trend, alone and times each standardised effect.
         bounds: (rows + 1,) The running total of the rows' chances to be drawn.
     """
 
@@ -38,12 +38,16 @@ class Background(NamedTuple):
     means: Floats
     bounds: Floats
 
-    def controls(self, features: Ints, drawn: Ints) -> Floats:
-        """The control variates of `features` for the rows `drawn`, as (features, 8, drawn), best first."""
-        controls = np.empty((len(features), 2 * len(self.trends), len(drawn)))
-        controls[:, ::2] = self.trends[:, drawn]
-        controls[:, 1::2] = controls[:, ::2] * self.standard_effects[np.ix_(features, drawn)][:, None]
-        return controls
+    def controls(self, features: Ints, drawn: Ints) -> tuple[Floats, Floats]:
+        """Control variates for the rows `drawn`, as (estimates, controls, drawn), and their true means.
+
+        Each trend stands alone and times the effect of each of an estimate's `features`. The best come first.
+        """
+        effects = self.standard_effects[features[:, :, None], drawn]
+        effects = np.concatenate([np.ones_like(effects[:, :1]), effects], axis=1)
+        controls = self.trends[:, None, drawn] * effects[:, None]
+        means = self.means[np.column_stack([np.zeros(len(features), int), features + 1])].swapaxes(1, 2)
+        return controls.reshape(len(features), -1, len(drawn)), means.reshape(len(features), -1)
 
     def draw(self, uniforms: Floats) -> tuple[Ints, Floats]:
         """The place of a row for each of the `uniforms`, and its weight, which is 1 on average.
@@ -85,8 +89,7 @@ def learn_background(rows: Floats, categorical: Bools, of_column: Ints, score: S
     for values, has_codes in zip(rows.T, categorical, strict=True):
         oddity = np.maximum(oddity, _oddity(values[order], has_codes))
     trends = np.array([np.ones(len(rows)), _standardised(outputs[order]), ranks, ranks**2])
-    means = np.empty((len(effects), 2 * len(trends)))
-    means[:, ::2], means[:, 1::2] = trends.mean(axis=1), standard @ trends.T / len(rows)
+    means = np.vstack([trends.mean(axis=1), standard @ trends.T / len(rows)])
 
     # A few rows may hold most of a weight. Left undrawn, they would leave no trace in its standard error.
     chances = np.full(len(rows), 1 - 3 * _UNUSUAL)

@@ -1,4 +1,4 @@
-"""`shapley`, prepared: exact values where the model is a sum of leaves, and else the sampler."""
+"""`shapley`, prepared: exact values where the model is linear or a sum of leaves, and else the sampler."""
 
 import logging
 import time
@@ -23,13 +23,15 @@ from limesweep.methods.converged.sobol import Directions, direction_numbers
 from limesweep.methods.protocol import ModelAndData, Rows
 from limesweep.methods.ranking import SIGNS
 from limesweep.methods.shapley.background import Background, learn_background
-from limesweep.methods.shapley.sampler import Sampler
+from limesweep.methods.shapley.estimates import Estimates, Sampler
+from limesweep.methods.shapley.sampler import sample_row
 from limesweep.methods.shapley.setting import Scale, ShapleySetting
 from limesweep.methods.shapley.walks import Score
 from limesweep.records import Batch, Floats, Ints, Outcome, Predict
 from limesweep.settings import FAST_ENGINE
-from limesweep.trees.forest import Forest
+from limesweep.trees.forest import Forest, Linear
 from limesweep.trees.shapley.exact import ExactShapley, exact_shapley
+from limesweep.trees.shapley.linear import LinearShapley, linear_shapley
 
 if TYPE_CHECKING:
     from limesweep.data.dataset import Column
@@ -51,7 +53,7 @@ class PreparedShapley:
         directions: Sobol's numbers, or None likewise.
     """
 
-    exact: dict[Scale, ExactShapley]
+    exact: dict[Scale, ExactShapley | LinearShapley]
     of_column: Ints
     n_codes: Floats
     background: Floats | None
@@ -66,7 +68,7 @@ class PreparedShapley:
         background, of_column, exact, may_sample = given.background, given.features.of_column, {}, False
         forest = given.checked_forest
         for scale in sorted(scales):
-            if forest and (way := exact_shapley(forest, scale, background, of_column)):
+            if forest and (way := _exact_way(forest, scale, background, of_column)):
                 exact[scale] = way
             may_sample |= scale not in exact
             how = "exact" if scale in exact else "sampled"
@@ -82,7 +84,7 @@ class PreparedShapley:
         exact = {
             scale: way
             for scale in self.exact
-            if (way := exact_shapley(forest, scale, self.background, self.of_column))
+            if (way := _exact_way(forest, scale, self.background, self.of_column))
         }
         return replace(self, exact=exact, n_codes=_count_codes(columns)) if exact else self
 
@@ -118,7 +120,7 @@ class PreparedShapley:
             for setting, collector, own_errors in zip(settings, collectors, errors, strict=True):
                 into = collector.slots(range(position, position + 1))
                 try:
-                    sampler.explain(rows.values[position], score, setting, into)
+                    sample_row(Estimates(sampler, rows.values[position], score), setting, into)
                 except Exception as error:  # the model may fail on one row's samples alone
                     own_errors[position] = (
                         str(error) if isinstance(error, LimesweepError) else describe(error)
@@ -151,6 +153,14 @@ class PreparedShapley:
             sampler = Sampler(self.background, self._learnt[key], self.of_column, self.directions, seed)
             self._samplers[key] = sampler
         return sampler
+
+
+def _exact_way(
+    forest: Forest, scale: Scale, background: Floats, of_column: Ints
+) -> ExactShapley | LinearShapley | None:
+    if isinstance(forest.root, Linear):
+        return linear_shapley(forest.root, scale, background, of_column)
+    return exact_shapley(forest, scale, background, of_column)
 
 
 def _count_codes(columns: "tuple[Column, ...]") -> Floats:

@@ -8,27 +8,28 @@ from limesweep.methods.shapley.background import Background
 from limesweep.methods.shapley.walks import Walks
 from limesweep.records import Floats, Ints
 
-# How many steps other than 0 each control variate needs: those of the background, and then the luck.
+# How many steps other than 0 each control variate needs: the luck, and then those of the background.
 # A rare category has few such steps, and more controls would fit them so closely as to hide all error.
-_STEPS_NEEDED = np.array([0, 6, 48, 64, 80, 96, 112, 128, 32])
+_STEPS_NEEDED = np.array([32, 0, 6, *range(48, 208, 16)])
 
 
 def estimate(steps: Floats, luck: Floats, features: Ints, walks: Walks, background: Background) -> Floats:
-    """Replicates of the mean steps, as (features, REPLICATES).
+    """Replicates of the mean steps, as (estimates, REPLICATES).
 
     Args:
-        steps: (features, walks) The measured steps.
-        luck: (features, walks) What the order is foretold to have added to each. Its true mean is 0.
-        features: The features' numbers.
+        steps: (estimates, walks) The measured steps.
+        luck: (estimates, walks) What the order is foretold to have added to each. Its true mean is 0.
+        features: (estimates, 1 or 2) The feature that each estimate is of, or the two that it contrasts.
         walks: The walks that were taken.
         background: Where they started.
     """
     count = len(walks.drawn)
     spreads = luck.std(axis=1, keepdims=True)
     luck = luck / np.where(spreads > NEGLIGIBLE, spreads, np.inf)
-    controls = np.concatenate([background.controls(features, walks.drawn), luck[:, None]], axis=1)
-    controls *= (np.count_nonzero(steps, axis=1)[:, None] >= _STEPS_NEEDED)[:, :, None]
-    known_means = np.column_stack([background.means[features], np.zeros(len(features))])
+    controls, known_means = background.controls(features, walks.drawn)
+    controls = np.concatenate([luck[:, None], controls], axis=1)
+    controls *= (np.count_nonzero(steps, axis=1)[:, None] >= _STEPS_NEEDED[: controls.shape[1]])[:, :, None]
+    known_means = np.column_stack([np.zeros(len(features)), known_means])
 
     weighted = controls * walks.weights
     pulls = np.linalg.pinv(weighted @ controls.swapaxes(1, 2), rcond=1e-10, hermitian=True) @ weighted

@@ -23,5 +23,5 @@ class ShapleySetting(Setting):
     always_shown: ClassVar[tuple[str, ...]] = ("method", "scale")
 
     method: str = "shapley"
-    max_samples: int = field(default=2**18, metadata={"ge": 64, "le": MAX_SAMPLES})
+    max_samples: int = field(default=2**19, metadata={"ge": 64, "le": MAX_SAMPLES})
     scale: Scale | None = None

@@ -95,7 +95,7 @@ def _trace(anchors: Floats, column: int, knots: Floats, score: Score) -> Floats:
 
 
 @kernel(nogil=True, error_model="numpy", fastmath=True)
-def luck_of_order(changes: Floats, starts: Floats, end: float, orders: Ints, wanted: Bools) -> Floats:
+def luck_of_order(changes: Floats, starts: Floats, ends: Floats, orders: Ints, wanted: Bools) -> Floats:
     """By how much the surrogate's steps exceed their mean over other places in the order, as (wanted, walks).
 
     Every place is equally likely, so the mean of this is exactly 0.
@@ -103,7 +103,7 @@ def luck_of_order(changes: Floats, starts: Floats, end: float, orders: Ints, wan
     Args:
         changes: (walks, features) The explained row's effects minus the background row's.
         starts: (walks,) The log-odds of the background rows.
-        end: The log-odds of the explained row.
+        ends: (walks,) The log-odds at which the walks end.
         orders: (walks, features) The order in which each walk swaps the features.
         wanted: (features,) Those whose steps are measured.
     """
@@ -113,12 +113,12 @@ def luck_of_order(changes: Floats, starts: Floats, end: float, orders: Ints, wan
     factors, odds = np.empty(n_features), np.empty((2, n_features + 1))  # against the class, each way
     for walk in range(n_walks):
         # What the effects leave unexplained is shared among them, so that the walk ends at the right output.
-        missed, total, so_far = end - starts[walk], 1e-300, 0.0
+        missed, total, so_far = ends[walk] - starts[walk], 1e-300, 0.0
         for change in changes[walk]:
             missed, total = missed - change, total + abs(change)
         for place in range(n_features + 1):
             odds[0, place] = np.exp(min(-starts[walk] - so_far, _LARGEST_SUM))
-            odds[1, place] = np.exp(min(so_far - end, _LARGEST_SUM))
+            odds[1, place] = np.exp(min(so_far - ends[walk], _LARGEST_SUM))
             if place < n_features:
                 change = changes[walk, orders[walk, place]]
                 change = min(max(change + abs(change) / total * missed, -_LARGEST_EFFECT), _LARGEST_EFFECT)

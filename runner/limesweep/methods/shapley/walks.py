@@ -2,6 +2,9 @@
 
 A feature's *step* is the change in output as it is swapped. Over all orders and background rows, its mean is
 the feature's Shapley value. Each order is walked both ways, which is exact for interactions of two features.
+
+A *contrast* is the difference of two features' values. Its step is the output with one of them swapped, minus
+that with the other swapped instead. That takes half the samples of their two steps, and cancels shared noise.
 """
 
 from collections.abc import Callable
@@ -70,6 +73,34 @@ def mean_steps(
         steps.append((after - before).mean(axis=0))
         count += len(samples)
     return np.hstack(steps), count
+
+
+def contrast_steps(
+    score: Score, row: Floats, starts: Floats, orders: Ints, of_column: Ints, feature: int, rival: int
+) -> tuple[Floats, int]:
+    """The steps of a contrast, as (walks,), and the number of samples that were scored.
+
+    Args:
+        score: The model.
+        row: The explained row.
+        starts: (walks, columns) The background rows.
+        orders: (walks, features) The order in which each walk swaps the features, apart from the rival.
+        of_column: The feature of each column.
+        feature: The feature whose value is added. The step is taken at its place.
+        rival: The feature whose value is subtracted.
+    """
+    own, rivals = of_column == feature, of_column == rival
+    differing = np.flatnonzero((starts[:, own | rivals] != row[own | rivals]).any(axis=1))
+    steps, at_once = np.zeros(len(starts)), max(1, VALUES_AT_ONCE // (SAMPLES_A_STEP * len(row)))
+    for first in range(0, len(differing), at_once):
+        part = differing[first : first + at_once]
+        places = np.argsort(orders[part], axis=1)
+        before, after = places < places[:, [feature]], places > places[:, [feature]]
+        swapped = np.stack([before, after])[:, :, of_column]
+        samples = np.where(np.stack([swapped & ~rivals | own, swapped | rivals]), row, starts[part])
+        with_feature, with_rival = score(samples.reshape(-1, len(row))).reshape(2, 2, -1)
+        steps[part] = (with_feature - with_rival).mean(axis=0)
+    return steps, SAMPLES_A_STEP * len(differing)
 
 
 def samples_a_walk(wanted: Bools) -> int:
