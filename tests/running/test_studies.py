@@ -3,6 +3,7 @@
 import json
 from contextlib import closing
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,6 +49,12 @@ class Picky(DecisionTreeClassifier):
         if len(x) == 100 and Path({log!r} + "-broken").exists():
             raise RuntimeError("too many")
         return super().predict_proba(x)
+
+def even(x):
+    return [[0.5, 0.5]] * len(x)
+
+def offline(x):
+    raise OSError("no service")
 """
 LISTS = "SELECT seed, row_id, rank, feature, weight FROM rankings WHERE sweep = '{}' ORDER BY 1, 2, 3"
 
@@ -136,6 +143,8 @@ def test_a_study_grows_without_repeats_and_outlives_a_model_that_fails(write, tm
         (TREE + "params = {random_state = 1}", "leave model.params.random_state out"),
         ('[[model]]\nestimator = "sklearn.neighbors.KNeighborsClassifier"\nseeds = 2', "no random_state"),
         ('[[model]]\npath = "model.pkl"\nseeds = 2', "only for a model that is trained here"),
+        ('[[data]]\nbuiltin = "diabetes"', "paper/diabetes/Counted: .* looks like a quantity"),
+        ('[grid]\nmethod = "shapley"\nscale = "margin"', "own.Counted has no margin"),
         ("[[model]]\nseeds = 1000000000", "sweeps .* over the limit of 10,000"),
         ("[[model]]\nseeds = 5000\n[repeat]\nseeds = 500", "jobs or more is over the limit"),
     ],
@@ -144,6 +153,29 @@ def test_a_mistake_is_found_before_anything_is_trained(write, tmp_path, mistake,
     with pytest.raises(limesweep.InputError, match=message):
         limesweep.run_spec(write(WINE, own("Counted"), mistake), db=tmp_path / "results.db", jobs=1)
     assert not (tmp_path / "fits").read_text() and not (tmp_path / "results.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ('path = "ridge.pkl"', "paper/wine/ridge: .*10"),
+        ('function = "own:even"\nlabel = "maybe"', "'maybe' is not a class"),
+        ("params = {num_leaves = -3}", "num_leaves"),
+        ('estimator = "xgboost.XGBClassifier"\nparams = {max_dept = 3}', "Did you mean 'max_depth'"),
+    ],
+)
+def test_a_model_is_tried_on_its_data_before_anything_is_trained(write, tmp_path, mistake, message):
+    joblib.dump(Ridge().fit(*load_diabetes(return_X_y=True)), tmp_path / "ridge.pkl")
+    spec = write(WINE, own("Counted"), f"[[model]]\n{mistake}")
+    with pytest.raises(limesweep.InputError, match=message):
+        limesweep.run_spec(spec, db=tmp_path / "results.db", jobs=1)
+    assert not (tmp_path / "fits").read_text()
+
+
+def test_a_ready_model_that_only_raises_stops_no_other(write, tmp_path):
+    spec = write(WINE, own("Counted"), '[[model]]\nfunction = "own:offline"\n', SMALL)
+    said = invoke("enqueue", spec, "--db", tmp_path / "results.db", "-j", 1, status=1)
+    assert "6 new jobs" in said.stdout and "no service" in said.stderr
 
 
 def test_a_changed_model_is_refused_before_a_new_one_is_trained(write, tmp_path):

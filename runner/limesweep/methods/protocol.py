@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from limesweep.methods.snippets import SweepFacts
     from limesweep.methods.statistics import LimeStatistics
     from limesweep.models.model import Model
+    from limesweep.models.outline import Outline
     from limesweep.trees.forest import Forest
 
 OwnSetting = TypeVar("OwnSetting", bound=Setting)
@@ -185,7 +186,7 @@ class Method(ABC, Generic[OwnSetting]):
     def check(self, setting: OwnSetting, n_features: int) -> None:
         """Raise an InputError that starts with the key, if `setting` cannot be computed for `n_features`."""
 
-    def for_model(self, setting: OwnSetting, model: "Model") -> OwnSetting:
+    def for_model(self, setting: OwnSetting, model: "Outline") -> OwnSetting:
         """`setting` with the keys filled in that follow from `model`. An InputError starts with a key."""
         return setting
 

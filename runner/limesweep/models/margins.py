@@ -48,6 +48,11 @@ def raw_scorer(source: Any) -> RawScores | None:
     return None
 
 
+def will_have_margin(estimator: Any) -> bool:
+    """Return whether `raw_scorer` will give a function for this `estimator` once it is fitted."""
+    return package_of(estimator) == "lightgbm" or raw_scorer(estimator) is not None
+
+
 def class_margins(scores: Floats, n_classes: int) -> Floats:
     """Return a margin for each output, from raw `scores` with a row for each sample.
 
@@ -103,6 +108,5 @@ def _of_xgboost(source: Any) -> RawScores:
 
 
 def _of_catboost(source: Any) -> RawScores:
-    categorical = source.get_cat_feature_indices()
     predict = partial(source.predict, prediction_type="RawFormulaVal", thread_count=1)
-    return lambda table: predict(_with_integer_codes(table, categorical))
+    return lambda table: predict(_with_integer_codes(table, source.get_cat_feature_indices()))

@@ -16,10 +16,12 @@ from limesweep.errors import InputError, describe, quietly, warn
 from limesweep.models.decode import InputForm
 from limesweep.models.description import ModelDescription
 from limesweep.models.libraries import library_of
-from limesweep.models.libraries.base import TrainingData, refuse_unknown_params
+from limesweep.models.libraries.base import TrainingData, package_of, refuse_unknown_params
 from limesweep.models.libraries.scikit_learn import ScikitLearn, is_estimator
+from limesweep.models.margins import will_have_margin
 from limesweep.models.model import Model, ProbeScreen, class_index
 from limesweep.models.muting import muted
+from limesweep.models.outline import Outline
 from limesweep.models.user_code import Folder
 from limesweep.models.wrap import examine
 from limesweep.settings import Task
@@ -109,6 +111,12 @@ class Recipe:
     def check(self, label: str | None) -> None:
         """Refuse an estimator, its parameters or the `label` to explain, where that needs no training."""
         model = self._unfitted()
+        target = self._target
+        if self.task == "classification" and target.likely_task == "regression" and not self._spec.task:
+            raise InputError(
+                f"{self._name} is a classifier, but the target {target.name!r} looks like a quantity, with "
+                f'{len(target.values):,} values. Use a regressor, or set model.task = "classification".'
+            )
         with muted(), quietly():
             library_of(model.estimator).check_params(model.estimator, model.params)
         if label is not None:
@@ -117,6 +125,21 @@ class Recipe:
                     f"model.label: a regression has no classes, so {label!r} cannot be explained."
                 )
             class_index(label, self._target.classes, "model.label")
+
+    def outline(self) -> Outline:
+        """Return the kind of model that training will give."""
+        n_classes = len(self._target.classes) if self.task == "classification" else 0
+        estimator = self._unfitted().estimator
+        return Outline(self._name, self.task, n_classes, will_have_margin(estimator))
+
+    def try_one_round(self, dataset: Dataset) -> None:
+        """Refuse a booster's parameters, which its library checks only as it starts on the `dataset`."""
+        estimator = self._unfitted().estimator
+        library = library_of(estimator)
+        if self._spec.params and library.rounds_keys and package_of(estimator) == library.package:
+            given = [key for key in library.rounds_keys if key in self._params]
+            one_round = dict.fromkeys(given or library.rounds_keys[:1], 1)
+            fit(self._unfitted(**one_round), self._training_data(dataset, rows_have_gaps=False))
 
     def train(
         self,
@@ -162,8 +185,8 @@ class Recipe:
             standardize=bool(self._spec.standardize),
         )
 
-    def _unfitted(self) -> Unfitted:
-        params = self._params_by_code()
+    def _unfitted(self, **changes: Any) -> Unfitted:
+        params = self._params_by_code() | changes
         kind = _estimator_class(self._name, self._folder)
         if self._has_seed and not _takes_seed(kind):
             raise InputError(f"model.seeds: {kind.__name__} has no random_state, so leave seeds out.")

@@ -37,6 +37,10 @@ _log = logging.getLogger(__name__)
 _PICKLES = (".joblib", ".pkl", ".pickle")
 
 
+class FailingModelError(InputError):
+    """A model raises on every probe, and nothing shows that it was given the wrong data."""
+
+
 class _NoAnswerError(Exception):
     """The model raised on every probe. The cause is its first error."""
 
@@ -197,8 +201,11 @@ def _in_first_working_form(
     likeliest, first_failure = failures[0]
     schema = unexamined.description.schema
     absent = [name for name in schema.names or () if name not in (*likeliest.labels, schema.constant)]
-    reason = matching.mismatch(absent, []) if absent else "The model failed on every trial sample."
-    raise InputError(f"{reason} {first_failure}") from first_failure.__cause__
+    if absent:
+        raise InputError(f"{matching.mismatch(absent, [])} {first_failure}") from first_failure.__cause__
+    raise FailingModelError(
+        f"The model failed on every trial sample. {first_failure}"
+    ) from first_failure.__cause__
 
 
 def _answers(model: Model, probes: Floats) -> Any:

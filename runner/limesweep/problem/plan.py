@@ -17,7 +17,7 @@ from limesweep.spec import limits
 from limesweep.text import listed
 
 if TYPE_CHECKING:
-    from limesweep.models.model import Model
+    from limesweep.models.outline import Outline
 
 
 def plan_jobs(
@@ -62,9 +62,9 @@ def check_plan_suits(plan: Plan, task: Task, n_classes: int = 0) -> None:
             method_of(plan.reference.setting).check_suits(plan.reference.setting, task, n_classes)
 
 
-def plan_for_model(plan: Plan, model: "Model") -> Plan:
+def plan_for_model(plan: Plan, model: "Outline") -> Plan:
     """The `plan` with the keys filled in that follow from the `model`, which it has to suit."""
-    check_plan_suits(plan, model.task, len(model.classes))
+    check_plan_suits(plan, model.task, model.n_classes)
 
     def filled(section: str, setting: Setting) -> Setting:
         with _blaming(section):

@@ -10,6 +10,7 @@ from limesweep.data.dataset import Dataset, text_of
 from limesweep.errors import InputError
 from limesweep.membership import Membership
 from limesweep.methods import METHODS, Functions, method_of
+from limesweep.models.outline import Outline
 from limesweep.problem.experiment import Experiment, Spec, validated
 from limesweep.problem.functions import Function, find_functions, with_names
 from limesweep.problem.plan import check_plan_suits, plan_for_model, plan_jobs
@@ -77,6 +78,14 @@ class SweepRequest:
         """Refuse what can be seen to be wrong with a model to be trained, without training it."""
         if self._recipe:
             self._recipe.check(self.label)
+            plan_for_model(self.plan, self._recipe.outline())
+
+    def try_model(self, screen: "ProbeScreen") -> None:
+        """Refuse a model that doesn't fit its data, training none. `screen` tries one that might crash."""
+        if self._recipe:
+            self._recipe.try_one_round(self.dataset)
+        else:
+            self.build_model(screen)
 
     def build_model(self, screen: "ProbeScreen | None" = None, fitter: "Fitter | None" = None) -> "Model":
         """Train or load the model, and check it on probes.
@@ -91,7 +100,9 @@ class SweepRequest:
 
     def adopt(self, model: "Model") -> None:
         """Check the plan and the label against the `model`, and fill in the keys that follow from it."""
-        self.plan = plan_for_model(self.plan, model)
+        self.plan = plan_for_model(
+            self.plan, Outline(model.name, model.task, len(model.classes), model.has_margin)
+        )
         model.label_index(self.label)
 
     def score(self, model: "Model", predict: "PredictRows") -> "Score | None":

@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from limesweep.errors import LimesweepError, warn
+from limesweep.errors import InputError, LimesweepError, warn
 from limesweep.forking import Lock
 from limesweep.membership import Membership
+from limesweep.models.wrap import FailingModelError
 from limesweep.problem.study_request import Requests
+from limesweep.problem.study_spec import blaming
 from limesweep.running.coordination.failures import concerns_one_sweep
 from limesweep.running.enqueue import enqueue, lasting_permission
 from limesweep.running.garbage import CycleCollector
 from limesweep.running.progress import showing_progress
 from limesweep.running.readiness import Assignment
 from limesweep.running.resume import continued_dataset
+from limesweep.running.screening import WorkerScreen
 from limesweep.running.study_trust import trusted_digests, vouched_digest
 from limesweep.running.training import fit_in_worker
 from limesweep.running.trust import Permission
@@ -78,6 +81,7 @@ def _enqueue_study(
 ) -> AllEnqueued:
     stored = {sweep.name: sweep for sweep in database.read(find_study, requests.name)}
     _check_continued(database, requests, stored)
+    _try_new_models(requests, stored, workers[0])
     trusted = trusted_digests(database, list(stored.values()), trust)
     result = AllEnqueued(
         requests.name, True, unasked=[name for name in stored if name not in requests.sweeps]
@@ -136,3 +140,17 @@ def _check_continued(database: Database, requests: Requests, stored: dict[str, S
     for name, make_request in requests.sweeps.items():
         if name in stored:
             continued_dataset(database, stored[name], make_request())
+
+
+def _try_new_models(requests: Requests, stored: dict[str, StoredSweep], worker: Worker) -> None:
+    """Refuse a model that doesn't fit its data, before any is trained. One that just fails stops no other."""
+    places = {name: Membership.of(name) for name in requests.sweeps if name not in stored}
+    one_seed_each = {place.without_seed: name for name, place in places.items() if place}
+    for subject, name in one_seed_each.items():
+        try:
+            with blaming(subject):
+                requests.sweeps[name]().try_model(WorkerScreen(worker))
+        except LimesweepError as error:
+            is_mistake = isinstance(error, InputError) and not isinstance(error, FailingModelError)
+            if is_mistake or not concerns_one_sweep(error):
+                raise

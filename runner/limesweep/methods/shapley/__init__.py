@@ -11,7 +11,7 @@ from limesweep.methods.shapley.setting import ShapleySetting
 if TYPE_CHECKING:
     from limesweep.data.dataset import Column
     from limesweep.methods.shapley.prepared import PreparedShapley
-    from limesweep.models.model import Model
+    from limesweep.models.outline import Outline
     from limesweep.trees.forest import Forest
 
 
@@ -24,7 +24,7 @@ class Shapley(Method[ShapleySetting]):
     takes_groups = True
     weighs_own_value = True
 
-    def for_model(self, setting: ShapleySetting, model: "Model") -> ShapleySetting:
+    def for_model(self, setting: ShapleySetting, model: "Outline") -> ShapleySetting:
         if setting.scale == "margin" and not model.has_margin:
             raise InputError(
                 f"scale: {model.name} has no margin, which only boosted trees and linear classifiers have. "

@@ -58,12 +58,14 @@ class Library:
         title: Its name in messages.
         optional: Whether it is installed only by the extra of its name.
         suffixes: The endings of files in its own format.
+        rounds_keys: For a booster, the names of the parameter that counts its rounds.
     """
 
     package = "function"
     title = "a function"
     optional = False
     suffixes: tuple[str, ...] = ()
+    rounds_keys: tuple[str, ...] = ()
 
     def predictor(self, source: Any, task: Task) -> Callable[[Any], Any]:
         """Return the function from a table to the model `source`'s probabilities or values, by `task`."""

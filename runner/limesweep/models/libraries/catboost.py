@@ -24,6 +24,7 @@ class CatBoost(ScikitLearn):
     title = "CatBoost"
     optional = True
     suffixes = (".cbm",)
+    rounds_keys = ("iterations", "n_estimators", "num_boost_round", "num_trees")
 
     def predictor(self, source: Any, task: Task) -> Callable[[Any], Any]:
         predict: Callable[..., Any] = super().predictor(source, task)

@@ -17,6 +17,7 @@ class LightGBM(ScikitLearn):
     package = "lightgbm"
     title = "LightGBM"
     suffixes = (".txt",)
+    rounds_keys = ("n_estimators", "num_iterations", "num_boost_round")
 
     def predictor(self, source: Any, task: Task) -> Callable[[Any], Any]:
         if hasattr(source, "fit"):

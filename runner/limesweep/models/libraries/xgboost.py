@@ -1,6 +1,5 @@
 """XGBoost's estimators and its Booster."""
 
-import copy
 import io
 import json
 import math
@@ -8,9 +7,6 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any
 
-import numpy as np
-
-from limesweep.errors import InputError
 from limesweep.models.libraries.base import Schema, TrainingData, refuse_unknown_params
 from limesweep.models.libraries.scikit_learn import ScikitLearn, fix_seed
 from limesweep.settings import Task
@@ -23,6 +19,7 @@ class XGBoost(ScikitLearn):
     title = "XGBoost"
     optional = True
     suffixes = (".json", ".ubj")
+    rounds_keys = ("n_estimators",)
 
     def predictor(self, source: Any, task: Task) -> Callable[[Any], Any]:
         import xgboost
@@ -88,16 +85,6 @@ class XGBoost(ScikitLearn):
     def from_file(self, content: bytes) -> Any:
         booster = self.from_native(content)
         return _up_to_best(booster) if booster.attr("scikit_learn") else booster
-
-    def check_params(self, estimator: Any, given: Collection[str]) -> None:
-        if set(given) - type(estimator)().get_params().keys():
-            toy = copy.deepcopy(estimator).set_params(n_estimators=1)
-            try:
-                self.fit(toy, given, TrainingData(np.eye(2), np.arange(2), [], has_gaps=False, small=True))
-            except InputError:
-                raise
-            except ValueError:  # its parameters may need the real data
-                return
 
     def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
         fix_seed(estimator, given)
