@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -119,13 +120,15 @@ def _added_key(key: str) -> dict[str, Any]:
 def _templates(connection: sa.Connection) -> "jinja2.Environment":
     import jinja2  # here, since most commands render nothing
 
-    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(shipped_folder("schema")))
+    # Each template is rendered once, so optimising it would only cost time.
+    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(shipped_folder("schema")), optimized=False)
     postgres = connection.dialect.name == "postgresql"
     environment.globals.update(_constants(), postgres=postgres, now=Now().compile(connection))
 
     def macros(name: str) -> object:
         return environment.get_template(f"macros/{name}.jinja").module
 
+    @cache
     def measure_formulas() -> dict[str, str]:
         parts = vars(macros("measures")) | {"sql": macros("dialect"), "overlap": macros("overlap")}
         return {name: environment.from_string(sql).render(parts).strip() for name, sql in _MEASURES.items()}
