@@ -54,7 +54,8 @@ def lightgbm(leaves: int) -> Any:
 
 
 def main() -> None:
-    sweep(lightgbm(31), USUAL_GRIDS)
+    for grid in USUAL_GRIDS:  # one by one, so that the most used method's kernels come first
+        sweep(lightgbm(31), [grid])
     n_usual = len(called)
     sweep(lightgbm(31), OTHER_GRIDS)
     sweep(lightgbm(31), [{"discretizer": ["quartile", "none"]}], seeding="sequential")

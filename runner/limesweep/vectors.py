@@ -40,7 +40,7 @@ def padded(count: int) -> int:
     return (count + LANES - 1) // LANES * LANES
 
 
-@inner()
+@inner(allocates=True)
 def aligned_zeros(n_rows: int, n_columns: int) -> Any:
     """A matrix of floats with `n_rows` and `n_columns`, which starts on a cache line."""
     buffer = np.zeros(n_rows * n_columns + LANES)

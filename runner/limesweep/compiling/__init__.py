@@ -40,9 +40,14 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     return compiled
 
 
-def inner(**options: Any) -> Any:
-    """Let kernels call a function, compiled with numba's `options`. It compiles sooner than a kernel."""
-    return register_jitable(no_cfunc_wrapper=True, **options)
+def inner(*, allocates: bool = False, **options: Any) -> Any:
+    """Let kernels call a function, which compiles sooner than a kernel would.
+
+    Args:
+        allocates: Whether it makes or returns an array. If not, it needs no code to count references.
+        options: Those of numba's `njit`.
+    """
+    return register_jitable(no_cfunc_wrapper=True, _nrt=allocates, **options)
 
 
 class Kernel(CPUDispatcher):

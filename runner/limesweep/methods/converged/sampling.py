@@ -164,8 +164,11 @@ def _draw(
             continue
         levels = into.levels[marginals.slot[feature]]
         _place(marginals, first, drawn_shares[first:stop], uniforms[dimension], levels, values)
-        level_ratios, ratios = marginals.share[first:stop] / drawn_shares[first:stop], into.ratios
-        if (level_ratios != 1).any():
+        level_ratios, ratios, is_tilted = np.empty(stop - first), into.ratios, False
+        for level in range(stop - first):
+            level_ratios[level] = marginals.share[first + level] / drawn_shares[first + level]
+            is_tilted |= level_ratios[level] != 1
+        if is_tilted:
             for i in range(len(ratios)):
                 ratios[i] *= level_ratios[levels[i]]
 
@@ -196,16 +199,19 @@ def _place(
     marginals: Marginals, first: int, shares: Floats, uniforms: Floats, levels: Levels, values: Floats
 ) -> None:
     """A uniform number picks the level, and its place in that level's stretch picks the value."""
-    tops = np.cumsum(shares)
+    centres, spreads = marginals.value[first:], marginals.spread[first:]
+    tops, slopes, offsets = np.empty(len(shares)), np.empty(len(shares)), np.empty(len(shares))
+    top, has_spread = 0.0, False
+    for each in range(len(shares)):
+        top += shares[each]
+        tops[each], slopes[each] = top, marginals.mass_within[first + each] / shares[each]
+        offsets[each] = marginals.mass_below[first + each] - (top - shares[each]) * slopes[each]
+        has_spread |= spreads[each] != 0
     find_levels(tops[:-1], uniforms, 0, levels)
-    own = slice(first, first + len(shares))
-    centres, spreads = marginals.value[own], marginals.spread[own]
-    if not spreads.any():
+    if not has_spread:
         for i in range(len(values)):
             values[i] = centres[levels[i]]
         return
-    slopes = marginals.mass_within[own] / shares
-    offsets = marginals.mass_below[own] - (tops - shares) * slopes
     for i in range(len(values)):
         level = uint64(levels[i])
         values[i] = offsets[level] + uniforms[i] * slopes[level]

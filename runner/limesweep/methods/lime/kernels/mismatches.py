@@ -124,7 +124,7 @@ def counted_sums(
     return sums
 
 
-@inner()
+@inner(allocates=True)
 def _mark_mismatches(digits: Words, codes: Floats, masks: Words) -> None:
     """Fill `masks` with a bit for each feature unlike the row's, and its last line with their count."""
     n_words = len(masks) - 1
