@@ -13,6 +13,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
+from numba.core.compiler_lock import global_compiler_lock
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from xgboost import XGBClassifier
@@ -34,7 +35,7 @@ compile_kernel = Kernel.compile
 
 def compile_and_note(kernel: Kernel, signature: Any) -> Any:
     entry = [f"{kernel.__module__}:{kernel.__name__}", *map(catalogue.describe, signature)]
-    if entry not in called:
+    if entry not in called and not global_compiler_lock.is_locked():  # else another kernel calls it
         called.append(entry)
     return compile_kernel(kernel, signature)
 

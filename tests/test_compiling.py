@@ -123,7 +123,7 @@ def test_nothing_is_compiled_ahead_until_a_kernel_was_missing(loops):
 
 def test_the_catalogue_has_every_kernel_with_its_present_arguments():
     """If not, run scripts/list_kernels.py."""
-    listed = set()
+    listed = {"_place"}  # it is compiled with the kernel that calls it
     for entry in catalogue.read("usual") + catalogue.read("others"):
         kernel, signature = catalogue.resolve(entry)
         assert list(map(catalogue.describe, signature)) == entry[1:]
