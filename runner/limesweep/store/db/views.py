@@ -121,7 +121,9 @@ def _templates(connection: sa.Connection) -> "jinja2.Environment":
     import jinja2  # here, since most commands render nothing
 
     # Each template is rendered once, so optimising it would only cost time.
-    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(shipped_folder("schema")), optimized=False)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(shipped_folder("schema")), optimized=False
+    )
     postgres = connection.dialect.name == "postgresql"
     environment.globals.update(_constants(), postgres=postgres, now=Now().compile(connection))
 
