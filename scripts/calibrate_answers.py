@@ -242,7 +242,7 @@ def _check_changes(folder, n_trials):
     """How often a row is flagged against itself under other seeds, and against a row with another top k."""
     trials = []
     for number, pool in enumerate(many_rows(folder)):
-        usual, rows = np.sort(commonest_lists(pool.lists)), np.arange(pool.n_rows)
+        usual, rows = np.sort(commonest_lists(pool.lists)[0]), np.arange(pool.n_rows)
         for n_seeds, _ in product((3, 4, 5, 10, 20), range(n_trials // 10)):
             a, b = (pool.lists.part(seeds) for seeds in np.split(pool.some_seeds(2 * n_seeds), 2))
             others = random.permutation(rows)

@@ -6,7 +6,7 @@ from math import comb
 import numpy as np
 
 from limesweep.analysis.scoring import all_pairs, side_by_side, unanimous
-from limesweep.records import Bools, Ints
+from limesweep.records import Bools, Floats, Ints
 from limesweep.store.queries.lists import NO_FEATURE, Lists
 
 FALSE_ALARMS = 0.01  # the chance, at most, that a row that has not changed is flagged
@@ -68,12 +68,16 @@ def _beyond_chance(both: Lists, n_a: int, n_b: int) -> Bools:
     return flagged
 
 
-def commonest_lists(lists: Lists) -> Ints:
-    """For each row of `lists`, the list of the lowest seed that has its commonest top k, as (rows, k)."""
+def commonest_lists(lists: Lists) -> tuple[Ints, Floats]:
+    """Each row's commonest top k in `lists`, as (rows, k), and the share of the seeds that gave it.
+
+    Of several that are as common, it is the lowest seed's.
+    """
     features = _tested(lists).features
     tops = np.sort(features, axis=0)
-    votes = [np.all(tops == tops[:, [seed]], axis=0).sum(axis=0) for seed in range(tops.shape[1])]
-    return features[:, np.argmax(votes, axis=0), np.arange(tops.shape[2])].T.astype(np.int64)
+    shares = [np.all(tops == tops[:, [seed]], axis=0).mean(axis=0) for seed in range(tops.shape[1])]
+    commonest = features[:, np.argmax(shares, axis=0), np.arange(tops.shape[2])]
+    return commonest.T.astype(np.int64), np.max(shares, axis=0)
 
 
 def _tested(lists: Lists) -> Lists:

@@ -37,6 +37,8 @@ class ChangedRow(NamedTuple):
         features_b: Its commonest top k in B.
         jaccard_between: The mean Jaccard between its lists in A and in B.
         same_values: Whether it holds the same values in both.
+        list_share_a: The share of A's seeds that gave `features_a`.
+        list_share_b: The same for B.
     """
 
     a: Row
@@ -45,6 +47,8 @@ class ChangedRow(NamedTuple):
     features_b: tuple[str, ...]
     jaccard_between: float
     same_values: bool
+    list_share_a: float
+    list_share_b: float
 
 
 class _Changes(NamedTuple):
@@ -52,6 +56,8 @@ class _Changes(NamedTuple):
     features_a: Ints  # (rows, k), numbered as by `with_signs`
     features_b: Ints
     jaccards: Floats
+    shares_a: Floats  # of the seeds, that gave those features
+    shares_b: Floats
 
 
 @dataclass(frozen=True)
@@ -182,8 +188,10 @@ class Comparison:
                 names(b, a),
                 mean,
                 bool(self.same_values[place]),
+                share_a,
+                share_b,
             )
-            for place, a, b, mean in changes
+            for place, a, b, mean, share_a, share_b in changes
         ]
         return sorted(found, key=lambda each: (round(each.jaccard_between, 9), each.a.row_id))
 
@@ -217,7 +225,8 @@ class Comparison:
         between = _pairs_between(self.a, self.b)
         changed = np.flatnonzero(changed_rows(with_signs(a), with_signs(b)))
         changed_a, changed_b = a.part(rows=changed), b.part(rows=changed)
-        tops_a, tops_b = commonest_lists(with_signs(changed_a)), commonest_lists(with_signs(changed_b))
+        tops_a, shares_a = commonest_lists(with_signs(changed_a))
+        tops_b, shares_b = commonest_lists(with_signs(changed_b))
         is_reversed = (_opposite(tops_a)[:, :, None] == tops_b[:, None, :]).any(axis=(1, 2))
         is_judged = can_tell(len(self.a.seeds), len(self.b.seeds)) or method_of(setting).has_std_errors
         return SettingComparison(
@@ -236,6 +245,8 @@ class Comparison:
                 tops_a,
                 tops_b,
                 np.nan_to_num(by_row(changed_a.then(changed_b), between).means()),
+                shares_a,
+                shares_b,
             ),
         )
 

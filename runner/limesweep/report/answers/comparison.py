@@ -11,16 +11,17 @@ from limesweep.errors import InputError
 from limesweep.report.answer import Answer, Excerpt, Paragraph, Part
 from limesweep.report.answer_table import setting_record, tabulate
 from limesweep.report.judging.changes import comparison_verdict, main_lines, over_limit
-from limesweep.report.phrases import row_text
+from limesweep.report.phrases import percent, row_text
 from limesweep.settings import STORED_KEYS
 
 _SETTING_COLUMNS = ("setting_id_a", "setting_id_b", *STORED_KEYS, "k")
 _FIGURES = ("n_rows", "jaccard_between", "jaccard_within_a", "jaccard_within_b", "changed_share")
 _HEADINGS = {"n_rows": "rows", "jaccard_within_a": "jaccard_within a", "jaccard_within_b": "jaccard_within b"}
+_LISTS = ("features_a", "list_share_a", "features_b", "list_share_b")
 _TOO_FEW_SEEDS = f"telling which rows changed takes {FEWEST_SEEDS} finished seeds in each sweep"
 _CHANGED_ROW_COLUMNS = (
     *("row_id", "row_key", "features_a", "features_b", "jaccard_between", "prediction_a", "prediction_b"),
-    *("row_id_b", *_SETTING_COLUMNS, "same_values"),
+    *("row_id_b", *_SETTING_COLUMNS, "same_values", "list_share_a", "list_share_b"),
 )
 
 
@@ -48,7 +49,7 @@ def changed_rows_answer(comparison: Comparison, max_changed: float | None = None
         layout.append(["Choose another setting with --where, or add --format csv for all."])
     return Answer(
         table=tabulate(_CHANGED_ROW_COLUMNS, _changed_records(comparison)),
-        shown=[*shown_options(comparison.settings), "row_id", "row_key", "features_a", "features_b"],
+        shown=[*shown_options(comparison.settings), "row_id", "row_key", *_LISTS],
         verdict=verdict,
         layout=layout,
         passed=passed,
@@ -75,9 +76,14 @@ def _changed_lists(comparison: Comparison, lines: list[SettingComparison]) -> Pa
             paragraph.append(f"At {line.setting}:")
         for row in rows:
             paragraph.append(row_text(row.a))
-            paragraph.append(f"  A: {', '.join(row.features_a) or 'none'}")
-            paragraph.append(f"  B: {', '.join(row.features_b) or 'none'}")
+            paragraph.append(f"  A: {_list_text(row.features_a, row.list_share_a)}")
+            paragraph.append(f"  B: {_list_text(row.features_b, row.list_share_b)}")
     return paragraph
+
+
+def _list_text(features: tuple[str, ...], share: float) -> str:
+    seeds = "" if share == 1 else f" (only {percent(share)} of seeds)"
+    return f"{', '.join(features) or 'none'}{seeds}"
 
 
 def _record(line: SettingComparison) -> dict[str, Any]:
@@ -99,4 +105,6 @@ def _changed_records(comparison: Comparison) -> Iterator[dict[str, Any]]:
                 "prediction_b": row.b.prediction,
                 "row_id_b": row.b.row_id,
                 "same_values": row.same_values,
+                "list_share_a": row.list_share_a,
+                "list_share_b": row.list_share_b,
             }

@@ -10,17 +10,18 @@ from limesweep.report.phrases import row_text
 
 def draw_figures(data: FigureData) -> dict[str, Figure]:
     """Draw the figures that have something to show for `data`, by name and in the report's order."""
+    report = data.report
     figures = _agreement_figures(data) if data.rows else {}
     if data.by_width:
         figures["fit"] = curves.fit(data)
-    if data.report.lists_of(data.subject).feature_shares:
+    if report.lists_of(data.subject).feature_shares:
         figures["features"] = bars.features(data)
     if data.unstable and len(data.rows) > 1:
         figures["margin"] = curves.margin(data)
     if data.examined:
         titles = [f"{row_text(each.stability.row)}: {each.diagnosis.verdict}" for each in data.examined]
-        figures["rows"] = weights.stored_rows(data.report.database, data.examined, titles)
-    counts = data.report.summary.counts
+        figures["rows"] = weights.stored_rows(report.database, report.summary, report.k, data.examined, titles)
+    counts = report.summary.counts
     if counts.done < counts.total:
         for figure in figures.values():
             mark_partial(figure)

@@ -1,6 +1,7 @@
 """Explanations as bar charts of signed weights, with error bars."""
 
 from collections.abc import Sequence
+from statistics import stdev
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -8,11 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from limesweep.analysis.inspection import Inspection, RowVerdict
+from limesweep.analysis.row_weights import SeedWeights, seed_weights
 from limesweep.errors import InputError
 from limesweep.report.figures.canvas import AS_TEXT, BLUE, INK, ORANGE, canvas, column, name_lines
-from limesweep.report.phrases import clipped, percent, prediction_text, row_text
+from limesweep.report.phrases import clipped, prediction_text, row_text
 from limesweep.store.db.connection import Database
-from limesweep.store.queries.rows import Row, read_conditions
+from limesweep.store.queries.rows import Row
+from limesweep.store.queries.summary import SweepSummary, read_summary
 from limesweep.text import formatted
 
 if TYPE_CHECKING:
@@ -24,9 +27,10 @@ _KEYS = ("sweep", "setting_id", "seed", "row_id")  # of one explanation, in the 
 
 class _Bar(NamedTuple):
     name: str
-    weight: float
+    weight: float | None
     error: float | None
     sure: bool  # otherwise it is drawn pale
+    dots: Sequence[float] = ()  # single weights, where their mean is not known
 
 
 class _Panel(NamedTuple):
@@ -57,7 +61,7 @@ def inspected_row(database: Database, inspection: Inspection) -> Figure:
     """Draw the row of `inspection` from `database`, under a few settings or else the usual one."""
     shown = inspection.verdicts if len(inspection.verdicts) <= _MOST_SETTINGS else [inspection.usual]
     titles = [f"{each.setting}: {each.diagnosis.verdict}" for each in shown]
-    figure = stored_rows(database, shown, titles, n_columns=1)
+    figure = stored_rows(database, database.read(read_summary, inspection.sweep), inspection.k, shown, titles, 1)
     partial = "" if all(each.complete for each in shown) else "Partial results. "
     title = f"{partial}{row_text(inspection.row)}: {prediction_text(inspection.row)}"
     figure.suptitle(clipped(title, 100), size=11, **AS_TEXT)
@@ -65,27 +69,39 @@ def inspected_row(database: Database, inspection: Inspection) -> Figure:
 
 
 def stored_rows(
-    database: Database, rows: Sequence[RowVerdict], titles: Sequence[str], n_columns: int = 2
+    database: Database,
+    summary: SweepSummary,
+    k: int,
+    rows: Sequence[RowVerdict],
+    titles: Sequence[str],
+    n_columns: int = 2,
 ) -> Figure:
     """Draw the features that any seed puts in the top k. Those that come and go are pale, and say how often.
 
     Args:
         database: The sweep's database.
+        summary: The sweep's plan.
+        k: How many of each list's features count as its top.
         rows: The rows, each under one setting, which get a panel each.
         titles: The title of each panel.
         n_columns: How many panels stand side by side.
     """
     panels = []
     for row, title in zip(rows, titles, strict=True):
-        conditions = database.read(read_conditions, row.setting_id, row.stability.row)
-        bars = []
-        for each in row.evidence.features:
-            name = conditions.get(each.feature, each.feature)
-            if each.inclusion_rate < 1:
-                name += f" ({percent(each.inclusion_rate)})"
-            bars.append(_Bar(name, each.weight_mean, each.weight_sd, sure=each.inclusion_rate == 1))
-        panels.append(_Panel(title, bars))
-    return _draw(panels, "Weight: mean ± standard deviation over the seeds", n_columns)
+        features = seed_weights(database, summary, row.setting_id, row.stability.row, k)
+        panels.append(_Panel(title, [_seeds_bar(each) for each in features]))
+    label = "Weight: mean ± standard deviation over the seeds"
+    if any(bar.dots for panel in panels for bar in panel.bars):
+        label += ", or single weights where only some seeds list a feature"
+    return _draw(panels, label, n_columns)
+
+
+def _seeds_bar(feature: SeedWeights) -> _Bar:
+    sure = feature.n_in_top == feature.n_seeds
+    name = feature.condition if sure else f"{feature.condition} ({feature.n_in_top} of {feature.n_seeds})"
+    if feature.mean is None:
+        return _Bar(name, None, None, sure, feature.weights)
+    return _Bar(name, feature.mean, stdev(feature.weights) if feature.n_seeds > 1 else None, sure)
 
 
 def _explanation_panel(explanation: "pd.DataFrame", keys: Sequence[str]) -> _Panel:
@@ -131,11 +147,14 @@ def _draw(panels: Sequence[_Panel], label: str, n_columns: int = 2) -> Figure:
 
 def _draw_panel(axes: Axes, panel: _Panel, n_slots: int, n_columns: int) -> None:
     bars = panel.bars[:n_slots]
-    weights, errors = column(bars, "weight"), np.nan_to_num(column(bars, "error"))
-    colours = [(ORANGE if each.weight > 0 else BLUE, 0.9 if each.sure else 0.4) for each in bars]
+    weights, errors = column(bars, "weight"), column(bars, "error")
+    colours = [(ORANGE if (each.weight or 0) > 0 else BLUE, 0.9 if each.sure else 0.4) for each in bars]
     axes.barh(range(len(bars)), weights, 0.65, color=colours)
-    if errors.any():
+    if not np.isnan(errors).all():
         axes.errorbar(weights, range(len(bars)), xerr=errors, fmt="none", ecolor=INK, elinewidth=1, capsize=2)
+    for place, bar in enumerate(bars):
+        if bar.dots:
+            axes.plot(bar.dots, [place] * len(bar.dots), "o", color=INK, markersize=4, fillstyle="none")
     axes.axvline(0, color=INK, linewidth=0.8)
     name_lines(axes, [clipped(each.name, 72 // n_columns) for each in bars], n_slots)
     axes.locator_params("x", nbins=8 // n_columns)

@@ -1,5 +1,7 @@
 """What a comparison of two sweeps comes to, in words."""
 
+from dataclasses import replace
+
 from limesweep.analysis.changes import FALSE_ALARMS, FEW_SEEDS_FALSE_ALARMS, FEWEST_SEEDS
 from limesweep.analysis.comparison import MOST_SEEDS, Comparison, SettingComparison
 from limesweep.analysis.grid import gap_from_defaults
@@ -42,6 +44,8 @@ def comparison_verdict(comparison: Comparison, max_changed: float | None = None)
     if not all(line.complete for line in comparison.settings):
         partial = "Partial results: rows with jobs that are not done are left out."
     findings = [_finding(comparison, line) for line in main_lines(comparison)]
+    if len(findings) > 1:
+        findings = [_believed(findings[1]), _hidden_by_noise(findings[0])]
     if all(is_trivial(each.sweep, comparison.k) for each in (comparison.a, comparison.b)):
         findings = [Finding(f"{triviality(comparison.k)}.")]
     nothing = Finding("No row has explanations in both sweeps that could be compared.")
@@ -49,6 +53,16 @@ def comparison_verdict(comparison: Comparison, max_changed: float | None = None)
     if max_changed is not None:
         findings.append(_limit_finding(comparison, max_changed))
     return Verdict(findings, partial, _cautions(comparison))
+
+
+def _believed(clearest: Finding) -> Finding:
+    advice = "Believe this count: the less noise a setting has, the fewer real changes it hides."
+    return replace(clearest, details=[advice, *clearest.details])
+
+
+def _hidden_by_noise(in_use: Finding) -> Finding:
+    headline = "The setting in use is too noisy to show every change."
+    return Finding(headline, in_use.sentences)
 
 
 def _limit_finding(comparison: Comparison, max_changed: float) -> Finding:
