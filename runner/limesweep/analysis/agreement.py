@@ -81,9 +81,24 @@ def measure_agreement(
             f"agreement takes from 2 to {MOST_SETTINGS} settings, and sweep {name!r} has {len(settings):,}"
             f"{' that meet the conditions' if where else ''}. The spec's grid adds some, and --where chooses"
         )
-    ids, pairs = list(settings), all_pairs(len(settings))
+    return score_settings(database, summary, settings, chosen.positions or range(summary.sweep.n_rows), k)
+
+
+def score_settings(
+    database: Database, summary: SweepSummary, settings: dict[int, Setting], positions: Sequence[int], k: int
+) -> SweepAgreement:
+    """Score each two of some settings by every measure.
+
+    Args:
+        database: The sweep's database.
+        summary: The sweep's plan.
+        settings: Two or more of its settings, by id.
+        positions: The rows' positions, ascending.
+        k: How many features of each list are compared.
+    """
+    ids, pairs = sorted(settings), all_pairs(len(settings))
     series = [summary.series[key] for key in ids]
-    totals = _totals(database, series, chosen.positions or range(summary.sweep.n_rows), k, pairs)
+    totals = _totals(database, series, positions, k, pairs)
     if len(summary.seeds) == 1:  # a method's settings then share their random numbers, and agree too well
         methods = np.array([setting.method for setting in settings.values()])
         totals.counts[methods[pairs[:, 0]] == methods[pairs[:, 1]]] = 0

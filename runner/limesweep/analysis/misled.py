@@ -14,7 +14,7 @@ from limesweep.store.db.connection import Database
 from limesweep.store.queries.lists import NO_FEATURE, NOT_DONE, Lists, read_lists
 from limesweep.store.queries.slices import Slice
 from limesweep.store.queries.summary import SweepSummary
-from limesweep.store.sweeps import Feature
+from limesweep.store.sweeps import Feature, StoredSweep
 from limesweep.store.validation import WhatIfs, read_floors, read_what_ifs
 
 
@@ -54,8 +54,15 @@ def misleads(
     opposed = (-np.sign(weights) * listed).max(axis=0)
     wrong_way = (opposed > floors) & (4 * opposed > abs(effects).max(axis=1))
     # A what-if that is half as large again as every listed one cannot itself be listed.
-    largest, largest_listed = _sizes(effects, direction).max(axis=1), _sizes(listed, direction).max(axis=0)
+    largest, largest_listed = sizes(effects, direction).max(axis=1), sizes(listed, direction).max(axis=0)
     return wrong_way, (largest > floors) & (largest > 1.5 * largest_listed)
+
+
+def fair_what_ifs(database: Database, sweep: StoredSweep, chosen: Slice) -> WhatIfs:
+    """The what-ifs in `database` of those rows of `sweep` that are a fair sample of the `chosen` ones."""
+    tried = np.array(list(database.read(read_floors, sweep.id)), np.int64)
+    fair = FairSamples(sweep.n_rows, chosen.positions).among(tried)
+    return database.read(read_what_ifs, sweep, fair.tolist())
 
 
 def misled_shares(
@@ -69,10 +76,7 @@ def misled_shares(
         chosen: The settings, rows and groups.
         k: How many features of each list are judged.
     """
-    sweep = summary.sweep
-    tried = np.array(list(database.read(read_floors, sweep.id)), np.int64)
-    fair = FairSamples(sweep.n_rows, chosen.positions).among(tried)
-    what_ifs = database.read(read_what_ifs, sweep, fair.tolist())
+    what_ifs = fair_what_ifs(database, summary.sweep, chosen)
     if not len(what_ifs.positions):
         for _ in chosen.settings:
             yield [None] * (1 + len(chosen.groups))
@@ -100,18 +104,24 @@ def judge_lists(
         what_ifs: The rows' what-ifs.
         groups: For each group, which of the rows it has.
     """
-    assert lists.weights is not None
-    weights = lists.weights
-    if setting.get("discretizer") == "none" and setting.direction == "any":
-        is_number = np.array([not feature.categorical for feature in features])
-        weights = np.where(is_number[lists.features], 0, weights)  # a slope says nothing of the row
+    weights = claimed_weights(lists, setting, features)
     _, floors, effects = what_ifs
     wrong_way, missed_cause = misleads(effects, floors, lists.features, weights, setting.direction)
     misled, done = wrong_way | missed_cause, lists.quality != NOT_DONE
     return [_share(misled, done), *(_share(misled[:, rows], done[:, rows]) for rows in groups)]
 
 
-def _sizes(effects: Floats, direction: Direction) -> Floats:
+def claimed_weights(lists: Lists, setting: Setting, features: Sequence[Feature]) -> Floats:
+    """The weights of `lists`, with 0 for those of the `features` that claim no direction under `setting`."""
+    assert lists.weights is not None
+    if setting.get("discretizer") == "none" and setting.direction == "any":
+        is_number = np.array([not feature.categorical for feature in features])
+        return np.where(is_number[lists.features], 0, lists.weights)  # a slope says nothing of the row
+    return lists.weights
+
+
+def sizes(effects: Floats, direction: Direction) -> Floats:
+    """How much each of these `effects` counts for lists of that `direction`."""
     if direction == "any":
         return abs(effects)
     return np.maximum(effects if direction == "positive" else -effects, 0)

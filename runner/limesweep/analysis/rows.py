@@ -73,16 +73,21 @@ def row_stabilities(lists: Lists, pairs: Ints, rows: Sequence[Row]) -> list[RowS
 
 def summarise_lists(lists: Lists, *, complete: bool) -> ListSummary:
     """Summarise one setting's `lists`. Rows count as unanimous only once its jobs are `complete`."""
-    listed = lists.features[:, lists.usable]
-    counts = np.bincount(listed[listed != NO_FEATURE]).tolist()
     # A row to which a direction leaves no entries has no top k to agree on.
     agreed = unanimous(lists, len(lists.features))[lists.lengths.any(axis=0)]
     can_agree = complete and len(lists.quality) > 1 and agreed.size > 0
     return ListSummary(
         unanimous_share=float(agreed.mean()) if can_agree else None,
         between_rows_jaccard=_between_rows(lists),
-        feature_shares={feature: count / listed.shape[1] for feature, count in enumerate(counts) if count},
+        feature_shares=feature_shares(lists),
     )
+
+
+def feature_shares(lists: Lists) -> dict[int, float]:
+    """The share of `lists` that hold each feature, by column number. Empty ones don't count."""
+    listed = lists.features[:, lists.usable]
+    counts = np.bincount(listed[listed != NO_FEATURE]).tolist()
+    return {feature: count / listed.shape[1] for feature, count in enumerate(counts) if count}
 
 
 def matching_share(lists: Lists, series: Sequence[int], reference: Lists) -> float | None:

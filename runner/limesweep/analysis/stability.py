@@ -238,10 +238,18 @@ class StabilityReport:
             scored, key=lambda each: (each is not self.in_use, gap_from_defaults(each.setting)), default=None
         )
 
+    def read_lists(self, line: Stability) -> Lists:
+        """The top k of the chosen rows under the setting of `line`. The latest are kept."""
+        key = line.setting_id
+        if key not in self._last_read:
+            [lists] = read_lists(self.database, [self.summary.series[key]], self.positions, self.k)
+            self._last_read = {key: lists}
+        return self._last_read[key]
+
     def lists_of(self, line: Stability) -> ListSummary:
         """What the lists of the setting of `line` have in common."""
         if line.setting_id not in self._list_summaries:
-            summary = summarise_lists(self._read_lists(line), complete=line.complete)
+            summary = summarise_lists(self.read_lists(line), complete=line.complete)
             self._list_summaries[line.setting_id] = summary
         return self._list_summaries[line.setting_id]
 
@@ -251,13 +259,13 @@ class StabilityReport:
         if reference is None or line.reference_jaccard.mean is None:
             return None
         [expected] = read_lists(self.database, [[reference.series_id]], self.positions, self.k)
-        return matching_share(self._read_lists(line), reference.against, expected)
+        return matching_share(self.read_lists(line), reference.against, expected)
 
     def rows(self, line: Stability) -> list[RowStability]:
         """The chosen rows that could be scored under the setting of `line`, least stable first."""
         rows = self.database.read(read_rows, self.sweep)
         chosen = [rows[position] for position in self.positions]
-        found = row_stabilities(self._read_lists(line), self.summary.pairs, chosen)
+        found = row_stabilities(self.read_lists(line), self.summary.pairs, chosen)
         scored = (each for each in found if each.jaccard_mean is not None)
         return sorted(scored, key=lambda each: (round(each.jaccard_mean or 0, 9), each.row.row_id))
 
@@ -298,10 +306,3 @@ class StabilityReport:
     def _measure(self, setting_ids: list[int]) -> list[Stability]:
         chosen = self.slice._replace(settings={key: self.summary.settings[key] for key in setting_ids})
         return measure_settings(self.database, self.summary, chosen, self.k, self.measure)
-
-    def _read_lists(self, line: Stability) -> Lists:
-        key = line.setting_id
-        if key not in self._last_read:
-            [lists] = read_lists(self.database, [self.summary.series[key]], self.positions, self.k)
-            self._last_read = {key: lists}
-        return self._last_read[key]

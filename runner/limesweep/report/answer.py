@@ -1,6 +1,6 @@
 """The one kind of answer that every question to a sweep gets.
 
-It is drawn by `cli.output.terminal`, `report.answer_frame`, `report.notebook` and `report.html`.
+It is drawn by `cli.output.terminal`, `report.answer_frame`, `report.notebook` and `report.page.tables`.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,10 +1,10 @@
 """Numbers and names as they appear in sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import ceil, floor
 from shutil import get_terminal_size
 from textwrap import fill
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from limesweep.methods import method_of
 from limesweep.settings import Setting
@@ -17,6 +17,12 @@ if TYPE_CHECKING:  # `status` needs a few of these phrases, and starts sooner wi
 
 _NARROWEST, _USUAL_WIDTH, _WIDEST = 20, 80, 100  # of a terminal
 _MOST_NAMES = 6
+_SHORT_FORMS = {
+    "method": "{}",
+    "kernel_multiplier": "width {:.4g}",
+    "num_samples": "{:,} samples",
+    "options": "{}",
+}
 
 
 def terminal_width() -> int:
@@ -77,6 +83,19 @@ def option_text(value: object) -> str:
     if value is None:
         return "-"
     return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def setting_name(value_of: Callable[[str], Any], options: Sequence[str]) -> str:
+    """A short name, as "lime, width 1, 500 samples", with the `options` that tell a setting from others.
+
+    `value_of` gives the setting's value of a grid key.
+    """
+    parts = []
+    for key in dict.fromkeys(["method", *options, "num_samples"]):
+        if (value := value_of(key)) is not None:
+            form = _SHORT_FORMS.get(key)
+            parts.append(form.format(value) if form else f"{key}={option_text(value)}")
+    return ", ".join(parts)
 
 
 def interval_text(agreement: "Agreement", between: str = " to ") -> str | None:

@@ -20,7 +20,9 @@ def draw_figures(data: FigureData) -> dict[str, Figure]:
         figures["margin"] = curves.margin(data)
     if data.examined:
         titles = [f"{row_text(each.stability.row)}: {each.diagnosis.verdict}" for each in data.examined]
-        figures["rows"] = weights.stored_rows(report.database, report.summary, report.k, data.examined, titles)
+        figures["rows"] = weights.stored_rows(
+            report.database, report.summary, report.k, data.examined, titles
+        )
     counts = report.summary.counts
     if counts.done < counts.total:
         for figure in figures.values():

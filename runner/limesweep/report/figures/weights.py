@@ -61,7 +61,9 @@ def inspected_row(database: Database, inspection: Inspection) -> Figure:
     """Draw the row of `inspection` from `database`, under a few settings or else the usual one."""
     shown = inspection.verdicts if len(inspection.verdicts) <= _MOST_SETTINGS else [inspection.usual]
     titles = [f"{each.setting}: {each.diagnosis.verdict}" for each in shown]
-    figure = stored_rows(database, database.read(read_summary, inspection.sweep), inspection.k, shown, titles, 1)
+    figure = stored_rows(
+        database, database.read(read_summary, inspection.sweep), inspection.k, shown, titles, 1
+    )
     partial = "" if all(each.complete for each in shown) else "Partial results. "
     title = f"{partial}{row_text(inspection.row)}: {prediction_text(inspection.row)}"
     figure.suptitle(clipped(title, 100), size=11, **AS_TEXT)

@@ -43,8 +43,9 @@ def comparison_verdict(comparison: Comparison, max_changed: float | None = None)
     partial = None
     if not all(line.complete for line in comparison.settings):
         partial = "Partial results: rows with jobs that are not done are left out."
-    findings = [_finding(comparison, line) for line in main_lines(comparison)]
-    if len(findings) > 1:
+    main = main_lines(comparison)
+    findings = [_finding(comparison, line) for line in main]
+    if main and (main[-1].changed_share or 0) > (main[0].changed_share or 0):
         findings = [_believed(findings[1]), _hidden_by_noise(findings[0])]
     if all(is_trivial(each.sweep, comparison.k) for each in (comparison.a, comparison.b)):
         findings = [Finding(f"{triviality(comparison.k)}.")]
