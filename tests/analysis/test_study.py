@@ -97,12 +97,12 @@ def test_every_format_has_the_table_and_points_out_a_constant(paper, tmp_path):
     assert "constant guess in paper/<b>_&/dummy and paper/wine/dummy" in " ".join(latex.stderr.split())
 
     page = (tmp_path / "paper.html").read_text(encoding="utf-8")
-    assert "<b>" not in page and page.count("<img") == 2
+    assert "<b>" not in page and page.count('class="question ') == 3
     for record in records:
-        for name in {"jaccard_mean", "misled_share", "score"} - {
-            key for key in record if record[key] is None
-        }:
-            assert f"<td>{record[name]:.3f}" in page
+        assert f">{record['score']:.3f} <small>" in page
+        for name in ("jaccard_mean", "misled_share"):
+            if record[name] is not None:
+                assert f'class="bar" style="left:0.0%;width:{record[name]:.1%}"' in page
 
 
 def test_conditions_choose_sweeps(paper):

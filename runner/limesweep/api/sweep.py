@@ -430,7 +430,7 @@ class Sweep(Generic[Frame]):
         allow_wider: bool = False,
         misled: float = USUAL_MISLED,
     ) -> "dict[str, Figure]":
-        """Draw the report's figures, by name. Which there are depends on what the sweep varied.
+        """Draw the report as pictures, by name. Which there are depends on what the sweep varied.
 
         Args:
             k: How many top features to compare. By default 3, or fewer if the lists are shorter.

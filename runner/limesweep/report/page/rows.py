@@ -27,14 +27,14 @@ class MisledRows(NamedTuple):
 
     Attributes:
         n_rows: How many were measured.
-        count: How many of those are misled under at least one seed.
+        n_misled: How many of those are misled under at least one seed.
         worst: The first few of those.
         example: The first of all or, if there is none, a row whose reasons are right.
         features: That row's values, reasons and what-ifs.
     """
 
     n_rows: int
-    count: int
+    n_misled: int
     worst: Table
     example: JudgedRow
     features: Table
