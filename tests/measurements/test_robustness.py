@@ -184,6 +184,7 @@ def test_the_command_measures_each_sweep_of_a_study_and_goes_on_past_one_that_fa
     found = pd.read_csv(io.StringIO(result.stdout))
     assert list(found.sweep) == ["paper/a/trees"] * 3 + ["paper/b/trees"] * 3
     words = " ".join(result.stderr.split())
+    assert "2/3 sweeps, 1 failed" in words
     assert "Of 2 settings in 2 sweeps, the largest source is `seed` in 2." in words
     assert "'paper/bare/trees' is a copy of results only" in words
 

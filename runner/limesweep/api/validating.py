@@ -66,13 +66,20 @@ def robustness(
     with open_workers(jobs) as workers:
         from limesweep.measurements.robustness.measuring import measure_robustness
         from limesweep.report.answers.robustness import robustness_answer
+        from limesweep.running.progress import showing_progress
 
+        # One bar counts a study's sweeps, since a sweep's explanations are known only once it is loaded.
+        is_study = len(asked) > 1
+        of_each = replace(options, progress=options.progress and not is_study)
         found, failures = [], {}
-        for report, permission in asked:
-            try:
-                found.append(measure_robustness(report, permission, workers, options))
-            except LimesweepError as error:
-                failures[report.sweep.name] = error
+        with showing_progress("robustness", options.progress and is_study, "sweeps") as show:
+            show(0, 0, len(asked))
+            for report, permission in asked:
+                try:
+                    found.append(measure_robustness(report, permission, workers, of_each))
+                except LimesweepError as error:
+                    failures[report.sweep.name] = error
+                show(len(found), len(failures), len(asked))
     if not found:
         raise next(iter(failures.values()))
     return robustness_answer(found, [f"{name}: {error}" for name, error in failures.items()])
