@@ -1,7 +1,8 @@
 """How far each two settings of a sweep agree, as in the setting_agreement view, over any slice of the rows.
 
-Each seed of one setting meets the next seed of the other. Every explanation then counts once, as it would
-among all pairs of seeds, and the work grows with the seeds and not with their square.
+Each seed of one setting meets the next seed of the other. Seeds are independent, so the mean has the same
+expectation as that over all pairs of different seeds. Every explanation counts once, and the work grows with
+the seeds and not with their square.
 """
 
 from collections.abc import Sequence

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from limesweep.records import Bools, Floats, Ints
-from limesweep.store.measures import MEASURES, Paired
+from limesweep.store.measures import MEASURES, Paired, Weights
 from limesweep.store.queries.lists import Lists
 
 _BLOCK = 200_000  # entries compared at once, few enough to stay in the processor's cache
@@ -84,9 +84,9 @@ def least_by_row(lists: Lists, pairs: Ints) -> Floats:
     return least
 
 
-def side_by_side(lists: Lists, pairs: Ints) -> Paired:
-    """The `pairs` of series in `lists`, in the form that the measures take."""
-    return Paired(pairs, lists.features, lists.lengths, lists.usable, lists.weights)
+def side_by_side(lists: Lists, pairs: Ints, weights: Weights | None = None) -> Paired:
+    """The `pairs` of series in `lists`, in the form that the measures take. Some need the `weights`."""
+    return Paired(pairs, lists.features, lists.lengths, lists.usable, weights)
 
 
 def all_pairs(n_series: int) -> Ints:
@@ -103,12 +103,13 @@ def unanimous(lists: Lists, k: int) -> Bools:
 def in_blocks(lists: Lists, pairs: Ints) -> Iterator[tuple[slice, Paired]]:
     """The `pairs` of series in `lists` side by side, a few at a time, with their places among the pairs."""
     # Copied once, since `take` would otherwise copy a part of a larger array for each block.
-    weights = None if lists.weights is None else np.ascontiguousarray(lists.weights)
-    lists = Lists(np.ascontiguousarray(lists.features), np.ascontiguousarray(lists.quality), weights)
-    block = _BLOCK if weights is None else _BLOCK // 4  # a weight takes four times the room of a feature
+    features = np.ascontiguousarray(lists.features)
+    weights = None if lists.weights is None else Weights.of(features, lists.weights)
+    lists = Lists(features, np.ascontiguousarray(lists.quality))
+    block = _BLOCK if weights is None else _BLOCK // 2  # weights take more room than features
     step = max(block // (lists.features[:, 0].size or 1), 1)
     for start in range(0, len(pairs), step):
-        yield slice(start, start + step), side_by_side(lists, pairs[start : start + step])
+        yield slice(start, start + step), side_by_side(lists, pairs[start : start + step], weights)
 
 
 def _scores(paired: Paired, name: str) -> NDArray[Any]:

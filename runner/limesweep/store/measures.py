@@ -10,6 +10,26 @@ from numpy.typing import NDArray
 from limesweep.records import Bools, Floats, Ints
 
 
+class Weights(NamedTuple):
+    """Lists' weights as the measures need them, worked out once for all the pairs that a list is in.
+
+    Attributes:
+        signed_features: A number for each entry's feature and sign, which is negative past a list's end.
+        sizes: The absolute weights, as (ranks, series, rows).
+        totals: Each list's sum of those, as (series, rows).
+    """
+
+    signed_features: NDArray[np.int16]
+    sizes: Floats
+    totals: Floats
+
+    @classmethod
+    def of(cls, features: NDArray[np.int16], weights: Floats) -> "Weights":
+        """Those of lists with these `features` and `weights`, both as (ranks, series, rows)."""
+        sizes = np.ascontiguousarray(abs(weights))
+        return cls(3 * features + (weights >= 0) + (weights > 0), sizes, sizes.sum(axis=0))
+
+
 class Paired:
     """The top k of pairs of series, side by side. Its arrays are (pairs, rows) or (ranks, pairs, rows).
 
@@ -18,7 +38,7 @@ class Paired:
         features: Column numbers as (ranks, series, rows), which are negative past a list's end.
         lengths: The lists' lengths, as (series, rows).
         usable: Whether each list is done and not empty, as (series, rows).
-        weights: The weights, like `features`, or None if no measure will need them.
+        weights: The lists' weights, or None if no measure will need them.
 
     Attributes:
         a: The features of each pair's first series.
@@ -32,13 +52,12 @@ class Paired:
         features: NDArray[np.int16],
         lengths: NDArray[np.int16],
         usable: Bools,
-        weights: Floats | None,
+        weights: Weights | None,
     ) -> None:
         self._pairs = pairs
         self._weights = weights
         self.k = len(features)
-        self.a, self.b = self._sides(features)
-        self.b[self.b < 0] -= 1  # so that the ends of two short lists don't match
+        self.a, self.b = self._entries(features)
         self.length_a, self.length_b = self._sides(lengths)
         usable_a, usable_b = self._sides(usable)
         self.scored: Bools = usable_a & usable_b & (self.length_a + self.length_b > 0)
@@ -46,10 +65,7 @@ class Paired:
     @cached_property
     def n_shared(self) -> NDArray[np.int16]:
         """How many features are in both lists."""
-        in_b = self.a == self.b[0]
-        for feature in self.b[1:]:
-            in_b |= self.a == feature
-        return _count(in_b)
+        return _count(_among(self.a, self.b))
 
     @cached_property
     def n_either(self) -> NDArray[np.int16]:
@@ -65,21 +81,30 @@ class Paired:
         return places
 
     @cached_property
-    def weights(self) -> tuple[Floats, Floats, Floats]:
-        """The weights of a, those of b, and b's for a's features, which are 0 where it lacks them."""
-        assert self._weights is not None
-        of_a, of_b = self._sides(self._weights)
-        size = self.scored.size
-        at = self.place_in_b.reshape(self.k, size) * np.intp(size) + np.arange(size)
-        in_b = of_b.take(at, mode="clip").reshape(of_a.shape)  # take_along_axis is several times slower
-        in_b *= self.place_in_b < self.k
-        return of_a, of_b, in_b
-
-    @cached_property
     def same_sign(self) -> Bools:
         """Whether each of a's features is also in b, with a weight of the same sign."""
-        of_a, _, in_b = self.weights
-        return (self.place_in_b < self.k) & ((of_a > 0) == (in_b > 0)) & ((of_a < 0) == (in_b < 0))
+        assert self._weights is not None
+        return _among(*self._entries(self._weights.signed_features))
+
+    @property
+    def weight_distance(self) -> Floats:
+        """The sum of the differences between the lists' weights, over the sum of their sizes."""
+        assert self._weights is not None
+        sizes = self._weights.sizes
+        _, n_series, n_rows = sizes.shape
+        at = self.place_in_b * np.intp(n_series * n_rows)
+        at += self._pairs[:, 1:] * n_rows + np.arange(n_rows)
+        # All weight differs but what a feature has in both lists with one sign: the smaller of its two sizes.
+        in_common = sizes.take(at, mode="clip")  # take_along_axis is several times slower
+        np.minimum(in_common, sizes.take(self._pairs[:, 0], axis=1), out=in_common)
+        in_common *= self.same_sign
+        total = np.add(*self._sides(self._weights.totals))
+        return np.maximum(total - 2 * in_common.sum(axis=0), 0) / np.where(total > 0, total, 1)
+
+    def _entries(self, codes: NDArray[np.int16]) -> tuple[NDArray[np.int16], NDArray[np.int16]]:
+        of_a, of_b = self._sides(codes)
+        of_b -= of_b < 0  # so that the ends of two short lists don't match
+        return of_a, of_b
 
     def _sides(self, values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         return values.take(self._pairs[:, 0], axis=-2), values.take(self._pairs[:, 1], axis=-2)
@@ -90,12 +115,12 @@ def _count(by_rank: Bools) -> NDArray[np.int16]:
     return np.sum(by_rank, axis=0, dtype=np.int16)
 
 
-def _weight_distance(paired: Paired) -> Floats:
-    of_a, of_b, in_b = paired.weights
-    size_b = abs(of_b).sum(axis=0)
-    only_in_b = np.maximum(size_b - abs(in_b).sum(axis=0), 0)
-    total = abs(of_a).sum(axis=0) + size_b
-    return np.minimum((abs(of_a - in_b).sum(axis=0) + only_in_b) / np.where(total > 0, total, 1), 1)
+def _among(of_a: NDArray[np.int16], of_b: NDArray[np.int16]) -> Bools:
+    """Whether each entry of a is anywhere in b."""
+    found: Bools = of_a == of_b[0]
+    for entry in of_b[1:]:
+        found |= of_a == entry
+    return found
 
 
 def _pairwise_rank_agreement(paired: Paired) -> Floats:
@@ -165,6 +190,8 @@ MEASURES = {
         lambda paired: _count(paired.same_sign & (paired.a == paired.b)) / paired.k,
         needs_weights=True,
     ),
-    "weight_distance": Measure(_WEIGHT_DISTANCE, _weight_distance, needs_weights=True, is_continuous=True),
+    "weight_distance": Measure(
+        _WEIGHT_DISTANCE, lambda paired: paired.weight_distance, needs_weights=True, is_continuous=True
+    ),
     "pairwise_rank_agreement": Measure(_PAIRWISE_RANK_AGREEMENT, _pairwise_rank_agreement),
 }
