@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -113,6 +113,16 @@ def test_the_errors_of_rare_flags_are_not_fitted_away():
     scores = (flags.weight - true_weights(flags, brute_force(model, train, rows))).abs() / flags.std_error
     assert len(flags) == 32
     assert (scores < 3).mean() > 0.9
+
+
+def test_a_few_steps_that_agree_by_chance_give_no_false_certainty():
+    model = GradientBoostingClassifier(n_estimators=5, random_state=0).fit(TRAIN, TARGET)
+    truth = brute_force(lambda x: model.predict_proba(x)[:, 1], TRAIN[:30], ROWS)
+    keys = {"background": TRAIN[:30], "scale": "output", "max_samples": 2048}
+
+    reasons = pd.concat([explain(model, TRAIN, ROWS, seed=seed, **keys) for seed in range(4)])
+
+    assert ((reasons.weight - true_weights(reasons, truth)).abs() <= 5 * reasons.std_error + 1e-9).all()
 
 
 @pytest.mark.parametrize("pair", [(0, 1), (1, 3)])

@@ -9,7 +9,7 @@ from limesweep.methods.converged.sobol import Directions
 from limesweep.methods.ranking import REPLICATES, scale_of
 from limesweep.methods.shapley.background import Background
 from limesweep.methods.shapley.draws import Draws
-from limesweep.methods.shapley.regression import estimate
+from limesweep.methods.shapley.regression import estimate, unseen_errors
 from limesweep.methods.shapley.surrogate import linked, luck_of_order
 from limesweep.methods.shapley.walks import Score, contrast_steps, mean_steps
 from limesweep.records import Bools, Floats, Ints
@@ -59,6 +59,7 @@ class Estimates:
         self.largest_output = max(abs(self.output), *np.abs(sampler.background.outputs[[0, -1]]))
         self.counts = np.zeros(sampler.n_features, np.int64)
         self.moves = np.zeros(sampler.n_features, np.int64)  # how many steps were not 0
+        self.unseen_errors = np.zeros(sampler.n_features)  # which the replicates' spread cannot show
         self.samples = 0
         self._effects = sampler.background.surrogate.effects(row[None], sampler.of_column)[:, 0]
         self._measured = [np.empty((2, 0))] * sampler.n_features  # each one's steps, and their luck
@@ -84,6 +85,7 @@ class Estimates:
         steps, luck = measured.swapaxes(0, 1)
         self._replicates[features] = estimate(steps, luck, features[:, None], walks, background)
         self.counts[features], self.moves[features] = count, np.count_nonzero(steps, axis=1)
+        self.unseen_errors[features] = unseen_errors(steps, walks)
         self.samples += samples
 
     def contrast_count(self, pair: tuple[int, int]) -> int:
@@ -134,14 +136,6 @@ class Estimates:
         noise = max(gaps[0].var(), variances.sum()) / (REPLICATES - 1)
         adds_up = abs(gaps[0].mean()) <= SURE * np.sqrt(noise) + _FLOAT32 * largest
         return replicates / scale, 0.0 if adds_up else abs(gaps[0].mean()) / scale
-
-    def unseen_errors(self) -> Floats:
-        """What one more move would add to each weight that rests on few, since those may agree by chance."""
-        errors = np.zeros(len(self.moves))
-        for feature in np.flatnonzero((self.moves > 0) & (self.moves < FEWEST_MOVES)):
-            weights = self.sampler.for_features.first(self.counts[feature]).weights
-            errors[feature] = np.abs(self._measured[feature][0] * weights).mean() / self.moves[feature]
-        return errors
 
     def _imitation(self, drawn: Ints) -> tuple[Floats, Floats, Floats]:
         """The surrogate's changes on the walks from the rows `drawn`, and their first and last log-odds."""

@@ -11,6 +11,7 @@ from limesweep.records import Floats, Ints
 # How many steps other than 0 each control variate needs: the luck, and then those of the background.
 # A rare category has few such steps, and more controls would fit them so closely as to hide all error.
 _STEPS_NEEDED = np.array([32, 0, 6, *range(48, 208, 16)])
+_FEWEST_NOISY_STRATA = 32
 
 
 def estimate(steps: Floats, luck: Floats, features: Ints, walks: Walks, background: Background) -> Floats:
@@ -45,6 +46,17 @@ def estimate(steps: Floats, luck: Floats, features: Ints, walks: Walks, backgrou
     signs[np.arange(count), strata % REPLICATES] = np.resize([1.0, -1.0], count)
     noise = moves @ signs * (REPLICATES * _allowance(moves))
     return (slopes * known_means).sum(axis=1, keepdims=True) + noise - noise.mean(axis=1, keepdims=True)
+
+
+def unseen_errors(steps: Floats, walks: Walks) -> Floats:
+    """For each feature, what one more of its `steps` would add, if few strata of the `walks` show any noise.
+
+    The two walks of a stratum may agree by chance, where a category is rare or the background is small.
+    """
+    by_stratum = steps[:, np.argsort(walks.uniforms)]
+    agree = np.isclose(by_stratum[:, ::2], by_stratum[:, 1::2], atol=0)
+    one_step = np.abs(steps * walks.weights).mean(axis=1) / np.maximum(np.count_nonzero(steps, axis=1), 1)
+    return np.where((~agree).sum(axis=1) < _FEWEST_NOISY_STRATA, one_step, 0.0)
 
 
 def _allowance(moves: Floats) -> Floats:

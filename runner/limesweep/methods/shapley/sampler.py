@@ -52,7 +52,7 @@ def _first_walks(every: Bools, max_samples: int) -> int:
 def _rank_and_grow(estimates: Estimates, setting: ShapleySetting, into: Slots) -> bool:
     """Write the row's list as it stands, take more walks if they pay, and return whether any were taken."""
     replicates, unexplained = estimates.replicates()
-    in_doubt = _rank(replicates, np.hypot(unexplained, estimates.unseen_errors()), setting, into)
+    in_doubt = _rank(replicates, np.hypot(unexplained, estimates.unseen_errors), setting, into)
     listed, limit = into.features[0, : into.lengths[0]], setting.max_samples
     if unexplained:  # some feature has steps that no walk has met
         return _grow(np.ones_like(in_doubt), estimates, limit, listed)
