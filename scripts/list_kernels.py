@@ -16,6 +16,7 @@ from lightgbm import LGBMClassifier
 from numba.core.compiler_lock import global_compiler_lock
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 from xgboost import XGBClassifier
 
 import limesweep
@@ -60,6 +61,7 @@ def main() -> None:
     n_usual = len(called)
     sweep(lightgbm(31), OTHER_GRIDS)
     sweep(lightgbm(31), [{"discretizer": ["quartile", "none"]}], seeding="sequential")
+    sweep(MLPClassifier(4, max_iter=2, random_state=0), [{}])
     for model in (LogisticRegression(), RandomForestClassifier(3, random_state=0)):
         sweep(model, USUAL_GRIDS)
     # The trees' kernels differ with the number of leaves, and with the library's precision.

@@ -10,7 +10,7 @@ import xgboost as xgb
 
 from limesweep.problem.request import request_from_objects
 from limesweep.trees.convert.conversion import to_forest
-from limesweep.trees.forest import Average, Linear, Trees
+from limesweep.trees.forest import Average, Linear, Network, Trees
 from limesweep.trees.scorer import TreeScorer
 
 ROWS, FEATURES = 400, 6
@@ -79,7 +79,7 @@ def model_of(estimator, table, **options):
 def trees_in(part):
     if isinstance(part, Trees):
         return [part]
-    if isinstance(part, Linear):
+    if isinstance(part, Linear | Network):
         return []
     inner = part.parts if isinstance(part, Average) else [part.part]
     return [trees for each in inner for trees in trees_in(each)]

@@ -1,4 +1,4 @@
-"""A model of trees, or a linear one, in a form that owes nothing to the library that trained it."""
+"""Trees, a linear model or a neural network, in a form that owes nothing to the library that trained it."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -121,6 +121,36 @@ class Linear(NamedTuple):
     link: Link
 
 
+class Layer(NamedTuple):
+    """A layer of a network, whose units are `weights @ inputs + biases` before their activation.
+
+    Attributes:
+        weights: (units, inputs)
+        biases: (units,)
+    """
+
+    weights: Floats
+    biases: Floats
+
+
+class Network(NamedTuple):
+    """A multi-layer perceptron.
+
+    Attributes:
+        numbers: The columns that come from numbers, which are the first layer's inputs.
+        categories: By feature, what each of its codes adds to the first layer, as (units, codes).
+        layers: The hidden layers, and then the one that gives the scores.
+        activation: That of the hidden layers.
+        link: Turns the scores into outputs. A sigmoid's p is returned as [1 - p, p].
+    """
+
+    numbers: list[Origin]
+    categories: dict[int, Floats]
+    layers: list[Layer]
+    activation: Literal["identity", "logistic", "tanh", "relu"]
+    link: Link
+
+
 class Average(NamedTuple):
     """The mean of the outputs of several parts.
 
@@ -151,7 +181,7 @@ class Calibrated(NamedTuple):
     takes: Literal["logits", "margins", "probabilities"]
 
 
-Part = Trees | Linear | Average | Calibrated
+Part = Trees | Linear | Network | Average | Calibrated
 
 
 @dataclass(frozen=True)

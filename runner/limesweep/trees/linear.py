@@ -14,6 +14,11 @@ def linear_outputs(model: Linear, by_feature: Floats) -> Floats:
         scores += by_code.take(by_feature[feature].astype(np.intp), axis=1)
     for origin, coefficients in model.numbers:
         scores += coefficients[:, None] * origin(by_feature[origin.feature])
-    outputs = np.empty((scores.shape[1], 2 if model.link == Link.SIGMOID else len(scores)))
-    apply_link(scores, int(model.link), 1.0, 1.0, outputs)
+    return linked(scores, model.link)
+
+
+def linked(scores: Floats, link: Link) -> Floats:
+    """The outputs (rows, outputs) that a `link` makes of `scores` (scores, rows), which are overwritten."""
+    outputs = np.empty((scores.shape[1], 2 if link == Link.SIGMOID else len(scores)))
+    apply_link(scores, int(link), 1.0, 1.0, outputs)
     return outputs

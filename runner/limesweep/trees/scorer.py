@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from limesweep.records import Floats
-from limesweep.trees.forest import Average, Forest, Linear, Link, Part, Reals, Trees
+from limesweep.trees.forest import Average, Forest, Linear, Link, Network, Part, Reals, Trees
 from limesweep.trees.kernels.binning import SearchTrees, build_search_trees, find_bins
 from limesweep.trees.kernels.links import apply_link
 from limesweep.trees.kernels.mask_tables import build_tables
@@ -16,6 +16,7 @@ from limesweep.trees.kernels.masks import ROW_GROUP, MaskTables, add_by_masks
 from limesweep.trees.kernels.partition import add_by_partition
 from limesweep.trees.linear import linear_outputs
 from limesweep.trees.margins import leaf_sums, margin_matrix
+from limesweep.trees.network import NetworkScorer
 
 # Rows are scored in chunks, so that memory is bounded and their bins stay in cache.
 _CHUNK_ROWS = 8192
@@ -71,6 +72,8 @@ def _scorer_of(part: Part) -> Callable[[Floats], Reals]:
         return partial(_score_trees, part, build_search_trees(part.bins), build_tables(part))
     if isinstance(part, Linear):
         return partial(linear_outputs, part)
+    if isinstance(part, Network):
+        return NetworkScorer(part)
     if isinstance(part, Average):
         scorers = [_scorer_of(each) for each in part.parts]
         return lambda by_feature: np.average(

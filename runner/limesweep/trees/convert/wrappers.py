@@ -8,6 +8,7 @@ from limesweep.trees.convert.inputs import InputTable
 from limesweep.trees.convert.known import UnsupportedModelError, known_name
 from limesweep.trees.convert.libraries import read_trees
 from limesweep.trees.convert.linear import LINEAR, read_linear
+from limesweep.trees.convert.network import NETWORKS, read_network
 from limesweep.trees.convert.splits import bin_splits
 from limesweep.trees.convert.steps import apply_steps
 from limesweep.trees.forest import Average, Calibrated, Link, Part, Trees
@@ -53,6 +54,8 @@ def convert(estimator: Any, table: InputTable, *, prefer_margins: bool = False) 
         return Average(tuple(convert(each, table) for each in estimator.estimators_), _weights(estimator))
     if name in LINEAR and not prefer_margins:
         return read_linear(estimator, table)
+    if name in NETWORKS:
+        return read_network(estimator, table)
     return _trees(estimator, table, prefer_margins)
 
 
