@@ -32,6 +32,7 @@ OBSERVER = """<iframe src="report.html" style="width: WIDTHpx; height: 844px" on
     cut: cells.filter(cell => cell.getBoundingClientRect().right > room || !cell.offsetWidth).length,
     overflow: page.documentElement.scrollWidth - room,
   })"></iframe><output></output>"""
+TRAIN = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 5)), columns=list("abcde"))
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --allow-file-access-from-files --dump-dom"
@@ -118,15 +119,12 @@ def test_the_pages_numbers_are_the_databases(grid, names, tmp_path):
         assert float(heat_map[width][samples]) == pytest.approx(line["jaccard_mean"], abs=6e-3)
 
 
-@pytest.fixture(scope="module")
-def noisy(tmp_path_factory):
+def run_noisy(model, db):
     """Few samples and a direction, so that some seeds list what others don't, and rows are misled."""
-    train = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 5)), columns=list("abcde"))
-    db = tmp_path_factory.mktemp("noisy") / "results.db"
-    sweep = limesweep.run(
-        lambda frame: frame.a * frame.b + 0.3 * frame.c,
-        train,
-        train[:24],
+    return limesweep.run(
+        model,
+        TRAIN,
+        TRAIN[:24],
         db=db,
         task="regression",
         grid={"num_samples": [40, 400], "direction": "positive"},
@@ -136,6 +134,12 @@ def noisy(tmp_path_factory):
         jobs=1,
         progress=False,
     )
+
+
+@pytest.fixture(scope="module")
+def noisy(tmp_path_factory):
+    db = tmp_path_factory.mktemp("noisy") / "results.db"
+    sweep = run_noisy(lambda frame: frame.a * frame.b + 0.3 * frame.c, db)
     with limesweep.connect(db) as results:
         lists, checks = (
             results.sql(f"SELECT * FROM {view} AND num_samples = 40")
@@ -143,7 +147,7 @@ def noisy(tmp_path_factory):
         )
         what_ifs = results.sql("SELECT * FROM what_ifs").set_index(["row_id", "feature"]).effect
     page = sweep.html(db.with_name("report.html"), k=2).read_text()
-    return SimpleNamespace(sweep=sweep, train=train, lists=lists, checks=checks, what_ifs=what_ifs, page=page)
+    return SimpleNamespace(sweep=sweep, db=db, lists=lists, checks=checks, what_ifs=what_ifs, page=page)
 
 
 def test_the_misled_rows_and_their_example_are_the_databases(noisy):
@@ -165,7 +169,7 @@ def test_the_misled_rows_and_their_example_are_the_databases(noisy):
     assert len(example) == 5
     for name, line in example.items():
         feature, value = name.split()[-1].split("=")
-        assert float(value) == pytest.approx(noisy.train[feature][row_id])
+        assert float(value) == pytest.approx(TRAIN[feature][row_id])
         assert float(line["What-if"]) == pytest.approx(noisy.what_ifs[row_id, feature], rel=6e-3, abs=1e-9)
         assert line["Weight"] == (f"{weights[feature]:+#.3g}" if feature in weights else "–")
 
@@ -195,6 +199,20 @@ def test_a_feature_that_only_some_seeds_list_gets_no_mean(noisy):
         else:
             assert np.isnan(bar.get_width()) and dots.pop(0) == pytest.approx(weights)
             assert line["Weight"] == " to ".join(dict.fromkeys(f"{weights[n]:+#.3g}" for n in (0, -1)))
+
+
+def test_a_comparison_says_how_few_seeds_gave_a_list_and_which_count_to_believe(noisy, tmp_path):
+    other = run_noisy(lambda frame: frame.a * frame.b + 0.5 * frame.d, tmp_path / "other.db")
+    changed = noisy.sweep.compare(other, 2, rows=True, html=tmp_path / "comparison.html")
+    page = (tmp_path / "comparison.html").read_text()
+    assert page.index("Believe this count") < page.index("The setting in use is too noisy")
+    with limesweep.connect(noisy.db) as results:
+        stored = results.sql("SELECT * FROM rankings WHERE rank <= 2")
+    tops = stored.groupby(["num_samples", "row_id", "seed"]).feature.agg(frozenset).to_dict()
+    for row in changed.itertuples():
+        lists = [tops.get((row.num_samples, row.row_id, seed)) for seed in range(1, 7)]
+        assert row.list_share_a == max(map(lists.count, lists)) / 6
+    assert f"in only {percent(changed.list_share_a.min())} of runs" in page
 
 
 def test_the_figures_in_python_show_the_tables_numbers(grid_file, partial):

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
 
 from limesweep.analysis.comparison import Comparison
 from limesweep.analysis.robustness import stored_robustness
@@ -165,10 +164,10 @@ def _templates() -> jinja2.Environment:
         prediction_text=phrases.prediction_text,
         reference_top=phrases.reference_top,
         answer_table=answer_table,
-        # These three escape what they are given. A page says that it is partial above all else.
-        cards=lambda verdict: Markup(verdict_html(replace(verdict, partial=None))),
-        card=lambda finding: Markup(finding_html(finding)),
-        words=lambda words: Markup(words_html(words)),
+        # These three escape their text, and so are `safe`. A page says that it is partial above all else.
+        cards=lambda verdict: verdict_html(replace(verdict, partial=None)),
+        card=finding_html,
+        words=words_html,
         from_json=json.loads,
         spec_lines=_spec_lines,
         versions=_versions_text,

@@ -160,7 +160,7 @@ def _draw_panel(axes: Axes, panel: _Panel, n_slots: int, n_columns: int) -> None
     axes.axvline(0, color=INK, linewidth=0.8)
     name_lines(axes, [clipped(each.name, 72 // n_columns) for each in bars], n_slots)
     axes.locator_params("x", nbins=8 // n_columns)
-    axes.set_title(clipped(panel.title, 100 // n_columns), size=9.5, **AS_TEXT)
+    axes.set_title(clipped(panel.title, 100 // n_columns), size=9.5, x=1, ha="right", **AS_TEXT)
     if not bars:
         axes.set_xlabel("no entries", size=9)
     elif len(panel.bars) > n_slots:

@@ -79,12 +79,9 @@ def heat_map(data: FigureData) -> list[Table]:
 
 
 def fits(data: FigureData) -> Table:
-    """The agreement, the R² and the neighbour mass at each of the widths in `data`."""
-    records = [
-        _record(data, line) | {"median_neighbour_mass": mass}
-        for line, mass in zip(data.widths, data.masses, strict=True)
-    ]
-    columns = ["kernel_multiplier", "jaccard_mean", "r2_mean", "median_neighbour_mass"]
+    """The agreement, the R² and the starved share at each of the widths in `data`."""
+    records = [_record(data, line) for line in data.widths]
+    columns = ["kernel_multiplier", "jaccard_mean", "starved_share", "r2_mean"]
     return table(records, columns, limits(data.report))
 
 
