@@ -178,6 +178,24 @@ def test_a_ready_model_that_only_raises_stops_no_other(write, tmp_path):
     assert "6 new jobs" in said.stdout and "no service" in said.stderr
 
 
+def test_a_host_works_on_a_copied_part_under_the_digest_that_copy_prints(write, tmp_path):
+    plan, host = tmp_path / "plan.db", tmp_path / "host.db"
+    ready = '[[model]]\nname = "tree"\npath = "tree.pkl"\n'
+    joblib.dump(DecisionTreeClassifier().fit(*load_wine(return_X_y=True)), tmp_path / "tree.pkl")
+    whole = invoke("enqueue", write(WINE, ready, LINEAR, DUMMY, SMALL), "--db", plan, "-j", 1).stderr.split()[
+        -1
+    ]
+    assert "--trust" not in invoke("copy", plan, tmp_path / "doubtful.db", "paper/wine/tree").stderr
+    part = invoke(
+        "copy", plan, host, "paper/wine/tree", "paper/wine/linear", "--trust", whole
+    ).stderr.split()[-1]
+    invoke("work", "--db", host, "-j", 1, "--trust", whole, status=2)
+    invoke("work", "--db", host, "-j", 1, "--trust", part)
+
+    invoke("copy", plan, host, "paper/wine/dummy", "--results-only")
+    assert "results only" in invoke("work", "--all", "--db", host, "-j", 1, status=1).stderr
+
+
 def test_a_changed_model_is_refused_before_a_new_one_is_trained(write, tmp_path):
     db = tmp_path / "results.db"
     seeded = LINEAR + "seeds = 2\n"

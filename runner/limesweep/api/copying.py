@@ -1,10 +1,15 @@
 """Copying sweeps between databases from Python."""
 
 import os
+from collections.abc import Sequence
+from contextlib import closing
 
 from limesweep.api.sweep import Strings
 from limesweep.errors import InputError
+from limesweep.membership import Membership
 from limesweep.store.copying.sweeps import copy_sweeps
+from limesweep.store.db import migrate
+from limesweep.store.sweeps import all_sweeps
 
 
 def copy(
@@ -30,3 +35,26 @@ def copy(
         raise InputError("a copy needs both a source and a target, each a SQLite file or a Postgres URL")
     listed = [names] if isinstance(names, str) else list(names)
     return copy_sweeps(source, target, listed, results_only=results_only)
+
+
+def copied_digests(source: str, target: str, names: Sequence[str], trust: str | None) -> dict[str, str]:
+    """What `--trust` must be in the target for each study that has code, since a part has its own digest.
+
+    A digest covers only models that this user trained, and code that is trusted in the source.
+
+    Args:
+        source: The database that was copied from.
+        target: The one that was copied to.
+        names: The names of the sweeps that were copied.
+        trust: The digests that are trusted in the source.
+    """
+    studies = sorted({place.study for place in map(Membership.of, names) if place})
+    if not studies:
+        return {}
+    from limesweep.running.study_trust import trusted_digests, vouched_digest
+
+    origin, revision = migrate.open_as_it_is(source)
+    with closing(origin), closing(migrate.open_database(target, create=False)) as destination:
+        sweeps = origin.read(all_sweeps) if revision == migrate.revisions()[-1] else []  # none had studies
+        trusted = set(trusted_digests(origin, sweeps, trust).values())
+        return {study: digest for study in studies if (digest := vouched_digest(destination, study, trusted))}

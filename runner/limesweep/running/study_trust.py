@@ -9,7 +9,7 @@ from limesweep.running.loading import read_functions
 from limesweep.running.readiness import Assignment
 from limesweep.running.trust import Permission, joint_digest, tidied, was_trained_here
 from limesweep.store.db.connection import Database
-from limesweep.store.sweeps import StoredSweep, find_study
+from limesweep.store.sweeps import StoredSweep, find_study, has_model
 from limesweep.text import listed
 
 _handed_over: dict[tuple[str, str, float], Permission] = {}
@@ -54,7 +54,9 @@ def refuse_untrusted(database: Database, assignments: Iterable[Assignment]) -> N
     doubtful = [
         sweep
         for sweep, permission, _ in assignments
-        if permission.model is None and _claimed_digest(database, sweep) not in (None, permission.trust)
+        if permission.model is None
+        and _claimed_digest(database, sweep) not in (None, permission.trust)
+        and database.read(has_model, sweep.id)
     ]
     if doubtful:
         digests = [
@@ -63,7 +65,7 @@ def refuse_untrusted(database: Database, assignments: Iterable[Assignment]) -> N
         ]
         raise InputError(
             f"the models or methods of {listed([sweep.name for sweep in doubtful], 3)} load a pickle or "
-            "import a function, which can run any code. If `run` or `enqueue` gave you this, "
+            "import a function, which can run any code. If `run`, `enqueue` or `copy` gave you this, "
             f"add --trust {','.join(digests)}"
         )
 

@@ -222,6 +222,12 @@ def _check_exists(connection: sa.Connection, sweep_id: int) -> None:
         raise SweepDeletedError
 
 
+def has_model(connection: sa.Connection, sweep_id: int) -> bool:
+    """Whether the sweep with `sweep_id` has its model, which a copy of results only lacks."""
+    parts = sa.select(t.blobs.c.part).where(t.blobs.c.sweep_id == sweep_id, t.blobs.c.name == "model")
+    return connection.scalar(parts.limit(1)) is not None
+
+
 def read_blobs(connection: sa.Connection, sweep_id: int, *names: str) -> dict[str, bytes]:
     """The content of each of the blobs called `names`, of the sweep with `sweep_id`."""
     parts = sa.select(t.blobs.c.content).where(t.blobs.c.sweep_id == sweep_id).order_by(t.blobs.c.part)
