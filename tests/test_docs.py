@@ -1,10 +1,13 @@
-"""The manual's examples run, and it leaves no command, key or view out."""
+"""The manual's examples run and print what it shows, and it leaves no command, key or view out."""
 
 import inspect
+import io
+import os
 import re
 import shlex
-from contextlib import closing
+from contextlib import chdir, closing, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -18,6 +21,7 @@ import limesweep
 from commands import invoke
 from limesweep import cli
 from limesweep.methods.converged.setting import ConvergedSetting
+from limesweep.methods.shapley.setting import ShapleySetting
 from limesweep.problem import experiment
 from limesweep.problem.reasons import COLUMNS as REASON_COLUMNS
 from limesweep.store.db.migrate import open_database
@@ -50,7 +54,13 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def few_samples(monkeypatch):
+def few_walks(monkeypatch):
+    """No page shows a sampled Shapley value, and they are most of the work in the spec that `init` writes."""
+    monkeypatch.setitem(ShapleySetting.__init__.__kwdefaults__, "max_samples", 256)
+
+
+@pytest.fixture
+def few_samples(monkeypatch, few_walks):
     monkeypatch.setitem(ConvergedSetting.__init__.__kwdefaults__, "max_samples", 2**16)
 
 
@@ -69,51 +79,71 @@ def reader(folder, few_samples):
     return {"model": model, "X_train": table[:200], "X_test": table[200:]}
 
 
-def run_examples(text, names, languages=("python", "sh")):
-    """In the page's order. `bash` blocks need a server, and the cookbook's SQL has a test of its own."""
-    examples = [(language, code) for language, code in FENCE.findall(text) if language in languages]
-    assert examples
-    for language, code in examples:
+@pytest.fixture(scope="module")
+def readme(tmp_path_factory):
+    """The names that the README's examples leave behind, from which other pages go on."""
+    names = {"__name__": "__main__"}
+    with chdir(tmp_path_factory.mktemp("readme")), patch.dict(os.environ, LOKY_MAX_CPU_COUNT="1"):
+        run_examples(page("README.md"), names)
+    return names
+
+
+def run_examples(text, names):
+    """Each `text` block must be a part of what the example before it printed. `...` leaves lines out.
+
+    `bash` blocks need a server or minutes, and the SQL has tests of its own.
+    """
+    printed = None
+    for language, code in FENCE.findall(text):
         if language == "python":
-            exec(code, names)
-        for line in re.findall("^limesweep .*", code, re.MULTILINE) if language == "sh" else ():
-            command, may_fail, _ = line.partition("||")
-            result = CliRunner().invoke(cli.limesweep, shlex.split(command, comments=True)[1:])
-            assert result.exit_code in ((0, 1) if may_fail else (0,)), f"{line}\n{result.output}"
+            with redirect_stdout(io.StringIO()) as output:
+                exec(code, names)
+            printed = output.getvalue()
+        elif language == "sh":
+            printed = "".join(map(run_command, re.findall("^limesweep .*", code, re.MULTILINE)))
+        elif language == "text":
+            for shown in code.split("..."):
+                assert is_part(words(shown), words(printed)), f"The example now prints:\n{printed}"
+    assert printed is not None
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/background/converged.md", "docs/background/shapley.md"])
-def test_an_example_prints_what_it_shows(folder, capsys, name):
-    def words(text):
-        return [float(word) if re.fullmatch(r"-?\d\.\d+", word) else word for word in text.split()]
-
-    run_examples(page(name), {}, ["python"])
-    [shown] = blocks(page(name), "text")
-    assert words(capsys.readouterr().out) == pytest.approx(words(shown), abs=0.011)
+def run_command(line):
+    command, may_fail, _ = line.partition("||")
+    result = CliRunner().invoke(cli.limesweep, shlex.split(command, comments=True)[1:])
+    assert result.exit_code in ((0, 1) if may_fail else (0,)), f"{line}\n{result.output}"
+    return result.output
 
 
-def test_the_readme_s_commands_run(reader):
-    run_examples(page("README.md"), reader, ["sh"])
+def words(text):
+    found = re.findall(r"(-?\d+\.\d+)|(\w+)", text)
+    return [float(number) if number else word for number, word in found]
+
+
+def is_part(shown, printed):
+    """A last digit may differ on another processor."""
+    expected = pytest.approx(shown, abs=0.011)
+    return any(printed[at : at + len(shown)] == expected for at in range(len(printed)))
 
 
 @pytest.mark.parametrize(
-    "name",
-    [
-        "tutorial",
-        "how-to/procedure",
-        "how-to/replace-lime",
-        "how-to/serve",
-        "how-to/methods",
-        "how-to/studies",
-        "reference/python",
-        "reference/commands",
-    ],
+    "name", ["tutorial", "background/converged", "background/shapley", "how-to/replace-lime"]
 )
-def test_examples_run(reader, name):
-    run_examples(page(f"docs/{name}.md"), {"__name__": "__main__", **reader})
+def test_examples_that_stand_alone(folder, few_walks, name):
+    run_examples(page(f"docs/{name}.md"), {})
 
 
-def test_the_examples_of_validating_run(folder, few_samples):
+@pytest.mark.parametrize("name", ["procedure", "serve", "methods"])
+def test_examples_that_go_on_from_the_readme(folder, readme, name):
+    readme["X_test"][-2:].to_csv("new.csv", index=False)
+    run_examples(page(f"docs/how-to/{name}.md"), dict(readme))
+
+
+@pytest.mark.parametrize("name", ["how-to/studies", "reference/python", "reference/commands"])
+def test_examples_for_the_reader_s_own_data(reader, name):
+    run_examples(page(f"docs/{name}.md"), reader)
+
+
+def test_the_examples_of_validating(folder):
     text = page("docs/how-to/validate.md")
     Path("champion.toml").write_text(blocks(text, "toml")[0])
     run_examples(text, {})
