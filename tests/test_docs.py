@@ -143,7 +143,8 @@ def test_examples_for_the_reader_s_own_data(reader, name):
     run_examples(page(f"docs/{name}.md"), reader)
 
 
-def test_the_examples_of_validating(folder):
+def test_the_examples_of_validating(folder, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     text = page("docs/how-to/validate.md")
     Path("champion.toml").write_text(blocks(text, "toml")[0])
     run_examples(text, {})
