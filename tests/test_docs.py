@@ -21,9 +21,9 @@ import limesweep
 from commands import invoke
 from limesweep import cli
 from limesweep.methods.converged.setting import ConvergedSetting
-from limesweep.methods.shapley.setting import ShapleySetting
 from limesweep.problem import experiment
 from limesweep.problem.reasons import COLUMNS as REASON_COLUMNS
+from limesweep.spec import template
 from limesweep.store.db.migrate import open_database
 
 pytestmark = pytest.mark.usefixtures("reused_workers")
@@ -56,7 +56,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def few_walks(monkeypatch):
     """No page shows a sampled Shapley value, and they are most of the work in the spec that `init` writes."""
-    monkeypatch.setitem(ShapleySetting.__init__.__kwdefaults__, "max_samples", 256)
+    monkeypatch.setattr(template, "_SPEC", re.sub(r"max_samples = \d+", "max_samples = 2048", template._SPEC))
 
 
 @pytest.fixture
