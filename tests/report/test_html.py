@@ -168,7 +168,7 @@ def test_the_misled_rows_and_their_example_are_the_databases(noisy):
     )
     assert len(example) == 5
     for name, line in example.items():
-        feature, value = name.split()[-1].split("=")
+        feature, _, value = name.split()[-3:]
         assert float(value) == pytest.approx(TRAIN[feature][row_id])
         assert float(line["What-if"]) == pytest.approx(noisy.what_ifs[row_id, feature], rel=6e-3, abs=1e-9)
         assert line["Weight"] == (f"{weights[feature]:+#.3g}" if feature in weights else "–")

@@ -60,7 +60,9 @@ def _right(report: StabilityReport, line: Stability) -> Finding:
         return Finding(f"No: they mislead {share} of rows.", details, passed=False)
     if Objection.NOT_FAITHFUL in report.objections(line):
         return Finding("No: they move the model no more than random features do.", passed=False)
-    headline = f"Yes: they mislead {share} of rows." if line.misled.share else "Yes: no row is misled."
+    headline = (
+        f"Yes: they mislead {share} of rows." if line.misled.share else "Yes: no measured row is misled."
+    )
     return Finding(headline, details, passed=True)
 
 

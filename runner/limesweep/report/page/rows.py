@@ -9,7 +9,8 @@ import numpy as np
 from limesweep.analysis.misled_rows import JudgedRow, judge_rows
 from limesweep.analysis.row_weights import seed_weights
 from limesweep.analysis.stability import StabilityReport
-from limesweep.data.own_values import own_conditions
+from limesweep.data.dataset import Column
+from limesweep.data.own_values import value_texts
 from limesweep.report.figures.data import FigureData
 from limesweep.report.judging.diagnosis import reason
 from limesweep.report.page.tables import Cell, Table, table
@@ -126,10 +127,15 @@ def _why(report: StabilityReport, judged: JudgedRow) -> str:
     return "; ".join(f"{features[number].name} {fault}" for number, fault in faults if number is not None)
 
 
+def _value(column: Column, encoded: float) -> str:
+    """The spaces let a narrow line break before the value, and not inside it."""
+    return f"{column.name} = {value_texts(column, [encoded])[0]}"
+
+
 def _example(report: StabilityReport, judged: JudgedRow) -> Table:
     """The row's reasons in their order, and then the other features with the largest what-ifs."""
     dataset = report.database.read(read_explained_data, report.sweep.id)
-    values = dataset.rows[[judged.row.position]]
+    values = dataset.rows[judged.row.position]
     largest = np.argsort(-abs(judged.what_ifs), kind="stable")[:_MOST_WHAT_IFS].tolist()
     missed = [] if judged.missed is None else [judged.missed]
     ranks = {number: rank for rank, number in enumerate(judged.reasons, 1)}
@@ -137,7 +143,7 @@ def _example(report: StabilityReport, judged: JudgedRow) -> Table:
     records = []
     for number in dict.fromkeys([*judged.reasons, *missed, *largest]):
         columns = dataset.features.columns[number]
-        _, [value] = own_conditions(dataset.columns, columns, values)
+        value = ", ".join(_value(dataset.columns[n], values[n]) for n in columns)
         group = f"{report.summary.features[number].name}: " if len(columns) > 1 else ""
         rank = f"Reason {ranks[number]}: " if number in ranks else ""
         records.append(
