@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import catboost
-import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -109,7 +108,7 @@ def test_an_arrow_dtype_arrives_as_it_was(values):
     ("values", "score"),
     [
         (DAYS.dt.tz_localize(tz.tzutc()), lambda c: c.dt.hour),
-        (DAYS.dt.tz_localize(tz.gettz("Asia/Tokyo")), lambda c: c.dt.hour),
+        (DAYS.dt.tz_localize(tz.tzoffset("Tokyo", 9 * 3600)), lambda c: c.dt.hour),
         (DAYS.dt.date, lambda c: c > datetime.date(2024, 2, 1)),
         ((DAYS - DAYS[0]).dt.as_unit("s"), lambda c: c.astype("int64")),
         (X.b.map(str).map(Decimal), lambda c: (c * Decimal("1.1")).astype(float)),
@@ -172,7 +171,7 @@ def test_estimators_get_the_kind_of_table_that_they_were_fitted_on():
     for model, table in [
         (xgboost.XGBRegressor(n_estimators=5, n_jobs=1), sparse),
         (xgboost.XGBRegressor(n_estimators=5, n_jobs=1), levels),
-        (lightgbm.LGBMRegressor(n_estimators=3, verbose=-1, n_jobs=1), pl.from_pandas(X)),
+        (xgboost.XGBRegressor(n_estimators=5, n_jobs=1), pl.from_pandas(X)),
         (make_pipeline(by_dtype, Ridge()), X.set_axis([0, 1], axis=1)),
         (make_pipeline(DictVectorizer(), Ridge()), ragged),
     ]:

@@ -113,9 +113,9 @@ def dtype_to_text(dtype: Any) -> str:
     if isinstance(dtype, pd.ArrowDtype):
         return name + _ARROW_TYPE + schema_to_text(pa.schema([("", dtype.pyarrow_dtype)]))
     if isinstance(dtype, pd.DatetimeTZDtype):
-        return (
-            f"datetime64[{dtype.unit}, {pa.timestamp('us', dtype.tz).tz}]"  # Arrow names any library's zone
-        )
+        offset = dtype.tz.utcoffset(None)  # a fixed offset's own name may mean nothing
+        zone = dtype.tz if offset is None else datetime.timezone(offset)
+        return f"datetime64[{dtype.unit}, {pa.timestamp('us', zone).tz}]"  # Arrow names any library's zone
     return name if isinstance(dtype, pd.StringDtype) else "object"
 
 

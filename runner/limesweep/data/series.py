@@ -194,7 +194,8 @@ def sorted_values(series: pd.Series) -> tuple[Ints, list[Any]]:
         series: The column. A missing value comes last, as None. Mixed types are sorted by their text.
     """
     try:
-        codes, found = pd.factorize(series)
+        # From a Series of objects, pandas 2 would make its own dates and durations.
+        codes, found = pd.factorize(series.to_numpy() if series.dtype == object else series)
     except TypeError:
         raise InputError(f"Column {series.name!r} holds lists or the like. Drop it, or flatten it.") from None
     values = list(found)

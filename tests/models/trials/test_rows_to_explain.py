@@ -20,7 +20,7 @@ X = pd.DataFrame(np.random.default_rng(0).normal(3, 2, size=(100, 2)).astype(np.
 Y = 3 * X.a - X.b
 WIDE = X.astype(float)
 ZEROS = WIDE.mask(X > 4, 0).to_numpy()
-CITIES = WIDE.assign(city=pd.Series(["Oslo", None] * 50, dtype="str"))
+CITIES = WIDE.assign(city=pd.Series(["Oslo", np.nan] * 50))
 
 
 def scaled(table):
