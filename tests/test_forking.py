@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 import limesweep
 from limesweep.forking import Lock
 from limesweep.problem.predictor import Predictor
+from projects import Project
 
 pytestmark = [
     pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork"),
@@ -88,6 +89,27 @@ def test_a_child_does_not_wait_for_its_parent_s_openmp_pool(monkeypatch):
         explainer = limesweep.Explainer(lambda x: trees.predict(x), TRAIN, task="regression", max_samples=256)
         expected = explainer.explain(TRAIN[0])
         assert holds_in_child(lambda: explainer.explain(TRAIN[0]).equals(expected))
+
+
+def test_what_a_model_prints_in_a_child_is_dropped(capfd):
+    def model(samples):
+        print("predicting", flush=True)
+        return samples[:, 0]
+
+    explainer = limesweep.Explainer(model, TRAIN, task="regression", max_samples=256)
+    assert holds_in_child(lambda: len(explainer.explain(TRAIN[0])))
+    assert "predicting" not in capfd.readouterr().out
+
+
+def test_a_child_runs_a_user_s_method_on_a_spec_s_function(tmp_path):
+    project = Project(tmp_path, rows=1, seeds=1)
+    (tmp_path / "mine.py").write_text("def explain(predict, train, row, **_): return row * predict(row)")
+    project.spec.write_text(
+        project.spec.read_text().split("[grid]")[0] + '[grid]\nmethod = "mine:explain"\n[repeat]\nseeds = 1'
+    )
+    explainer = limesweep.run_spec(project.spec, db=tmp_path / "results.db", jobs=1).explainer()
+    expected = explainer.explain(TRAIN[0])
+    assert holds_in_child(lambda: explainer.explain(TRAIN[0]).equals(expected))
 
 
 def test_the_forking_thread_keeps_its_own_lock():

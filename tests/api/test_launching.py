@@ -191,8 +191,10 @@ def test_more_rows_with_a_new_category_extend_the_sweep(people, db):
     def wage(frame):
         return frame.age + frame.job.str.len()
 
-    for n_rows in (2, 3, 1):
-        sweep = limesweep.run(wage, table, explain[:n_rows], **options)
+    limesweep.run(wage, table, explain[:2], **options)
+    with pytest.warns(limesweep.LimesweepWarning, match="job=pilot"):
+        limesweep.run(wage, table, explain, **options)
+    sweep = limesweep.run(wage, table, explain[:1], **options)
 
     assert sweep.status()["done"] == 12
     assert sweep.verify()
@@ -200,7 +202,7 @@ def test_more_rows_with_a_new_category_extend_the_sweep(people, db):
     assert stability.kernel_width.tolist() == [m * math.sqrt(4) * 0.75 for m in (0.5, 1)]
     assert stability.n_rows_min.tolist() == [3, 3]
     with pytest.raises(limesweep.InputError, match="row 0 to explain has changed"):
-        limesweep.run(wage, table, explain[1:], **options)
+        limesweep.run(wage, table, explain[1:2], **options)
 
 
 def test_jobs_enqueued_during_a_run_are_done_too(people, tmp_path, monkeypatch):

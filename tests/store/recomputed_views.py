@@ -6,7 +6,7 @@ from statistics import fmean, variance
 
 import pytest
 
-from limesweep.methods import setting_to_columns
+from limesweep.methods import ADDED_KEYS, setting_to_columns
 from limesweep.records import DIAGNOSTICS
 from store.made_up_sweeps import BINS, cell_columns, failure_columns
 
@@ -65,7 +65,9 @@ def _least(values):
 
 
 def _setting(sweep, setting_id):
-    return {"sweep": sweep.name, "setting_id": setting_id, **setting_to_columns(sweep.settings[setting_id])}
+    setting = sweep.settings[setting_id]
+    added = {key: setting.get(key) for key in ADDED_KEYS}
+    return {"sweep": sweep.name, "setting_id": setting_id, **setting_to_columns(setting), **added}
 
 
 def _job(sweep, setting_id, seed, position):

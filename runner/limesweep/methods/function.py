@@ -9,6 +9,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Hashable, Sequence
+from contextvars import copy_context
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import IO, Any
@@ -16,6 +17,7 @@ from typing import IO, Any
 import numpy as np
 
 from limesweep.errors import InputError, describe
+from limesweep.forking import off_forking_thread
 from limesweep.methods.collect import Collector, finite_outputs, outcome_of
 from limesweep.methods.protocol import Method, ModelAndData, PreparedMethod, Rows
 from limesweep.records import Batch, Explanations, Floats, Outcome, Predict
@@ -100,7 +102,15 @@ class _PreparedFunction:
         errors = rows.errors_among(batch.positions)
         for position in sorted(set(batch.positions) - errors.keys()):
             try:
-                weights = self._weights(batch, rows.values[position], rows.labels[position], predict)
+                # The model must be called on the thread that holds the lock, so the whole call moves.
+                weights = off_forking_thread(
+                    copy_context().run,
+                    self._weights,
+                    batch,
+                    rows.values[position],
+                    rows.labels[position],
+                    predict,
+                )
             except (Exception, SystemExit) as error:
                 errors[position] = describe(error)
                 continue

@@ -4,6 +4,7 @@ import json
 import pickle
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from contextvars import copy_context
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 from limesweep.data.dataset import Column, as_read, input_columns
 from limesweep.data.tables import count_rows
 from limesweep.errors import InputError, describe, quietly
-from limesweep.forking import Lock
+from limesweep.forking import Lock, off_forking_thread
 from limesweep.models.configuration import configured
 from limesweep.models.decode import Decoder, InputForm, Objects
 from limesweep.models.description import ModelDescription
@@ -130,6 +131,9 @@ class Model:
             table: The model's own kind of input, as from `model_input`.
             margin: Whether to ask for its raw scores.
         """
+        return off_forking_thread(copy_context().run, self._call, table, margin)
+
+    def _call(self, table: Any, margin: bool) -> Any:
         predictor = self._raw_scorer if margin else self._predictor
         assert predictor is not None
         with self._turn, quietly(), configured(self.configuration):

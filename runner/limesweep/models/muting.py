@@ -4,12 +4,14 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TextIO
 
 from limesweep.forking import Lock, on_fork
 
 _lock = Lock()
 _muted_threads: list[int] = []  # a thread is listed once for each `muted` block that it is in
+_is_muted = ContextVar("is_muted", default=False)  # which follows a call that moves to another thread
 
 
 class _Stream:
@@ -20,7 +22,7 @@ class _Stream:
 
     def write(self, text: str) -> int:
         """Write the `text`, unless the calling thread is muted."""
-        if threading.get_ident() in _muted_threads:
+        if _is_muted.get():
             return len(text)
         return self.original.write(text)
 
@@ -39,9 +41,11 @@ def muted() -> Iterator[None]:
         if not _muted_threads:
             sys.stdout, sys.stderr = _filtered(sys.stdout), _filtered(sys.stderr)
         _muted_threads.append(thread)
+    token = _is_muted.set(True)
     try:
         yield
     finally:
+        _is_muted.reset(token)
         with _lock:
             _muted_threads.remove(thread)
             if not _muted_threads:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limesweep.analysis.robustness import N_DRAWS
+from limesweep.forking import Lock
 from limesweep.measurements.measured_sweep import MeasuredSweep
 from limesweep.measurements.robustness import draws
 from limesweep.measurements.robustness.refitting import Refitter
@@ -78,7 +79,7 @@ class DrawExplainer:
         self._problem = replace(sweep.problem, settings=tuple(settings.values()))
         self._values = self._problem.rows.values[self._positions]
         self._with_nudges = self._nudged_problem()
-        self._stopped, self._counting = threading.Event(), threading.Lock()
+        self._stopped, self._counting = threading.Event(), Lock()
         self._n_done = 0
 
     def explain(self, sources: Sequence[str], show: Show) -> None:
