@@ -73,8 +73,8 @@ def weighted_sums(
     size = padded(n_features + 1)
     sums = np.zeros((len(widths), len(labels), size + 2, size))
     # Lines are staggered, so that they don't compete for one cache set.
-    design, scratch = aligned_zeros((n_features + 4) // 4 * 4, _CHUNK + 8), aligned_zeros(3, _CHUNK + 8)
-    distances, weights, powers = scratch[0], scratch[1], scratch[2]
+    design, scratch = aligned_zeros((n_features + 4) // 4 * 4, _CHUNK + 8), aligned_zeros(7, _CHUNK + 8)
+    distances, weights, powers, weighted = scratch[0], scratch[1], scratch[2], scratch[3:]
 
     for row in range(len(labels)):
         for start in range(0, n_samples, _CHUNK):
@@ -92,7 +92,7 @@ def weighted_sums(
                 _squared_distances(design, points[row], metric, count, distances)
             for slot in range(len(widths)):
                 _exp(distances, -0.5 / widths[slot] ** 2, count, weights, powers)
-                _add_products(design, weights, count, sums[slot, row])
+                _add_products(design, weights, count, sums[slot, row], weighted)
     return sums
 
 
@@ -194,18 +194,19 @@ def _exp(distances: Floats, factor: float, count: int, weights: Floats, scratch:
 
 
 @inner(forceinline=True, fastmath=_SUMS)
-def _add_products(design: Floats, weights: Floats, count: int, sums: Floats) -> None:
-    """Add to one row's `sums`, a 4 × 4 tile in registers at a time."""
+def _add_products(design: Floats, weights: Floats, count: int, sums: Floats, weighted: Floats) -> None:
+    """Add to one row's `sums`, a 4 × 4 tile in registers at a time. `weighted` is four lines of scratch."""
+    w0, w1, w2, w3 = weighted[0], weighted[1], weighted[2], weighted[3]
     for top in range(0, len(design), 4):
         a0, a1, a2, a3 = design[top], design[top + 1], design[top + 2], design[top + 3]
         singles = s0 = s1 = s2 = s3 = _NOTHING
         for i in range(count):
-            weight = weights[i]
-            singles = _plus(singles, weight, (a0[i], a1[i], a2[i], a3[i]))
-            s0 = _plus(s0, weight * a0[i], (a0[i], a1[i], a2[i], a3[i]))
-            s1 = _plus(s1, weight * a1[i], (a0[i], a1[i], a2[i], a3[i]))
-            s2 = _plus(s2, weight * a2[i], (a0[i], a1[i], a2[i], a3[i]))
-            s3 = _plus(s3, weight * a3[i], (a0[i], a1[i], a2[i], a3[i]))
+            weight, own = weights[i], (a0[i], a1[i], a2[i], a3[i])
+            v0, v1, v2, v3 = weight * own[0], weight * own[1], weight * own[2], weight * own[3]
+            w0[i], w1[i], w2[i], w3[i] = v0, v1, v2, v3
+            singles = _plus(singles, 1.0, (v0, v1, v2, v3))
+            s0, s1 = _plus(s0, v0, own), _plus(s1, v1, own)
+            s2, s3 = _plus(s2, v2, own), _plus(s3, v3, own)
         for across in range(4):
             sums[SINGLES, top + across] += singles[across]
         # Only the upper triangle is kept, so the compiler drops the other products.
@@ -214,11 +215,9 @@ def _add_products(design: Floats, weights: Floats, count: int, sums: Floats) -> 
             b0, b1, b2, b3 = design[left], design[left + 1], design[left + 2], design[left + 3]
             s0 = s1 = s2 = s3 = _NOTHING
             for i in range(count):
-                weight, others = weights[i], (b0[i], b1[i], b2[i], b3[i])
-                s0 = _plus(s0, weight * a0[i], others)
-                s1 = _plus(s1, weight * a1[i], others)
-                s2 = _plus(s2, weight * a2[i], others)
-                s3 = _plus(s3, weight * a3[i], others)
+                others = b0[i], b1[i], b2[i], b3[i]
+                s0, s1 = _plus(s0, w0[i], others), _plus(s1, w1[i], others)
+                s2, s3 = _plus(s2, w2[i], others), _plus(s3, w3[i], others)
             _add_tile(sums, top, left, (s0, s1, s2, s3))
     mass = squares = 0.0
     for i in range(count):
