@@ -74,8 +74,9 @@ def test_a_rare_class_is_placed_if_the_model_has_learnt_it():
     ],
 )
 def test_an_order_that_the_model_does_not_show_is_asked_for(model, target):
-    with pytest.raises(InputError, match=r"don't show whether they are .* or .*as the numbers 0, 1"):
+    with pytest.raises(InputError, match=r"don't show whether they are .* or .*leave out y_train"):
         outputs(model, y_train=target)
+    assert list(outputs(model).columns[:2]) == ["0", "1"]
 
 
 @pytest.mark.parametrize(("target", "label"), [(np.where(YES, "yes", "no"), "yes"), (YES, "True")])

@@ -46,8 +46,8 @@ def in_learnt_order(model: Model, train: Floats, target: Target, screen: ProbeSc
     one, other = (listed(model.classes[place] for place in order) for order in (fit.best, rival))
     raise InputError(
         "The model does not name its classes, and its outputs for the training rows don't show whether they "
-        f"are {one} or {other}. Give {target.name!r} as the numbers 0, 1, ... that the model was trained on, "
-        "or give no target."
+        f"are {one} or {other}. To call them 0, 1, ... as the model does, leave out y_train or, in a spec, "
+        f"move {target.name!r} from `target` to the list `drop`."
     )
 
 
