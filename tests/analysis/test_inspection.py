@@ -37,6 +37,21 @@ def test_the_spread_of_each_feature_and_which_are_tied(grid, names):
         )
 
 
+def test_a_weight_that_some_lists_lack_is_not_shown_as_the_feature_s(project, tmp_path):
+    db, grid = tmp_path / "results.db", "num_samples = 20\nnum_features = 2"
+    spec = project(tmp_path, "short", grid, "seeds = 8\nrows = 1")
+    sweep = limesweep.run_spec(spec, db=db, jobs=1, progress=False)
+    with limesweep.connect(db) as results:
+        lists = results.sql("SELECT * FROM rankings WHERE seed BETWEEN 1 AND 8")
+    rates = lists.feature.value_counts() / 8
+    frame = sweep.inspect(int(lists.row_id[0]), 1)
+    assert list(frame.listed_rate) == list(rates[frame.feature])
+
+    output = invoke("inspect", lists.row_id[0], "-k", 1, "--db", db).stdout
+    assert "has no known weight" in " ".join(output.split())
+    assert all(f"{weight:#.3g}" not in output for weight in frame.weight_mean[frame.listed_rate < 1])
+
+
 def test_a_row_is_found_by_id_or_by_key(grid):
     by_id, by_key = (
         json.loads(invoke("inspect", row, "--db", grid.db, "--format", "json").stdout)

@@ -1,5 +1,6 @@
 """One row under each setting: its features across seeds, and a verdict."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from limesweep.methods import method_of
 from limesweep.records import Quality
 from limesweep.settings import Setting
 from limesweep.store.db.connection import Database
-from limesweep.store.queries.lists import NOT_DONE, read_lists
+from limesweep.store.queries.lists import NO_FEATURE, NOT_DONE, Lists, read_lists
 from limesweep.store.queries.rows import Row, find_row, read_boundaries, read_feature_spreads
 from limesweep.store.queries.slices import choose_slice
 from limesweep.store.queries.summary import SweepSummary, read_summary
@@ -30,6 +31,7 @@ class RowVerdict:
         stability: How far they agree.
         diagnosis: Why they do or don't.
         complete: Whether every seed has explained the row.
+        listed_rates: For each feature that is listed, the share of the lists that have it at any rank.
     """
 
     setting_id: int
@@ -37,6 +39,7 @@ class RowVerdict:
     stability: RowStability
     diagnosis: Diagnosis
     complete: bool
+    listed_rates: dict[str, float]
 
     @property
     def setting(self) -> Setting:
@@ -125,6 +128,8 @@ def judge_row(
     spreads = database.read(read_feature_spreads, ids, row, k)
     series = [summary.series[key] for key in ids]
     lists = dict(zip(ids, read_lists(database, series, [row.position], k), strict=True))
+    depth = max(summary.sweep.longest_list, k)
+    whole_lists = dict(zip(ids, read_lists(database, series, [row.position], depth), strict=True))
 
     def evidence_of(key: int, setting: Setting) -> Evidence:
         qualities = [Quality(each) for each in lists[key].quality.ravel().tolist() if each != NOT_DONE]
@@ -141,5 +146,12 @@ def judge_row(
             if key in wanted:
                 [stability] = row_stabilities(lists[key], summary.pairs, [row])
                 complete = len(evidence.qualities) == len(summary.seeds)
-                verdicts[key] = RowVerdict(key, evidence, stability, diagnosis, complete)
+                rates = _listed_rates(whole_lists[key], summary)
+                verdicts[key] = RowVerdict(key, evidence, stability, diagnosis, complete, rates)
     return [verdicts[key] for key in chosen if key in verdicts]
+
+
+def _listed_rates(lists: Lists, summary: SweepSummary) -> dict[str, float]:
+    features = lists.features[:, lists.usable]
+    counts = Counter(features[features != NO_FEATURE].tolist())
+    return {summary.features[number].name: count / features.shape[1] for number, count in counts.items()}

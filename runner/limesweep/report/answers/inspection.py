@@ -32,9 +32,9 @@ _COLUMNS = (
     *("jaccard_mean", "jaccard_min", "top1_mean", "verdict", "reason", "samples_needed"),
     *_FEATURE_COLUMNS,
     *TRAILING_KEYS,
-    "what_if",
+    *("what_if", "listed_rate"),
 )
-_SHOWN = ("verdict", "feature", "inclusion_rate", "weight_mean", "weight_sd", "what_if")
+_SHOWN = ("verdict", "feature", "inclusion_rate", "listed_rate", "weight_mean", "weight_sd", "what_if")
 _MOST_FEATURE_TABLES = 3
 _MOST_VERDICTS = 60
 _MOST_WHAT_IFS = 5
@@ -75,13 +75,14 @@ def _records(inspection: Inspection, line: RowVerdict) -> Iterator[dict[str, Any
         "samples_needed": diagnosis.samples_needed,
     }
     if not line.evidence.features:
-        yield {**of_setting, **dict.fromkeys(_FEATURE_COLUMNS), "what_if": None}
+        yield {**of_setting, **dict.fromkeys(_FEATURE_COLUMNS), "what_if": None, "listed_rate": None}
     for feature in line.evidence.features:
         yield {
             **of_setting,
             **feature._asdict(),
             "weight_sd": feature.weight_sd,
             "what_if": inspection.what_ifs.get(feature.feature),
+            "listed_rate": line.listed_rates.get(feature.feature),
             "tied": diagnosis.verdict == "tied" and feature.feature in diagnosis.features,
         }
 
@@ -120,12 +121,16 @@ def _features(inspection: Inspection, line: RowVerdict) -> Part:
     features = line.evidence.features
     if not features:
         return [caption]
+    # A list drops a feature when its weight comes out small, so the other lists overstate it.
+    known = [each if line.listed_rates.get(each.feature) == 1 else None for each in features]
+    if None in known:
+        caption += " A feature that some seeds' lists lack has no known weight."
     name_width = max(terminal_width() - _FIGURES_WIDTH, 12)
     columns: dict[str, list[Any]] = {
         "feature": [clipped(each.feature, name_width) for each in features],
         "inclusion_rate": [each.inclusion_rate for each in features],
-        "weight_mean": [each.weight_mean for each in features],
-        "weight_sd": [each.weight_sd for each in features],
+        "weight_mean": [each.weight_mean if each else None for each in known],
+        "weight_sd": [each.weight_sd if each else None for each in known],
         "sign_agreement": [each.sign_agreement for each in features],
     }
     if inspection.what_ifs:
