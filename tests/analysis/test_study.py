@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor, RandomForestClassifier
 
 import limesweep
 from commands import invoke, query
@@ -159,6 +159,16 @@ def test_unfinished_and_absent_sweeps_are_named_and_a_finished_study_gets_a_choi
     assert "Unfinished: paper/a/trees/1 and paper/b/trees/0." in said and "has no paper/b/trees/1" in said
     assert list(finished.method[finished.recommended]) == ["shapley"] * 2
     assert "Use method=shapley" in str(finished) and "Partial" not in str(finished)
+
+
+def test_one_setting_serves_models_whose_default_scales_differ(tmp_path):
+    keys = {"db": tmp_path / "results.db", "grid": {"method": "shapley"}, "seeds": 1, "jobs": 1}
+    for kind in (GradientBoostingClassifier, RandomForestClassifier):
+        model = kind(n_estimators=5, random_state=0).fit(X, X[:, 0] > 0)
+        limesweep.run(model, X[:50], X[:7], name=f"paper/a/{kind.__name__}", **keys)
+    with limesweep.connect(keys["db"]) as results:
+        said = str(results.study("paper").report())
+    assert "margin" in said and "output" in said and "Use method=shapley.\n" in said
 
 
 @pytest.mark.parametrize("n_models", [1, 2, 3, 10])

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 from limesweep.analysis.question import is_trivial, triviality
 from limesweep.analysis.stability import FEWEST_SEEDS, Objection, expense
@@ -65,16 +67,14 @@ def _misleading(report: StudyReport, cells: list[Cell]) -> Finding:
 
 
 def _choice(report: StudyReport, cells: list[Cell]) -> Finding:
-    if everywhere := _good_everywhere(cells):
-        return Finding(
-            f"Use {everywhere}.",
-            ["It is the cheapest setting that is stable and misleads few rows for every data set and model."],
-            passed=True,
-        )
+    without_scale = _is_scale_left_to_model(cells)
+    if everywhere := _good_everywhere(cells, without_scale):
+        why = "It is the cheapest setting that is stable and misleads few rows for every data set and model."
+        return Finding(f"Use {everywhere}.", [why], passed=True)
     chosen = [(cell, cell.recommended) for cell in cells if cell.recommended]
     served = defaultdict(list)
     for cell, choice in chosen:
-        served[str(choice.setting)].append(cell.name)
+        served[_name(choice, without_scale)].append(cell.name)
     commonest = sorted(served, key=lambda setting: -len(served[setting]))
     details = [f"Use {setting} for {joined(served[setting])}." for setting in commonest[:_MOST_CHOICES]]
     if len(commonest) > _MOST_CHOICES:
@@ -88,16 +88,28 @@ def _choice(report: StudyReport, cells: list[Cell]) -> Finding:
     if not chosen:
         return Finding("No setting can be recommended.", details, passed=False)
     headline = "What to use depends on the data and the model."
-    if len(served) == 1 and not lacking:
+    if len(served) == 1:
         headline = details.pop(0)
     return Finding(headline, details, passed=False if misleading or lacking else None)
 
 
-def _good_everywhere(cells: list[Cell]) -> str | None:
+def _is_scale_left_to_model(cells: list[Cell]) -> bool:
+    """Whether each cell has one scale and they differ, as when the grid names none."""
+    scales = [{each.setting.get("scale") for each in cell.settings} - {None} for cell in cells]
+    return all(len(own) == 1 for own in scales) and len(set().union(*scales)) > 1
+
+
+def _name(choice: Pooled, without_scale: bool) -> str:
+    """The setting as the grid has it."""
+    unset: dict[str, Any] = {"scale": None} if without_scale and choice.setting.get("scale") else {}
+    return str(replace(choice.setting, **unset))
+
+
+def _good_everywhere(cells: list[Cell], without_scale: bool) -> str | None:
     """The cheapest setting that qualifies, and is known to mislead few rows, in every cell."""
     good = [
         {
-            str(each.setting): each
+            _name(each, without_scale): each
             for each in cell.settings
             if each.line.misled and not (each.objections or each.misleads)
         }
