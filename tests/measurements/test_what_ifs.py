@@ -25,6 +25,10 @@ def one_list(predict, train, row, *, seed, categorical):
     return np.array([3.0, 2, 1, 0, 0])
 
 
+def idle_list(predict, train, row, *, seed, categorical):
+    return np.array([0, 0, 1, 2, 3.0])
+
+
 def run(db, rows, model=linear, **more):
     options = {"grid": {"num_samples": 50}, "seeds": 2, "task": "regression", "jobs": 1, "progress": False}
     return limesweep.run(model, TRAIN, rows, db=db, rows="all", **options | more)
@@ -147,6 +151,18 @@ def test_one_list_for_all_rows_is_recommended_with_a_warning_and_fails_the_check
     assert "Add seeds" not in " ".join(sweep.recommend(2, 0.999).sentences)
     with pytest.raises(limesweep.InputError, match="from 0 to 1"):
         sweep.recommend(2, misled=10)
+
+
+def test_where_all_mislead_too_many_rows_the_clearly_better_setting_is_recommended(tmp_path):
+    grid = {"method": [idle_list, one_list]}
+    sweep = run(tmp_path / "results.db", TRAIN[:40], name="s/a/m", grid=grid, seeds=5)
+
+    shares = sweep.stability(2).misled_share
+    assert 0.1 < shares.min() < shares.max() - 0.1
+    assert sweep.recommend(2).setting["misled_share"] == shares.min()
+    assert sweep.recommend(2, misled=1).setting["misled_share"] == shares.max()
+    with limesweep.connect(tmp_path / "results.db") as results:
+        assert list(results.study("s").report(2).query("recommended").misled_share) == [shares.min()]
 
 
 def test_an_exact_method_needs_one_seed_and_is_not_judged_by_lime_s_limit(tmp_path):

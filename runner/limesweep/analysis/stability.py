@@ -28,6 +28,7 @@ from limesweep.store.queries.summary import SweepSummary, features_with_bins, re
 
 FEWEST_SEEDS = 5
 _NEARLY_CONSTANT = 0.95  # of the training rows hold one value
+_CLEARLY_FEWER = 0.025  # of the rows
 
 
 class Objection(Enum):
@@ -55,6 +56,14 @@ def expense(line: Stability) -> tuple[float, ...]:
         is_wider(setting),
         -(line.jaccard.low or 0),
     )
+
+
+def least_misleading(lines: Sequence[Stability], limit: float) -> list[Stability]:
+    """The `lines` that are not known to be over the `limit`, else those that no other clearly beats."""
+    shares = [line.misled.share if line.misled else 0 for line in lines]
+    least = min(shares, default=0)
+    most = limit if least <= limit else least + _CLEARLY_FEWER
+    return [line for line, share in zip(lines, shares, strict=True) if share <= most]
 
 
 class StabilityReport:
@@ -209,17 +218,17 @@ class StabilityReport:
 
     @cached_property
     def recommended(self) -> Stability | None:
-        """The cheapest setting that qualifies, with those that mislead few enough rows first.
+        """The cheapest setting that qualifies, among those that mislead few enough rows, or else fewest.
 
         Once a setting is seen to miss lime's limit, those that were not compared with their own come last.
         """
 
         def price(line: Stability) -> tuple[float, ...]:
             is_unchecked = limit_method(line.setting.method) is not None and not self.has_limit(line)
-            return self.misleads(line), is_unchecked and self.stable_but_wrong is not None, *expense(line)
+            return is_unchecked and self.stable_but_wrong is not None, *expense(line)
 
         qualified = [each for each in self.settings if not self.objections(each)]
-        return min(qualified, key=price, default=None)
+        return min(least_misleading(qualified, self.misled_limit), key=price, default=None)
 
     @cached_property
     def featured(self) -> Stability | None:

@@ -11,7 +11,7 @@ from typing import Any
 from limesweep.analysis.intervals import pooled_interval
 from limesweep.analysis.misled import Misled
 from limesweep.analysis.question import choose_k
-from limesweep.analysis.stability import Objection, StabilityReport, expense
+from limesweep.analysis.stability import Objection, StabilityReport, expense, least_misleading
 from limesweep.analysis.study_lines import measure_sweeps
 from limesweep.analysis.table import Agreement, Stability
 from limesweep.errors import InputError
@@ -57,12 +57,14 @@ class Cell:
         model: The model's name.
         sweeps: A sweep for each of the model's seeds.
         settings: What each setting comes to.
+        misled_limit: The largest share of a setting's explanations that may mislead.
     """
 
     data: str
     model: str
     sweeps: list[StoredSweep]
     settings: list[Pooled]
+    misled_limit: float
 
     @property
     def name(self) -> str:
@@ -86,9 +88,10 @@ class Cell:
 
     @cached_property
     def recommended(self) -> Pooled | None:
-        """The cheapest setting that qualifies, with those that mislead few enough rows first."""
-        qualified = (each for each in self.settings if not each.objections)
-        return min(qualified, key=lambda each: (each.misleads, *expense(each.line)), default=None)
+        """The cheapest setting that qualifies, among those that mislead few enough rows, or else fewest."""
+        qualified = {each.setting: each for each in self.settings if not each.objections}
+        lines = least_misleading([each.line for each in qualified.values()], self.misled_limit)
+        return qualified[min(lines, key=expense).setting] if lines else None
 
     @cached_property
     def featured(self) -> Pooled | None:
@@ -201,7 +204,8 @@ def _cell(data: str, model: str, sweeps: list[tuple[StabilityReport, list[Stabil
     for report, lines in sweeps:
         for line in lines:
             by_setting[line.setting].append((report, line))
-    return Cell(data, model, [report.sweep for report, _ in sweeps], list(map(_pooled, by_setting.values())))
+    settings = [_pooled(each) for each in by_setting.values()]
+    return Cell(data, model, [report.sweep for report, _ in sweeps], settings, sweeps[0][0].misled_limit)
 
 
 def _pooled(sweeps: list[tuple[StabilityReport, Stability]]) -> Pooled:
