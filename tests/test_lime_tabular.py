@@ -11,7 +11,9 @@ from functools import partial
 
 import cloudpickle
 import numpy as np
+import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from lime import explanation as stock_explanation
 from lime import lime_tabular as stock
@@ -20,8 +22,10 @@ from lime.tests import test_lime_tabular as lime_s_tests
 from scipy.special import softmax
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from xgboost import XGBClassifier
 
 import limesweep
+from limesweep.api.drop_in.row_explainer import RowExplainer
 from limesweep.lime_tabular import LimeTabularExplainer, RecurrentTabularExplainer
 from limesweep.trees.scorer import TreeScorer
 
@@ -123,6 +127,25 @@ def test_a_model_s_method_reaches_the_tree_kernel_and_gives_converged_s_weights(
     assert sum(scored) > 2**14
 
 
+def edit_lightgbm_leaf(model):
+    model.booster_.set_leaf_output(1, 0, model.booster_.get_leaf_output(1, 0) + 1e-7)
+
+
+def load_edited_lightgbm(model):
+    other = copy.deepcopy(model).booster_.model_to_string().replace("leaf_value=-1.", "leaf_value=-2.", 1)
+    model.booster_.model_from_string(other)
+
+
+def edit_xgboost_leaf(model):
+    saved = json.loads(model.get_booster().save_raw("json"))
+    saved["learner"]["gradient_booster"]["model"]["trees"][1]["split_conditions"][-1] += 1e-4
+    model.get_booster().load_model(bytearray(json.dumps(saved).encode()))
+
+
+def rescale_catboost(model):
+    model.set_scale_and_bias(1 + 1e-7, model.get_scale_and_bias()[1])
+
+
 def edit_one_leaf(forest):
     tree = forest.estimators_[0].tree_
     leaf = tree.apply(X[:1].astype(np.float32))[0]
@@ -137,6 +160,10 @@ def edit_one_leaf(forest):
         (LogisticRegression(), lambda model: model.coef_.__imul__(1.001)),
         (RandomForestClassifier(3, max_depth=5, random_state=0), edit_one_leaf),
         (LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=1), lambda model: model.fit(X[9:], Y[9:])),
+        (LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=1), edit_lightgbm_leaf),
+        (LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=1), load_edited_lightgbm),
+        (XGBClassifier(n_estimators=2, n_jobs=1), edit_xgboost_leaf),
+        (CatBoostClassifier(2, thread_count=1, verbose=0, allow_writing_files=False), rescale_catboost),
     ],
 )
 def test_a_model_that_changed_in_place_is_explained_as_it_is_now(model, change, wrap):
@@ -170,26 +197,91 @@ def test_a_change_that_only_an_unseen_category_meets_is_noticed():
         assert explanation.as_list()[0] == ("3=7", pytest.approx(bonus))
 
 
-def test_new_lambdas_reuse_the_samples_of_their_own_model():
-    scored, explainer = [], LimeTabularExplainer(X)
+HIDING_PLACES = """
+import numpy as np
+cut, table, large, buffer, keyed = 0, {"cut": 0}, np.zeros(2**20), bytearray(1), {"": None}
+class Base:
+    cut = 0
+class Model(Base):
+    def __call__(self, x):
+        shift = cut + self.cut + table["cut"] + large[-1] + buffer[0] + len(*keyed) + self.more()
+        return x[:, 0] * (1 + shift * 1e-12)
+    def more(self):
+        return 0
+"""
 
-    def counted(x, factor):
-        scored.append(len(x))
-        return probabilities(x * factor)
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "cut = 1",
+        "Base.cut = 1",
+        "table['cut'] = 1",
+        "large[-1] = 1",
+        "buffer[0] = 1",
+        "keyed['k'] = keyed.pop('')",
+        "Model.more.__code__ = (lambda self: 1).__code__",
+    ],
+)
+def test_a_change_that_no_probe_shows_is_noticed(change):
+    module = types.ModuleType("elsewhere")
+    exec(HIDING_PLACES, vars(module))
+    model, explainer = module.Model(), LimeTabularExplainer(X, "regression", max_samples=4096)
+    before = explainer.explain_instance(X[0], model).as_list()
+    exec(change, vars(module))
+    expected = LimeTabularExplainer(X, "regression", max_samples=4096).explain_instance(X[0], model)
+    assert before != explainer.explain_instance(X[0], model).as_list() == expected.as_list()
+
+
+def test_a_function_that_reloads_its_model_is_explained_as_it_is_now(tmp_path):
+    path, loaded, explainer = tmp_path / "factor", {}, LimeTabularExplainer(X)
+
+    def predict(x):
+        loaded["factor"] = float(path.read_text())
+        return probabilities(x * loaded["factor"])
+
+    for factor in ("1", "1.0000000001"):
+        path.write_text(factor)
+        assert explainer.explain_instance(X[0], predict).as_list() == fresh(predict)
+
+
+@pytest.fixture
+def built(monkeypatch):
+    """Gains an entry whenever a model's samples are scored anew."""
+    entries, prepare = [], RowExplainer._prepare
+    monkeypatch.setattr(RowExplainer, "_prepare", lambda *given: entries.append(1) or prepare(*given))
+    return entries
+
+
+def test_new_lambdas_reuse_the_samples_of_their_own_model(built):
+    explainer, table = LimeTabularExplainer(X), pd.DataFrame(X, columns=list("abcd"))
 
     def explain(factor):
-        return explainer.explain_instance(X[0], lambda x: counted(x, factor)).as_list()
+        names = list(table.iloc[0].index)
+
+        def predict(x):
+            return probabilities(pd.DataFrame(x, columns=table.columns)[names].to_numpy() * factor)
+
+        return explainer.explain_instance(X[0], predict).as_list()
 
     first = [explain(1), explain(2)]
-    scored.clear()
     assert [explain(1), explain(2)] == first
-    assert sum(scored) < 2**14  # the least that new samples would take
-    scored.clear()
-    explain(2)
-    scored_before = len(scored)
-    explain(2)
-    assert scored[scored_before:] == [65]  # the row and a few probes
-    assert first[0] != first[1] == fresh(lambda x: probabilities(x * 2))
+    assert len(built) == 2
+    assert first[0] != first[1]
+
+
+def test_two_boosters_that_take_turns_keep_their_samples(built):
+    models = [LGBMClassifier(n_estimators=n, verbose=-1, n_jobs=1).fit(X, Y) for n in (1, 2)]
+    explainer = LimeTabularExplainer(X, max_samples=4096)
+    for model in models * 2:
+        explainer.explain_instance(X[0], model.predict_proba)
+    assert len(built) == 2
+
+
+def test_a_function_that_changes_in_every_call_is_named_as_slow():
+    calls, explainer = [], LimeTabularExplainer(X, max_samples=4096)
+    with pytest.warns(limesweep.LimesweepWarning, match="differs in every call"):
+        [explainer.explain_instance(row, lambda x: calls.append(1) or probabilities(x)) for row in X[:8]]
 
 
 def test_later_changes_to_the_training_data_and_earlier_calls_play_no_part():

@@ -185,7 +185,6 @@ class LimeTabularExplainer(stock.LimeTabularExplainer):
             elif top_labels:
                 labels = np.argsort(outputs)[-top_labels:].tolist()
             lists = explainer.lists(row, outputs, labels, int(num_features))
-            self._models.allow_for_own_calls()
 
         explanation = Explanation(self._domain_mapper(row, explainer), self.mode)
         self._add_lists(explanation, lists, labels, outputs)

@@ -10,11 +10,12 @@ import numpy as np
 from limesweep.api.drop_in.forwarding import forwarded_to
 from limesweep.api.drop_in.row_explainer import RowExplainer
 from limesweep.api.drop_in.snapshot import Snapshot
-from limesweep.errors import InputError
+from limesweep.errors import InputError, warn
 from limesweep.models.wrap import owner_of
 from limesweep.records import Floats
 
 _MOST_MODELS = 4
+_CHANGES_TO_WARN_OF = 8  # in successive calls
 
 
 @dataclass(eq=False)
@@ -37,6 +38,7 @@ class KnownModels:
         self._owner = owner
         self._known: list[_Known] = []  # the latest first
         self._function: Any = None
+        self._changes = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return KnownModels, (self._owner,)
@@ -53,42 +55,36 @@ class KnownModels:
             build: Makes a new explainer of a model.
         """
         self._function = forwarded_to(function)
-        known, outputs = self._recognised(row, options) or self._new(row, options, build)
+        recognised = self._recognised(row, options)
+        known, outputs = recognised or self._new(row, options, build)
         self._known = [known, *(each for each in self._known if each is not known)][:_MOST_MODELS]
         if isinstance(known.explainer, str):
             raise InputError(known.explainer)
+        self._changes = 0 if recognised else self._changes + 1
+        if self._changes == _CHANGES_TO_WARN_OF:
+            warn(
+                "predict_fn, or something that it holds, differs in every call, so its samples are scored "
+                "anew each time, which is slow. Keep counters and lists of results out of its reach."
+            )
         assert outputs is not None
         return known.explainer, outputs
 
-    def allow_for_own_calls(self) -> None:
-        """Accept what explaining has changed in the latest function, which may count or log its calls."""
-        known = self._known[0]
-        keeps_count = isinstance(known.explainer, RowExplainer) and known.explainer.runs_own_code
-        if keeps_count and not known.snapshot.matches(self._function):
-            known.snapshot = Snapshot(self._function, self._owner)
-
     def _recognised(self, row: Floats, options: Hashable) -> tuple[_Known, Floats | None] | None:
-        candidates = [each for each in self._known if each.options == options]
-        for known in candidates:
-            if not known.snapshot.matches(self._function):
+        """Only a snapshot shows that a model is the same. Probes can only show that it is not."""
+        for known in self._known:
+            explainer, outputs = known.explainer, None
+            if known.options != options:
                 continue
-            if isinstance(known.explainer, str):
-                return known, None
-            if known.explainer.is_scikit_learn and known.snapshot.is_whole:
-                return known, known.explainer.outputs(row)
-            if (outputs := known.explainer.outputs_if_same(self._function, row, thorough=False)) is not None:
-                return known, outputs
-            self._known.remove(known)
-            return None
-        # A function may hold much that has no bearing on its outputs, such as a list of earlier results.
-        if _is_model_method(self._function):
-            return None
-        for known in candidates:
-            if isinstance(known.explainer, RowExplainer) and known.explainer.runs_own_code:
+            if isinstance(explainer, RowExplainer) and explainer.runs_own_code:
+                # Before the snapshot, since the call may change the function, as by loading a newer model.
                 with suppress(Exception):  # another model need not take this one's samples
-                    outputs = known.explainer.outputs_if_same(self._function, row, thorough=True)
-                    if outputs is not None:
-                        return known, outputs
+                    outputs = explainer.outputs_if_same(self._function, row, thorough=False)
+                if outputs is None:
+                    continue
+            if known.snapshot.matches(Snapshot(self._function, self._owner)):
+                if isinstance(explainer, RowExplainer) and outputs is None:
+                    outputs = explainer.outputs(row)
+                return known, outputs
         return None
 
     def _new(
@@ -105,6 +101,7 @@ class KnownModels:
                 continue
             if (outputs := built.outputs_if_same(self._function, row, thorough=True)) is not None:
                 explainer = built
+                outputs = outputs if built.runs_own_code else built.outputs(row)  # as in later calls
                 break
             explainer = "The model should give a column for each class, and the same outputs in every call."
         return _Known(options, Snapshot(self._function, self._owner), explainer), outputs

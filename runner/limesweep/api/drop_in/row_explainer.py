@@ -1,6 +1,5 @@
 """An `Explainer` that takes rows and labels as lime does, and knows its model by its outputs."""
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,14 +9,12 @@ import numpy as np
 from limesweep.api.explainer import Explainer
 from limesweep.data.objects import with_rows
 from limesweep.errors import LimesweepError, quietly
-from limesweep.models.libraries.base import package_of
 from limesweep.models.muting import muted
 from limesweep.problem.problem import Problem
 from limesweep.records import Batch, Explanations, Floats
 from limesweep.settings import Setting
 
 _FEW_PROBES = 64
-_REMEMBERED_ROWS = 1024
 
 
 class RowExplainer(Explainer):
@@ -26,15 +23,12 @@ class RowExplainer(Explainer):
     Attributes:
         probe_outputs: The model's outputs for the probes that it answers.
         runs_own_code: Whether the model has code from outside the known libraries.
-        is_scikit_learn: Whether all of the model is scikit-learn's, which keeps its state in Python objects.
     """
 
     def _prepare(self, problem: Problem, setting: Setting, seed: int) -> None:
         super()._prepare(problem, setting, seed)
         prepared, discretizer = problem.prepared, setting.get("discretizer")
-        self._fingerprint, description = prepared.fingerprint, prepared.model.description
-        self.runs_own_code = description.runs_own_code
-        self.is_scikit_learn = not self.runs_own_code and {*map(package_of, description.parts)} == {"sklearn"}
+        self._fingerprint, self.runs_own_code = prepared.fingerprint, prepared.model.description.runs_own_code
 
         answered = np.isfinite(self._fingerprint.outputs).all(axis=1)
         order = np.random.default_rng(0).permutation(np.flatnonzero(answered))
@@ -44,7 +38,6 @@ class RowExplainer(Explainer):
                 values = np.array([np.nan if text is None else float(text) for text in column.categories])
                 self._probes[:, number] = values[self._probes[:, number].astype(int)]
         self._next_probe = 0
-        self._explained: deque[tuple[Floats, Floats]] = deque(maxlen=_REMEMBERED_ROWS)
 
         self._bins = prepared.statistics.bins(discretizer, split=True)
         self._unlike_lime = {each.feature for each in prepared.statistics.split_bins(discretizer)}
@@ -56,17 +49,13 @@ class RowExplainer(Explainer):
         Args:
             function: Takes lime's samples.
             row: The row.
-            thorough: Whether to try all probes and the latest explained rows, or only the next few probes.
+            thorough: Whether to try all probes, or only the next few.
         """
-        if thorough:
-            samples = [self._probes, *(values for values, _ in self._explained)]
-            expected = np.vstack([self.probe_outputs, *(outputs for _, outputs in self._explained)])
-        else:
-            chosen = (self._next_probe + np.arange(_FEW_PROBES)) % len(self._probes)
-            samples, expected = [self._probes[chosen]], self.probe_outputs[chosen]
-            self._next_probe = chosen[-1] + 1
+        count = len(self._probes) if thorough else _FEW_PROBES
+        chosen = (self._next_probe + np.arange(count)) % len(self._probes)
+        self._next_probe, expected = chosen[-1] + 1, self.probe_outputs[chosen]
         with muted(), quietly():
-            outputs = np.array(function(np.vstack([row, *samples])), float)
+            outputs = np.array(function(np.vstack([row, self._probes[chosen]])), float)
         outputs = outputs.reshape(len(outputs), -1)
         if outputs[1:].shape != expected.shape or not np.isfinite(outputs[1:]).all():
             return None
@@ -96,7 +85,6 @@ class RowExplainer(Explainer):
         values = dataset.rows.repeat(len(places), axis=0)
         rows = replace(rows, values=values, labels=places, outputs=outputs[places])
         batch = Batch((replace(self.setting, num_features=num_features),), self.seed, range(len(places)))
-        self._explained.append((row, outputs))
         with muted():
             outcome = method.explain(batch, rows, predict)
         [lists], [errors] = outcome.explanations, outcome.errors

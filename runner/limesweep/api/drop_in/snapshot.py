@@ -1,103 +1,113 @@
 """Noticing that a function, or anything that it holds, has changed."""
 
 import gc
-import operator
+import hashlib
+import pickle
+import sys
+import weakref
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
+from logging import Logger
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numba.core.dispatcher import Dispatcher
 from sklearn.tree._tree import Tree
 
-# These keep a comparison far quicker than an explanation.
-_MOST_OBJECTS = 50_000
-_MOST_BYTES, _LARGEST_ARRAY = 2**25, 2**22
+from limesweep.api.drop_in.lightgbm_edits import lightgbm_edits
+from limesweep.models.libraries import LIBRARIES
+
+_LARGEST_COPY = 2**22  # bytes. Comparing with a copy is quicker than a digest
+# Their globals are caches and registries, which change all the time.
+_LIBRARIES = {
+    *sys.stdlib_module_names,
+    *LIBRARIES,
+    *("numpy", "scipy", "pandas", "polars", "pyarrow", "joblib", "numba", "lime", "limesweep"),
+    *("torch", "tensorflow", "keras", "jax"),
+}
+_CLOSED = (Logger, Dispatcher)  # one has no part in outputs, and the other's code is fixed once compiled
+_PLAIN = frozenset({str, bytes, int, float, bool, type(None)})
+# What these hold says all about them, so one that is made anew for each call is no change.
+_CONTAINERS = frozenset({list, tuple, dict, set, FunctionType, MethodType, partial, np.ndarray})
 
 
 class Snapshot:
-    """The objects that a function reaches, what each of them refers to, and the contents of its arrays.
-
-    It does not see a library's memory outside Python, a file or a service.
+    """All code, objects, arrays and boosters that a function reaches. It sees no file and no service.
 
     Args:
         function: Any callable.
         skipped: A type whose objects are not looked into.
-
-    Attributes:
-        is_whole: Whether nothing was left out for its size.
     """
 
     def __init__(self, function: Any, skipped: type) -> None:
-        self.is_whole = True
-        inner = function.func if isinstance(function, partial) else function
-        self._namespace = getattr(inner, "__globals__", None)
-        self._roots = self._parts(function)
-        self._holders: list[Any] = []
-        self._functions: list[FunctionType] = []
-        self._buffers: list[tuple[Any, list[bytes]]] = []
-        self._spare_bytes = _MOST_BYTES
-        reached = list(self._roots)
-        seen: set[int] = set()
-        for each in reached:  # which grows meanwhile
-            if id(each) in seen or isinstance(each, str | int | float | type | ModuleType | skipped):
-                continue
-            if len(seen) == _MOST_OBJECTS:
-                self.is_whole = False
-                break
-            seen.add(id(each))
-            reached += self._add(each)
-        self._references = self._present_references()
+        self._reached = [function]  # kept, so that no other object can take one's id
+        self._state: list[Any] = []
+        places: dict[int, int] = {}
+        for item in self._reached:  # which grows meanwhile
+            kind = type(item)
+            if kind in _PLAIN:
+                self._state.append(item)
+            elif id(item) in places:
+                self._state.append((places[id(item)],))
+            else:
+                places[id(item)] = len(places)
+                content, parts = (None, []) if issubclass(kind, (skipped, *_CLOSED)) else _opened(item)
+                self._state.append((kind if kind in _CONTAINERS else id(item), content, len(parts)))
+                self._reached += parts
 
-    def matches(self, function: Any) -> bool:
-        """Whether `function` has the same code and objects, all unchanged. It may itself be a new object."""
-        return (
-            _are_same(self._parts(function), self._roots)
-            and _are_same(self._present_references(), self._references)
-            and all([array.tobytes() for array in _arrays(each)] == was for each, was in self._buffers)
-        )
+    def matches(self, other: "Snapshot") -> bool:
+        """Whether the `other` one is of the same code and objects, all unchanged."""
+        return self._state == other._state
 
-    def _add(self, item: Any) -> list[Any]:
-        """Watch an object, and return those that it refers to."""
-        if isinstance(item, FunctionType):
-            self._functions.append(item)
-            return self._parts(item)
-        if isinstance(item, np.ndarray | Tree):
-            size = sum(array.nbytes for array in _arrays(item))
-            if size > min(self._spare_bytes, _LARGEST_ARRAY):
-                self.is_whole = False
-                return []
-            self._spare_bytes -= size
-            self._buffers.append((item, [array.tobytes() for array in _arrays(item)]))
-            return list(item.flat) if isinstance(item, np.ndarray) and item.dtype == object else []
-        getattr(item, "__dict__", None)  # Python makes it on first use, which would look like a change
-        self._holders.append(item)
-        return gc.get_referents(item)
 
-    def _present_references(self) -> list[Any]:
-        return gc.get_referents(*self._holders) + [
-            part for function in self._functions for part in self._parts(function)
-        ]
+def _opened(item: Any) -> tuple[Any, list[Any]]:
+    """What an object holds in memory of its own, and the objects that it refers to."""
+    kind = type(item)
+    if kind is dict:
+        return None, [*item, *item.values()]
+    if kind is np.ndarray:
+        return _array_content(item), list(item.flat) if item.dtype == object else []
+    if kind is Tree:
+        state = item.__getstate__()
+        return (_array_content(state["nodes"]), _array_content(state["values"])), []
+    if kind is FunctionType:
+        return None, _function_parts(item)
+    if issubclass(kind, type):
+        if _is_library(item.__module__):
+            return [*map(id, vars(item).values())], []
+        return None, [*item.__bases__, *vars(item).values()]
+    if issubclass(kind, ModuleType):
+        return None, [] if _is_library(item.__name__) else _globals(vars(item))
+    if issubclass(kind, np.ndarray):
+        return None, [np.asarray(item), getattr(item, "__dict__", None)]
+    if "lightgbm.Booster" in _origins(kind):
+        return lightgbm_edits(), [kind, vars(item)]
+    if _is_read_by_pickle(kind):
+        return _pickled(item), [] if _is_library(kind.__module__) else [kind, getattr(item, "__dict__", None)]
+    if kind is weakref.ref:
+        return None, [] if isinstance(item(), type) else [item()]  # abstract classes list others so
+    with suppress(AttributeError):  # Python makes it on first use, which would look like a change
+        object.__getattribute__(item, "__dict__")
+    return None, [*(item if issubclass(kind, dict) else ()), *gc.get_referents(item)]
 
-    def _parts(self, function: Any) -> list[Any]:
-        """What a callable is made of. Globals count only in the first function's module, not in libraries."""
-        if isinstance(function, MethodType):
-            return [*self._parts(function.__func__), function.__self__]
-        if isinstance(function, partial):
-            return [*self._parts(function.func), *function.args, *function.keywords.values()]
-        if not isinstance(function, FunctionType):
-            return [function]
-        parts = [function.__code__, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        for cell in function.__closure__ or ():
-            with suppress(ValueError):  # not assigned yet
-                parts.append(cell.cell_contents)
-        if function.__globals__ is self._namespace:
-            names = list(_names(function.__code__))
-            parts += map(function.__globals__.get, names)
-            namespaces = [vars(part) for part in parts if isinstance(part, ModuleType | type)]
-            parts += [namespace.get(name) for namespace in namespaces for name in names]
+
+def _function_parts(function: FunctionType) -> list[Any]:
+    parts = [function.__code__, function.__defaults__, function.__kwdefaults__, vars(function)]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not assigned yet
+            parts.append(cell.cell_contents)
+    if _is_library(function.__globals__.get("__name__")):
         return parts
+    names = list(_names(function.__code__))
+    # A name may also be that of a module which the function imports.
+    parts += [function.__globals__.get(name, sys.modules.get(name)) for name in names]
+    if "globals" in names or "eval" in names:
+        parts += _globals(function.__globals__)
+    modules = [vars(part) for part in parts if type(part) is ModuleType]
+    return parts + [module[name] for module in modules for name in names if name in module]
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -108,12 +118,40 @@ def _names(code: CodeType) -> Iterator[str]:
             yield from _names(constant)
 
 
-def _arrays(item: Any) -> list[Any]:
-    if isinstance(item, Tree):
-        state = item.__getstate__()
-        return [state["nodes"], state["values"]]
-    return [item]
+def _globals(namespace: dict[str, Any]) -> list[Any]:
+    return [part for entry in list(namespace.items()) if not entry[0].startswith("__") for part in entry]
 
 
-def _are_same(these: list[Any], those: list[Any]) -> bool:
-    return len(these) == len(those) and all(map(operator.is_, these, those))
+def _is_library(module: object) -> bool:
+    return str(module).partition(".")[0] in _LIBRARIES
+
+
+@lru_cache(1024)
+def _origins(kind: type) -> set[str]:
+    """A class and its bases, each as `package.Name`."""
+    return {f"{str(each.__module__).partition('.')[0]}.{each.__name__}" for each in kind.__mro__}
+
+
+@lru_cache(1024)
+def _is_read_by_pickle(kind: type) -> bool:
+    """Boosters, buffers and tensors keep their content outside Python's objects, and tables among caches."""
+    return (
+        bool(_origins(kind) & {"xgboost.Booster", "catboost.CatBoost", "builtins.bytearray", "array.array"})
+        or hasattr(kind, "__dlpack__")
+        or issubclass(kind, pd.DataFrame | pd.Series | pd.Index)
+    )
+
+
+def _pickled(item: Any) -> object:
+    try:
+        return _kept(pickle.dumps(item, 5))
+    except Exception:  # what cannot be read counts as changed
+        return object()
+
+
+def _array_content(array: np.ndarray) -> tuple[Any, ...]:
+    return array.shape, array.dtype, _kept(array.tobytes())
+
+
+def _kept(content: bytes) -> bytes:
+    return content if len(content) <= _LARGEST_COPY else hashlib.sha256(content).digest()
