@@ -100,6 +100,13 @@ def loops(tmp_path, monkeypatch):
     del sys.modules["shared_loops"]
 
 
+def test_code_for_other_types_is_never_loaded(loops, tmp_path):
+    assert (loops.double(1), loops.double(0.5)) == (2, 1)
+    for_integers, for_floats = sorted(tmp_path.rglob("*double*.nbc"))
+    for_floats.write_bytes(for_integers.read_bytes())  # as a writer that died or raced would leave it
+    assert importlib.reload(loops).double(0.25) == 0.5
+
+
 def test_a_process_that_must_wait_for_a_kernel_compiles_another_meanwhile(loops, monkeypatch):
     with ExitStack() as other_process:
         assert other_process.enter_context(loops.double._cache.claim())

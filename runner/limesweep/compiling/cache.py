@@ -51,10 +51,35 @@ class _DigestedCode(caching.CompileResultCacheImpl):
         return super().rebuild(context, pickle.loads(content))
 
 
+class _KeyedFiles(caching.IndexDataCacheFile):
+    """Stores code with its key, since the index may name a file with code for other types or processors.
+
+    numba numbers the files, and lists one before writing it. A process may die in between, or race another.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        """Store `data` under `key`."""
+        super().save(key, (key, data))
+
+    def load(self, key: Any) -> Any:
+        """What was stored under `key`, or None."""
+        own_key, data = super().load(key) or (None, None)
+        return data if own_key == key else None
+
+
 class Cache(caching.FunctionCache):
-    """One kernel's cache. Its faults, as after a power cut or on a full disk, only cost a compilation."""
+    """One kernel's cache. Its faults, as after a power cut or on a full disk, only cost a compilation.
+
+    Args:
+        function: The kernel's Python function.
+    """
 
     _impl_class = _DigestedCode
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _KeyedFiles(self.cache_path, self._impl.filename_base, stamp)
 
     @property
     def is_writable(self) -> bool:
