@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from limesweep.data.dataset import Dataset
-from limesweep.data.objects import as_rows, index_keys, with_rows
+from limesweep.data.dataset import Dataset, input_columns
+from limesweep.data.objects import as_rows, check_keys, index_keys, with_rows
 from limesweep.errors import InputError, LimesweepError, warn
 from limesweep.methods import GRID_KEYS, explainer_method, method_of
 from limesweep.models.muting import muted
@@ -178,6 +178,8 @@ class Explainer:
 
     def _encoded(self, rows: Any) -> tuple[Dataset, Texts | pd.Index]:
         """The encoded rows, and their keys. An index keeps its type, so that the result joins with it."""
+        names = [column.name for column in input_columns(self.empty_dataset.columns)]
+        check_keys(rows, [*names, *(self.empty_dataset.model_names or ())])
         given, rows = rows, as_rows(rows)
         dataset = rows if isinstance(rows, Dataset) else with_rows(self.empty_dataset, rows, given)
         self._served.check_rows(dataset)

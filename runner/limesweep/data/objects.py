@@ -23,7 +23,7 @@ from limesweep.errors import InputError, warn
 from limesweep.records import Floats
 from limesweep.spec import limits
 from limesweep.spec.schema import FileSpec
-from limesweep.text import listed
+from limesweep.text import did_you_mean, listed
 
 _TRAINING, _TO_EXPLAIN, _BACKGROUND = "the training data", "the data to explain", "the background"
 _FEW_ROWS = 64
@@ -310,6 +310,7 @@ def _plain_cell(column: Column, row: dict[str, Any]) -> float | None:
 
 def _rows_frame(rows: Any, title: str, names: list[str], model_names: list[str] | None) -> pd.DataFrame:
     """Return rows under the training data's `names`. An array's c0, c1, ... stand for `model_names`."""
+    check_keys(rows, [*names, *(model_names or ())])
     frame = _as_frame(as_rows(rows), title, names)
     if model_names is None or set(names) <= set(frame.columns):
         return frame
@@ -352,6 +353,29 @@ def _check_records(rows: Sequence[Any]) -> None:
     for position, row in enumerate(rows):
         if not isinstance(row, Mapping | pd.Series):
             raise InputError(f"row_id {position} should be a dictionary, as the first row is.")
+
+
+def check_keys(rows: Any, names: Iterable[str]) -> None:
+    """Refuse a list of records in which a misspelt key would pass for a missing value.
+
+    Args:
+        rows: Rows in any form.
+        names: The features' names.
+    """
+    if not isinstance(rows, list | tuple) or not all(isinstance(row, Mapping | pd.Series) for row in rows):
+        return
+    counts = Counter(key for row in rows for key in row.keys())  # noqa: SIM118, as a Series yields values
+    known = set(names)
+    features = [key for key in counts if str(key) in known]
+    others = [key for key in counts if str(key) not in known and counts[key] < len(rows)]
+    for position, row in enumerate(rows if others else ()):
+        lacking = [str(key) for key in features if key not in row]
+        for key in others if lacking else ():
+            if key in row and ((hint := did_you_mean(str(key), lacking)) or counts[key] == 1):
+                raise InputError(
+                    f"row_id {position} lacks {listed(lacking)}, and has the unknown key {key!r}.{hint} "
+                    "Give a missing value as None."
+                )
 
 
 def _as_frame(data: Any, title: str, names: list[str] | None) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Serving rows with categories that training lacked, as quickly and as exactly as any others.
 
-The trees are converted again with those categories, once for all that the model cannot tell apart.
+The trees are converted again with those categories, once for all that the model cannot tell apart. Each
+conversion also provides for a gap in every other column, so that scattered gaps need only one.
 """
 
 from collections.abc import Callable
@@ -10,9 +11,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from limesweep.data.categories import from_json
 from limesweep.data.dataset import Column, as_read, text_of
+from limesweep.data.series import as_codes
 from limesweep.errors import quietly
 from limesweep.forking import Lock
 from limesweep.methods.protocol import PreparedMethod
@@ -40,7 +43,9 @@ class Extension(NamedTuple):
 def own_names(known: tuple[Column, ...], columns: tuple[Column, ...]) -> Names:
     """A name for each category of `columns` that is not `known`, which no other value has."""
     return {
-        (number, code): repr((column.categories[code], column.values[code : code + 1], column.dtype))
+        (number, code): repr(
+            (column.categories[code], column.values[code : code + 1], column.dtype, column.gap_is_none)
+        )
         for number, (column, old) in enumerate(zip(columns, known, strict=True))
         if column is not old and column.categories is not None
         for code in range(len(old.categories or ()), len(column.categories))
@@ -71,6 +76,26 @@ class Extensions:
 
     def get(self, columns: tuple[Column, ...]) -> Extension | None:
         """The extension to these `columns`, or None if the kernel cannot score their new categories."""
+        grown = {j: column for j, column in enumerate(columns) if column is not self._known[j]}
+        others = self._with_gaps[
+            any(each.gap_is_none and None not in self._known[j].codes for j, each in grown.items())
+        ]
+        # A model may refuse a gap in one of the other columns.
+        return self._get(tuple(grown.get(j, other) for j, other in enumerate(others))) or self._get(columns)
+
+    @cached_property
+    def _with_gaps(self) -> dict[bool, tuple[Column, ...]]:
+        """The known columns with a category for gaps, by whether rows give a gap as None or as NaN."""
+        gaps = {True: pd.Series([None], dtype=object), False: pd.Series([np.nan], dtype=object)}
+        return {
+            is_none: tuple(
+                column if column.categories is None or column.dummies else as_codes(column, gap, "", ())[0]
+                for column in self._known
+            )
+            for is_none, gap in gaps.items()
+        }
+
+    def _get(self, columns: tuple[Column, ...]) -> Extension | None:
         names = own_names(self._known, columns)
         for number, code in names:
             if self._is_anonymous(columns[number], int(code)):

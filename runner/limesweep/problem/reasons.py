@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from limesweep.data.dataset import Column
 from limesweep.data.features import Features
-from limesweep.data.own_values import own_conditions
+from limesweep.data.own_values import own_conditions, value_texts
 from limesweep.methods import method_of
 from limesweep.methods.collect import INTERCEPT
 from limesweep.methods.protocol import Rows
@@ -121,6 +121,10 @@ class Vocabulary:
         self._first_columns = np.array([own[0] for own in features.columns])
         self._is_group = np.array([len(own) > 1 for own in features.columns])
         self._categorical = np.array([column.categories is not None for column in columns])
+        times = ("datetime", "timedelta")
+        self._times = [
+            j for j, own in enumerate(columns) if own.categories is None and own.dtype.startswith(times)
+        ]
         self._names, self._labels = Texts(features.names), Texts(classes or [None])
         self._scales = Texts([setting.get("scale")])
         self._binned: dict[int, list[str]] = defaultdict(list)
@@ -164,9 +168,12 @@ class Vocabulary:
         columns = self._first_columns[features]
         values: NDArray[Any] = own[index, columns]
         levels = self._levels(columns, values)
-        if self._categorical.any():
+        if self._categorical.any() or self._times:
             has_text = self._categorical[columns] | np.isnan(values)
             values = np.where(has_text, self._categories[levels], values)
+            for number in self._times:
+                dated = (columns == number) & ~has_text
+                values[dated] = value_texts(self.columns[number], values[dated].tolist())
         own_conditions = []
         if self._weighs_own_value:
             texts = self._own_conditions(own, index, features)
