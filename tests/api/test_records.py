@@ -4,6 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMRegressor
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+from sklearn.tree import DecisionTreeRegressor
 
 import limesweep
 from limesweep.problem import new_categories
@@ -58,3 +63,18 @@ def test_a_time_s_value_is_its_text(method):
     values = found.set_index(["row_id", "feature"]).value
     assert values[0].to_dict() == {"opened": "2020-02-03", "waited": "3 days", "age": 7}
     assert pd.isna(values[1, "opened"])
+
+
+@pytest.mark.parametrize("last", [Ridge(), DecisionTreeRegressor(max_depth=4)])
+@pytest.mark.parametrize(
+    "strict", [OneHotEncoder(), OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)]
+)
+def test_a_column_that_takes_no_gap_leaves_the_others_exact(last, strict):
+    table = TABLE.astype(object)
+    encoders = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["job"]), remainder=strict)
+    model = make_pipeline(encoders, last).fit(table, (table == "x") @ [1, 2, 3])
+    row = ROW | {"job": None}
+    found = limesweep.Explainer(model, table).explain(row)
+    assert not found.samples_used.any()
+    expected = model.predict(pd.DataFrame([row], dtype=object))[0]
+    assert found.baseline[0] + found.weight.sum() == pytest.approx(expected)

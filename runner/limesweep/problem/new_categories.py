@@ -77,11 +77,10 @@ class Extensions:
     def get(self, columns: tuple[Column, ...]) -> Extension | None:
         """The extension to these `columns`, or None if the kernel cannot score their new categories."""
         grown = {j: column for j, column in enumerate(columns) if column is not self._known[j]}
-        others = self._with_gaps[
-            any(each.gap_is_none and None not in self._known[j].codes for j, each in grown.items())
-        ]
+        as_none = any(each.gap_is_none and None not in self._known[j].codes for j, each in grown.items())
+        widened = tuple(grown.get(j, other) for j, other in enumerate(self._with_gaps[as_none]))
         # A model may refuse a gap in one of the other columns.
-        return self._get(tuple(grown.get(j, other) for j, other in enumerate(others))) or self._get(columns)
+        return self._get(widened) or self._get(columns)
 
     @cached_property
     def _with_gaps(self) -> dict[bool, tuple[Column, ...]]:
