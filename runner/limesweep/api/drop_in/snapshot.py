@@ -65,7 +65,7 @@ class Snapshot:
 
 def _opened(item: Any) -> tuple[Any, list[Any]]:
     """What an object holds in memory of its own, and the objects that it refers to."""
-    kind: type = type(item)
+    kind: Any = type(item)
     if kind is dict:
         return None, [*item, *item.values()]
     if kind is np.ndarray:
