@@ -25,6 +25,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from xgboost import XGBClassifier
 
 import limesweep
+from limesweep.api.drop_in import lightgbm_edits
 from limesweep.api.drop_in.row_explainer import RowExplainer
 from limesweep.lime_tabular import LimeTabularExplainer, RecurrentTabularExplainer
 from limesweep.trees.scorer import TreeScorer
@@ -171,6 +172,15 @@ def test_a_model_that_changed_in_place_is_explained_as_it_is_now(model, change, 
     before = explainer.explain_instance(X[0], wrap(model)).as_list()
     change(model)
     assert before != explainer.explain_instance(X[0], wrap(model)).as_list() == fresh(wrap(model))
+
+
+def test_an_edited_booster_is_noticed_though_lightgbm_renames_its_functions(monkeypatch):
+    monkeypatch.setattr(lightgbm_edits, "_EDITS", ("Renamed",))
+    model = LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=1).fit(X, Y)
+    before = lightgbm_edits.lightgbm_state(model.booster_)
+    assert lightgbm_edits.lightgbm_state(model.booster_) == before
+    edit_lightgbm_leaf(model)
+    assert lightgbm_edits.lightgbm_state(model.booster_) != before
 
 
 @pytest.mark.parametrize("place", ["closure", "module", "file"])

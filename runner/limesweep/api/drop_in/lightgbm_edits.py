@@ -10,12 +10,19 @@ _EDITS = (
 _count = 0
 
 
-def lightgbm_edits() -> int:
-    """How often any booster of this process has been changed in place, since this was first called."""
-    from lightgbm.basic import _LIB
+def lightgbm_state(booster: Any) -> int | str:
+    """Something that changes whenever the `booster` is changed in place.
 
-    for name in _EDITS:
-        getattr(_LIB, f"LGBM_Booster{name}").errcheck = _count_edit  # ctypes calls it after each call
+    That is the number of edits of all boosters in this process. Counting them needs a private name of
+    LightGBM's, and without that name it is the booster's text.
+    """
+    try:
+        from lightgbm.basic import _LIB
+
+        for name in _EDITS:
+            getattr(_LIB, f"LGBM_Booster{name}").errcheck = _count_edit  # ctypes calls it after each call
+    except (ImportError, AttributeError):
+        return str(booster.model_to_string())
     return _count
 
 

@@ -17,7 +17,7 @@ import pandas as pd
 from numba.core.dispatcher import Dispatcher
 from sklearn.tree._tree import Tree
 
-from limesweep.api.drop_in.lightgbm_edits import lightgbm_edits
+from limesweep.api.drop_in.lightgbm_edits import lightgbm_state
 from limesweep.models.libraries import LIBRARIES
 
 _LARGEST_COPY = 2**22  # bytes. Comparing with a copy is quicker than a digest
@@ -84,7 +84,7 @@ def _opened(item: Any) -> tuple[Any, list[Any]]:
     if issubclass(kind, np.ndarray):
         return None, [np.asarray(item), getattr(item, "__dict__", None)]
     if "lightgbm.Booster" in _origins(kind):
-        return lightgbm_edits(), [kind, vars(item)]
+        return lightgbm_state(item), [kind, vars(item)]
     if _is_read_by_pickle(kind):
         return _pickled(item), [] if _is_library(kind.__module__) else [kind, getattr(item, "__dict__", None)]
     if kind is weakref.ref:
