@@ -1,6 +1,7 @@
 """A background and groups, from the request to the views."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -153,3 +154,9 @@ def test_a_background_on_which_the_model_fails_is_refused():
 def test_a_method_that_takes_no_groups_is_refused_with_the_request(study, loans, tables):
     with pytest.raises(limesweep.InputError, match=r"'(lime|converged)' cannot explain several .*'shapley'"):
         study(loans, tables, data='target = "y"\ngroups = { Home = ["City", "zip"] }')
+
+
+def test_the_pages_example_shows_each_group_with_its_own_values(made, tmp_path):
+    page = made[1].html(tmp_path / "report.html", 2).read_text(encoding="utf-8")
+    assert re.search(r"Late payments: late_1 = \d, late_2 = 3", page)
+    assert re.search(r"Wants: city = \w+, purpose = ", page)

@@ -309,7 +309,7 @@ class Dataset:
 
         Args:
             blobs: What `to_blobs` gave, in this release or an earlier one. Without "train", the data has
-                no training rows.
+                no training rows, and no groups.
         """
         about_rows, rows = _unpack(blobs["rows"])
         untrained = {"target_digest": ""}, {"values": rows["values"][:0]}

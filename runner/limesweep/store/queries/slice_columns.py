@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -170,8 +170,21 @@ class SweepColumns:
 
 
 def read_explained_data(connection: sa.Connection, sweep_id: int) -> Dataset:
-    """The columns and the explained rows of the sweep with `sweep_id`, without its training rows."""
-    return Dataset.from_blobs(read_blobs(connection, sweep_id, "rows"))
+    """The columns, groups and explained rows of the sweep with `sweep_id`, without its training rows."""
+    dataset = Dataset.from_blobs(read_blobs(connection, sweep_id, "rows"))
+    return replace(dataset, groups=_read_groups(connection, sweep_id))
+
+
+def _read_groups(connection: sa.Connection, sweep_id: int) -> dict[str, list[str]]:
+    """The blob that has them also has the training rows, so it is large, or left out of a copy."""
+    columns, features = t.columns.c, t.features.c
+    query = sa.select(features.name, columns.name).where(
+        columns.sweep_id == sweep_id, features.sweep_id == sweep_id, features.feature == columns.feature
+    )
+    members: dict[str, list[str]] = {}
+    for feature, column in connection.execute(query.order_by(columns.number)):
+        members.setdefault(feature, []).append(column)
+    return {feature: names for feature, names in members.items() if names != [feature]}
 
 
 def _setting_columns(settings: dict[int, Setting]) -> list[SliceColumn]:
