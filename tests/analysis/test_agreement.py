@@ -9,6 +9,7 @@ import limesweep
 from commands import invoke
 from limesweep.analysis import agreement
 from limesweep.store import tables as t
+from limesweep.store.db.migrate import open_database
 from store import recomputed_views
 from store.made_up_sweeps import SWEEPS, filled_database
 
@@ -74,6 +75,16 @@ def test_one_seed_compares_only_different_methods(db):
         assert list(results.sweep("methods").agreement(2).jaccard_mean) == pytest.approx(
             list(view["mean"]), nan_ok=True
         )
+
+
+def test_the_order_in_which_settings_are_given_does_not_matter(db):
+    changed(db, t.pairs.delete(), t.seeds.delete().where(t.seeds.c.seed > 1))
+    with closing(open_database(db, create=False)) as database:
+        found = agreement.measure_agreement(database, "methods", 2, ())
+        first, *others = found.settings.items()
+        rows = range(found.summary.sweep.n_rows)
+        again = agreement.score_settings(database, found.summary, dict([*others, first]), rows, 2)
+    assert again.pairs == found.pairs
 
 
 def test_a_study_has_the_rows_of_each_sweep(tmp_path):

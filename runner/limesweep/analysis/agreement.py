@@ -101,7 +101,7 @@ def score_settings(
     series = [summary.series[key] for key in ids]
     totals = _totals(database, series, positions, k, pairs)
     if len(summary.seeds) == 1:  # a method's settings then share their random numbers, and agree too well
-        methods = np.array([setting.method for setting in settings.values()])
+        methods = np.array([settings[key].method for key in ids])
         totals.counts[methods[pairs[:, 0]] == methods[pairs[:, 1]]] = 0
     means = {measure: totals.means(measure).tolist() for measure in MEASURES}
     lines = [
