@@ -13,7 +13,12 @@ def score(rows):
 
 
 @pytest.fixture(scope="module")
-def sweep(tmp_path_factory):
+def db(tmp_path_factory):
+    return tmp_path_factory.mktemp("wrong") / "results.db"
+
+
+@pytest.fixture(scope="module")
+def sweep(db):
     random = np.random.default_rng(0)
     train = pd.DataFrame({"x": random.normal(size=200), "flag": [1, 1, 2] * 66 + [1, 2], "z": range(200)})
     converged = {"method": "converged", "max_samples": 4096}
@@ -21,7 +26,8 @@ def sweep(tmp_path_factory):
         score,
         train,
         train.query("x > 1")[:12],
-        db=tmp_path_factory.mktemp("wrong") / "results.db",
+        name="wrong/data/model",
+        db=db,
         task="regression",
         grid=[{"num_samples": 1000, "kernel_multiplier": [0.9, 1]}, converged],
         in_use={"method": "lime", "num_samples": 1000},
@@ -41,6 +47,13 @@ def test_it_is_passed_over_at_any_width_and_the_verdict_says_why(sweep):
     assert words.startswith("The setting in use fails")
     assert all(part in words for part in ("which is too few", "so they come last", "as categorical"))
     assert not sweep.recommend(1, where=["method = lime", "kernel_multiplier = 1"])
+
+
+def test_its_study_passes_it_over_too(sweep, db):
+    with limesweep.connect(db) as results:
+        table = results.study("wrong").report(1, misled=1)
+    assert list(table.method[table.recommended]) == [sweep.recommend(1, misled=1).setting["method"]]
+    assert "Use method=converged" in repr(table)
 
 
 def test_the_reference_of_another_width_does_not_disqualify(sweep):

@@ -197,6 +197,15 @@ class StabilityReport:
         reference = self.summary.reference
         return reference is not None and is_limit(reference.setting, line.setting)
 
+    def is_unchecked(self, line: Stability) -> bool:
+        """Whether the setting of `line` tends to a limit with which it was not compared."""
+        return limit_method(line.setting.method) is not None and not self.has_limit(line)
+
+    def is_stable_but_wrong(self, line: Stability) -> bool:
+        """Whether the only fault of `line` is to miss the top k of its method's limit."""
+        tends_to_limit = limit_method(line.setting.method) is not None
+        return tends_to_limit and self.objections(line) == [Objection.MISSES_TRUTH]
+
     def shortfall(self, line: Stability) -> tuple[object, ...]:
         """A sort key that is least for the `line` that comes nearest to qualifying."""
         objections = set(self.objections(line)) - {Objection.UNSTABLE, Objection.MISSES_TRUTH}
@@ -212,8 +221,7 @@ class StabilityReport:
     @cached_property
     def stable_but_wrong(self) -> Stability | None:
         """The cheapest setting whose only fault is to miss the top k of its method's limit."""
-        estimates = (each for each in self.settings if limit_method(each.setting.method))
-        wrong = (each for each in estimates if self.objections(each) == [Objection.MISSES_TRUTH])
+        wrong = filter(self.is_stable_but_wrong, self.settings)
         return min(wrong, key=lambda each: cost(each.setting), default=None)
 
     @cached_property
@@ -224,8 +232,7 @@ class StabilityReport:
         """
 
         def price(line: Stability) -> tuple[float, ...]:
-            is_unchecked = limit_method(line.setting.method) is not None and not self.has_limit(line)
-            return is_unchecked and self.stable_but_wrong is not None, *expense(line)
+            return self.is_unchecked(line) and self.stable_but_wrong is not None, *expense(line)
 
         qualified = [each for each in self.settings if not self.objections(each)]
         return min(least_misleading(qualified, self.misled_limit), key=price, default=None)

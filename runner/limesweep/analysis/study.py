@@ -34,6 +34,8 @@ class Pooled:
         is_stable: Whether it is exact, or the whole interval of its Jaccard reaches the target.
         misleads: Whether it is known to mislead more rows than the limit allows.
         objections: Why it does not qualify, when pooled or in any one of its sweeps.
+        is_unchecked: Whether it tends to a limit with which some sweep did not compare it.
+        is_stable_but_wrong: Whether its only fault in some sweep is to miss that limit.
     """
 
     line: Stability
@@ -41,6 +43,8 @@ class Pooled:
     is_stable: bool
     misleads: bool
     objections: frozenset[Objection]
+    is_unchecked: bool
+    is_stable_but_wrong: bool
 
     @property
     def setting(self) -> Setting:
@@ -86,12 +90,23 @@ class Cell:
         """The measure of those two."""
         return next((sweep.score_name for sweep in self.sweeps if sweep.score_name), None)
 
+    def price(self, pooled: Pooled) -> tuple[float, ...]:
+        """A sort key that is least for the `pooled` setting that is cheapest, as a single sweep has it.
+
+        Once a setting is seen to miss lime's limit, those that were not compared with their own come last.
+        """
+        return pooled.is_unchecked and self._misses_limit, *expense(pooled.line)
+
+    @cached_property
+    def _misses_limit(self) -> bool:
+        return any(each.is_stable_but_wrong for each in self.settings)
+
     @cached_property
     def recommended(self) -> Pooled | None:
         """The cheapest setting that qualifies, among those that mislead few enough rows, or else fewest."""
         qualified = {each.setting: each for each in self.settings if not each.objections}
         lines = least_misleading([each.line for each in qualified.values()], self.misled_limit)
-        return qualified[min(lines, key=expense).setting] if lines else None
+        return min((qualified[line.setting] for line in lines), key=self.price, default=None)
 
     @cached_property
     def featured(self) -> Pooled | None:
@@ -218,6 +233,8 @@ def _pooled(sweeps: list[tuple[StabilityReport, Stability]]) -> Pooled:
         is_stable=is_stable,
         misleads=asked.misleads(line),
         objections=frozenset(objections if is_stable else {*objections, Objection.UNSTABLE}),
+        is_unchecked=any(report.is_unchecked(own) for report, own in sweeps),
+        is_stable_but_wrong=any(report.is_stable_but_wrong(own) for report, own in sweeps),
     )
 
 

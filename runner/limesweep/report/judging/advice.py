@@ -116,7 +116,7 @@ def _passed_over(report: StabilityReport) -> list[str]:
     sentences = []
     if wrong is not report.in_use:
         sentences.append(f"Stable, but passed over: {wrong.setting}. {reference_sentence(report, wrong)}")
-    if any(not report.objections(line) and not report.has_limit(line) for line in _sampling_lines(report)):
+    if any(not report.objections(line) and report.is_unchecked(line) for line in report.settings):
         name = wrong.setting.method.capitalize()
         sentences.append(f"{name} may miss its limit at its other stable settings too, so they come last.")
     return sentences

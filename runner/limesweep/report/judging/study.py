@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from limesweep.analysis.question import is_trivial, triviality
-from limesweep.analysis.stability import FEWEST_SEEDS, Objection, expense
+from limesweep.analysis.stability import FEWEST_SEEDS, Objection
 from limesweep.analysis.study import Cell, Pooled, StudyReport
 from limesweep.analysis.table import Stability
 from limesweep.methods import EXPLAINER_METHOD
@@ -109,14 +109,14 @@ def _good_everywhere(cells: list[Cell], without_scale: bool) -> str | None:
     """The cheapest setting that qualifies, and is known to mislead few rows, in every cell."""
     good = [
         {
-            _name(each, without_scale): each
+            _name(each, without_scale): cell.price(each)
             for each in cell.settings
             if each.line.misled and not (each.objections or each.misleads)
         }
         for cell in cells
     ]
     shared = [name for name in good[0] if all(name in own for own in good)]
-    return min(shared, key=lambda name: max(expense(own[name].line) for own in good), default=None)
+    return min(shared, key=lambda name: max(own[name] for own in good), default=None)
 
 
 def _no_choice(report: StudyReport, lacking: list[Cell]) -> str:
