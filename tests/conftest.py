@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -7,10 +8,13 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from limesweep.running.workers import local
+from limesweep.store.db import views
 from postgres_server import PostgresServer, find_binaries
 from specs import request_from_spec
 
 pytest_plugins = ["known_sweeps"]
+
+START_PROCESS, CLOSE_WORKER = local._Process, local.LocalWorker.close
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -34,17 +38,33 @@ def ctrl_c():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-@pytest.fixture(scope="session")
-def idle_processes():
-    yield (idle := [])
-    for process in idle:
-        process.stop()
+@pytest.fixture(scope="session", autouse=True)
+def rare_garbage_collection():
+    """As in the command itself, the libraries' millions of objects are not scanned over and over."""
+    gc.freeze()
+    gc.set_threshold(100_000, 10, 100)
 
 
-@pytest.fixture(scope="module")
-def reused_workers(idle_processes):
-    """Starting a worker is most of a small run, so tests that aren't about processes pass idle ones on."""
-    idle, start, close = idle_processes, local._Process, local.LocalWorker.close
+@pytest.fixture(scope="session", autouse=True)
+def views_compiled_once():
+    """Compiling the views' templates is most of the making of a database."""
+    compile_templates, compiled = views._templates, {}
+
+    def templates(connection):
+        key = connection.dialect.name, views._digest()
+        if key not in compiled:
+            compiled[key] = compile_templates(connection)
+        return compiled[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(views, "_templates", templates)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def reused_workers():
+    """Starting a worker is most of a small run, so each run passes its idle ones on to the next."""
+    idle = []
 
     def keep_if_idle(worker):
         worker._closed = True
@@ -53,12 +73,21 @@ def reused_workers(idle_processes):
                 worker._calling._lock.release()
                 idle.append(worker._process)
                 worker._process = None
-        close(worker)
+        CLOSE_WORKER(worker)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(local, "_Process", lambda warm: idle.pop() if idle else start(warm))
+        patch.setattr(local, "_Process", lambda warm: idle.pop() if idle else START_PROCESS(warm))
         patch.setattr(local.LocalWorker, "close", keep_if_idle)
         yield
+    for process in idle:
+        process.stop()
+
+
+@pytest.fixture
+def new_workers(monkeypatch):
+    """For a test of the processes themselves, or of what they inherit as they start."""
+    monkeypatch.setattr(local, "_Process", START_PROCESS)
+    monkeypatch.setattr(local.LocalWorker, "close", CLOSE_WORKER)
 
 
 @pytest.fixture(scope="session")

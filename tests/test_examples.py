@@ -19,8 +19,6 @@ import limesweep
 from commands import invoke
 from limesweep.api.launching import read_requests
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 ROOT = Path(__file__).parents[1]
 EXAMPLES = sorted((ROOT / "examples").glob("*.toml"))
 PAGE = (ROOT / "docs" / "background" / "findings.md").read_text(encoding="utf-8")

@@ -1,6 +1,5 @@
 """What `inspect` says of real lists whose samples ran out."""
 
-import pytest
 from sklearn.datasets import load_breast_cancer
 from sklearn.tree import DecisionTreeRegressor
 
@@ -8,7 +7,6 @@ import limesweep
 from commands import query
 
 
-@pytest.mark.usefixtures("reused_workers")
 def test_inspect_tells_a_row_that_ran_out_of_samples_from_a_tie(tmp_path):
     table, target = load_breast_cancer(return_X_y=True)
     model = DecisionTreeRegressor(max_depth=4, random_state=0).fit(table, target)

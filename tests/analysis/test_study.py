@@ -18,8 +18,6 @@ from limesweep.analysis import study as analysis
 from limesweep.analysis.intervals import pooled_interval, rows_share_interval
 from limesweep.analysis.study_lines import measure_sweeps
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 SPEC = """
 [[data]]
 builtin = "wine"
@@ -48,7 +46,7 @@ X = np.random.default_rng(0).normal(size=(460, 5))
 
 
 @pytest.fixture(scope="module")
-def paper(new_db, tmp_path_factory, reused_workers):
+def paper(new_db, tmp_path_factory):
     spec, db = tmp_path_factory.mktemp("study") / "paper.toml", new_db()
     spec.write_text(SPEC)
     assert "combinations" in invoke("run", spec, "--db", db, "-j", 1).stdout

@@ -21,7 +21,6 @@ from limesweep.running.workers.local import LocalWorker
 
 pytestmark = [
     pytest.mark.filterwarnings("error::limesweep.LimesweepWarning"),  # no falling back to stock lime
-    pytest.mark.usefixtures("reused_workers"),
 ]
 
 JOBS = ["clerk", "farmer", "nurse"]

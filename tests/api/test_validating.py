@@ -6,14 +6,11 @@ from contextlib import closing
 
 import numpy as np
 import pandas as pd
-import pytest
 from lightgbm import LGBMRegressor
 
 import limesweep
 from commands import invoke
 from limesweep.report.judging.checks import latest_check
-
-pytestmark = pytest.mark.usefixtures("reused_workers")
 
 TRAIN = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 8))).add_prefix("x")
 SLOPES = np.array([4, 2, 1, 0, 0, 0, 0, 0.0])

@@ -16,8 +16,6 @@ from limesweep.cli import limesweep
 from limesweep.store import tables
 from limesweep.store.db.migrate import open_database
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 STUDY_COLUMNS = (
     "kernel_multiplier",
     "num_samples",

@@ -5,8 +5,6 @@ import pytest
 import limesweep
 from limesweep.measurements.faithfulness import effects
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 TRAIN = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 8))).add_prefix("x")
 SLOPES = np.array([4, 2, 1, 0, 0, 0, 0, 0.0])
 

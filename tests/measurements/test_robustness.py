@@ -19,8 +19,6 @@ from limesweep.analysis.robustness import RobustnessOptions
 from limesweep.data.dataset import Column, Dataset
 from limesweep.measurements.robustness import draws, explaining
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 _random = np.random.default_rng(0)
 TRAIN = pd.DataFrame(_random.normal(size=(60, 5))).add_prefix("x")
 TARGET = TRAIN @ [1, 0.9, 0.8, 0.7, 0.6] + _random.normal(size=60)

@@ -11,8 +11,6 @@ from limesweep.analysis.fair_rows import FairSamples, fair_sample
 from limesweep.measurements.what_ifs import storing
 from limesweep.measurements.what_ifs.replacing import floors, replacements, what_ifs
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 TRAIN = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 5))).add_prefix("x")
 SLOPES = np.array([2, -1.5, 1, 0.5, 0])
 

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pandas as pd
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lime.discretize import QuartileDiscretizer
@@ -46,7 +45,6 @@ def test_lime_s_wording_stays_where_it_is_true():
     assert not all(same)
 
 
-@pytest.mark.usefixtures("reused_workers")
 def test_a_sweep_and_an_explainer_word_rates_dates_and_flags_alike(db):
     random = np.random.default_rng(0)
     opened = pd.Timestamp("2021-01-01") + pd.to_timedelta(random.integers(0, 900, 200), "D")

@@ -12,8 +12,6 @@ from lightgbm import LGBMRegressor
 import limesweep
 from commands import invoke, query
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 TRAIN = np.random.default_rng(0).normal(size=(200, 4))
 SLOPES = np.array([1.0, -3.0, 2.0, -0.5])
 

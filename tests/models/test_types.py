@@ -141,7 +141,6 @@ def test_a_pipeline_that_was_trained_on_float32_gets_real_rows_as_float32(contai
     assert bare.as_given is bare
 
 
-@pytest.mark.usefixtures("reused_workers")
 def test_predictions_and_shapley_values_are_those_of_float32_and_lime_is_stock_lime(tmp_path):
     narrow = np.random.default_rng(0).normal(3, 2, size=(100, 3)).astype(np.float32)
     fitted = make_pipeline(StandardScaler(), XGBRegressor(n_estimators=10, n_jobs=1))

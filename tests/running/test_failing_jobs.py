@@ -3,8 +3,6 @@ import pytest
 from commands import counts, invoke, query, rankings
 from projects import Project
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 FAILED = (
     "SELECT DISTINCT row_id, num_samples, attempts, error FROM jobs WHERE state = 'failed' ORDER BY row_id"
 )

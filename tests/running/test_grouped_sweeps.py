@@ -10,8 +10,6 @@ import pytest
 import limesweep
 from commands import query
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 _random = np.random.default_rng(0)
 TRAIN = pd.DataFrame(
     {
@@ -54,7 +52,7 @@ def run(db, model=score, **more):
 
 
 @pytest.fixture(scope="module")
-def made(new_db, reused_workers):
+def made(new_db):
     run(db := new_db(), rows=[0, 1])
     return db, run(db, rows="all")
 

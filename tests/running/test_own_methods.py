@@ -11,8 +11,6 @@ import limesweep
 from commands import counts, invoke
 from projects import Project
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 METHODS = """
 from concurrent.futures import ThreadPoolExecutor
 import numpy as np

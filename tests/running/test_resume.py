@@ -11,8 +11,6 @@ import pytest
 import limesweep
 from commands import query
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 TRAIN = np.random.default_rng(0).normal(size=(1000, 5))
 
 

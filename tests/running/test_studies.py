@@ -20,8 +20,6 @@ from limesweep.data.encode import Target
 from limesweep.membership import Membership
 from limesweep.models.score import held_out_score
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 SMALL = "[grid]\nnum_samples = 100\n[repeat]\nseeds = 2\nrows = 3\n"
 WINE = '[[data]]\nbuiltin = "wine"\n'
 TREE = '[[model]]\nname = "tree"\nestimator = "sklearn.tree.DecisionTreeClassifier"\nseeds = [0, 7]\n'

@@ -13,8 +13,6 @@ from limesweep.store.db.migrate import open_database
 from postgres_server import PASSWORD
 from projects import Project
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 SPEC = """
 [data]
 builtin = "wine"

@@ -10,8 +10,6 @@ from commands import query
 from limesweep.errors import InputError
 from store.db.test_migrations import execute
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 NUMBERS = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=list("abc"))
 WITH_FLAG = NUMBERS.assign(c=(np.arange(200) % 10 > 0) * 1.0)
 

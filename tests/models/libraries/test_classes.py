@@ -140,7 +140,6 @@ def test_training_survives_the_loss_of_lightgbms_list_of_parameters(study, monke
     assert study(X.assign(y=YES), "[model]\nparams = { n_estimators = 2 }").build_model().classes
 
 
-@pytest.mark.usefixtures("reused_workers")
 @pytest.mark.parametrize("kind", ["numbered by hand", "GLM"])
 def test_a_sweep_whose_classes_were_misnamed_is_outdated(tmp_path, monkeypatch, kind):
     db, text = tmp_path / "r.db", GRADE.astype(str)

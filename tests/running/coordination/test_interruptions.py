@@ -137,7 +137,7 @@ def test_ctrl_c_ends_a_command_that_is_stuck_in_c_code(project, file):
         assert "run the same command again" in run.finish(130)
 
 
-def test_python_can_run_again_after_a_keyboard_interrupt(project, file, undisturbed):
+def test_python_can_run_again_after_a_keyboard_interrupt(project, file, undisturbed, new_workers):
     def interrupt():
         wait_for_midway(file)
         workers.extend(set(workers_of(os.getpid())) - earlier)

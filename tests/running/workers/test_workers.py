@@ -37,7 +37,7 @@ def run_in(worker, code):
 
 
 @pytest.fixture
-def worker(monkeypatch):
+def worker(monkeypatch, new_workers):
     monkeypatch.setenv("LIMESWEEP_LEASE_SECONDS", "1")
     with closing(LocalWorker()) as worker:
         yield worker

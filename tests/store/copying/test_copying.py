@@ -20,8 +20,6 @@ from limesweep.store.queue import leases, runs
 from limesweep.store.sweeps import choose_sweep
 from store.db.test_upgrades import read, thaw
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 NAME, SECRET_TEXT, SECRET_NUMBER = "paper/loans/linear", "only in training", 1234.5678
 OWNED = [table for table in t.metadata.tables.values() if owner_column(table) is not None]
 

@@ -19,8 +19,6 @@ from limesweep.errors import InputError, LimesweepWarning
 from limesweep.store.db import migrate, views
 from store.db.test_migrations import FROZEN, assert_matches_the_tables, execute
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 
 def thaw(db, revision="0001"):
     if "://" in str(db):
