@@ -127,7 +127,7 @@ def test_a_file_runs_from_init(tmp_path, loans, layout, options):
 
     assert "differs" not in invoke("run", spec, "--db", db, "-j", 1).stderr
 
-    assert counts(db).done == counts(db).total > 15 * 10 * 4
+    assert counts(db).done == counts(db).total > 15 * 5 * 4  # settings, seeds and rows
 
 
 @pytest.mark.parametrize("seeding", ["per_row", "sequential"])

@@ -82,6 +82,7 @@ def compile_ahead(jobs: int | None) -> None:
     It is for building a container's image. NUMBA_CACHE_DIR names the folder that keeps the code.
 
     \b
+      limesweep compile
       NUMBA_CACHE_DIR=/opt/numba limesweep compile
     """
     from limesweep.running.compiling_ahead import compile_all
