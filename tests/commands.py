@@ -20,7 +20,17 @@ from limesweep.store.db.migrate import open_database
 from limesweep.store.queue.status import Counts, counts_by_sweep
 from limesweep.store.sweeps import all_sweeps
 
-_SLOW_IMPORTS = ["alembic.command", "lime.lime_tabular", "limesweep.running.work", "psycopg"]
+_SLOW_IMPORTS = [
+    "lime.lime_tabular",
+    "limesweep.api.launching",
+    "limesweep.cli",
+    "limesweep.methods.lime.prepared",
+    "limesweep.running.work",
+    "numba",
+    "psycopg",
+    "pytest",  # which each new process imports as its parent's main module
+    "sqlalchemy.dialects.postgresql",
+]
 
 
 def invoke(*arguments, status=0, **options):
@@ -61,10 +71,12 @@ def counts(db):
 
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
+    while True:
+        started = time.thread_time()
+        if result := condition():
+            return result
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
-    return result
+        time.sleep(0.05 + 8 * min(time.thread_time() - started, 0.02))  # asking must not starve the command
 
 
 def workers_of(pid):

@@ -32,7 +32,7 @@ def assert_lines(lines, expected):
 
 
 def assert_slice(lines, sweep, k, positions=None):
-    assert_lines(lines, [row for row in setting_stability(sweep, positions) if row["k"] == k])
+    assert_lines(lines, list(setting_stability(sweep, positions, only_k=k)))
 
 
 @pytest.mark.parametrize(("name", "k"), CASES)
@@ -46,15 +46,18 @@ def test_settings_that_are_read_in_several_queries_keep_their_lines(database, mo
     assert_slice(StabilityReport(database, "bank", 3).table, SWEEPS["bank"], 3)
 
 
-@pytest.mark.parametrize("measure", MEASURES)
-def test_each_measure_equals_that_of_the_view(database, measure):
-    for name, k in CASES:
-        query = (
-            f"SELECT setting_id, avg({measure}) AS {measure}_mean, min({measure}) AS {measure}_min "
-            f"FROM pair_agreement WHERE sweep = '{name}' AND k = {k} GROUP BY setting_id"
-        )
-        if SWEEPS[name].pairs:
-            assert_lines(StabilityReport(database, name, k, measure=measure).table, select(database, query))
+@pytest.mark.parametrize(("name", "k"), [(name, k) for name, k in CASES if SWEEPS[name].pairs])
+def test_each_measure_equals_that_of_the_view(database, name, k):
+    figures = ", ".join(f"avg({each}) AS {each}_mean, min({each}) AS {each}_min" for each in MEASURES)
+    where = f"sweep = '{name}' AND k = {k}"
+    rows = select(
+        database, f"SELECT setting_id, {figures} FROM pair_agreement WHERE {where} GROUP BY setting_id"
+    )
+    for measure in MEASURES:
+        expected = [
+            {key: row[key] for key in ("setting_id", f"{measure}_mean", f"{measure}_min")} for row in rows
+        ]
+        assert_lines(StabilityReport(database, name, k, measure=measure).table, expected)
 
 
 def test_each_rows_figures_equal_those_of_the_view(database):

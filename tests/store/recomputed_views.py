@@ -227,8 +227,10 @@ def reference_agreement(sweep):
             yield keys | {"seed": seed} | {name: means[name] for name in ("n_rows", "jaccard", "top1")}
 
 
-def setting_stability(sweep, positions=None):
+def setting_stability(sweep, positions=None, only_k=None):
     for setting_id, k, keys in _depths(sweep):
+        if only_k not in (None, k):
+            continue
         pairs = [series_means(sweep, (setting_id, a), (setting_id, b), k, positions) for a, b in sweep.pairs]
         against = [
             series_means(sweep, (setting_id, seed), reference, k, positions)
