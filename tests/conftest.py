@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -107,8 +108,11 @@ def new_db(request, tmp_path_factory):
 
 
 @pytest.fixture
-def db(new_db):
-    return new_db()
+def db(new_db, request):
+    address = new_db()
+    if "://" in address:  # dropped at once, since files that have reached the disk are slow to delete
+        request.addfinalizer(partial(request.getfixturevalue("postgres").drop_database, address))
+    return address
 
 
 @pytest.fixture

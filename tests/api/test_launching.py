@@ -19,9 +19,7 @@ from limesweep.problem.parts import Data
 from limesweep.problem.problem import Problem
 from limesweep.running.workers.local import LocalWorker
 
-pytestmark = [
-    pytest.mark.filterwarnings("error::limesweep.LimesweepWarning"),  # no falling back to stock lime
-]
+pytestmark = pytest.mark.filterwarnings("error::limesweep.LimesweepWarning")  # no falling back to stock lime
 
 JOBS = ["clerk", "farmer", "nurse"]
 TRAINED_ORDER = ["nurse", "clerk", "farmer"]
