@@ -48,3 +48,11 @@ def test_a_subclass_may_predict_otherwise_and_has_none():
         pass
 
     assert raw_scorer(make_pipeline(StandardScaler(), Capped())) is None
+
+
+def test_nor_has_a_model_whose_predictions_were_replaced():
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, X[:, 0] > 0)
+    own = model[-1].predict_proba
+    model[-1].predict_proba = lambda table: own(table)[:, ::-1]
+
+    assert raw_scorer(model) is None

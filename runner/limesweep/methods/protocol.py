@@ -199,6 +199,9 @@ class Method(ABC, Generic[OwnSetting]):
             n_classes: The number of its classes. It is 0 for a regression, and before the model is trained.
         """
 
+    def check_feasible(self, setting: OwnSetting, given: ModelAndData) -> None:
+        """Raise an InputError if under `setting` every row would fail, for the model and data in `given`."""
+
     def is_revised(self, stored: Explanations) -> bool | None:
         """Whether this version changes a `stored` result of the last, or None if only computing tells."""
         return None

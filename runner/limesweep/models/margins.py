@@ -34,8 +34,10 @@ _LINEAR = ("LogisticRegression", "LogisticRegressionCV", "SGDClassifier", "Linea
 def raw_scorer(source: Any) -> RawScores | None:
     """Return the function that gives the raw scores of the model `source`, or None if it has none.
 
-    A user's subclass has none, since it may predict otherwise.
+    A user's subclass has none, since it may predict otherwise. Nor has a model whose method was replaced.
     """
+    if {"predict", "predict_proba", "decision_function"} & set(getattr(source, "__dict__", ())):
+        return None
     match package_of(source):
         case "sklearn" | "imblearn":
             return _of_scikit_learn(source)

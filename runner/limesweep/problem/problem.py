@@ -96,7 +96,7 @@ class Problem:
         return cls(prepared, dataset, outputs, rows, label_index, functions)
 
     def with_settings(self, settings: Iterable[Setting], predict: Predict) -> Self:
-        """A problem that can explain under these `settings` too.
+        """A problem that can explain under these `settings` too. One that would fail on every row is refused.
 
         If one needs the training rows' classes, and the data has none, then `predict` gives them.
         """
@@ -104,6 +104,8 @@ class Problem:
         if together == self.settings:
             return self
         prepared = self.prepared
+        for setting in together[len(self.settings) :]:
+            method_of(setting).check_feasible(setting, prepared)
         needs_classes = any(method_of(setting).needs_train_classes(setting) for setting in together)
         if needs_classes and prepared.train_classes is None:
             outputs = predict_rows(predict, prepared.train, len(self.model.classes))

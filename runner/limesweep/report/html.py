@@ -161,6 +161,7 @@ def _templates() -> jinja2.Environment:
         option_text=phrases.option_text,
         percent=phrases.percent,
         row_text=phrases.row_text,
+        scale_text=phrases.scale_text,
         prediction_text=phrases.prediction_text,
         reference_top=phrases.reference_top,
         answer_table=answer_table,

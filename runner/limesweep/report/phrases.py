@@ -142,6 +142,13 @@ def row_text(row: "Row") -> str:
     return f"Row {row.row_id}{key}"
 
 
+def scale_text(scale: str | None) -> str:
+    """What weights on this `scale` explain. It is empty for a method that has no choice of scale."""
+    if scale == "margin":
+        return "in the model's raw score, such as log-odds, and not in its output"
+    return "in the model's output" if scale else ""
+
+
 def prediction_text(row: "Row") -> str:
     """What the model says of `row`."""
     if row.prediction is None:

@@ -20,7 +20,10 @@ from limesweep.data.objects import with_rows
 from limesweep.methods.converged.sobol import direction_numbers
 from limesweep.methods.shapley.background import learn_background
 from limesweep.methods.shapley.estimates import Estimates, Sampler
+from limesweep.methods.shapley.sampler import check_max_samples
+from limesweep.methods.shapley.setting import ShapleySetting
 from limesweep.records import Batch
+from limesweep.spec.limits import MAX_FEATURES
 from limesweep.trees.shapley.exact import ExactShapley
 
 RANDOM = np.random.default_rng(0)
@@ -245,9 +248,39 @@ def test_a_direction_filters_before_the_list_is_cut(boosted, exact):
     assert (lengths >= np.minimum(2, (truth < -0.05 * np.abs(truth).max()).sum(axis=1))).all()
 
 
-def test_too_few_samples_are_refused():
-    with pytest.raises(limesweep.LimesweepError, match=r"max_samples: 64 is too few .* Raise it to 320"):
-        explain(tangled, TRAIN, ROWS, max_samples=64)
+def test_too_few_samples_are_refused_at_once_unless_none_are_needed(boosted, tmp_path):
+    refusal = r"max_samples: 64 is too few .* Raise it to 320"
+    with pytest.raises(limesweep.InputError, match=refusal):
+        limesweep.Explainer(boosted, TRAIN, scale="output", max_samples=64)
+    grid = {"method": "shapley", "scale": ["margin", "output"], "max_samples": 64}
+    with pytest.raises(limesweep.InputError, match=refusal):
+        limesweep.enqueue(boosted, TRAIN, ROWS, grid=grid, db=tmp_path / "few.db")
+    with limesweep.connect(tmp_path / "few.db") as results:
+        assert results.sql("SELECT * FROM jobs").empty
+
+    assert explain(boosted, TRAIN, ROWS, max_samples=64).samples_used.eq(0).all()
+    check_max_samples(ShapleySetting().max_samples, MAX_FEATURES)
+
+
+@pytest.mark.parametrize("columns", [["age"], ["age", "job"]])
+def test_training_data_that_the_model_refuses_is_named_as_the_cause(columns):
+    train = pd.DataFrame({"age": TRAIN[:, 0], "job": np.where(TARGET, "nurse", "cook")})[columns]
+    encoder = make_column_transformer((OneHotEncoder(), columns[1:]), remainder="passthrough")
+    model = make_pipeline(encoder, LogisticRegression()).fit(train, TARGET)
+    train.loc[33, "age"] = np.nan
+
+    with pytest.raises(limesweep.LimesweepError, match=r"Give a background .* NaN"):
+        explain(model, train, train[:1])
+
+
+@pytest.mark.parametrize(("scale", "words"), [(None, "log-odds"), ("output", "in the model's output")])
+def test_the_scale_is_said_wherever_weights_are_shown(boosted, scale, words):
+    explainer = limesweep.Explainer(boosted, TRAIN, max_samples=512, **({"scale": scale} if scale else {}))
+    reasons, name = explainer.explain(ROWS[:1]), scale or "margin"
+
+    assert f"scale={name}" in repr(explainer)
+    assert name in repr(reasons) and name in reasons._repr_html_()
+    assert words in limesweep.plot(reasons).axes[0].get_xlabel()
 
 
 def test_a_sweep_stores_grows_verifies_and_serves_it(boosted, tmp_path):

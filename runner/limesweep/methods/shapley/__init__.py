@@ -32,6 +32,17 @@ class Shapley(Method[ShapleySetting]):
             )
         return replace(setting, scale=setting.scale or ("margin" if model.has_margin else "output"))
 
+    def check_feasible(self, setting: ShapleySetting, given: ModelAndData) -> None:
+        from limesweep.methods.shapley.prepared import exact_way
+        from limesweep.methods.shapley.sampler import check_max_samples
+
+        try:
+            check_max_samples(setting.max_samples, len(given.features.names))
+        except InputError:  # exact values need no samples, but are costly to prepare
+            forest, scale = given.checked_forest, setting.scale or "output"
+            if not (forest and exact_way(forest, scale, given.background, given.features.of_column)):
+                raise
+
     def shared(self, setting: ShapleySetting) -> Hashable:
         return setting.scale
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from limesweep.errors import LimesweepError, describe
 from limesweep.methods.collect import NEGLIGIBLE
 from limesweep.methods.shapley.surrogate import Surrogate, fit_surrogate
 from limesweep.methods.shapley.walks import VALUES_AT_ONCE, Score
@@ -79,7 +80,13 @@ def learn_background(rows: Floats, categorical: Bools, of_column: Ints, score: S
         score: The model.
     """
     at_once = max(1, VALUES_AT_ONCE // rows.shape[1])
-    outputs = np.concatenate([score(rows[first : first + at_once]) for first in range(0, len(rows), at_once)])
+    try:
+        outputs = np.concatenate([score(rows[at : at + at_once]) for at in range(0, len(rows), at_once)])
+    except Exception as error:
+        raise LimesweepError(
+            "the model fails on the rows with which a row is compared, by default the training data. "
+            f"Give a background that it accepts. {describe(error)}"
+        ) from error
     order = np.argsort(outputs, kind="stable")
     ranks = (2 * np.arange(len(rows)) + 1) / len(rows) - 1
     surrogate = fit_surrogate(rows, outputs, categorical, score)

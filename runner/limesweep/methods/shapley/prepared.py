@@ -68,7 +68,7 @@ class PreparedShapley:
         background, of_column, exact, may_sample = given.background, given.features.of_column, {}, False
         forest = given.checked_forest
         for scale in sorted(scales):
-            if forest and (way := _exact_way(forest, scale, background, of_column)):
+            if forest and (way := exact_way(forest, scale, background, of_column)):
                 exact[scale] = way
             may_sample |= scale not in exact
             how = "exact" if scale in exact else "sampled"
@@ -84,7 +84,7 @@ class PreparedShapley:
         exact = {
             scale: way
             for scale in self.exact
-            if (way := _exact_way(forest, scale, self.background, self.of_column))
+            if (way := exact_way(forest, scale, self.background, self.of_column))
         }
         return replace(self, exact=exact, n_codes=_count_codes(columns)) if exact else self
 
@@ -155,9 +155,19 @@ class PreparedShapley:
         return sampler
 
 
-def _exact_way(
+def exact_way(
     forest: Forest, scale: Scale, background: Floats, of_column: Ints
 ) -> ExactShapley | LinearShapley | None:
+    """What computes exact values, or None if they must be sampled.
+
+    Args:
+        forest: The model.
+        scale: What is explained.
+        background: The encoded rows with which a row is compared.
+        of_column: The feature of each column.
+    """
+    if np.isnan(background[:, forest.never_missing]).any():
+        return None  # the model refuses these rows, as the sampler will say
     if isinstance(forest.root, Linear):
         return linear_shapley(forest.root, scale, background, of_column)
     return exact_shapley(forest, scale, background, of_column)

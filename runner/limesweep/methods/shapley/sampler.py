@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtr
 
-from limesweep.errors import LimesweepError
+from limesweep.errors import InputError
 from limesweep.methods.collect import INTERCEPT, LOCAL_PREDICTION, SURE, Slots
 from limesweep.methods.ranking import REPLICATES, SIGNS, Rules, rank, scale_of
 from limesweep.methods.shapley.estimates import FEWEST_MOVES, Estimates
@@ -27,6 +27,7 @@ _ONLY_ROW = np.array([0])
 
 def sample_row(estimates: Estimates, setting: ShapleySetting, into: Slots) -> None:
     """Grow a row's new `estimates` until its list under `setting`, written `into` its slots, is done."""
+    check_max_samples(setting.max_samples, len(estimates.counts))
     every = np.ones(len(estimates.counts), bool)
     estimates.grow(every, _first_walks(every, setting.max_samples))
     into.largest_outputs[0] = estimates.largest_output
@@ -36,14 +37,19 @@ def sample_row(estimates: Estimates, setting: ShapleySetting, into: Slots) -> No
     into.diagnostics[0, [INTERCEPT, LOCAL_PREDICTION]] = estimates.sampler.baseline, estimates.output
 
 
+def check_max_samples(max_samples: int, n_features: int) -> None:
+    """Refuse `max_samples` that don't pay for the first walks through `n_features`."""
+    fewest = _FEWEST_WALKS * samples_a_walk(np.ones(n_features, bool))
+    if max_samples < fewest:
+        raise InputError(
+            f"max_samples: {max_samples:,} is too few to sample {n_features:,} features. "
+            f"Raise it to {fewest:,} or more."
+        )
+
+
 def _first_walks(every: Bools, max_samples: int) -> int:
     """How many walks `every` feature gets. At most half of the samples go on them, if that can be."""
     each, count = samples_a_walk(every), _FIRST_WALKS
-    if _FEWEST_WALKS * each > max_samples:
-        raise LimesweepError(
-            f"max_samples: {max_samples:,} is too few to sample {len(every):,} features. "
-            f"Raise it to {_FEWEST_WALKS * each:,} or more."
-        )
     while count > _FEWEST_WALKS and 2 * count * each > max_samples:
         count //= 2
     return count

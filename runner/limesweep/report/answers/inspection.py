@@ -17,6 +17,7 @@ from limesweep.report.phrases import (
     option_text,
     prediction_text,
     row_text,
+    scale_text,
     terminal_width,
 )
 from limesweep.report.verdict import Verdict
@@ -125,6 +126,8 @@ def _features(inspection: Inspection, line: RowVerdict) -> Part:
     known = [each if line.listed_rates.get(each.feature) == 1 else None for each in features]
     if None in known:
         caption += " A feature that some seeds' lists lack has no known weight."
+    if scale := line.setting.get("scale"):
+        caption += f" The weights are {scale_text(scale)}."
     name_width = max(terminal_width() - _FIGURES_WIDTH, 12)
     columns: dict[str, list[Any]] = {
         "feature": [clipped(each.feature, name_width) for each in features],

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import stdev
+from textwrap import fill
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from limesweep.analysis.inspection import Inspection, RowVerdict
 from limesweep.analysis.row_weights import SeedWeights, seed_weights
 from limesweep.errors import InputError
 from limesweep.report.figures.canvas import AS_TEXT, BLUE, INK, ORANGE, canvas, column, name_lines
-from limesweep.report.phrases import clipped, prediction_text, row_text
+from limesweep.report.phrases import clipped, prediction_text, row_text, scale_text
 from limesweep.store.db.connection import Database
 from limesweep.store.queries.rows import Row
 from limesweep.store.queries.summary import SweepSummary, read_summary
@@ -36,6 +37,7 @@ class _Bar(NamedTuple):
 class _Panel(NamedTuple):
     title: str
     bars: list[_Bar]
+    scale: str | None
 
 
 def plot(reasons: "pd.DataFrame") -> Figure:
@@ -91,7 +93,7 @@ def stored_rows(
     panels = []
     for row, title in zip(rows, titles, strict=True):
         features = seed_weights(database, summary, row.setting_id, row.stability.row, k)
-        panels.append(_Panel(title, [_seeds_bar(each) for each in features]))
+        panels.append(_Panel(title, [_seeds_bar(each) for each in features], row.setting.get("scale")))
     label = "Weight: mean ± standard deviation over the seeds"
     if any(bar.dots for panel in panels for bar in panel.bars):
         label += ", or single weights where only some seeds list a feature"
@@ -118,7 +120,7 @@ def _explanation_panel(explanation: "pd.DataFrame", keys: Sequence[str]) -> _Pan
     if first.get("prediction") is not None:
         output = "prediction" if first.get("label") is None else f"P({first['label']})"
         title += f": {output} = {formatted(first['prediction'], '.3g')}"
-    return _Panel(title, [_entry_bar(entry) for entry in entries])
+    return _Panel(title, [_entry_bar(entry) for entry in entries], first.get("scale"))
 
 
 def _entry_bar(entry: dict[Any, Any]) -> _Bar:
@@ -137,7 +139,8 @@ def _draw(panels: Sequence[_Panel], label: str, n_columns: int = 2) -> Figure:
     for start in range(0, len(panels), n_columns):
         longest = max(len(panel.bars) for panel in panels[start : start + n_columns])
         slots.append(min(max(longest, 1), _MOST_BARS))
-    height = 0.3 + 0.7 * len(slots) + 0.19 * sum(slots)
+    around = 1.0 if any(panel.scale for panel in panels) else 0.7  # inches for a panel's words
+    height = 0.3 + around * len(slots) + 0.19 * sum(slots)
     figure, all_axes = canvas(height, n_columns, len(slots), height_ratios=slots)
     for number, panel in enumerate(panels):
         _draw_panel(all_axes[number], panel, slots[number // n_columns], n_columns)
@@ -161,7 +164,9 @@ def _draw_panel(axes: Axes, panel: _Panel, n_slots: int, n_columns: int) -> None
     name_lines(axes, [clipped(each.name, 72 // n_columns) for each in bars], n_slots)
     axes.locator_params("x", nbins=8 // n_columns)
     axes.set_title(clipped(panel.title, 100 // n_columns), size=9.5, x=1, ha="right", **AS_TEXT)
+    notes = [fill(scale_text(panel.scale), 80 // n_columns)] if panel.scale else []
     if not bars:
-        axes.set_xlabel("no entries", size=9)
+        notes = ["no entries"]
     elif len(panel.bars) > n_slots:
-        axes.set_xlabel(f"and {len(panel.bars) - n_slots:,} more", size=9)
+        notes.insert(0, f"and {len(panel.bars) - n_slots:,} more")
+    axes.set_xlabel("\n".join(notes), size=9)
