@@ -309,6 +309,7 @@ def test_a_loaded_explainer_refuses_a_model_that_answers_otherwise(monkeypatch):
     "index",
     [
         pd.Index([7, 2**60 + 1]),
+        pd.Index([0, 1], name="customer"),
         pd.to_datetime(["2024-01-01", "2024-02-01"], utc=True),
         pd.MultiIndex.from_tuples([("a", 1), ("a", 2)]),
     ],

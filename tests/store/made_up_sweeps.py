@@ -10,6 +10,7 @@ from itertools import combinations, groupby, product
 import numpy as np
 import sqlalchemy as sa
 
+from limesweep.data.dataset import Column, Dataset
 from limesweep.methods import setting_to_columns
 from limesweep.methods.converged.setting import ConvergedSetting
 from limesweep.methods.function import FunctionSetting
@@ -17,6 +18,7 @@ from limesweep.methods.lime.setting import LimeSetting
 from limesweep.records import DIAGNOSTICS
 from limesweep.store import tables
 from limesweep.store.db.migrate import open_database
+from limesweep.store.queue.enqueue import write_blobs
 
 QUALITIES = ["ok", "starved", "empty"]
 BINS = [(None, 25.0, "{} <= 25.00"), (25.0, 40.0, "25.00 < {} <= 40.00"), (40.0, None, "{} > 40.00")]
@@ -299,6 +301,10 @@ def _store_inputs(connection, sweep_id, sweep):
     }
     for table, rows in contents.items():
         _insert(connection, table, rows, sweep_id=sweep_id)
+    nothing = {"row_ids": (), "row_keys": [], "targets": [], "target_numbers": [], "train_classes": None}
+    no_rows, columns = np.empty((0, len(names))), tuple(map(Column, sweep.cells))
+    dataset = Dataset(columns=columns, train=no_rows, rows=no_rows, target_digest="", **nothing)
+    write_blobs(connection, sweep_id, {"rows": dataset.to_blobs()["rows"]})
 
 
 def cell_columns(cell):

@@ -402,8 +402,9 @@ def _as_frame(data: Any, title: str, names: list[str] | None) -> pd.DataFrame:
 
 
 def index_keys(frame: pd.DataFrame) -> pd.Index | None:
-    """Return the index of a `frame`, unless it says no more than each row's position."""
-    return None if frame.index.equals(pd.RangeIndex(len(frame))) else frame.index.to_flat_index()
+    """Return the index of a `frame`, unless it has no name and says no more than each row's position."""
+    is_default = frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
+    return None if is_default else frame.index.to_flat_index()
 
 
 def _typed_rows(title: str, frame: pd.DataFrame, keys: Any = None) -> TypedRows:

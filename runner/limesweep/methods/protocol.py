@@ -123,7 +123,6 @@ class Method(ABC, Generic[OwnSetting]):
         version: Grows by one with each release that changes any of its results. It then marks as `revised`
             every result that the change may have touched, so that all others are known to be the same.
         is_built_in: False for a user's function, whose code must be stored, trusted and recognised.
-        uses_seed: Whether another seed may give another explanation.
         follows_seeding: Whether it honours sequential seeding. Otherwise each row starts from the seed.
         has_std_errors: Whether it gives standard errors, and says which ranks are settled.
         samples_key: The grid key that sets or limits the number of its samples, if it has one.
@@ -139,7 +138,6 @@ class Method(ABC, Generic[OwnSetting]):
     setting_type: type[OwnSetting]
     version: ClassVar[int] = 1
     is_built_in: ClassVar[bool] = True
-    uses_seed: ClassVar[bool] = True
     follows_seeding: ClassVar[bool] = False
     has_std_errors: ClassVar[bool] = False
     samples_key: ClassVar[str | None] = None

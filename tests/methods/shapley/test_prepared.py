@@ -283,6 +283,14 @@ def test_the_scale_is_said_wherever_weights_are_shown(boosted, scale, words):
     assert words in limesweep.plot(reasons).axes[0].get_xlabel()
 
 
+def test_inspecting_a_row_says_the_scale(boosted, tmp_path):
+    keys = {"grid": {"method": "shapley"}, "seeds": 1, "db": tmp_path / "scale.db", "jobs": 1}
+    sweep = limesweep.run(boosted, TRAIN, ROWS[:1], **keys)
+
+    assert "margin" in repr(sweep.inspect(0)) and "margin" in sweep.inspect(0)._repr_html_()
+    assert "log-odds" in sweep.plot(0).axes[0].get_xlabel()
+
+
 def test_a_sweep_stores_grows_verifies_and_serves_it(boosted, tmp_path):
     grid = [{"method": "shapley"}, {"method": "shapley", "scale": ["margin", "output"], "max_samples": 2048}]
     keys = {"name": "own", "db": tmp_path / "own.db", "jobs": 1}

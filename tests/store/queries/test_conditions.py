@@ -176,7 +176,8 @@ def test_dates_are_compared_as_dates(tmp_path):
     opened = pd.to_datetime(
         ["2020-12-31 23:00", "2021-01-01 00:00", "2021-01-01 09:30", None, "2022-06-01 00:00"]
     )
-    rows = pd.DataFrame({"opened": opened, "amount": [1.0, 2, 3, 4, 5]})
+    due = pd.date_range("2021-03-01", periods=5)
+    rows = pd.DataFrame({"opened": opened, "due": due, "amount": [1.0, 2, 3, 4, 5]})
     options = {"task": "regression", "seeds": 1, "rows": "all", "grid": {"num_samples": 20}, "jobs": 1}
     about = pd.DataFrame({"seen": opened, "day": opened.strftime("%Y-%m-%d")})
     limesweep.run(lambda table: table.amount, rows, attributes=about, db=tmp_path / "x.db", **options)
@@ -191,6 +192,9 @@ def test_dates_are_compared_as_dates(tmp_path):
             "opened <= 2021-01-01T00:30+01:00": [0],
         }.items():
             assert chosen(database, None, where).positions == positions
+        by_day, by_time = (chosen(database, None, by=name).groups for name in ("due", "opened"))
+        assert by_day[0] == ("due <= 2021-03-02", [0, 1])
+        assert by_time[2] == ("2021-01-01 09:30:00", [2])
         for where, message in {
             "opened > 2021": "holds dates",
             "opened > 2021-02-30": "is not a date",

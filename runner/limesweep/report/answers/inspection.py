@@ -51,9 +51,10 @@ def inspection_answer(inspection: Inspection) -> Answer:
         cautions.append("Partial results: some of this row's jobs are not done.")
     verdict = Verdict(cautions=cautions)
     records = [record for line in inspection.verdicts for record in _records(inspection, line)]
+    scale = ["scale"] if any(line.setting.get("scale") for line in inspection.verdicts) else []
     return Answer(
         table=tabulate(_COLUMNS, records),
-        shown=[*shown_options(inspection.verdicts), *_SHOWN],
+        shown=list(dict.fromkeys([*shown_options(inspection.verdicts), *scale, *_SHOWN])),
         verdict=verdict,
         layout=[*_layout(inspection), verdict],
     )

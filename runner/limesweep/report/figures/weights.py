@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import stdev
-from textwrap import fill
+from textwrap import wrap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -164,7 +164,7 @@ def _draw_panel(axes: Axes, panel: _Panel, n_slots: int, n_columns: int) -> None
     name_lines(axes, [clipped(each.name, 72 // n_columns) for each in bars], n_slots)
     axes.locator_params("x", nbins=8 // n_columns)
     axes.set_title(clipped(panel.title, 100 // n_columns), size=9.5, x=1, ha="right", **AS_TEXT)
-    notes = [fill(scale_text(panel.scale), 80 // n_columns)] if panel.scale else []
+    notes = wrap(scale_text(panel.scale), 90 // n_columns, break_on_hyphens=False)
     if not bars:
         notes = ["no entries"]
     elif len(panel.bars) > n_slots:

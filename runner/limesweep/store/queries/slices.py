@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from limesweep.store.queries.slice_columns import SliceColumn, SweepColumns, nat
 from limesweep.store.sweeps import StoredSweep
 
 _QUARTILES = (0.25, 0.5, 0.75)
+_EPOCH, _MILLISECONDS_A_DAY = datetime(1970, 1, 1), 86_400_000
 # Settings are sorted by these keys last, so that those which differ only in them are neighbours.
 _LAST_KEYS = ("kernel_width", "num_samples", "max_samples")
 _MIDDLE_KEYS = [key for key in LEADING_KEYS if key not in ("kernel_multiplier", *_LAST_KEYS)]
@@ -148,7 +150,7 @@ def _labels(column: SliceColumn, *, named: bool) -> dict[Any, str]:
     if column.holds_text:  # a category that is called "missing" is quoted, as it is in a condition
         shown = [start + (repr(value) if value == MISSING else value) for value in values]
     elif len(values) <= len(_QUARTILES) + 1:  # quartiles would lump a rare value in with a common one
-        shown = [start + number for number in _readable(values)]
+        shown = [start + number for number in _readable(values, column)]
     else:
         shown = _quartile_labels(column)
     return {**dict(zip(values, shown, strict=True)), None: start + MISSING}
@@ -163,19 +165,28 @@ def _quartile_labels(column: SliceColumn) -> list[str]:
     ends = sorted(set(quartiles) - {values[-1]})
     if not ends:  # most rows hold the largest value
         ends = [values[-2]]
-    texts = _readable(ends)
+    texts = _readable(ends, column)
     between = [f"{low} < {name} <= {high}" for low, high in pairwise(texts)]
     ranges = [f"{name} <= {texts[0]}", *between, f"{name} > {texts[-1]}"]
     return [ranges[bisect_left(ends, value)] for value in values]
 
 
-def _readable(numbers: list[float]) -> list[str]:
-    """Write numbers with four significant digits, or as many more as it takes to tell them apart."""
+def _readable(numbers: list[float], column: SliceColumn) -> list[str]:
+    """Write some of a `column`'s numbers with four significant digits, or as many as tell them apart."""
+    if column.is_date():
+        return _dates(numbers, column)
     for digits in range(4, 18):
         shown = [_written(number, digits) for number in numbers]
         if len(set(shown)) == len(numbers):
             break
     return shown
+
+
+def _dates(days: list[float], column: SliceColumn) -> list[str]:
+    """Write `days` since 1970 as a condition takes them, with the time unless the `column` has none."""
+    has_times = any(value % 1 for value in column.values)
+    moments = (_EPOCH + timedelta(milliseconds=round(day * _MILLISECONDS_A_DAY)) for day in days)
+    return [str(moment if has_times else moment.date()) for moment in moments]
 
 
 def _written(number: float, digits: int) -> str:
