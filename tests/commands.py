@@ -10,12 +10,14 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import astuple
+from types import SimpleNamespace
 
 import psutil
 from click.testing import CliRunner
 
 from limesweep.cli import limesweep
 from limesweep.errors import InputError
+from limesweep.running.workers import local
 from limesweep.store.db.migrate import open_database
 from limesweep.store.queue.status import Counts, counts_by_sweep
 from limesweep.store.sweeps import all_sweeps
@@ -27,6 +29,7 @@ _SLOW_IMPORTS = [
     "limesweep.methods.lime.prepared",
     "limesweep.running.work",
     "numba",
+    "pandas",
     "psycopg",
     "pytest",  # which each new process imports as its parent's main module
     "sqlalchemy.dialects.postgresql",
@@ -39,12 +42,34 @@ def invoke(*arguments, status=0, **options):
     return result
 
 
-def race(count, *arguments):
-    """The stderr of each of `count` processes that start a command at the same instant."""
+def fork_server():
+    """A context whose processes begin with the slow imports done."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(_SLOW_IMPORTS)
-    with ProcessPoolExecutor(count, context, initializer=context.Barrier(count).wait) as pool:
+    return context
+
+
+def as_loky(context):
+    """Stands in for loky's `get_context`, so that workers are started by another context."""
+    return lambda _name: SimpleNamespace(Process=lambda env, **options: context.Process(**options))
+
+
+def race(count, *arguments):
+    """The stderr of each of `count` processes that start a command at the same instant."""
+    context = fork_server()
+    with ProcessPoolExecutor(count, context, _get_ready, [context.Barrier(count)]) as pool:
         return list(pool.map(_stderr_of, [arguments] * count))
+
+
+def _get_ready(barrier):
+    """Fork the command's worker while this process has no other threads, and wait for the others."""
+    start, get_context = local._Process, local.get_context
+    local.get_context = as_loky(multiprocessing.get_context("fork"))
+    ready = [start(None)]
+    ready[0].started.result()
+    local.get_context = get_context
+    local._Process = lambda warm: ready.pop() if ready else start(warm)
+    barrier.wait()
 
 
 def _stderr_of(arguments):

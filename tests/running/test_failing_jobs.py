@@ -1,11 +1,18 @@
 import pytest
 
-from commands import counts, invoke, query, rankings
+from commands import as_loky, counts, fork_server, invoke, query, rankings
+from limesweep.running.workers import local
 from projects import Project
 
 FAILED = (
     "SELECT DISTINCT row_id, num_samples, attempts, error FROM jobs WHERE state = 'failed' ORDER BY row_id"
 )
+
+
+@pytest.fixture
+def forked_workers(new_workers, monkeypatch):
+    """Each crash costs a new worker, and these start quickly."""
+    monkeypatch.setattr(local, "get_context", as_loky(fork_server()))
 
 
 @pytest.mark.parametrize(
@@ -16,7 +23,9 @@ FAILED = (
         ("crash", "per_row", "SIGABRT"),
     ],
 )
-def test_a_model_that_fails_on_a_row_fails_only_its_jobs_until_retried(tmp_path, fault, seeding, error):
+def test_a_model_that_fails_on_a_row_fails_only_its_jobs_until_retried(
+    tmp_path, forked_workers, fault, seeding, error
+):
     project, db = Project(tmp_path, rows=6, marked=[2], seeding=seeding), tmp_path / "results.db"
     project.switch(fault, "marked")
 
@@ -49,7 +58,7 @@ def test_a_model_that_fails_on_one_setting_s_samples_fails_only_that_setting(tmp
     invoke("run", project.spec, "--db", db, "-j", 1, status=1)  # failed jobs wait for `retry`
 
 
-def test_samples_that_crash_the_worker_fail_after_bounded_retries(tmp_path):
+def test_samples_that_crash_the_worker_fail_after_bounded_retries(tmp_path, forked_workers):
     project, db = Project(tmp_path, rows=1, seeds=1, num_samples=[200, 300]), tmp_path / "results.db"
     project.switch("crash", "large")
 
@@ -102,7 +111,7 @@ def test_a_setting_on_which_the_engines_differ_is_computed_by_stock_lime(tmp_pat
     assert query(db, "SELECT DISTINCT engine FROM explanations") == [{"engine": "lime"}]
 
 
-def test_a_model_that_crashes_on_some_probes_does_not_take_the_command_with_it(tmp_path):
+def test_a_model_that_crashes_on_some_probes_does_not_take_the_command_with_it(tmp_path, forked_workers):
     project, db = Project(tmp_path, rows=2), tmp_path / "results.db"
     project.switch("crash", "outliers")
 
@@ -111,7 +120,7 @@ def test_a_model_that_crashes_on_some_probes_does_not_take_the_command_with_it(t
     assert counts(db).done == 12
 
 
-def test_a_model_that_always_crashes_is_reported_and_nothing_is_enqueued(tmp_path):
+def test_a_model_that_always_crashes_is_reported_and_nothing_is_enqueued(tmp_path, forked_workers):
     project, db = Project(tmp_path, rows=2), tmp_path / "results.db"
     project.switch("crash", "everything")
 
