@@ -10,14 +10,13 @@ import numpy as np
 
 from limesweep.analysis.changes import can_tell, changed_rows, commonest_lists, with_signs
 from limesweep.analysis.matched_values import differing_values
-from limesweep.analysis.question import choose_k
+from limesweep.analysis.question import check_measure, choose_k
 from limesweep.analysis.scoring import by_pair, by_row
 from limesweep.errors import InputError
 from limesweep.methods import GRID_KEYS, method_of
 from limesweep.records import Bools, Floats, Ints
 from limesweep.settings import WIDTH_KEYS, Setting
 from limesweep.store.db.connection import Database
-from limesweep.store.measures import MEASURES
 from limesweep.store.queries.lists import NO_FEATURE, NOT_DONE, Lists, read_lists
 from limesweep.store.queries.rows import Row, read_rows
 from limesweep.store.queries.slice_columns import read_explained_data
@@ -114,8 +113,7 @@ class Comparison:
         where: Sequence[str] = (),
         measure: str | None = None,
     ) -> None:
-        if measure not in (None, *MEASURES):
-            raise InputError(f"there is no measure {measure!r}. Choose from {', '.join(MEASURES)}")
+        check_measure(measure)
         self.measure = None if measure == "jaccard" else measure
         (database_a, name_a), (database_b, name_b) = a, b
         self.databases = (database_a, database_b)

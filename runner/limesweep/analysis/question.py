@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 
 from limesweep.errors import InputError
+from limesweep.store.measures import MEASURES
 from limesweep.store.queries.summary import SweepSummary
 from limesweep.store.sweeps import StoredSweep
 
@@ -49,6 +50,12 @@ def check_target(target: float, name: str = "Jaccard") -> None:
     """Raise an InputError unless `target`, for the figure called `name`, is above 0 and at most 1."""
     if not isinstance(target, Real) or not 0 < float(target) <= 1:
         raise InputError(f"the {name} target must be above 0 and at most 1, not {target!r}")
+
+
+def check_measure(name: str | None) -> None:
+    """Raise an InputError unless `name` is a measure's, or None."""
+    if name not in (None, *MEASURES):
+        raise InputError(f"there is no measure {name!r}. Choose from {', '.join(MEASURES)}")
 
 
 def check_misled(limit: float) -> None:

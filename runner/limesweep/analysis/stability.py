@@ -7,7 +7,7 @@ from functools import cached_property
 from limesweep.analysis import USUAL_MISLED, USUAL_TARGET
 from limesweep.analysis.faithfulness import Faithfulness, stored_faithfulness
 from limesweep.analysis.grid import cost, gap_from_defaults, is_wider, width_gap
-from limesweep.analysis.question import check_misled, check_target, choose_k, is_trivial
+from limesweep.analysis.question import check_measure, check_misled, check_target, choose_k, is_trivial
 from limesweep.analysis.rows import (
     ListSummary,
     RowStability,
@@ -16,11 +16,9 @@ from limesweep.analysis.rows import (
     summarise_lists,
 )
 from limesweep.analysis.table import Stability, measure_settings
-from limesweep.errors import InputError
 from limesweep.methods import is_limit, limit_method, method_of
 from limesweep.methods.bins import SPLIT
 from limesweep.store.db.connection import Database
-from limesweep.store.measures import MEASURES
 from limesweep.store.queries.lists import Lists, read_lists
 from limesweep.store.queries.rows import read_rows
 from limesweep.store.queries.slices import choose_slice, whole_slice
@@ -100,8 +98,7 @@ class StabilityReport:
         if r2 is not None:
             check_target(r2, "R²")
         check_misled(misled)
-        if measure not in (None, *MEASURES):
-            raise InputError(f"there is no measure {measure!r}. Choose from {', '.join(MEASURES)}")
+        check_measure(measure)
         self.database = database
         self.where = where
         self.measure = measure or "jaccard"

@@ -151,8 +151,7 @@ class StudyReport:
     @property
     def counts(self) -> Counts:
         """The jobs of all the sweeps, by state."""
-        each = [vars(sweep.summary.counts).values() for sweep in self.sweeps]
-        return Counts(*map(sum, zip(*each, strict=True)))
+        return sum((sweep.summary.counts for sweep in self.sweeps), Counts())
 
 
 def measure_study(database: Database, name: str, k: int | None, **question: Any) -> StudyReport:

@@ -14,20 +14,11 @@ from limesweep.models.libraries import LIBRARIES
 from limesweep.models.libraries.base import package_of
 from limesweep.models.libraries.catboost import _with_integer_codes
 from limesweep.models.libraries.lightgbm import header
+from limesweep.models.libraries.scikit_learn import FORWARDING
 from limesweep.records import Floats
 
 RawScores = Callable[[Any], Any]  # from the model's own kind of table
 
-# Wrappers whose probabilities and predictions are those of an inner estimator, and where they keep it.
-FORWARDING = {
-    "GridSearchCV": "best_estimator_",
-    "RandomizedSearchCV": "best_estimator_",
-    "HalvingGridSearchCV": "best_estimator_",
-    "HalvingRandomSearchCV": "best_estimator_",
-    "TunedThresholdClassifierCV": "estimator_",
-    "FixedThresholdClassifier": "estimator_",
-    "FrozenEstimator": "estimator",
-}
 _LINEAR = ("LogisticRegression", "LogisticRegressionCV", "SGDClassifier", "LinearDiscriminantAnalysis")
 
 

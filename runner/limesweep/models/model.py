@@ -42,6 +42,11 @@ class ProbeScreen(Protocol):
         """Return what a `trial` gives for the `model` in the worker, or None if that crashes."""
 
 
+def run_trial(trial: Callable[["Model"], Any], model: "Model", screen: ProbeScreen | None) -> Any:
+    """Return what a `trial` gives for a `model`: by the `screen`, or without one in this process."""
+    return screen.run(model, trial) if screen else trial(model)
+
+
 class StoredModelError(InputError):
     """A stored model that this installation cannot load, as when its library has since been upgraded."""
 

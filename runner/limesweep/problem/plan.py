@@ -4,16 +4,16 @@ import itertools
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from limesweep.errors import InputError, warn
+from limesweep.errors import warn
 from limesweep.methods import SWEEP_METHOD, Functions, method_named, method_of
 from limesweep.problem.experiment import Experiment
 from limesweep.records import Plan, Reference
 from limesweep.settings import WIDTH_KEYS, Setting, Task
 from limesweep.spec import limits
+from limesweep.spec.complaints import prefixing_errors
 from limesweep.text import listed
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def plan_jobs(
     """
 
     def checked(section: str, setting: Setting) -> Setting:
-        with _blaming(section):
+        with prefixing_errors(f"{section}."):
             method_named(setting.method, functions).check(setting, n_features)
         return setting
 
@@ -54,11 +54,11 @@ def plan_jobs(
 
 def check_plan_suits(plan: Plan, task: Task, n_classes: int = 0) -> None:
     """Refuse a `plan` with a setting that doesn't suit a model of this `task`, with `n_classes`."""
-    with _blaming("grid"):
+    with prefixing_errors("grid."):
         for setting in plan.settings:
             method_of(setting).check_suits(setting, task, n_classes)
     if plan.reference:
-        with _blaming("reference"):
+        with prefixing_errors("reference."):
             method_of(plan.reference.setting).check_suits(plan.reference.setting, task, n_classes)
 
 
@@ -67,7 +67,7 @@ def plan_for_model(plan: Plan, model: "Outline") -> Plan:
     check_plan_suits(plan, model.task, model.n_classes)
 
     def filled(section: str, setting: Setting) -> Setting:
-        with _blaming(section):
+        with prefixing_errors(f"{section}."):
             filled: Setting = method_of(setting).for_model(setting, model)
         return filled
 
@@ -96,15 +96,6 @@ def expand(grid: Mapping[str, Any], n_features: int) -> list[Setting]:
     if unused:
         warn(f"{listed(sorted(unused))} has no effect on the method {listed(methods)}.")
     return settings
-
-
-@contextmanager
-def _blaming(section: str) -> Iterator[None]:
-    """Put the table's name before the key with which a method's error starts."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{section}.{error}") from None
 
 
 def _value_lists(grid: Mapping[str, Any]) -> dict[str, list[Any]]:

@@ -9,8 +9,9 @@ from limesweep.forking import Lock
 from limesweep.problem.experiment import Spec, read_keys, validated
 from limesweep.problem.functions import find_functions
 from limesweep.problem.request import SweepRequest, check_has_target, ready_request, trained_request
-from limesweep.problem.study_spec import Member, blaming, is_study, study_members
+from limesweep.problem.study_spec import Member, is_study, study_members
 from limesweep.spec import limits
+from limesweep.spec.complaints import prefixing_errors
 from limesweep.spec.schema import DataSpec
 
 if TYPE_CHECKING:
@@ -50,11 +51,11 @@ def read_requests(path: Path) -> Requests:
     groups = study_members(keys)
     members = [member for group in groups.values() for member in group]
     for name, group in groups.items():  # before any data is read
-        with blaming(name):
+        with prefixing_errors(f"{name}: "):
             check_has_target(group[0].spec)
     maker, n_jobs = _Maker(members[0].spec, folder), 0
     for name, group in groups.items():
-        with blaming(name):
+        with prefixing_errors(f"{name}: "):
             request = maker.request(group[0])
             request.check_recipe()
         plan = request.plan

@@ -1,8 +1,6 @@
 """A spec with repeated `[[data]]` or `[[model]]`, as the specs of its sweeps."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -12,7 +10,7 @@ from limesweep.errors import InputError
 from limesweep.membership import Membership
 from limesweep.problem.experiment import Count, Experiment, Seeds, Spec, layout, validated
 from limesweep.spec import limits
-from limesweep.spec.complaints import complaint
+from limesweep.spec.complaints import complaint, prefixing_errors
 from limesweep.spec.schema import DataSpec, ModelSpec, expecting, no_repeats
 from limesweep.text import is_one_line, listed
 
@@ -80,22 +78,13 @@ def study_members(keys: dict[str, Any]) -> dict[str, list[Member]]:
     }
 
 
-@contextmanager
-def blaming(subject: str) -> Iterator[None]:
-    """Begin the block's InputError with the `subject`, which says where in a study the mistake is."""
-    try:
-        yield
-    except InputError as error:
-        error.args = (f"{subject}: {error}",)
-        raise
-
-
 def _tables(kind: type[Table], section: str, given: Any) -> dict[str, Table]:
     """The checked tables of a `section`, by name."""
     tables = []
     for number, keys in enumerate(given if isinstance(given, list) else [given], 1):
         has_name = isinstance(keys, dict) and "name" in keys
-        with blaming(f"[[{section}]] {repr(keys['name']) if has_name else f'number {number}':.60}"):
+        which = repr(keys["name"]) if has_name else f"number {number}"
+        with prefixing_errors(f"[[{section}]] {which:.60}: "):
             try:
                 table = kind.model_validate(keys)
             except ValidationError as error:
@@ -127,7 +116,7 @@ def _check_name(name: str, key: str) -> None:
 def _model_seeds(name: str, model: _NamedModel) -> list[int] | list[None]:
     if model.seeds is None:
         return [None]
-    with blaming(f"[[model]] {name!r}"):
+    with prefixing_errors(f"[[model]] {name!r}: "):
         if not model.trained_here:
             raise InputError("model.seeds is only for a model that is trained here.")
         if seeded := [key for key in _SEED_PARAMS if key in model.params]:

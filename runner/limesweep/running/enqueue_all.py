@@ -10,7 +10,6 @@ from limesweep.forking import Lock
 from limesweep.membership import Membership
 from limesweep.models.wrap import FailingModelError
 from limesweep.problem.study_request import Requests
-from limesweep.problem.study_spec import blaming
 from limesweep.running.coordination.failures import concerns_one_sweep
 from limesweep.running.enqueue import enqueue, lasting_permission
 from limesweep.running.garbage import CycleCollector
@@ -23,6 +22,7 @@ from limesweep.running.training import fit_in_worker
 from limesweep.running.trust import Permission
 from limesweep.running.workers.pool import on_all_workers
 from limesweep.running.workers.protocol import Worker
+from limesweep.spec.complaints import prefixing_errors
 from limesweep.store.db.connection import Database
 from limesweep.store.sweeps import StoredSweep, check_name_is_free, find_study, find_sweep
 from limesweep.text import listed
@@ -148,7 +148,7 @@ def _try_new_models(requests: Requests, stored: dict[str, StoredSweep], worker: 
     one_seed_each = {place.without_seed: name for name, place in places.items() if place}
     for subject, name in one_seed_each.items():
         try:
-            with blaming(subject):
+            with prefixing_errors(f"{subject}: "):
                 requests.sweeps[name]().try_model(WorkerScreen(worker))
         except LimesweepError as error:
             is_mistake = isinstance(error, InputError) and not isinstance(error, FailingModelError)

@@ -9,7 +9,7 @@ from limesweep.data.dataset import Dataset
 from limesweep.data.encode import Target
 from limesweep.errors import InputError
 from limesweep.models.fingerprint import ModelFingerprint
-from limesweep.models.model import Model
+from limesweep.models.model import Model, run_trial
 from limesweep.models.muting import muted
 from limesweep.models.trials.classes import ClassFit
 from limesweep.running.screening import WorkerScreen
@@ -38,7 +38,7 @@ def refuse_misnamed_classes(
     screen = WorkerScreen(worker) if model.may_crash else None
     with muted():
         trial = partial(_is_reversed, fingerprint)
-        is_misnamed = screen.run(model, trial) if screen else trial(model)
+        is_misnamed = run_trial(trial, model, screen)
         if not model.description.classes and dataset.train_classes is not None and _names(model, dataset):
             fit = ClassFit(model, dataset.train, dataset.train_classes, screen)
             is_misnamed = fit.shows_unsorted()

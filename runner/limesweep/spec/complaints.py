@@ -45,6 +45,16 @@ def in_python_terms(keywords: Collection[str]) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def prefixing_errors(prefix: str) -> Iterator[None]:
+    """Begin the block's InputError with a `prefix`, which says where in a spec the mistake is."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{prefix}{error}",)
+        raise
+
+
 def refuse_unknown_keywords(given: Collection[str], keywords: Collection[str]) -> None:
     """Refuse any name in `given` that is not among the `keywords` of a caller that takes one seed."""
     for name in given:

@@ -17,6 +17,16 @@ ONE_OUTPUT = "Give a function that returns the output to explain, such as `lambd
 _MOST_ONE_HOT_COLUMNS = 100
 _SCORES = {"outlier_detector": "model.decision_function(x)", "clusterer": "model.transform(x)[:, 0]"}
 _TASKS: dict[str | None, Task] = {"classifier": "classification", "regressor": "regression"}
+# Wrappers whose probabilities and predictions are those of an inner estimator, and where they keep it.
+FORWARDING = {
+    "GridSearchCV": "best_estimator_",
+    "RandomizedSearchCV": "best_estimator_",
+    "HalvingGridSearchCV": "best_estimator_",
+    "HalvingRandomSearchCV": "best_estimator_",
+    "TunedThresholdClassifierCV": "estimator_",
+    "FixedThresholdClassifier": "estimator_",
+    "FrozenEstimator": "estimator",
+}
 
 
 def is_estimator(source: object) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 
 from limesweep.data.encode import Target
 from limesweep.errors import InputError
-from limesweep.models.model import Model, ProbeScreen
+from limesweep.models.model import Model, ProbeScreen, run_trial
 from limesweep.models.probes import probe_outputs
 from limesweep.records import Floats, Ints
 from limesweep.text import listed
@@ -72,7 +72,7 @@ class ClassFit:
         self._sizes = np.bincount(codes, minlength=count)
         rows = _rows_of_each_class(codes, count)
         trial = partial(_outputs, train[rows])
-        outputs = screen.run(model, trial) if screen else trial(model)
+        outputs = run_trial(trial, model, screen)
         if outputs is None or outputs.shape[1] != count:
             outputs = np.full((len(rows), count), np.nan)
         answered = np.isfinite(outputs).all(axis=1)

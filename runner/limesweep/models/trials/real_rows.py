@@ -12,7 +12,7 @@ import pandas as pd
 
 from limesweep.data.dataset import input_columns
 from limesweep.data.tables import GivenRows, take
-from limesweep.models.model import Model, ProbeScreen
+from limesweep.models.model import Model, ProbeScreen, run_trial
 from limesweep.models.probes import largest_finite, probe_outputs
 from limesweep.records import Floats, Predict
 from limesweep.text import listed
@@ -41,7 +41,7 @@ def difference_on(given: GivenRows, model: Model, screen: ProbeScreen | None) ->
         screen: Runs the trial in a worker, if the model may crash.
     """
     trial = partial(_difference, given)
-    return screen.run(model, trial) if screen else trial(model)
+    return run_trial(trial, model, screen)
 
 
 def output_gaps(given: GivenRows, model: Model, rebuilt: Predict) -> Floats:

@@ -11,7 +11,7 @@ import pandas as pd
 from limesweep.data.dataset import Dataset, input_columns
 from limesweep.data.tables import GivenRows, TableKind, UsersTable, is_sparse, take
 from limesweep.errors import InputError
-from limesweep.models.model import Model, ProbeScreen
+from limesweep.models.model import Model, ProbeScreen, run_trial
 from limesweep.models.trials.real_rows import output_gaps
 from limesweep.records import Floats
 
@@ -49,7 +49,7 @@ def check_rows(model: Model, dataset: Dataset, doubt: str, screen: ProbeScreen |
     assert dataset.given is not None
     table = take(dataset.given.table, np.array(dataset.row_ids), dataset.given.features)
     trial = partial(_gaps, GivenRows(table, dataset.rows, TableKind.of(table)))
-    gaps = screen.run(model, trial) if screen else trial(model)
+    gaps = run_trial(trial, model, screen)
     if gaps is not None and gaps.any():
         raise InputError(
             f"For {np.count_nonzero(gaps):,} of the {len(gaps):,} rows to explain, first row_id "

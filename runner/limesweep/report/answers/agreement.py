@@ -66,10 +66,10 @@ def _verdict(sweeps: Sequence[SweepAgreement]) -> Verdict:
     if not all(_share(line, "direction") for line in lines):
         cautions.append("Settings of different directions answer different questions, and are not judged.")
     judged = [line for line in lines if line[1].n_rows and _share(line, "direction")]
-    jobs = [vars(sweep.summary.counts).values() for sweep in sweeps]
+    counts = sum((sweep.summary.counts for sweep in sweeps), Counts())
     return Verdict(
         [_finding(judged, name_sweeps=len(sweeps) > 1)],
-        partial=partial_notice(Counts(*map(sum, zip(*jobs, strict=True)))),
+        partial=partial_notice(counts),
         cautions=list(dict.fromkeys(cautions)),
     )
 

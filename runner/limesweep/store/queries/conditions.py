@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from limesweep.data.dataset import SECONDS_A_DAY
 from limesweep.errors import InputError
 from limesweep.store.queries.slice_columns import SliceColumn, SweepColumns, as_number, unquoted
 from limesweep.text import listed, nearest
@@ -35,7 +36,6 @@ _JOINING = re.compile(r"(?:(?P<and>\sand\s|&&?)|\sor\s|\|\|?)(?=.*[=<>])", re.IG
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _YEAR_OR_DIGITS_OF_DATE = re.compile(r"(19|20)\d\d(\d{4})?")
-_SECONDS_A_DAY = 86_400
 _VALUES_SHOWN = 8
 
 
@@ -147,7 +147,7 @@ def _may_hold_dates(column: SliceColumn) -> bool:
 
 def _date_test(compare: Callable[[Any, Any], bool], value: str) -> Callable[[Any], bool]:
     """A date stands for its whole day, and a time for its second."""
-    unit = _SECONDS_A_DAY if _DATE.fullmatch(value) else 1
+    unit = SECONDS_A_DAY if _DATE.fullmatch(value) else 1
     moment = _seconds(value) // unit
     return lambda cell: cell is not None and compare(_seconds(cell) // unit, moment)
 
@@ -155,7 +155,7 @@ def _date_test(compare: Callable[[Any, Any], bool], value: str) -> Callable[[Any
 def _seconds(value: str | float) -> float:
     """The seconds since 1970 of a stored number of days, or of a text, which is in UTC unless it says."""
     if not isinstance(value, str):
-        return round(value * _SECONDS_A_DAY, 3)
+        return round(value * SECONDS_A_DAY, 3)
     try:
         moment = datetime.fromisoformat(value)
     except ValueError:

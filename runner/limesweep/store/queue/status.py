@@ -35,6 +35,9 @@ class Counts:
     done: int = 0
     failed: int = 0
 
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(**{state: count + vars(other)[state] for state, count in vars(self).items()})
+
     @property
     def left(self) -> int:
         """The number of jobs that are still to be finished."""

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from limesweep.models.libraries.scikit_learn import FORWARDING
 from limesweep.trees.convert.inputs import InputTable
 from limesweep.trees.convert.known import UnsupportedModelError, known_name
 from limesweep.trees.convert.libraries import read_trees
@@ -13,16 +14,6 @@ from limesweep.trees.convert.splits import bin_splits
 from limesweep.trees.convert.steps import apply_steps
 from limesweep.trees.forest import Average, Calibrated, Link, Part, Trees
 
-# Wrappers whose probabilities and predictions are those of an inner estimator, and where they keep it.
-_FORWARDING = {
-    "GridSearchCV": "best_estimator_",
-    "RandomizedSearchCV": "best_estimator_",
-    "HalvingGridSearchCV": "best_estimator_",
-    "HalvingRandomSearchCV": "best_estimator_",
-    "TunedThresholdClassifierCV": "estimator_",
-    "FixedThresholdClassifier": "estimator_",
-    "FrozenEstimator": "estimator",
-}
 _CALIBRATORS = {
     "_SigmoidCalibration": ("a_", "b_"),
     "IsotonicRegression": ("X_thresholds_", "y_thresholds_"),
@@ -42,8 +33,8 @@ def convert(estimator: Any, table: InputTable, *, prefer_margins: bool = False) 
         prefer_margins: Whether to give its `decision_function`, if it has one, in place of probabilities.
     """
     name = known_name(estimator)
-    if name in _FORWARDING:
-        inner = vars(estimator).get(_FORWARDING[name], estimator.estimator)  # a threshold needs no fit
+    if name in FORWARDING:
+        inner = vars(estimator).get(FORWARDING[name], estimator.estimator)  # a threshold needs no fit
         return convert(inner, table, prefer_margins=prefer_margins)
     if name == "Pipeline":
         *steps, last = (step for _, step in estimator.steps)
