@@ -23,7 +23,7 @@ from limesweep.analysis.misled import misleads
 from limesweep.measurements.what_ifs.replacing import floors, replacements, what_ifs
 from limesweep.methods.converged.sobol import direction_numbers
 from limesweep.methods.shapley.background import learn_background
-from limesweep.methods.shapley.estimates import Estimates, Sampler
+from limesweep.methods.shapley.estimates import Estimates, WalkSampler
 
 HEADER = ["part", "measure", "peer", "shapley"]
 SEEDS = (1, 2, 3, 4)
@@ -100,7 +100,7 @@ def true_values(box, train, rows):
     """The sampler's values at a fixed and large number of walks. The tests hold it to brute force."""
     columns = np.arange(train.shape[1])
     learnt = learn_background(train, columns < 0, columns, box)
-    sampler = Sampler(train, learnt, columns, direction_numbers(len(columns) + 1), seed=1000)
+    sampler = WalkSampler(train, learnt, columns, direction_numbers(len(columns) + 1), seed=1000)
     values = []
     for row in rows:
         estimates = Estimates(sampler, row, box)

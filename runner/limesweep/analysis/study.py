@@ -53,7 +53,7 @@ class Pooled:
 
 
 @dataclass(frozen=True)
-class Cell:
+class DataAndModel:
     """One data set and one model.
 
     Attributes:
@@ -129,7 +129,7 @@ class StudyReport:
 
     name: str
     sweeps: list[StabilityReport]
-    cells: list[Cell]
+    cells: list[DataAndModel]
     left_out: list[str]
     absent: list[str]
 
@@ -213,13 +213,15 @@ def _depth(seeds: list[SweepSummary], k: int | None) -> int:
         raise InputError(f"{seeds[0].sweep.data}/{seeds[0].sweep.model}: {error}") from None
 
 
-def _cell(data: str, model: str, sweeps: list[tuple[StabilityReport, list[Stability]]]) -> Cell:
+def _cell(data: str, model: str, sweeps: list[tuple[StabilityReport, list[Stability]]]) -> DataAndModel:
     by_setting = defaultdict(list)
     for report, lines in sweeps:
         for line in lines:
             by_setting[line.setting].append((report, line))
     settings = [_pooled(each) for each in by_setting.values()]
-    return Cell(data, model, [report.sweep for report, _ in sweeps], settings, sweeps[0][0].misled_limit)
+    return DataAndModel(
+        data, model, [report.sweep for report, _ in sweeps], settings, sweeps[0][0].misled_limit
+    )
 
 
 def _pooled(sweeps: list[tuple[StabilityReport, Stability]]) -> Pooled:

@@ -113,13 +113,16 @@ class Study(Generic[Frame]):
         """
         from limesweep.api.working import work_on_many
 
-        options: dict[str, Any] = {
-            "jobs": jobs,
-            "engine": engine,
-            "scheduler": scheduler,
-            "progress": progress,
-        }
-        work_on_many(self._database, self.name, self._stored, trust, **options)
+        work_on_many(
+            self._database,
+            self.name,
+            self._stored,
+            trust,
+            jobs=jobs,
+            engine=engine,
+            scheduler=scheduler,
+            progress=progress,
+        )
 
     def retry(self) -> int:
         """Requeue the failed jobs of all its sweeps, and say how many. `work` then runs them."""

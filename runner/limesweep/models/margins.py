@@ -12,7 +12,7 @@ import numpy as np
 
 from limesweep.models.libraries import LIBRARIES
 from limesweep.models.libraries.base import package_of
-from limesweep.models.libraries.catboost import _with_integer_codes
+from limesweep.models.libraries.catboost import with_integer_codes
 from limesweep.models.libraries.lightgbm import header
 from limesweep.models.libraries.scikit_learn import FORWARDING
 from limesweep.records import Floats
@@ -102,4 +102,4 @@ def _of_xgboost(source: Any) -> RawScores:
 
 def _of_catboost(source: Any) -> RawScores:
     predict = partial(source.predict, prediction_type="RawFormulaVal", thread_count=1)
-    return lambda table: predict(_with_integer_codes(table, source.get_cat_feature_indices()))
+    return lambda table: predict(with_integer_codes(table, source.get_cat_feature_indices()))

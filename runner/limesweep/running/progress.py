@@ -75,9 +75,8 @@ class _Meter:
         if self.done_at_start is None:
             self.done_at_start = done
         left = total - done - failed
-        if (
-            left and done > self.done_at_start and not self.has_moved
-        ):  # the workers' start says nothing either
+        # The time that the workers took to start says nothing about the rate.
+        if left and done > self.done_at_start and not self.has_moved:
             self.started, self.done_at_start, self.has_moved = time.monotonic(), done, True
         parts = [f"{done:,}/{total:,} {self.noun}"]
         if failed:

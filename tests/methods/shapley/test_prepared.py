@@ -19,7 +19,7 @@ import limesweep
 from limesweep.data.objects import with_rows
 from limesweep.methods.converged.sobol import direction_numbers
 from limesweep.methods.shapley.background import learn_background
-from limesweep.methods.shapley.estimates import Estimates, Sampler
+from limesweep.methods.shapley.estimates import Estimates, WalkSampler
 from limesweep.methods.shapley.sampler import check_max_samples
 from limesweep.methods.shapley.setting import ShapleySetting
 from limesweep.records import Batch
@@ -138,7 +138,7 @@ def test_a_contrast_sharpens_the_difference_of_two_weights(pair):
 
     truth = brute_force(model, train, row[None], [[0], [1], [2], [3, 5], [4]])[0]
     background = learn_background(train, of_column < 0, of_column, model)
-    estimates = Estimates(Sampler(train, background, of_column, direction_numbers(6), 1), row, model)
+    estimates = Estimates(WalkSampler(train, background, of_column, direction_numbers(6), 1), row, model)
     estimates.grow(np.ones(5, bool), 256)
     before = np.subtract(*estimates.replicates()[0][list(pair)])
 

@@ -33,9 +33,8 @@ _MOST_INFLATION = 16.0
 _SHARPEST_SHARED = 3.0  # beyond this, samples unlike the row drown in the rounding of those like it
 _SHARED_TIE, _OWN_TIE = 0.003, 0.01  # of the largest weight, in a shared pool and in a row's own
 _SHARED_RARE, _OWN_RARE = 1 / 256, 1 / 5  # an indicator with less on one side is measured by pairs
-_FLAT = (
-    1e-4  # a pool whose outputs span less than this share of their distance from the row's has met nothing
-)
+# A pool whose outputs span less than this share of their distance from the row's has met nothing.
+_FLAT = 1e-4
 
 
 class PreparedConverged:

@@ -11,7 +11,7 @@ from limesweep.methods.shapley.background import Background
 from limesweep.methods.shapley.walks import Walks
 
 
-class Draws:
+class WalkSequence:
     """An endless sequence of walks, which are kept once they are drawn.
 
     Args:

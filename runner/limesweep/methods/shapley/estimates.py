@@ -8,7 +8,7 @@ from limesweep.methods.collect import NEGLIGIBLE, SURE
 from limesweep.methods.converged.sobol import Directions
 from limesweep.methods.ranking import REPLICATES, scale_of
 from limesweep.methods.shapley.background import Background
-from limesweep.methods.shapley.draws import Draws
+from limesweep.methods.shapley.draws import WalkSequence
 from limesweep.methods.shapley.regression import estimate, unseen_errors
 from limesweep.methods.shapley.surrogate import linked, luck_of_order
 from limesweep.methods.shapley.walks import Score, contrast_steps, mean_steps
@@ -18,7 +18,7 @@ FEWEST_MOVES = 48  # steps other than 0, below which a standard error is itself 
 _FLOAT32 = 1e-6  # of the largest output
 
 
-class Sampler:
+class WalkSampler:
     """What all rows share, for one output under one seed.
 
     Args:
@@ -35,8 +35,8 @@ class Sampler:
         self.rows, self.background, self.of_column, self.seed = rows, background, of_column, seed
         self.baseline = float(background.outputs.mean())
         self.n_features = len(background.effects)
-        self.for_features = Draws(background, directions, seed, 0)
-        self.for_contrasts = Draws(background, directions, seed, 1)
+        self.for_features = WalkSequence(background, directions, seed, 0)
+        self.for_contrasts = WalkSequence(background, directions, seed, 1)
 
 
 class _Contrast(NamedTuple):
@@ -53,7 +53,7 @@ class Estimates:
         score: The model.
     """
 
-    def __init__(self, sampler: Sampler, row: Floats, score: Score) -> None:
+    def __init__(self, sampler: WalkSampler, row: Floats, score: Score) -> None:
         self.sampler, self.row, self.score = sampler, row, score
         self.output = float(score(row[None])[0])
         self.largest_output = max(abs(self.output), *np.abs(sampler.background.outputs[[0, -1]]))

@@ -23,7 +23,7 @@ from limesweep.methods.converged.sobol import Directions, direction_numbers
 from limesweep.methods.protocol import ModelAndData, Rows
 from limesweep.methods.ranking import SIGNS
 from limesweep.methods.shapley.background import Background, learn_background
-from limesweep.methods.shapley.estimates import Estimates, Sampler
+from limesweep.methods.shapley.estimates import Estimates, WalkSampler
 from limesweep.methods.shapley.sampler import sample_row
 from limesweep.methods.shapley.setting import Scale, ShapleySetting
 from limesweep.methods.shapley.walks import Score
@@ -59,7 +59,7 @@ class PreparedShapley:
     background: Floats | None
     directions: Directions | None
     _learnt: dict[tuple[Scale, int], Background] = field(default_factory=dict, init=False)
-    _samplers: dict[tuple[Scale, int], Sampler] = field(default_factory=dict, init=False)
+    _samplers: dict[tuple[Scale, int], WalkSampler] = field(default_factory=dict, init=False)
     _known: dict[Scale, tuple[Rows, Floats]] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -141,7 +141,7 @@ class PreparedShapley:
             values[new] = exact.values(rows.values[new], rows.labels[new])
         return values[positions]
 
-    def _sampler(self, scale: Scale, label: int, seed: int, score: Score) -> Sampler:
+    def _sampler(self, scale: Scale, label: int, seed: int, score: Score) -> WalkSampler:
         """The sampler of one output. What it learns about the background serves every seed."""
         assert self.background is not None and self.directions is not None
         key = scale, label
@@ -150,7 +150,7 @@ class PreparedShapley:
             self._learnt[key] = learn_background(self.background, categorical, self.of_column, score)
         sampler = self._samplers.get(key)
         if sampler is None or sampler.seed != seed:
-            sampler = Sampler(self.background, self._learnt[key], self.of_column, self.directions, seed)
+            sampler = WalkSampler(self.background, self._learnt[key], self.of_column, self.directions, seed)
             self._samplers[key] = sampler
         return sampler
 

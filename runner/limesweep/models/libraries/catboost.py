@@ -33,7 +33,7 @@ class CatBoost(ScikitLearn):
         if not hasattr(source, "predict_proba") and _classifies(source):
             predict = partial(predict, prediction_type="Probability")
         categorical = source.get_cat_feature_indices()
-        return lambda table: predict(_with_integer_codes(table, categorical))
+        return lambda table: predict(with_integer_codes(table, categorical))
 
     def schema(self, source: Any) -> Schema:
         names = list(source.feature_names_)
@@ -77,14 +77,14 @@ class CatBoost(ScikitLearn):
     def refit(self, estimator: Any, table: Any, answers: Any, categorical: list[int]) -> None:
         estimator.set_params(allow_writing_files=False, thread_count=1)
         named = estimator.get_params().get("cat_features", categorical or None)  # the two must be spelt alike
-        estimator.fit(_with_integer_codes(table, categorical), answers, cat_features=named)
+        estimator.fit(with_integer_codes(table, categorical), answers, cat_features=named)
 
     def fit(self, estimator: Any, given: Collection[str], data: TrainingData) -> Any:
         if "allow_writing_files" not in given:
             estimator.set_params(allow_writing_files=False)
         if data.small:
             estimator.set_params(thread_count=1)
-        table = _with_integer_codes(data.table, data.categorical)
+        table = with_integer_codes(data.table, data.categorical)
         return estimator.fit(table, data.answers, cat_features=data.categorical or None)
 
 
@@ -99,8 +99,8 @@ def _loss(model: Any) -> str:
     return parameters.get("loss_function", {}).get("type", "")
 
 
-def _with_integer_codes(table: Any, categorical: list[int]) -> Any:
-    """CatBoost takes 3 as a category, but not 3.0."""
+def with_integer_codes(table: Any, categorical: list[int]) -> Any:
+    """Return the `table` with integers in its `categorical` columns, since CatBoost takes 3 but not 3.0."""
     if not categorical:
         return table
     frame = pd.DataFrame(table, copy=False)

@@ -58,14 +58,14 @@ def _records(sweep: SweepAgreement) -> Iterator[dict[str, Any]]:
 def _verdict(sweeps: Sequence[SweepAgreement]) -> Verdict:
     lines = [(sweep, pair) for sweep in sweeps for pair in sweep.pairs]
     cautions = [triviality(sweep.k) + "." for sweep in sweeps if is_trivial(sweep.summary.sweep, sweep.k)]
-    if any(len(sweep.summary.seeds) == 1 and _share((sweep, pair), "method") for sweep, pair in lines):
+    if any(len(sweep.summary.seeds) == 1 and _have_same((sweep, pair), "method") for sweep, pair in lines):
         cautions.append(
             "With one seed, two settings of one method are not scored, since they share their random "
             "numbers. Raise `seeds`."
         )
-    if not all(_share(line, "direction") for line in lines):
+    if not all(_have_same(line, "direction") for line in lines):
         cautions.append("Settings of different directions answer different questions, and are not judged.")
-    judged = [line for line in lines if line[1].n_rows and _share(line, "direction")]
+    judged = [line for line in lines if line[1].n_rows and _have_same(line, "direction")]
     counts = sum((sweep.summary.counts for sweep in sweeps), Counts())
     return Verdict(
         [_finding(judged, name_sweeps=len(sweeps) > 1)],
@@ -74,7 +74,7 @@ def _verdict(sweeps: Sequence[SweepAgreement]) -> Verdict:
     )
 
 
-def _share(line: _Line, key: str) -> bool:
+def _have_same(line: _Line, key: str) -> bool:
     """Whether the two settings have the same value of a grid key."""
     sweep, pair = line
     return bool(sweep.settings[pair.setting_a].get(key) == sweep.settings[pair.setting_b].get(key))

@@ -130,7 +130,9 @@ def _excerpt(report: StabilityReport, lines: Sequence[Stability]) -> Excerpt:
     for heading, cells in _figures(report, lines).items():
         if heading == "jaccard_mean" or any(cell is not None for cell in cells):
             columns[heading] = cells
-    notes = [flags(line, brief=_is_study(report)) for line in lines]  # its six measures need the room
+    notes = [
+        flags(line, brief=_has_sampled_reference(report)) for line in lines
+    ]  # its six measures need the room
     if any(notes):
         columns["note"] = notes
     marks, legend = _marks(report, lines)
@@ -151,7 +153,7 @@ def _figures(report: StabilityReport, lines: Sequence[Stability]) -> dict[str, l
     records = [stability_record(line) for line in lines]
     for name in _LESSER_FIGURES:
         figures[name] = [record[name] for record in records]
-    if not _is_study(report):
+    if not _has_sampled_reference(report):
         figures["misled_share"] = [record["misled_share"] for record in records]
     if report.measure != "jaccard":
         asked = [line.measures[report.measure] for line in lines]
@@ -168,10 +170,10 @@ def _spare(report: StabilityReport) -> list[str]:
         return [*lesser, "reference_jaccard", "misled_share", _INTERVAL]
     if report.is_grouped:
         return [*_LEAST_NEEDED, "reference_jaccard", _INTERVAL, "misled_share"]
-    return [_INTERVAL] if _is_study(report) else [*_LEAST_NEEDED, "reference_jaccard"]
+    return [_INTERVAL] if _has_sampled_reference(report) else [*_LEAST_NEEDED, "reference_jaccard"]
 
 
-def _is_study(report: StabilityReport) -> bool:
+def _has_sampled_reference(report: StabilityReport) -> bool:
     """Whether a sampling method is compared with itself. Such a table is read for all six measures."""
     reference = report.summary.reference
     return reference is not None and limit_method(reference.setting.method) is not None

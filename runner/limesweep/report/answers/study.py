@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from limesweep.analysis.grid import shown_options
-from limesweep.analysis.study import Cell, Pooled, StudyReport
+from limesweep.analysis.study import DataAndModel, Pooled, StudyReport
 from limesweep.analysis.table import Agreement
 from limesweep.report.answer import Answer, Excerpt, Part
 from limesweep.report.answer_table import tabulate
@@ -18,22 +18,14 @@ _COLUMNS = (
     *("study", "data", "model", *STORED_KEYS, "k", "n_sweeps"),
     *(f"{measure}_{part}" for measure in ("jaccard", "top1") for part in Agreement._fields),
     *("reference_jaccard", "reference_jaccard_low", "reference_jaccard_high", *MISLED_COLUMNS),
-    *(
-        "score_name",
-        "score",
-        "baseline_score",
-        "starved_share",
-        "empty_share",
-        "complete",
-        "recommended",
-        "note",
-    ),
+    *("score_name", "score", "baseline_score"),
+    *("starved_share", "empty_share", "complete", "recommended", "note"),
 )
 _MOST_LINES = 100  # in a terminal, unless every setting is asked for
 _NAME_WIDTH = 24
 _INTERVAL = "95%_interval"
 
-_Row = tuple[Cell, Pooled]
+_Row = tuple[DataAndModel, Pooled]
 
 
 def study_answer(report: StudyReport) -> Answer:
@@ -68,7 +60,7 @@ def study_answer(report: StudyReport) -> Answer:
     )
 
 
-def _record(report: StudyReport, cell: Cell, pooled: Pooled) -> dict[str, Any]:
+def _record(report: StudyReport, cell: DataAndModel, pooled: Pooled) -> dict[str, Any]:
     return stability_record(pooled.line) | {
         "study": report.name,
         "data": cell.data,
@@ -82,14 +74,14 @@ def _record(report: StudyReport, cell: Cell, pooled: Pooled) -> dict[str, Any]:
     }
 
 
-def _names(cells: Sequence[Cell]) -> dict[str, list[Any]]:
+def _names(cells: Sequence[DataAndModel]) -> dict[str, list[Any]]:
     return {
         "data": [clipped(cell.data, _NAME_WIDTH) for cell in cells],
         "model": [clipped(cell.model, _NAME_WIDTH) for cell in cells],
     }
 
 
-def _scores(cells: list[Cell]) -> Excerpt:
+def _scores(cells: list[DataAndModel]) -> Excerpt:
     columns: dict[str, list[Any]] = {
         **_names(cells),
         "model_seeds": [len(cell.sweeps) for cell in cells],

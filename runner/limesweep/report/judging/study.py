@@ -7,7 +7,7 @@ from typing import Any
 
 from limesweep.analysis.question import is_trivial, triviality
 from limesweep.analysis.stability import FEWEST_SEEDS, Objection
-from limesweep.analysis.study import Cell, Pooled, StudyReport
+from limesweep.analysis.study import DataAndModel, Pooled, StudyReport
 from limesweep.analysis.table import Stability
 from limesweep.methods import EXPLAINER_METHOD
 from limesweep.report.judging.cautions import partial_notice, quality_cautions
@@ -26,7 +26,7 @@ def study_verdict(report: StudyReport) -> Verdict:
     return Verdict(findings, _partial(report), list(_cautions(report)))
 
 
-def _stability(report: StudyReport, cells: list[Cell]) -> Finding:
+def _stability(report: StudyReport, cells: list[DataAndModel]) -> Finding:
     explained = [each for cell in cells for each in cell.settings if each.n_sweeps]
     judged = [each for each in explained if each.line.is_exact or each.line.jaccard.low is not None]
     details = _ranges("The mean is", explained, _jaccard, "{:.2f}".format)
@@ -49,7 +49,7 @@ def _jaccard(line: Stability) -> float | None:
     return 1 if line.is_exact else line.jaccard.mean
 
 
-def _misleading(report: StudyReport, cells: list[Cell]) -> Finding:
+def _misleading(report: StudyReport, cells: list[DataAndModel]) -> Finding:
     rows = [each for cell in cells for each in cell.settings if each.line.misled]
     if not rows:
         return Finding(
@@ -66,7 +66,7 @@ def _misleading(report: StudyReport, cells: list[Cell]) -> Finding:
     )
 
 
-def _choice(report: StudyReport, cells: list[Cell]) -> Finding:
+def _choice(report: StudyReport, cells: list[DataAndModel]) -> Finding:
     without_scale = _is_scale_left_to_model(cells)
     if everywhere := _good_everywhere(cells, without_scale):
         why = "It is the cheapest setting that is stable and misleads few rows for every data set and model."
@@ -93,7 +93,7 @@ def _choice(report: StudyReport, cells: list[Cell]) -> Finding:
     return Finding(headline, details, passed=False if misleading or lacking else None)
 
 
-def _is_scale_left_to_model(cells: list[Cell]) -> bool:
+def _is_scale_left_to_model(cells: list[DataAndModel]) -> bool:
     """Whether each cell has one scale and they differ, as when the grid names none."""
     scales = [{each.setting.get("scale") for each in cell.settings} - {None} for cell in cells]
     return all(len(own) == 1 for own in scales) and len(set().union(*scales)) > 1
@@ -105,7 +105,7 @@ def _name(choice: Pooled, without_scale: bool) -> str:
     return str(replace(choice.setting, **unset))
 
 
-def _good_everywhere(cells: list[Cell], without_scale: bool) -> str | None:
+def _good_everywhere(cells: list[DataAndModel], without_scale: bool) -> str | None:
     """The cheapest setting that qualifies, and is known to mislead few rows, in every cell."""
     good = [
         {
@@ -119,7 +119,7 @@ def _good_everywhere(cells: list[Cell], without_scale: bool) -> str | None:
     return min(shared, key=lambda name: max(own[name] for own in good), default=None)
 
 
-def _no_choice(report: StudyReport, lacking: list[Cell]) -> str:
+def _no_choice(report: StudyReport, lacking: list[DataAndModel]) -> str:
     start = f"No setting qualifies for {joined([cell.name for cell in lacking])}"
     shared = frozenset.intersection(*(each.objections for cell in lacking for each in cell.settings))
     if Objection.FEW_SEEDS in shared:

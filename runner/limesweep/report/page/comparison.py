@@ -10,7 +10,7 @@ from limesweep.report.phrases import percent, row_text, setting_name
 _MOST_ROWS, _MOST_FEATURES = 200, 10
 
 
-class Changes(NamedTuple):
+class ChangeTables(NamedTuple):
     """What changed under one setting.
 
     Attributes:
@@ -26,7 +26,7 @@ class Changes(NamedTuple):
     rows: Table
 
 
-def changes(comparison: Comparison, line: SettingComparison) -> Changes:
+def changes(comparison: Comparison, line: SettingComparison) -> ChangeTables:
     """The changed rows of `line`, a setting of `comparison`."""
     rows = comparison.changed_rows(line)
     came = Counter(name for row in rows for name in row.features_b if name not in row.features_a)
@@ -45,7 +45,7 @@ def changes(comparison: Comparison, line: SettingComparison) -> Changes:
         }
         for row in rows[:_MOST_ROWS]
     ]
-    return Changes(
+    return ChangeTables(
         line,
         setting_name(line.setting.get, option_columns(comparison.settings)),
         table(features, ["feature", "dropped_in_rows", "added_in_rows"]),
