@@ -1,7 +1,6 @@
 """The arguments of a call from Python, as tables and as a spec's plain values."""
 
 import itertools
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -14,19 +13,18 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from limesweep.data.dataset import NO_DUMMY, Column, Dataset, input_columns, text_of
+from limesweep.data.dataset import Column, Dataset, input_columns
 from limesweep.data.encode import EncodedData, TypedRows, with_table
+from limesweep.data.few_rows import few_plain_rows
 from limesweep.data.files.reader import ColumnReader, open_file
-from limesweep.data.series import LARGEST_NUMBER, kind_of, texts_of
+from limesweep.data.series import kind_of, texts_of
 from limesweep.data.tables import UsersTable, as_own_table, is_sparse, with_names
 from limesweep.errors import InputError, warn
-from limesweep.records import Floats
 from limesweep.spec import limits
 from limesweep.spec.schema import FileSpec
 from limesweep.text import did_you_mean, listed
 
 _TRAINING, _TO_EXPLAIN, _BACKGROUND = "the training data", "the data to explain", "the background"
-_FEW_ROWS = 64
 _MOST_CODES = 20  # distinct numbers, which do no harm as categories
 
 
@@ -213,7 +211,7 @@ def with_rows(dataset: Dataset, rows: Any, given: Any = None) -> Dataset:
     columns = dataset.columns
     rows = as_rows(rows)
     names = [column.name for column in input_columns(columns)]
-    found = _few_plain_rows(columns, names, rows)
+    found = few_plain_rows(columns, names, rows)
     if found is None:
         frame = _rows_frame(rows, _TO_EXPLAIN, names, dataset.model_names)
         return _with_frame(dataset, frame, _users_table(given, frame.columns, names))
@@ -253,59 +251,6 @@ def _with_frame(dataset: Dataset, frame: pd.DataFrame, given: UsersTable | None)
         reader = ColumnReader(_TO_EXPLAIN, table.features, FileSpec())
         table = replace(reader.read_features(dataset.columns), keys=table.keys)
     return with_table(dataset, replace(table, given=given))
-
-
-def _few_plain_rows(
-    columns: tuple[Column, ...], names: list[str], rows: Any
-) -> tuple[Floats, list[int]] | None:
-    """Encode a few rows without pandas' cost for each column, or return None for any other rows.
-
-    The list has the columns that are left undone, as they hold more than plain numbers and known categories.
-    """
-    if not isinstance(rows, pd.DataFrame | np.ndarray) or rows.ndim != 2 or not 0 < len(rows) <= _FEW_ROWS:
-        return None
-    labels, cells = names, rows
-    if isinstance(rows, pd.DataFrame):
-        if rows.index.nlevels > 1 or rows.index.hasnans:
-            return None
-        labels, cells = list(map(str, rows.columns.tolist())), rows.to_numpy(dtype=object)
-    if len(set(labels)) != cells.shape[1] or not set(names) <= set(labels) or cells.dtype.kind in "mM":
-        return None
-    encoded = []
-    for values in cells.tolist():
-        row = dict(zip(labels, values, strict=True))
-        numbers = [
-            _plain_dummies(column, row) if column.dummies else _plain_cell(column, row) for column in columns
-        ]
-        encoded.append(numbers)
-    undone = [j for j, own in enumerate(zip(*encoded, strict=True)) if None in own]
-    return np.array(encoded, dtype=float), undone
-
-
-def _plain_dummies(column: Column, row: dict[str, Any]) -> int | None:
-    flags: list[Any] = [row.get(dummy.name) for dummy in column.dummies]
-    if not all(isinstance(flag, int | float) and flag in (0, 1) for flag in flags) or sum(flags) > 1:
-        return None
-    category = column.dummies[flags.index(1)].name if any(flags) else NO_DUMMY
-    return column.codes.get(category)
-
-
-def _plain_cell(column: Column, row: dict[str, Any]) -> float | None:
-    cell: Any = row[column.name]
-    if cell is None:
-        cell = math.nan
-    if isinstance(cell, np.generic) and cell.dtype.kind in "biuf":
-        cell = cell.item()
-    if type(cell) not in (float, int, bool, str):
-        return None
-    if column.categories is not None:
-        is_gap = type(cell) is float and math.isnan(cell)
-        return column.codes.get(None if is_gap else text_of(cell))
-    if column.format and column.format.missing:  # a number such as -999 may mean missing
-        return None
-    if column.dtype != "float64" or type(cell) is str or abs(cell) > LARGEST_NUMBER:
-        return None
-    return cell
 
 
 def _rows_frame(rows: Any, title: str, names: list[str], model_names: list[str] | None) -> pd.DataFrame:
