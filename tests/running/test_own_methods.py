@@ -5,7 +5,9 @@ import re
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
+from sklearn.linear_model import LinearRegression
 
 import limesweep
 from commands import counts, invoke
@@ -98,3 +100,17 @@ def test_adding_a_method_gives_the_new_digest_unless_the_rest_may_have_been_swap
 def test_a_method_that_calls_a_spec_s_model_from_a_thread_fails_and_does_not_hang(project):
     with pytest.raises(limesweep.JobsFailedError, match="own threads"):
         limesweep.run_spec(with_grid(project, 'method = "mine:threaded"'), jobs=1)
+
+
+@pytest.mark.usefixtures("reused_workers")
+def test_a_method_with_no_randomness_is_not_told_to_add_seeds(tmp_path):
+    def own_values(predict, train, row, *, seed, categorical):
+        return (row - train.mean(axis=0)) * [1, 2, 3, 4]
+
+    X = np.random.default_rng(0).normal(size=(100, 4))
+    model = LinearRegression().fit(X, X @ [1, 2, 3, 4])
+    options = {"db": tmp_path / "own.db", "grid": {"method": own_values}, "jobs": 1, "progress": False}
+
+    sweep = limesweep.run(model, X, X, seeds=2, **options)
+
+    assert sweep.recommend(k=2).setting["method"].endswith("own_values")

@@ -170,7 +170,7 @@ class StabilityReport:
         with_limit = line.reference_jaccard.high
         found = {
             Objection.TRIVIAL: is_trivial(self.sweep, self.k),
-            Objection.FEW_SEEDS: self.summary.n_paired_seeds < FEWEST_SEEDS and not line.is_exact,
+            Objection.FEW_SEEDS: self.summary.n_paired_seeds < FEWEST_SEEDS and line.uses_seed,
             Objection.UNSTABLE: (line.jaccard.low or 0) < self.target and not line.is_exact,
             Objection.MISSES_TRUTH: self.has_limit(line)
             and with_limit is not None

@@ -119,6 +119,11 @@ class Stability:
     groups: tuple["Stability", ...] = ()
 
     @property
+    def uses_seed(self) -> bool:
+        """Whether the seed may play a part, so that more seeds would tell more."""
+        return not (self.is_exact or self.ignores_seed)
+
+    @property
     def jaccard(self) -> Agreement:
         """The overlap of the top k between seeds."""
         return self.measures["jaccard"]

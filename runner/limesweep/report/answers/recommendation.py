@@ -39,7 +39,7 @@ def recommendation_answer(report: StabilityReport) -> Recommendation:
     """One row for the setting that `report` recommends, or no rows if none qualifies."""
     refuse_trivial(report.sweep, report.k)
     n_seeds = report.summary.n_paired_seeds
-    if n_seeds < FEWEST_SEEDS and not any(line.is_exact for line in report.settings):
+    if n_seeds < FEWEST_SEEDS and all(line.uses_seed for line in report.settings):
         raise InputError(
             f"a recommendation needs {FEWEST_SEEDS} seeds in pairs, and this sweep has {n_seeds}. "
             "Raise `seeds` and run the sweep again"
