@@ -92,6 +92,7 @@ def test_every_format_has_the_table_and_points_out_a_constant(paper, tmp_path):
     assert report("--format", "markdown").stdout.count("no better than a constant") == 4
     latex = report("--format", "latex")
     assert r"\textless{}b\textgreater{}\_\& & tree & 100" in latex.stdout
+    assert re.search(r"& tree & 100( & [01]\.\d{4}){3} &", latex.stdout)
     assert "constant guess in paper/<b>_&/dummy and paper/wine/dummy" in " ".join(latex.stderr.split())
 
     page = (tmp_path / "paper.html").read_text(encoding="utf-8")

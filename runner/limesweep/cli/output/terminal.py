@@ -1,6 +1,7 @@
 """How an answer looks in a terminal, in each format."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from itertools import groupby, product
 from typing import Any
 
@@ -42,7 +43,16 @@ def _main_table(answer: Answer) -> AnswerTable:
     filled = {name: cells for name, cells in shown.items() if any(cell is not None for cell in cells)}
     if not filled:
         return answer.table
-    return AnswerTable(list(filled), [list(row) for row in zip(*filled.values(), strict=True)])
+    columns = [cells if name in GRID_KEYS else _aligned(cells) for name, cells in filled.items()]
+    return AnswerTable(list(filled), [list(row) for row in zip(*columns, strict=True)])
+
+
+def _aligned(cells: list[Any]) -> list[Any]:
+    """Give a column of shares four decimals throughout, so that 1, 0.25 and 0.001265 line up."""
+    largest = max((abs(cell) for cell in cells if isinstance(cell, float)), default=0)
+    if not 0.1 <= largest <= 1:
+        return cells
+    return [Decimal(f"{cell:z.4f}") if isinstance(cell, float) else cell for cell in cells]
 
 
 def _text(part: Part) -> str:
