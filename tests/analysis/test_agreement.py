@@ -1,4 +1,5 @@
 import json
+import re
 from contextlib import closing
 from statistics import fmean
 
@@ -8,6 +9,7 @@ import sqlalchemy as sa
 import limesweep
 from commands import invoke
 from limesweep.analysis import agreement
+from limesweep.report.answers import agreement as answer
 from limesweep.store import tables as t
 from limesweep.store.db.migrate import open_database
 from store import recomputed_views
@@ -60,6 +62,14 @@ def test_the_command_gives_the_means_of_the_recomputed_rows(made_up, monkeypatch
     assert ("Partial results" in words) == (name == "half")
     assert ("trivial" in words) == (k == 7)
     assert ("different directions" in words) == (name == "methods")
+
+
+def test_a_terminal_that_cannot_show_every_pair_still_compares_every_method(made_up, monkeypatch):
+    found, _ = ask(made_up, "methods")
+    methods = {line[key] for line in found for key in ("method_a", "method_b")}
+    monkeypatch.setattr(answer, "_MOST_LINES", len(found) - 1)
+    output = invoke("agreement", "methods", "--db", made_up).stdout
+    assert sorted(re.findall(r"^\d+: method=([^,\s]+)", output, re.MULTILINE)) == sorted(methods)
 
 
 def test_one_seed_compares_only_different_methods(db):

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from limesweep.analysis.agreement import SettingPair, SweepAgreement
+from limesweep.analysis.grid import gap_from_defaults
 from limesweep.analysis.question import is_trivial, triviality
 from limesweep.report.answer import Answer, Excerpt, Part
 from limesweep.report.answer_table import tabulate
 from limesweep.report.judging.cautions import partial_notice
 from limesweep.report.phrases import counted, percent
 from limesweep.report.verdict import Finding, Verdict
+from limesweep.settings import Setting
 from limesweep.store.measures import MEASURES
 from limesweep.store.queue.status import Counts
 
@@ -23,18 +25,22 @@ _Line = tuple[SweepAgreement, SettingPair]
 
 def agreement_answer(sweeps: Sequence[SweepAgreement]) -> Answer:
     """A row for each two settings of each of `sweeps`."""
-    table = tabulate(_COLUMNS, [record for sweep in sweeps for record in _records(sweep)])
+    records = [record for sweep in sweeps for record in _records(sweep)]
+    table = tabulate(_COLUMNS, records)
     verdict = _verdict(sweeps)
     shown = [*(["sweep"] if len(sweeps) > 1 else []), *_SETTINGS, *_MEANS]
-    first = {name.removesuffix("_mean"): cells[:_MOST_LINES] for name, cells in table.pick(shown).items()}
+    usual = _between_usual_settings(sweeps, records) if len(records) > _MOST_LINES else []
+    excerpt = tabulate(_COLUMNS, (usual or records)[:_MOST_LINES])
+    first = {name.removesuffix("_mean"): cells for name, cells in excerpt.pick(shown).items()}
     spare = list(reversed(MEASURES))[:-2]
     layout: list[Part] = [verdict, Excerpt(first, spare=spare, number_format=".3f")]
     if len(sweeps) == 1:
         listed = {*first["setting_a"], *first["setting_b"]}
         layout.append([f"{key}: {setting}" for key, setting in sweeps[0].settings.items() if key in listed])
     notes = ["--format csv has every measure, and describes the settings."]
-    if len(table.rows) > _MOST_LINES:
-        notes.append(f"It also has all {len(table.rows):,} pairs, of which these are the first.")
+    if len(records) > _MOST_LINES:
+        which = "are between the methods' most usual settings" if usual else "are the first"
+        notes.append(f"It also has all {len(records):,} pairs, of which these {which}.")
     layout.append(notes)
     return Answer(table=table, shown=shown, verdict=verdict, layout=layout)
 
@@ -53,6 +59,26 @@ def _records(sweep: SweepAgreement) -> Iterator[dict[str, Any]]:
             "description_a": descriptions[pair.setting_a],
             "description_b": descriptions[pair.setting_b],
         }
+
+
+def _between_usual_settings(
+    sweeps: Sequence[SweepAgreement], records: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """The records in which each setting is the nearest of its method to the defaults."""
+    usual: dict[tuple[str, str], int] = {}
+    for sweep in sweeps:
+        for key, setting in sorted(sweep.settings.items(), key=lambda each: _unusualness(each[1])):
+            usual.setdefault((sweep.summary.sweep.name, setting.method), key)
+    return [
+        record
+        for record in records
+        if all(usual[record["sweep"], record[f"method_{side}"]] == record[f"setting_{side}"] for side in "ab")
+    ]
+
+
+def _unusualness(setting: Setting) -> tuple[float, ...]:
+    n_changed = sum(setting.get(key) != setting.default(key) for key in setting.grid_keys())
+    return n_changed, *gap_from_defaults(setting)
 
 
 def _verdict(sweeps: Sequence[SweepAgreement]) -> Verdict:
