@@ -223,3 +223,13 @@ def test_the_interval_covers_the_truth_when_a_draw_sways_all_rows(of_draws, of_r
 def test_bad_options_are_refused(bad):
     with pytest.raises(limesweep.InputError, match=f"{next(iter(bad))} must be from"):
         RobustnessOptions(**{"nudge": 0.05, "rows": None, "progress": False} | bad)
+
+
+def test_the_page_s_first_answer_tells_of_a_source_that_changes_the_reasons(tmp_path):
+    model = lightgbm.LGBMRegressor(n_estimators=5, min_child_samples=5, verbose=-1).fit(TRAIN, TARGET)
+    options = QUICK | {"grid": {"method": "shapley"}, "y_train": TARGET, "db": tmp_path / "results.db"}
+    sweep = limesweep.run(model, TRAIN, ROWS, **options)
+    assert "Yes, between runs" not in sweep.html(tmp_path / "before.html").read_text()
+    sweep.robustness(jobs=1)
+    page = " ".join(sweep.html(tmp_path / "after.html").read_text().split())
+    assert "Yes, between runs" in page and "But after training the model again" in page

@@ -63,7 +63,7 @@ def _evidence(data: FigureData) -> dict[str, Any]:
     measured = stored_robustness(report)
     return {
         "data": data,
-        "answers": short_answers(report, data.subject),
+        "answers": short_answers(report, data.subject, measured.by_setting.get(data.subject.setting_id, [])),
         "settings": settings.all_settings(data),
         "calls": captioned(calls(report, report.recommended)) if report.recommended else {},
         "misled": rows.misled_rows(data),

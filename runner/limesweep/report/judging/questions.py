@@ -1,24 +1,34 @@
 """Short answers to an auditor's three questions, which sum up the overall verdict."""
 
-from limesweep.analysis.grid import varying_options
+from collections.abc import Sequence
+
+from limesweep.analysis.grid import SAMPLE_KEYS, varying_options
 from limesweep.analysis.stability import Objection, StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.report.judging.evidence import EXACT, objections_text, obstacle
 from limesweep.report.judging.in_use import judge_in_use
 from limesweep.report.judging.misleading import misled_advice, misled_sentences
+from limesweep.report.judging.robustness import instability_sentences
 from limesweep.report.phrases import counted, percent, setting_name
 from limesweep.report.verdict import Finding
+from limesweep.store.robustness import Figures
 
 _TOO_EARLY = (Objection.FEW_SEEDS, Objection.INCOMPLETE)
 _SPOILT = (Objection.EMPTY, Objection.STARVED, Objection.SHORT_LISTS)
 
 
-def short_answers(report: StabilityReport, line: Stability) -> list[Finding]:
-    """Whether the reasons of `line` stay the same and are right for the row, and what `report` advises."""
-    return [_same(report, line), _right(report, line), _choice(report)]
+def short_answers(report: StabilityReport, line: Stability, robustness: Sequence[Figures]) -> list[Finding]:
+    """Whether a setting's reasons stay the same and are right for the row, and what to use.
+
+    Args:
+        report: What is known about the sweep.
+        line: The setting.
+        robustness: Its figures for each source of instability that was measured.
+    """
+    return [_same(report, line, robustness), _right(report, line), _choice(report)]
 
 
-def _same(report: StabilityReport, line: Stability) -> Finding:
+def _same(report: StabilityReport, line: Stability, robustness: Sequence[Figures]) -> Finding:
     if why_not := obstacle(report, line):
         return Finding("That cannot be told.", [why_not])
     objections = report.objections(line)
@@ -31,6 +41,8 @@ def _same(report: StabilityReport, line: Stability) -> Finding:
         return Finding("Not surely.", [*details, "Part of its 95% interval is under that."], passed=False)
     if spoilt := [each for each in objections if each in _SPOILT]:
         return Finding("Yes, but that means little.", [*details, objections_text(spoilt)], passed=False)
+    if others := instability_sentences(report, robustness):
+        return Finding("Yes, between runs.", [*details, *others])
     return Finding("Yes.", details, passed=True)
 
 
@@ -72,7 +84,9 @@ def _choice(report: StabilityReport) -> Finding:
         return Finding("Keep the setting in use.", [_record(report, in_use)], passed=True)
     if best is None:
         return _no_choice(report)
-    name = setting_name(best.setting.get, varying_options(report.settings))
+    ignored = SAMPLE_KEYS if best.is_exact else ()
+    options = [key for key in varying_options(report.settings) if key not in ignored]
+    name = setting_name(best.setting.get, options)
     if report.misleads(best):
         record = f"The recommended one is {name}. {_record(report, best)}"
         return Finding("No setting here is good enough.", [record, misled_advice(report)], passed=False)

@@ -71,6 +71,15 @@ def robustness_finding(report: StabilityReport, figures: Sequence[Figures], subj
     return Finding(headline, [*details, *_limits(figures)])
 
 
+def instability_sentences(report: StabilityReport, figures: Sequence[Figures]) -> list[str]:
+    """What else than the seed, among one setting's `figures`, takes it under the target of `report`."""
+    largest = largest_source(figures) if figures else None
+    if largest is None or largest.source == SEED or largest.jaccard_mean >= report.target:
+        return []
+    change = _CHANGES[largest.source].format(nudge=largest.nudge)
+    return [f"But after {change}, they agree at only {largest.jaccard_mean:.2f} out of 1."]
+
+
 def main_finding(measured: SweepRobustness) -> Finding:
     """The finding about the main setting of `measured`, which has some."""
     return robustness_finding(measured.report, measured.by_setting[measured.main_setting_id])
