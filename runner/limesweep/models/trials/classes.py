@@ -47,7 +47,7 @@ def in_learnt_order(model: Model, train: Floats, target: Target, screen: ProbeSc
     raise InputError(
         "The model does not name its classes, and its outputs for the training rows don't show whether they "
         f"are {one} or {other}. To call them 0, 1, ... as the model does, leave out y_train or, in a spec, "
-        f"move {target.name!r} from `target` to the list `drop`."
+        "move the column from `target` to the list `drop`."
     )
 
 
