@@ -26,8 +26,6 @@ from limesweep.problem.reasons import COLUMNS as REASON_COLUMNS
 from limesweep.spec import template
 from limesweep.store.db.migrate import open_database
 
-pytestmark = pytest.mark.usefixtures("reused_workers")
-
 ROOT = Path(__file__).parents[1]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
