@@ -48,6 +48,7 @@ def test_results_that_differ_are_never_mixed_and_a_change_is_told_from_damage(db
 
     verification = sweep.verify(jobs=1)
     assert (verification.outdated, len(verification.differences)) == (outdated, 1 - outdated)
+    assert bool(verification) == bool(outdated and verification.checked)
     assert len(query(db, "SELECT seed FROM jobs")) == 2
 
 

@@ -14,7 +14,7 @@ from limesweep.settings import Setting
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Verification(Decision):
-    """An answer that is true if no explanation differs.
+    """An answer that is true if no explanation differs, unless all are outdated and none was checked.
 
     Attributes:
         checked: How many explanations were computed again.
@@ -57,14 +57,16 @@ def verification_answer(
         verdict = Verdict(
             cautions=cautions, error=f"{len(differences):,} of {checked:,} explanations {differ}"
         )
+    elif outdated and not checked:
+        verdict = Verdict(cautions=cautions, error="no explanation could be checked, since they are outdated")
     else:
         all_same = Finding(f"All {checked:,} explanations checked are {same}.", passed=True)
-        verdict = Verdict([all_same] if checked or not outdated else [], cautions=cautions)
+        verdict = Verdict([all_same], cautions=cautions)
     return Verification(
         table=table,
         verdict=verdict,
         layout=[table if differences else verdict],
-        passed=not differences,
+        passed=verdict.error is None,
         checked=checked,
         differences=table.records(),
         outdated=outdated,
