@@ -171,7 +171,7 @@ class StabilityReport:
         found = {
             Objection.TRIVIAL: is_trivial(self.sweep, self.k),
             Objection.FEW_SEEDS: self.summary.n_paired_seeds < FEWEST_SEEDS and line.uses_seed,
-            Objection.UNSTABLE: (line.jaccard.low or 0) < self.target and not line.is_exact,
+            Objection.UNSTABLE: (line.jaccard.low or 0) < self.target and line.uses_seed,
             Objection.MISSES_TRUTH: self.has_limit(line)
             and with_limit is not None
             and with_limit < self.target,

@@ -121,7 +121,7 @@ class Stability:
     @property
     def uses_seed(self) -> bool:
         """Whether the seed may play a part, so that more seeds would tell more."""
-        return not (self.is_exact or self.ignores_seed)
+        return not (self.is_exact or (self.ignores_seed and self.jaccard.min == 1))
 
     @property
     def jaccard(self) -> Agreement:

@@ -151,11 +151,6 @@ def _remedy(report: StabilityReport, line: Stability) -> list[str]:
         return ["Raise num_features, or choose a smaller k."]
     if Objection.UNSTABLE not in objections or Objection.MISSES_TRUTH in objections:
         return []
-    if line.ignores_seed:
-        return [
-            "Every seed gave the very same weights, but so few explanations cannot prove that it has no "
-            "randomness. If you know that, lower --jaccard."
-        ]
     if (line.jaccard.mean or 0) >= report.target:
         ends_at_k = line.setting.usual_length(report.sweep.n_features) <= report.k
         longer = ", or raise num_features above k" if ends_at_k else ""
