@@ -111,6 +111,8 @@ class _Jobs:
 
 def load_kernels() -> None:
     """Numba sets itself up at the first call of any kernel. This makes that call, for no samples."""
+    import numba.np.arraymath  # noqa: F401  # slow, and needed to load the tree kernel
+
     from limesweep.methods.lime.kernels.mismatches import pack_codes
 
     pack_codes(np.empty((0, 0)), 0)
