@@ -141,6 +141,7 @@ def test_the_catalogue_has_every_kernel_with_its_present_arguments():
     assert listed == set(re.findall(r"(?m)^@kernel\(.*\ndef (\w+)", sources))
 
 
+@pytest.mark.usefixtures("new_workers")  # an idle one has its cache folder already
 def test_compile_fills_the_cache_or_says_that_it_cannot(tmp_path, monkeypatch):
     [first, *_] = catalogue.read("usual")
     monkeypatch.setattr(catalogue, "read", lambda part: [first] if part == "usual" else [])
