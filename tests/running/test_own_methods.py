@@ -113,4 +113,6 @@ def test_a_method_with_no_randomness_is_not_told_to_add_seeds(tmp_path):
 
     sweep = limesweep.run(model, X, X, seeds=2, **options)
 
-    assert sweep.recommend(k=2).setting["method"].endswith("own_values")
+    recommendation = sweep.recommend(k=2)
+    assert recommendation.setting["method"].endswith("own_values")
+    assert "the very same under every seed" in " ".join(repr(recommendation).split())

@@ -147,6 +147,7 @@ def check(report: StabilityReport, permission: Permission, jobs: int | None) -> 
             reference_jaccard=line.reference_jaccard,
             objections=[each for each in report.objections(line) if each != Objection.NOT_FAITHFUL],
             is_exact=line.is_exact,
+            is_seed_free=not line.uses_seed,
             misled=line.misled,
             misled_limit=report.misled_limit,
         )

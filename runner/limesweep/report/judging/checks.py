@@ -9,7 +9,7 @@ from limesweep.analysis.misled import Misled
 from limesweep.analysis.stability import Objection, StabilityReport
 from limesweep.analysis.table import Agreement
 from limesweep.methods import method_of, setting_from_columns, setting_to_columns
-from limesweep.report.judging.evidence import EXACT, effect_text, miss_text, objections_text
+from limesweep.report.judging.evidence import EXACT, SEED_FREE, effect_text, miss_text, objections_text
 from limesweep.report.judging.misleading import misled_text
 from limesweep.report.phrases import agreement_text, counted
 from limesweep.report.verdict import Finding
@@ -39,6 +39,7 @@ class CheckResult:
         difference_low: The lower end of the 95% interval of their difference.
         difference_high: Its upper end.
         is_exact: Whether the setting's explanations are exact.
+        is_seed_free: Whether the seed plays no part in them.
         misled: How many of them mislead, if that could be measured.
         misled_limit: The largest share that may. None in a check by release 0.2, which had no limit.
     """
@@ -60,6 +61,7 @@ class CheckResult:
     difference_low: float | None = None
     difference_high: float | None = None
     is_exact: bool = False
+    is_seed_free: bool = False
     misled: Misled | None = None
     misled_limit: float | None = None
 
@@ -116,6 +118,8 @@ class CheckResult:
     def _stability(self) -> str:
         if self.is_exact:
             return f"its weights are {EXACT}. {objections_text(self.objections)}".rstrip()
+        if self.is_seed_free:
+            return f"its weights are {SEED_FREE}. {objections_text(self.objections)}".rstrip()
         if self.jaccard.mean is None:
             return "no row has two explanations to compare."
         reach = "does not reach" if Objection.UNSTABLE in self.objections else "reaches"

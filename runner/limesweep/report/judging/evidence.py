@@ -13,6 +13,7 @@ from limesweep.text import formatted
 
 _FEW_MEASURED = 50  # rows, as in a small slice
 EXACT = "exact, so no seed can change them"
+SEED_FREE = "the very same under every seed"
 _OBJECTIONS = {
     Objection.FEW_SEEDS: f"has fewer than {FEWEST_SEEDS} seeds in pairs",
     Objection.INCOMPLETE: "is not complete",
@@ -48,6 +49,8 @@ def stability_sentence(report: StabilityReport, line: Stability) -> str:
     """Whether the reasons stay the same under `line`, a setting of `report`."""
     if line.is_exact:
         return f"Its weights are {EXACT}."
+    if not line.uses_seed:
+        return f"Its weights are {SEED_FREE}."
     reach = "must reach" if Objection.UNSTABLE in report.objections(line) else "reaches"
     return (
         f"Its seeds agree on the {top(report.k, line.setting)} at a Jaccard of "
