@@ -163,6 +163,25 @@ def test_a_copy_is_all_or_nothing(original, db, tmp_path, monkeypatch):
     assert contents(db) == before
 
 
+def test_a_copy_that_fails_amid_a_table_leaves_nothing(original, new_db, monkeypatch):
+    limesweep.copy(original[0], source := new_db())
+    insert_blocks = transfer.insert_blocks
+
+    def only_the_first(blocks):
+        yield next(blocks)
+        raise OSError("No space left on device")
+
+    def insert(connection, table, blocks):
+        insert_blocks(connection, table, only_the_first(blocks) if table is t.results else blocks)
+
+    monkeypatch.setattr(transfer, "_BLOCK_ROWS", 2)
+    monkeypatch.setattr(transfer, "insert_blocks", insert)
+    monkeypatch.setattr("limesweep.store.db.connection._is_read_only", lambda path: str(path) == source)
+    with pytest.raises(DatabaseError, match="No space"):
+        limesweep.copy(source, target := new_db())
+    assert not any(contents(target).values())
+
+
 def test_a_mistake_creates_no_database(original, tmp_path):
     target = tmp_path / "new.db"
     for source, names, message in [

@@ -1,7 +1,9 @@
 """Writing the rows of some sweeps into another database, under new ids."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,12 +12,14 @@ from sqlalchemy.dialects import postgresql
 from limesweep.data.dataset import explained_rows_only
 from limesweep.store import tables as t
 from limesweep.store.copying.ownership import SWEEPS, ids_in, owner_column, table_named_by
-from limesweep.store.db.bulk import among, insert_columns
+from limesweep.store.db.bulk import among, insert_blocks
 from limesweep.store.db.connection import Database
 from limesweep.store.queue.enqueue import write_blobs
 
-_BLOCK_ROWS = 1_000
+_BLOCK_ROWS = 250  # few enough to wait in a socket's buffer, so that a server need not pause
 _OWNERS_AT_ONCE = 200
+
+_Rows = Sequence[Sequence[Any]]
 
 
 class Transfer:
@@ -51,7 +55,7 @@ class Transfer:
         for table in self._tables:
             if "id" in table.c and table.name != SWEEPS:
                 blocks = self._blocks(table, [table.c.id])
-                self._number(table.name, [row.id for rows in blocks for row in rows])
+                self._number(table.name, [row[0] for rows in blocks for row in rows])
         for table in self._tables:
             if self._results_only and table.name == t.blobs.name:
                 self._copy_explained_rows(table)
@@ -75,7 +79,7 @@ class Transfer:
         query = sa.select(blobs.c.content).where(blobs.c.name == "rows").order_by(blobs.c.part)
         for old, new in self._new_ids[SWEEPS].items():
             parts = self._read(query.where(blobs.c.sweep_id == old), 1)
-            blob = b"".join(part.content for [part] in parts)
+            blob = b"".join(part[0] for [part] in parts)
             write_blobs(self._writing, new, {"rows": explained_rows_only(blob)})
 
     def _copy_rows(self, table: sa.Table) -> None:
@@ -83,13 +87,17 @@ class Transfer:
         if self._reading is self._writing and len(changes) == 1:
             self._copy_within_sqlite(table)
             return
-        for rows in self._blocks(table, list(map(self._as_the_target_takes, table.c))):
-            columns: dict[str, Sequence[Any]] = dict(
-                zip(table.c.keys(), zip(*rows, strict=True), strict=True)
-            )
+        names = table.c.keys()
+
+        def changed(rows: _Rows) -> dict[str, Sequence[Any]]:
+            columns: dict[str, Sequence[Any]] = dict(zip(names, zip(*rows, strict=True), strict=True))
             for name, change in changes.items():
                 columns[name] = list(map(change, columns[name]))
-            insert_columns(self._writing, table, columns)
+            return columns
+
+        # Until its stream is closed, the source cannot roll back.
+        with closing(self._blocks(table, list(map(self._as_the_target_takes, table.c)))) as blocks:
+            insert_blocks(self._writing, table, map(changed, blocks))
 
     def _copy_within_sqlite(self, table: sa.Table) -> None:
         """Copy a table in which only the owner's id changes. This is several times as fast."""
@@ -132,7 +140,7 @@ class Transfer:
         assert owner is not None
         return owner, self._new_ids[ids_in(owner) or ""]
 
-    def _blocks(self, table: sa.Table, columns: Sequence[Any]) -> Iterator[Sequence[sa.Row]]:
+    def _blocks(self, table: sa.Table, columns: Sequence[Any]) -> Generator[_Rows, None, None]:
         """The copied sweeps' rows of a table, a few at a time, and each sweep's in order."""
         owner, new_ids = self._owners(table)
         ids = list(new_ids)
@@ -142,12 +150,18 @@ class Transfer:
             some = among(owner, ids[start : start + _OWNERS_AT_ONCE])
             yield from self._read(query.where(some), 1 if holds_blobs else _BLOCK_ROWS)
 
-    def _read(self, query: sa.Select, n_rows: int) -> Iterator[Sequence[sa.Row]]:
+    def _read(self, query: sa.Select, n_rows: int) -> Iterator[_Rows]:
+        """Postgres sends rows in binary, and prepares the next block while this one is written."""
+        dialect = self._reading.dialect
+        sql = str(query.compile(dialect=dialect, compile_kwargs={"literal_binds": True}))
         try:
-            with self._reading.execute(query.execution_options(yield_per=n_rows)) as found:
-                yield from found.partitions()
-        except sa.exc.DBAPIError as error:  # which would otherwise be taken for the target's
-            raise self._source.explain(error.orig or error) from None
+            with closing(self._reading.connection.cursor()) as cursor:
+                found = cursor.stream(sql, binary=True) if self._source.is_postgres else cursor.execute(sql)
+                with closing(found):
+                    while rows := list(islice(found, n_rows)):
+                        yield rows
+        except dialect.loaded_dbapi.Error as error:  # which would otherwise be taken for the target's
+            raise self._source.explain(error) from None
 
 
 def _without_form(description: str) -> str:

@@ -33,6 +33,27 @@ def insert_columns(connection: sa.Connection, table: sa.Table, columns: Mapping[
     _insert(connection, table, list(columns), values)
 
 
+def insert_blocks(
+    connection: sa.Connection, table: sa.Table, blocks: Iterable[Mapping[str, Sequence[Any]]]
+) -> None:
+    """Insert rows in one stream, so that Postgres stores a block while the next is being made.
+
+    Args:
+        table: The table to add to.
+        blocks: Each holds all of the table's columns, by name. Making one must not use `connection`.
+    """
+    if connection.dialect.name != "postgresql":
+        for columns in blocks:
+            insert_columns(connection, table, columns)
+        return
+    names = table.c.keys()
+    quoted = ", ".join(f'"{name}"' for name in names)
+    with connection.connection.cursor().copy(f"COPY {table.name} ({quoted}) FROM STDIN") as copy:
+        for columns in blocks:
+            for row in zip(*(columns[name] for name in names), strict=True):
+                copy.write_row(row)
+
+
 def _insert(connection: sa.Connection, table: sa.Table, columns: Sequence[str], values: list[Any]) -> None:
     """Insert `values`, which are the cells of one row after another."""
     names = ", ".join(f'"{name}"' for name in columns)
