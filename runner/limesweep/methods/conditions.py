@@ -11,7 +11,8 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-_SECONDS_A_DAY = 86_400
+from limesweep.data.dataset import SECONDS_A_DAY
+
 _LONGEST_PLAIN = 1e15  # a larger number is too long to read with all its digits
 _EXACT = Context(prec=700)  # holds any float
 
@@ -87,7 +88,7 @@ def _time(cut: float, ends: list[float], dtype: str) -> _Cut:
         time = kind(seconds, unit="s")
         return str(time.tz_localize("UTC").tz_convert(zone) if zone else time).removesuffix(" 00:00:00")
 
-    day, seconds = math.floor(cut), round(cut * _SECONDS_A_DAY, 6)
+    day, seconds = math.floor(cut), round(cut * SECONDS_A_DAY, 6)
     is_enough = zone is None and all(math.floor(end) != day for end in ends if end != cut)
-    usual = text(day * _SECONDS_A_DAY) if is_enough else None
+    usual = text(day * SECONDS_A_DAY) if is_enough else None
     return _Cut(usual, day, text(math.floor(seconds)), text(math.ceil(seconds)))

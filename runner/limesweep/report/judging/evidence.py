@@ -14,6 +14,7 @@ from limesweep.text import formatted
 _FEW_MEASURED = 50  # rows, as in a small slice
 EXACT = "exact, so no seed can change them"
 SEED_FREE = "the very same under every seed"
+TOO_EARLY = frozenset({Objection.FEW_SEEDS, Objection.INCOMPLETE})  # more work may lift these
 _OBJECTIONS = {
     Objection.FEW_SEEDS: f"has fewer than {FEWEST_SEEDS} seeds in pairs",
     Objection.INCOMPLETE: "is not complete",

@@ -4,12 +4,17 @@ from limesweep.analysis.robustness import stored_figures
 from limesweep.analysis.stability import Objection, StabilityReport
 from limesweep.analysis.table import Stability
 from limesweep.report.judging.checks import latest_check
-from limesweep.report.judging.evidence import evidence, objections_text, obstacle, stability_sentence
+from limesweep.report.judging.evidence import (
+    TOO_EARLY,
+    evidence,
+    objections_text,
+    obstacle,
+    stability_sentence,
+)
 from limesweep.report.judging.misleading import misled_advice, misled_sentences
 from limesweep.report.judging.robustness import robustness_finding
 from limesweep.report.verdict import Finding
 
-_NOT_ENOUGH_YET = {Objection.FEW_SEEDS, Objection.INCOMPLETE}
 _OUTCOMES = {True: "passes", False: "fails", None: "cannot be judged yet"}
 
 
@@ -49,4 +54,4 @@ def _may_yet_pass(report: StabilityReport, line: Stability) -> bool:
     """Whether more seeds or the remaining jobs could remove every objection."""
     objections = set(report.objections(line)) - {Objection.UNSTABLE}
     may_reach = (line.jaccard.high or 1) >= report.target
-    return may_reach and bool(objections) and objections <= _NOT_ENOUGH_YET
+    return may_reach and bool(objections) and objections <= TOO_EARLY

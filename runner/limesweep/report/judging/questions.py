@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from limesweep.analysis.grid import SAMPLE_KEYS, varying_options
 from limesweep.analysis.stability import Objection, StabilityReport
 from limesweep.analysis.table import Stability
-from limesweep.report.judging.evidence import EXACT, objections_text, obstacle
+from limesweep.report.judging.evidence import EXACT, TOO_EARLY, objections_text, obstacle
 from limesweep.report.judging.in_use import judge_in_use
 from limesweep.report.judging.misleading import misled_advice, misled_sentences
 from limesweep.report.judging.robustness import instability_sentences
@@ -13,7 +13,6 @@ from limesweep.report.phrases import counted, percent, setting_name
 from limesweep.report.verdict import Finding
 from limesweep.store.robustness import Figures
 
-_TOO_EARLY = (Objection.FEW_SEEDS, Objection.INCOMPLETE)
 _SPOILT = (Objection.EMPTY, Objection.STARVED, Objection.SHORT_LISTS)
 
 
@@ -35,7 +34,7 @@ def _same(report: StabilityReport, line: Stability, robustness: Sequence[Figures
     details = [f"The weights are {EXACT}."] if line.is_exact else _agreement(report, line)
     if Objection.UNSTABLE in objections and (line.jaccard.high or 1) < report.target:
         return Finding("No.", details, passed=False)
-    if early := [each for each in objections if each in _TOO_EARLY]:
+    if early := [each for each in objections if each in TOO_EARLY]:
         return Finding("It is too early to say.", [*details, objections_text(early)])
     if Objection.UNSTABLE in objections:
         return Finding("Not surely.", [*details, "Part of its 95% interval is under that."], passed=False)
@@ -100,7 +99,7 @@ def _choice(report: StabilityReport) -> Finding:
 def _no_choice(report: StabilityReport) -> Finding:
     nearest = report.featured
     assert nearest is not None
-    if obstacle(report, nearest) or set(report.objections(nearest)) & set(_TOO_EARLY):
+    if obstacle(report, nearest) or set(report.objections(nearest)) & TOO_EARLY:
         return Finding("That cannot be told yet.", ["The verdict says what is lacking."])
     name = setting_name(nearest.setting.get, varying_options(report.settings))
     details = [f"The nearest miss is {name}. The verdict says why, and what to try."]
